@@ -1,0 +1,85 @@
+//! One `ansible-playbook` command line, with what playproof needs to know beside it.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use playproof_graph::{Data, Name, Version};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Invocation {
+    /// Absolute, with links resolved. Relative paths below start here.
+    pub cwd: PathBuf,
+    /// `HOME` and the `ANSIBLE_*` variables.
+    pub env: BTreeMap<String, String>,
+    /// Playbooks, or with `stand_in_hosts` also role folders.
+    pub playbooks: Vec<PathBuf>,
+    /// Each `-i`. With none, the configured inventory is used.
+    pub inventories: Vec<String>,
+    pub limit: Option<String>,
+    /// One entry a tag. Those of `ansible.cfg` are added by the analyzer.
+    pub tags: Vec<String>,
+    pub skip_tags: Vec<String>,
+    /// Each `-e`, as typed.
+    pub extra_vars: Vec<String>,
+    /// Names that get a value from outside, such as a survey in AWX.
+    pub supplied: Vec<Name>,
+    pub check: bool,
+    pub diff: bool,
+    pub start_at_task: Option<String>,
+    /// `--module-path`.
+    pub module_paths: Vec<PathBuf>,
+    /// `--user`.
+    pub remote_user: Option<String>,
+    /// Vault passwords, in any order.
+    pub vault_passwords: Vec<Vec<u8>>,
+    pub ansible: Version,
+    pub jinja: Version,
+    /// The user did not choose `ansible`, so the project's own assertion about the version counts as met.
+    pub version_guessed: bool,
+    pub fact_cache: FactCache,
+    /// Each host's entry in a fact cache, from `--facts`.
+    pub facts: Arc<Vec<(Name, Data)>>,
+    /// There is no inventory: make up hosts for the groups that the plays name,
+    /// and treat the names that nothing defines as inputs.
+    pub stand_in_hosts: bool,
+    /// Evaluate hosts of one kind together. Findings are the same either way.
+    pub share_hosts: bool,
+}
+
+/// What a configured persistent fact cache holds when the run starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum FactCache {
+    #[default]
+    Either,
+    Warm,
+    Cold,
+}
+
+impl Invocation {
+    /// A run of no playbook on the newest Ansible, with every option at its default.
+    pub fn new(cwd: PathBuf) -> Invocation {
+        Invocation {
+            cwd,
+            env: BTreeMap::new(),
+            playbooks: Vec::new(),
+            inventories: Vec::new(),
+            limit: None,
+            tags: Vec::new(),
+            skip_tags: Vec::new(),
+            extra_vars: Vec::new(),
+            supplied: Vec::new(),
+            check: false,
+            diff: false,
+            start_at_task: None,
+            module_paths: Vec::new(),
+            remote_user: None,
+            vault_passwords: Vec::new(),
+            ansible: Version::NEWEST_ANSIBLE,
+            jinja: Version::NEWEST_JINJA,
+            version_guessed: false,
+            fact_cache: FactCache::Either,
+            facts: Arc::default(),
+            stand_in_hosts: false,
+            share_hosts: true,
+        }
+    }
+}

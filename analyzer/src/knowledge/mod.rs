@@ -1,0 +1,5 @@
+//! Tables of what Ansible ships: the results of modules, facts, and the names of plugins, by version.
+
+mod shape;
+
+pub use shape::*;

@@ -1,0 +1,40 @@
+//! What is known of a value that only the run can tell.
+
+use playproof_graph::{Data, Name};
+
+#[derive(Debug)]
+pub enum Shape {
+    Any,
+    Bool,
+    Int,
+    Float,
+    Str,
+    Const(Data),
+    List {
+        item: &'static Shape,
+        non_empty: bool,
+    },
+    /// `rest` is the shape under any other key. With none the map is closed: no other key ever exists.
+    Map {
+        keys: Vec<Key>,
+        rest: Option<&'static Shape>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Key {
+    pub name: Name,
+    pub shape: &'static Shape,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Always,
+    /// It depends on things that are not modelled, so an unguarded read is unknown.
+    Maybe,
+    /// Present exactly when this sibling key is true, as `size` is with `exists`.
+    When(Name),
+    /// Absent unless this sibling key is true, and not certain even then.
+    MaybeWhen(Name),
+}

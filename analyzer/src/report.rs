@@ -1,0 +1,143 @@
+//! What the analysis of one command line found. Plain data: no text in it holds a secret.
+
+use std::path::PathBuf;
+
+use playproof_graph::{Name, Span};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Report {
+    /// One for each task and read, in the order of the run.
+    pub findings: Vec<Finding>,
+    /// Every read that some host reaches, by file and position.
+    pub reads: Vec<Read>,
+    /// The run could not be analyzed at all; a finding says why.
+    pub aborted: bool,
+    /// The hosts that ran at least one task, in inventory order.
+    pub hosts: Vec<Name>,
+    /// How many distinct tasks were reached.
+    pub tasks: usize,
+    /// Every host of the inventory, grouped with those that took the same branches throughout the run.
+    pub kinds: Vec<Vec<Name>>,
+    /// The groups of the inventory before the run, each with all its hosts.
+    pub groups: Vec<(Name, Vec<Name>)>,
+    /// Every tag on a task that the run met, selected or not.
+    pub tags: Vec<Name>,
+    /// Whether anything in the run could turn out differently under another `--limit`: it read another host,
+    /// or the list of the play's hosts, or used `run_once`, `add_host`, `group_by` or `delegate_facts`.
+    pub limit_dependent: bool,
+    /// The playbooks, task files, vars files and templates that the run used.
+    pub files: Vec<PathBuf>,
+    /// With stand-in hosts: the names that are read and that nothing defines.
+    pub inputs: Vec<Input>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    Note,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    /// The missing name or key; for other rules, the name assigned or spliced.
+    pub variable: Option<String>,
+    pub message: String,
+    /// Not in a file when the fault is on the command line.
+    pub span: Span,
+    pub task: Option<TaskRef>,
+    pub hosts: Vec<Name>,
+    /// The run-time condition under which it fails, in words.
+    pub condition: Option<String>,
+    pub trace: Vec<TraceStep>,
+    pub help: Option<String>,
+    /// Equal for findings that share a cause. Holds no position, so it survives moved lines.
+    pub cause: String,
+    pub repairs: Vec<Repair>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskRef {
+    /// As written, untemplated. Empty for a task without a name.
+    pub name: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TraceStep {
+    pub span: Span,
+    pub message: String,
+}
+
+/// A change that is likely to cure a finding. It has not been confirmed by a run.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Repair {
+    /// These hosts are outside `--limit`, and would have set the variable.
+    AddToLimit(Vec<Name>),
+    /// The setter at `setter` carries these tags, and was not selected.
+    SelectTags { setter: Span, tags: Vec<Name> },
+    /// Replace the name or key at `span`.
+    Respell { span: Span, name: String },
+    /// Give the reading task these conditions, which are the setter's.
+    CopyWhen(Vec<String>),
+}
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verdict {
+    Proven,
+    Unknown,
+    MayFail,
+    Fails,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Read {
+    /// The name with its attribute path.
+    pub span: Span,
+    pub verdict: Verdict,
+    /// Why it is not proven.
+    pub reason: Option<String>,
+    /// It would not fail even if undefined: wherever it is evaluated, a default or a test receives it,
+    /// its value is discarded, or Ansible forgives the failure.
+    pub guarded: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Input {
+    pub name: Name,
+    /// Some read fails without it.
+    pub required: bool,
+    pub reads: Vec<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Rule {
+    UndefinedVariable,
+    UndefinedHostvar,
+    UndefinedKey,
+    UndefinedGroup,
+    UndefinedFact,
+    ColdFactCache,
+    RecursiveVariable,
+    UnguardedUntil,
+    TemplateSyntax,
+    UnknownPlugin,
+    UnsupportedVersion,
+    BackReference,
+    FailingAssertion,
+    InvalidConditional,
+    InvalidLoop,
+    MissingArgument,
+    MissingFile,
+    MissingDependency,
+    InvalidFile,
+    UnreadInventory,
+    LockedVault,
+    UnusedExtraVar,
+    NothingToRun,
+    UnusedSuppression,
+    AnalysisLimit,
+}

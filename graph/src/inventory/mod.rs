@@ -1,0 +1,5 @@
+//! Hosts and groups, from every static kind of inventory source.
+
+mod model;
+
+pub use model::*;

@@ -1,0 +1,5 @@
+//! Plays, blocks, tasks and roles, lowered from YAML.
+
+mod model;
+
+pub use model::*;
