@@ -4,6 +4,8 @@
 //! never executes anything, and reads files only through its database. Broken input still yields a result,
 //! with a [`Problem`] beside it.
 
+pub mod config;
+
 pub mod data;
 
 pub mod inventory;
@@ -15,6 +17,8 @@ pub mod lazy;
 pub mod playbook;
 
 pub mod span;
+
+pub mod vault;
 
 pub mod version;
 

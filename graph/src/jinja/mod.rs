@@ -1,6 +1,7 @@
 //! The Jinja grammar, as Ansible configures it.
 
 pub mod ast;
+pub mod walk;
 
 use crate::span::Offsets;
 use ast::Template;
