@@ -9,3 +9,5 @@ pub mod python;
 pub mod report;
 
 pub mod invocation;
+
+pub mod rules;
