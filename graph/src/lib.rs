@@ -8,11 +8,19 @@ pub mod config;
 
 pub mod data;
 
+pub mod db;
+
+mod disk;
+
+pub mod fs;
+
 pub mod inventory;
 
 pub mod jinja;
 
 pub mod lazy;
+
+pub mod load;
 
 pub mod playbook;
 
@@ -21,6 +29,8 @@ pub mod span;
 pub mod vault;
 
 pub mod version;
+
+pub mod yaml;
 
 pub use data::Data;
 pub use span::{Problem, Span};

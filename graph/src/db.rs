@@ -1,0 +1,229 @@
+//! The salsa database.
+//!
+//! It has two kinds of input, each created when first asked for: a file's contents and a folder's listing. Both are
+//! keyed by a path without symbolic links, which [`crate::fs`] resolves by walking the listings. A query that finds
+//! a file missing thus depends on its folder, and runs again when the file appears.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
+};
+
+use salsa::{Database as _, Setter};
+use ustr::UstrMap;
+
+use crate::{
+    Name,
+    disk::{self, Contents, Entry, Listing},
+    fs,
+};
+
+#[salsa::db]
+pub trait Db: salsa::Database {
+    /// The input for a path with no symbolic link in it. Others use [`crate::fs`].
+    fn file(&self, path: Name) -> File;
+
+    /// Likewise, for a folder.
+    fn folder(&self, path: Name) -> Folder;
+}
+
+/// Clones share their cache. A method that takes `&mut self` waits until all other clones are dropped.
+#[salsa::db]
+#[derive(Clone)]
+pub struct Database {
+    storage: salsa::Storage<Self>,
+    inputs: Arc<RwLock<Inputs>>,
+    on_disk: bool,
+    executed: Arc<Mutex<Option<Vec<salsa::IngredientIndex>>>>,
+}
+
+#[salsa::input]
+pub struct File {
+    #[returns(copy)]
+    pub(crate) path: Name,
+    pub(crate) contents: Contents,
+}
+
+#[salsa::input]
+pub struct Folder {
+    #[returns(copy)]
+    pub(crate) path: Name,
+    pub(crate) listing: Listing,
+}
+
+#[derive(Default)]
+struct Inputs {
+    files: UstrMap<File>,
+    folders: UstrMap<Folder>,
+    /// Texts that take the place of what is on disk.
+    overlay: BTreeMap<PathBuf, Arc<str>>,
+}
+
+impl Database {
+    /// A database that reads the disk.
+    pub fn new() -> Database {
+        Database::with_disk(true)
+    }
+
+    /// A database that sees these files and nothing else.
+    pub fn in_memory(files: impl IntoIterator<Item = (PathBuf, String)>) -> Database {
+        let db = Database::with_disk(false);
+        db.inputs_mut().overlay.extend(files.into_iter().map(|(path, text)| (fs::normalize(&path), text.into())));
+        db
+    }
+
+    /// Lays an editor's unsaved text over a file, which need not exist. `None` goes back to the disk.
+    pub fn set_text(&mut self, path: &Path, text: Option<String>) {
+        let path = PathBuf::from(fs::canonical(self, path).as_str());
+        self.trigger_cancellation();
+        match text {
+            Some(text) => self.inputs_mut().overlay.insert(path.clone(), text.into()),
+            None => self.inputs_mut().overlay.remove(&path),
+        };
+        self.reload(&path);
+    }
+
+    /// Takes note that a file, a link or a whole folder was created, changed or deleted.
+    pub fn refresh(&mut self, path: &Path) {
+        self.trigger_cancellation();
+        let target = fs::canonical(self, path);
+        if let (Some(parent), Some(name)) = (path.parent(), path.file_name()) {
+            let link = Path::new(fs::canonical(self, parent).as_str()).join(name);
+            if link != Path::new(target.as_str()) {
+                self.reload(&link);
+            }
+        }
+        self.reload(Path::new(target.as_str()));
+    }
+
+    /// Runs `work`, and returns the name of each query that had to be executed for it rather than reused.
+    pub fn executed_queries(&self, work: impl FnOnce(&Database)) -> Vec<String> {
+        let log = || self.executed.lock().unwrap_or_else(PoisonError::into_inner);
+        *log() = Some(Vec::new());
+        work(self);
+        let executed = log().take().unwrap_or_default();
+        executed.into_iter().map(|query| self.ingredient_debug_name(query).into_owned()).collect()
+    }
+
+    fn with_disk(on_disk: bool) -> Database {
+        let executed = Arc::new(Mutex::new(None::<Vec<_>>));
+        let log = Arc::clone(&executed);
+        let storage = salsa::Storage::new(Some(Box::new(move |event| {
+            if let salsa::EventKind::WillExecute { database_key } = event.kind
+                && let Some(log) = &mut *log.lock().unwrap_or_else(PoisonError::into_inner)
+            {
+                log.push(database_key.ingredient_index());
+            }
+        })));
+        Database { storage, inputs: Arc::default(), on_disk, executed }
+    }
+
+    /// Brings up to date the inputs at and below `path`, and the listings that lead to it.
+    fn reload(&mut self, path: &Path) {
+        let below = |name: &Name| Path::new(name.as_str()).starts_with(path);
+        let inputs = self.inputs();
+        let files: Vec<File> = inputs.files.iter().filter(|(name, _)| below(name)).map(|(_, &file)| file).collect();
+        let mut folders: Vec<Folder> =
+            inputs.folders.iter().filter(|(name, _)| below(name)).map(|(_, &folder)| folder).collect();
+        let above: Vec<(Folder, &Path)> = path
+            .ancestors()
+            .filter_map(|child| Some((*inputs.folders.get(&fs::name_of(child.parent()?))?, child)))
+            .collect();
+        drop(inputs);
+
+        // Unrelated changes to a folder far above, such as the home folder, must not invalidate every query.
+        folders.extend(above.into_iter().filter_map(|(folder, child)| {
+            let known = folder.listing(self).entries.get(child.file_name()?.to_str()?);
+            (known != self.read_entry(child).as_ref()).then_some(folder)
+        }));
+        for folder in folders {
+            let listing = self.read_listing(folder.path(self));
+            if *folder.listing(self) != listing {
+                folder.set_listing(self).to(listing);
+            }
+        }
+        for file in files {
+            let contents = self.read_contents(file.path(self));
+            if *file.contents(self) != contents {
+                file.set_contents(self).to(contents);
+            }
+        }
+    }
+
+    fn read_contents(&self, path: Name) -> Contents {
+        let laid_over = self.inputs().overlay.get(Path::new(path.as_str())).cloned();
+        match laid_over {
+            Some(text) => Contents::from_bytes(path, text.as_bytes()),
+            None if self.on_disk => disk::contents(path),
+            None => Contents::missing(path),
+        }
+    }
+
+    fn read_listing(&self, folder: Name) -> Listing {
+        let folder = Path::new(folder.as_str());
+        let mut listing = if self.on_disk { disk::listing(folder) } else { Listing::default() };
+        for below in self.inputs().laid_over_below(folder) {
+            let mut names = below.iter();
+            if let Some(name) = names.next().and_then(|name| name.to_str()) {
+                let entry = if names.next().is_some() { Entry::Dir } else { Entry::File };
+                listing.entries.insert(name.into(), entry);
+            }
+        }
+        listing
+    }
+
+    fn read_entry(&self, path: &Path) -> Option<Entry> {
+        let laid_over = self.inputs().laid_over_below(path).next().map(|below| below.as_os_str().is_empty());
+        match laid_over {
+            Some(true) => Some(Entry::File),
+            Some(false) => Some(Entry::Dir),
+            None if self.on_disk => disk::entry(path),
+            None => None,
+        }
+    }
+
+    fn inputs(&self) -> RwLockReadGuard<'_, Inputs> {
+        self.inputs.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn inputs_mut(&self) -> RwLockWriteGuard<'_, Inputs> {
+        self.inputs.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Inputs {
+    /// The overlay's paths at and below `path`, relative to it.
+    fn laid_over_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        self.overlay.range(path.to_path_buf()..).map_while(move |(file, _)| file.strip_prefix(path).ok())
+    }
+}
+
+impl Default for Database {
+    fn default() -> Database {
+        Database::new()
+    }
+}
+
+#[salsa::db]
+impl salsa::Database for Database {}
+
+// The disk is read outside the lock, so that threads read in parallel.
+#[salsa::db]
+impl Db for Database {
+    fn file(&self, path: Name) -> File {
+        if let Some(&file) = self.inputs().files.get(&path) {
+            return file;
+        }
+        let contents = self.read_contents(path);
+        *self.inputs_mut().files.entry(path).or_insert_with(|| File::new(self, path, contents))
+    }
+
+    fn folder(&self, path: Name) -> Folder {
+        if let Some(&folder) = self.inputs().folders.get(&path) {
+            return folder;
+        }
+        let listing = self.read_listing(path);
+        *self.inputs_mut().folders.entry(path).or_insert_with(|| Folder::new(self, path, listing))
+    }
+}
