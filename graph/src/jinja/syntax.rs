@@ -1,0 +1,84 @@
+//! The options that change how a template is cut into text and tags.
+
+use std::borrow::Cow;
+
+use crate::{Data, Problem, literal, span::Offsets};
+
+const HEADER: &str = "#jinja2:";
+
+/// The default is Ansible's. No delimiter is empty.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Syntax {
+    pub(super) block_start: Cow<'static, str>,
+    pub(super) block_end: Cow<'static, str>,
+    pub(super) variable_start: Cow<'static, str>,
+    pub(super) variable_end: Cow<'static, str>,
+    pub(super) comment_start: Cow<'static, str>,
+    pub(super) comment_end: Cow<'static, str>,
+    pub(super) line_statement: Option<Box<str>>,
+    pub(super) line_comment: Option<Box<str>>,
+    pub(super) trim_blocks: bool,
+    pub(super) lstrip_blocks: bool,
+}
+
+impl Default for Syntax {
+    fn default() -> Syntax {
+        Syntax {
+            block_start: "{%".into(),
+            block_end: "%}".into(),
+            variable_start: "{{".into(),
+            variable_end: "}}".into(),
+            comment_start: "{#".into(),
+            comment_end: "#}".into(),
+            line_statement: None,
+            line_comment: None,
+            trim_blocks: true,
+            lstrip_blocks: false,
+        }
+    }
+}
+
+impl Syntax {
+    /// Sets an option by Jinja2's name for it. Options that do not bear on parsing are ignored.
+    pub fn set(&mut self, option: &str, value: &Data) {
+        let text = value.as_str().filter(|text| !text.is_empty());
+        let delimiter = match option {
+            "trim_blocks" => return self.trim_blocks = value.truthy(),
+            "lstrip_blocks" => return self.lstrip_blocks = value.truthy(),
+            "line_statement_prefix" => return self.line_statement = text.map(Box::from),
+            "line_comment_prefix" => return self.line_comment = text.map(Box::from),
+            "block_start_string" => &mut self.block_start,
+            "block_end_string" => &mut self.block_end,
+            "variable_start_string" => &mut self.variable_start,
+            "variable_end_string" => &mut self.variable_end,
+            "comment_start_string" => &mut self.comment_start,
+            "comment_end_string" => &mut self.comment_end,
+            _ => return,
+        };
+        if let Some(text) = text {
+            *delimiter = text.to_owned().into();
+        }
+    }
+
+    /// Applies the text's `#jinja2:` line, if it has one. Returns where the template proper starts.
+    pub(super) fn read_header(&mut self, text: &str, offsets: &Offsets) -> (usize, Option<Problem>) {
+        let Some(rest) = text.strip_prefix(HEADER) else { return (0, None) };
+        let line = rest.split_inclusive('\n').next().unwrap_or_default();
+        let mut problem = None;
+        let mut start = HEADER.len();
+        for pair in line.trim_end().split(',') {
+            match pair.split_once(':').and_then(|(option, value)| Some((option, literal::parse(value.trim())?))) {
+                Some((option, value)) => self.set(option.trim(), &value),
+                None => {
+                    problem.get_or_insert(Problem {
+                        span: offsets.span(start, start + pair.len()),
+                        message: "a `#jinja2:` header takes `option: value` pairs, each value a Python literal".into(),
+                        help: Some("write, for example, `#jinja2: trim_blocks: False, lstrip_blocks: True`".into()),
+                    });
+                }
+            }
+            start += pair.len() + 1;
+        }
+        (HEADER.len() + line.len(), problem)
+    }
+}
