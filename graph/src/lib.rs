@@ -20,6 +20,8 @@ pub mod jinja;
 
 pub mod lazy;
 
+pub mod literal;
+
 pub mod load;
 
 pub mod playbook;

@@ -63,7 +63,10 @@ pub(crate) fn unescape(mut rest: &str) -> Option<String> {
 pub(crate) fn integer(digits: &str, radix: u32) -> Data {
     let digits = digits.chars().filter_map(|digit| digit.to_digit(radix));
     let exact = digits.clone().try_fold(0_i64, |sum, digit| sum.checked_mul(radix.into())?.checked_add(digit.into()));
-    exact.map_or_else(|| Data::Float(digits.fold(0.0, |sum, digit| sum * f64::from(radix) + f64::from(digit))), Data::Int)
+    exact.map_or_else(
+        || Data::Float(digits.fold(0.0, |sum, digit| sum * f64::from(radix) + f64::from(digit))),
+        Data::Int,
+    )
 }
 
 /// The radix that a `0b`, `0o` or `0x` at the start of the text announces.

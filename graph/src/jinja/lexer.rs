@@ -217,7 +217,9 @@ impl<'a> Lexer<'a> {
         self.at = content;
         for offset in memchr::memmem::find_iter(&self.text.as_bytes()[content..], mark) {
             let last = self.opening(Tag::Block, content + offset, content + offset + mark.len());
-            if let Some((_, resumed)) = self.after_word(last.inside, "endraw").and_then(|at| self.closing(Tag::Block, at)) {
+            if let Some((_, resumed)) =
+                self.after_word(last.inside, "endraw").and_then(|at| self.closing(Tag::Block, at))
+            {
                 self.at = resumed;
                 return self.text_before(content, last);
             }

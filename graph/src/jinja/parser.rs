@@ -77,12 +77,13 @@ impl<'a> Parser<'a> {
     }
 
     pub fn next_piece(&mut self) -> Piece {
-        if self.stopped {
-            return Piece::End;
-        }
-        let piece = self.lexer.next_piece();
+        let piece = if self.stopped { Piece::End } else { self.lexer.next_piece() };
         self.plain_backslashes = self.plain_backslashes_in_output && matches!(piece, Piece::Output);
         self.begin_piece();
+        if matches!(piece, Piece::End) {
+            // Blocks left open must not read the last tag again.
+            self.cursor = self.lexer.tokens.len().saturating_sub(1);
+        }
         piece
     }
 

@@ -31,7 +31,8 @@ fn whitespace_is_controlled_as_ansible_does() {
         ("#jinja2:line_statement_prefix:'%', line_comment_prefix:'##'\n % set x = [\n1]\na % b ## c\n", "a % b\n"),
     ] {
         let template = parse_file(text, &whole(text));
-        let texts = template.body.iter().filter_map(|stmt| if let Stmt::Text(text) = stmt { Some(&**text) } else { None });
+        let texts =
+            template.body.iter().filter_map(|stmt| if let Stmt::Text(text) = stmt { Some(&**text) } else { None });
         assert_eq!((texts.collect::<String>().as_str(), &template.errors[..]), (expected, &[][..]), "{text}");
     }
 }
@@ -94,7 +95,8 @@ fn newer_syntax_is_noted() {
         ("{% block b required %} {% endblock b %}", "b", Version(3, 0)),
     ] {
         let template = parse_file(text, &whole(text));
-        let features: Vec<_> = template.features.iter().map(|feature| (cut(text, feature.span), feature.since)).collect();
+        let features: Vec<_> =
+            template.features.iter().map(|feature| (cut(text, feature.span), feature.since)).collect();
         assert_eq!((features, template.errors), (vec![(at, since)], vec![]), "{text}");
     }
 }
@@ -155,8 +157,8 @@ fn spans_point_at_the_text_they_name() {
     const OPENERS: [&str; 9] =
         ["{{ ", "{{-", "é\r\n{{", "{% if ", "{% for ", "{%- set ", "{% macro ", "{% endif", "{% raw %}{#"];
     const WORDS: [&str; 28] = [
-        "a", "bé", "c_1", "a", "bé.x", "a[c_1]", "a(k=bé)", "|f", "|f(a)", "is t", "is not t", "not", "and", "in", "if",
-        "else", "+", "~", "==", ",", "=", "(", ")", "[", "]", "'é\\n'", "1.5", "\r\n",
+        "a", "bé", "c_1", "a", "bé.x", "a[c_1]", "a(k=bé)", "|f", "|f(a)", "is t", "is not t", "not", "and", "in",
+        "if", "else", "+", "~", "==", ",", "=", "(", ")", "[", "]", "'é\\n'", "1.5", "\r\n",
     ];
     let mut random = fastrand::Rng::with_seed(1);
     let mut checked = 0;
