@@ -21,7 +21,18 @@ pub enum Shape {
     },
 }
 
-#[derive(Debug)]
+impl Shape {
+    /// The keys that a map lists; none for any other shape.
+    pub fn keys(&self) -> &[Key] {
+        if let Shape::Map { keys, .. } = self { keys } else { &[] }
+    }
+
+    pub fn key(&self, name: &str) -> Option<&Key> {
+        self.keys().iter().find(|key| key.name == name)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 pub struct Key {
     pub name: Name,
     pub shape: &'static Shape,
