@@ -26,6 +26,10 @@ pub mod load;
 
 pub mod playbook;
 
+pub mod plugins;
+
+pub mod search;
+
 pub mod span;
 
 pub mod vault;

@@ -122,6 +122,8 @@ pub struct Task {
     /// `apply` of an include. It is not among `args`.
     pub apply: Option<Arc<Keywords>>,
     pub register: Option<(Name, Span)>,
+    /// `register` as a mapping, from Ansible 2.21: each name with the bare expression that gives its value.
+    pub projections: Vec<(Name, Span, Conditional)>,
     pub looping: Option<Loop>,
     pub until: Vec<Conditional>,
     pub changed_when: Vec<Conditional>,
@@ -182,7 +184,7 @@ pub struct VarsFile {
 pub struct RoleLocation {
     /// The value of `role_name`.
     pub name: Name,
-    /// The value of `role_path`: absolute, with links not resolved.
+    /// The value of `role_path`: absolute, with links resolved.
     pub path: PathBuf,
     /// `namespace.name`, for a role in a collection.
     pub collection: Option<Name>,
@@ -210,7 +212,7 @@ pub struct Role {
     pub collections: Vec<Name>,
     /// The options that `argument_specs` declares for this entry point.
     pub options: Vec<RoleOption>,
-    /// A `tasks_from` or its like that names no file.
+    /// A `tasks_from` or its like that names no file, as `tasks/NAME`.
     pub missing: Option<String>,
     /// From the role's meta, defaults and vars files.
     pub problems: Vec<Problem>,

@@ -7,7 +7,7 @@ mod scalar;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 pub use build::{MAX_ALIASED_NODES, MAX_DEPTH};
 
@@ -132,6 +132,15 @@ impl Node {
             _ => Vec::new(),
         };
         Offsets { span: self.span, anchors }
+    }
+
+    /// Part of a string. Any other node is returned whole.
+    pub fn slice(&self, range: Range<usize>) -> Node {
+        let NodeKind::Text(text) = &self.kind else { return self.clone() };
+        let offsets = self.offsets();
+        let layout = align::anchors((0..).zip(range.clone().map(|at| offsets.span(at, at).start)));
+        let span = offsets.span(range.start, range.end);
+        Node { span, kind: NodeKind::Text(Text { value: text.value[range].into(), is_unsafe: text.is_unsafe, layout }) }
     }
 
     /// The value with templates left as text. A vault gives its envelope.

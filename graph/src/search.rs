@@ -1,0 +1,252 @@
+//! Where Ansible looks for roles, collections, playbooks and files, in its own order.
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    Name,
+    config::Config,
+    db::{Db, File},
+    fs::{self, Kind},
+    playbook::RoleLocation,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Search {
+    /// The folder of the playbook that holds the current play.
+    pub playbook_dir: PathBuf,
+    pub cwd: PathBuf,
+    pub roles_paths: Vec<PathBuf>,
+    /// `collections` beside the playbook of the command line, and then the configured paths.
+    pub collections_paths: Vec<PathBuf>,
+}
+
+impl Search {
+    /// For a playbook that the command line names.
+    pub fn new(config: &Config, cwd: &Path, playbook_dir: &Path) -> Search {
+        Search {
+            playbook_dir: playbook_dir.to_path_buf(),
+            cwd: cwd.to_path_buf(),
+            roles_paths: config.roles_paths.clone(),
+            collections_paths: [&[playbook_dir.join("collections")], &config.collections_paths[..]].concat(),
+        }
+    }
+
+    /// For an imported playbook, which has roles and files of its own but no collections.
+    pub fn with_playbook_dir(&self, playbook_dir: &Path) -> Search {
+        Search { playbook_dir: playbook_dir.to_path_buf(), ..self.clone() }
+    }
+}
+
+/// Finds a role. `collections` is the keyword's list, led by the collection of the role that asks;
+/// `beside` is the path of that role.
+pub fn role(
+    db: &dyn Db,
+    search: &Search,
+    name: &str,
+    collections: &[Name],
+    beside: Option<&Path>,
+) -> Option<RoleLocation> {
+    if name.is_empty() {
+        return None;
+    }
+    let at = |path: PathBuf, name: &str, collection| {
+        let found = fs::kind(db, &path) == Kind::Dir;
+        found.then(|| RoleLocation {
+            name: Name::from(name),
+            path: fs::canonical(db, &path).as_str().into(),
+            collection,
+        })
+    };
+    let in_collection = |collection: &str, resource: &str| {
+        let path = self::collection(db, search, collection)?.join("roles").join(resource.replace('.', "/"));
+        at(path, resource.rsplit('.').next()?, Some(Name::from(collection)))
+    };
+    let from_collections = || match qualified(name) {
+        Some((collection, resource)) => in_collection(collection, resource),
+        None if name.contains('/') => None,
+        None => (installed_collection_at(&search.playbook_dir).iter().chain(collections))
+            .find_map(|collection| in_collection(collection, name)),
+    };
+    let from_folders = || {
+        let roles = search.playbook_dir.join("roles");
+        let configured = search.roles_paths.iter().map(PathBuf::as_path);
+        let folders = std::iter::once(&*roles).chain(configured).chain(beside.and_then(Path::parent));
+        folders.chain([&*search.playbook_dir]).find_map(|folder| at(folder.join(name), name, None))
+    };
+    let as_path = || at(join(&search.cwd, name), name.rsplit('/').next()?, None);
+    // Once a checkout is installed, its playbooks find its roles by their short names.
+    let from_checkout = || in_collection(&checkout(db, &search.playbook_dir)?.0, name);
+    from_collections().or_else(from_folders).or_else(as_path).or_else(from_checkout)
+}
+
+/// The folder of the collection `namespace.name`: an installed one, or else the checkout that we are in.
+pub fn collection(db: &dyn Db, search: &Search, name: &str) -> Option<PathBuf> {
+    let (namespace, short) = name.split_once('.')?;
+    let installed = search.collections_paths.iter().map(|path| {
+        let root = if path.ends_with(COLLECTIONS) { path.clone() } else { path.join(COLLECTIONS) };
+        root.join(namespace).join(short)
+    });
+    let around = search.playbook_dir.ancestors().filter(|folder| is_collections_root(folder));
+    let mut folders = installed.chain(around.map(|root| root.join(namespace).join(short)));
+    folders.find(|path| fs::kind(db, path) == Kind::Dir).or_else(|| {
+        let mut checkouts = [&search.playbook_dir, &search.cwd].into_iter().filter_map(|folder| checkout(db, folder));
+        checkouts.find(|(found, _)| found == &name).map(|(_, path)| path.to_path_buf())
+    })
+}
+
+/// Finds a playbook by its path from `base`, or by its name in a collection. Also gives the collection that holds it.
+pub fn playbook(db: &dyn Db, search: &Search, base: &Path, name: &str) -> Option<(PathBuf, Option<Name>)> {
+    let in_collection = || {
+        let (stem, extension) = [".yml", ".yaml"].iter().find_map(|end| Some((name.strip_suffix(end)?, *end))).unzip();
+        let (collection, resource) = qualified(stem.unwrap_or(name))?;
+        let folder = self::collection(db, search, collection)?.join("playbooks");
+        let extensions = extension.map_or(vec!["", ".yml", ".yaml"], |extension| vec![extension]);
+        let paths = extensions.into_iter().map(|extension| folder.join(resource.replace('.', "/") + extension));
+        Some((first_file(db, paths)?, Some(Name::from(collection))))
+    };
+    in_collection().or_else(|| {
+        let path = first_file(db, [base.join(name)])?;
+        let collection = installed_collection_at(path.parent()?);
+        Some((path, collection))
+    })
+}
+
+/// Finds the file of an `include_tasks` (`dynamic`) or an `import_tasks`.
+/// `includers` are the file that holds the task and those that included it, innermost first.
+pub fn task_file(
+    db: &dyn Db,
+    search: &Search,
+    name: &str,
+    role: Option<&Path>,
+    includers: &[&Path],
+    dynamic: bool,
+) -> Option<PathBuf> {
+    let name = name.trim();
+    if is_absolute(name) {
+        return first_file(db, [join(&search.cwd, name)]);
+    }
+    // Ansible tries the folder that the innermost include names, and then prefixes those of the outer ones in turn.
+    let here = includers.first().and_then(|file| file.parent());
+    let outer = includers.iter().skip(1).filter_map(|file| here?.strip_prefix(file.parent()?).ok());
+    let mut folders = outer.chain(here);
+    let Some(role) = role else {
+        let found = folders.find_map(|folder| relative(db, search, &search.playbook_dir, folder, name, false));
+        return found.or_else(|| first_file(db, [search.playbook_dir.join(name)]));
+    };
+    let is_handler = includers.iter().any(|file| file.starts_with(role.join("handlers")));
+    let subdir = Path::new(if is_handler { "handlers" } else { "tasks" });
+    let from_role = || relative(db, search, role, subdir, name, dynamic);
+    let mut from_includers =
+        || folders.find_map(|folder| relative(db, search, &role.join(subdir).join(folder), subdir, name, dynamic));
+    if dynamic { from_role().or_else(from_includers) } else { from_includers().or_else(from_role) }
+}
+
+/// Finds a module's or a lookup's file, as `path_dwim_relative_stack` does. `search_path` is `ansible_search_path`.
+pub fn needle(db: &dyn Db, search_path: &[PathBuf], playbook_dir: &Path, subdir: &str, name: &str) -> Option<PathBuf> {
+    if is_absolute(name) {
+        return Some(fs::normalize(&join(playbook_dir, name))).filter(|path| fs::exists(db, path));
+    }
+    let mut paths = needle_dirs(search_path, playbook_dir, subdir).into_iter().map(|folder| folder.join(name));
+    let found = paths.find(|path| fs::exists(db, path))?;
+    // `..` after a link is the kernel's to resolve.
+    Some(if name.contains("..") { fs::canonical(db, &found).as_str().into() } else { fs::normalize(&found) })
+}
+
+/// The folders that [`needle`] tries, in order.
+pub fn needle_dirs(search_path: &[PathBuf], playbook_dir: &Path, subdir: &str) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    let mut add = |folder: PathBuf| {
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    };
+    for path in search_path.iter().map(PathBuf::as_path).chain([playbook_dir]) {
+        if let Some(tasks) = path.parent().filter(|parent| parent.ends_with("tasks"))
+            && let Some(role) =
+                tasks.parent().filter(|&role| role != playbook_dir && search_path.iter().any(|path| path == role))
+        {
+            add(role.join(subdir));
+            add(tasks.to_path_buf());
+        }
+        add(path.join(subdir));
+        add(path.to_path_buf());
+    }
+    folders
+}
+
+/// Splits `namespace.name.resource` into the collection and the resource.
+pub(crate) fn qualified(name: &str) -> Option<(&str, &str)> {
+    let (second_dot, _) = name.match_indices('.').nth(1)?;
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+    name.split('.').all(is_word).then(|| (&name[..second_dot], &name[second_dot + 1..]))
+}
+
+/// The collection whose `galaxy.yml` is in or above `folder`, with its path.
+pub(crate) fn checkout<'a>(db: &dyn Db, folder: &'a Path) -> Option<(Name, &'a Path)> {
+    let root = folder.ancestors().find(|folder| fs::kind(db, &folder.join("galaxy.yml")) == Kind::File)?;
+    Some((collection_name(db, fs::file(db, &root.join("galaxy.yml")))?, root))
+}
+
+const COLLECTIONS: &str = "ansible_collections";
+
+#[salsa::tracked(returns(copy))]
+fn collection_name(db: &dyn Db, galaxy: File) -> Option<Name> {
+    #[derive(serde::Deserialize)]
+    struct Galaxy {
+        namespace: String,
+        name: String,
+    }
+    let Galaxy { namespace, name } = serde_yaml::from_str(galaxy.contents(db).text.as_deref().ok()?).ok()?;
+    Some(Name::from(&format!("{namespace}.{name}")))
+}
+
+fn is_collections_root(folder: &Path) -> bool {
+    folder.ends_with(COLLECTIONS)
+}
+
+/// The collection that a folder is in, going by a path such as `ansible_collections/namespace/name/playbooks`.
+fn installed_collection_at(folder: &Path) -> Option<Name> {
+    let mut below = folder.strip_prefix(folder.ancestors().find(|folder| is_collections_root(folder))?).ok()?.iter();
+    Some(Name::from(&format!("{}.{}", below.next()?.display(), below.next()?.display())))
+}
+
+/// Ansible's `path_dwim_relative`.
+fn relative(db: &dyn Db, search: &Search, path: &Path, subdir: &Path, name: &str, in_role: bool) -> Option<PathBuf> {
+    first_file(db, [path.join(subdir).join(name)]).or_else(|| {
+        let in_role = in_role || is_role(db, path);
+        let base = path.parent().filter(|_| in_role && path.ends_with("tasks")).unwrap_or(path);
+        let folders = [
+            Some(base.join(subdir)),
+            in_role.then(|| base.join("tasks")),
+            Some(search.cwd.join(subdir)),
+            Some(base.to_path_buf()),
+            Some(search.playbook_dir.join(subdir)),
+            Some(search.playbook_dir.clone()),
+        ];
+        first_file(db, folders.into_iter().flatten().map(|folder| folder.join(name)))
+    })
+}
+
+/// Whether `path` is a role's folder, or one of the folders in it.
+fn is_role(db: &dyn Db, path: &Path) -> bool {
+    let has_main =
+        |folder: PathBuf| fs::names(db, &folder).any(|name| matches!(name, "main.yml" | "main.yaml" | "main"));
+    path.ancestors().take(2).any(|role| has_main(role.join("tasks")) || has_main(role.join("meta")))
+}
+
+fn first_file(db: &dyn Db, paths: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+    paths
+        .into_iter()
+        .map(|path| fs::normalize(&path))
+        .find(|path| matches!(fs::kind(db, path), Kind::File | Kind::Other))
+}
+
+fn is_absolute(name: &str) -> bool {
+    name.starts_with('/') || name.starts_with("~/")
+}
+
+/// Joins, with `~/` standing for the home folder.
+fn join(base: &Path, name: &str) -> PathBuf {
+    let in_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    in_home.unwrap_or_else(|| base.join(name))
+}
