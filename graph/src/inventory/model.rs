@@ -12,6 +12,9 @@ pub type HostId = usize;
 /// An index into [`Inventory::groups`].
 pub type GroupId = usize;
 
+pub const ALL: GroupId = 0;
+pub const UNGROUPED: GroupId = 1;
+
 #[derive(Clone, Debug)]
 pub struct Inventory {
     pub hosts: NameMap<Host>,
@@ -47,6 +50,8 @@ pub struct Group {
     pub parents: Vec<GroupId>,
     pub vars: Arc<Vars>,
     pub priority: i64,
+    /// The length of the longest way down from `all`, as of the last [`Inventory::reconcile`].
+    pub depth: usize,
 }
 
 #[derive(Debug, Default)]

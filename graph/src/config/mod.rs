@@ -1,5 +1,10 @@
 //! The settings of `ansible.cfg` and the `ANSIBLE_*` variables that bear on a run's variables.
 
+mod ini;
+mod load;
+#[cfg(test)]
+mod tests;
+
 use std::path::PathBuf;
 
 use crate::{Problem, Span};

@@ -1,0 +1,183 @@
+//! Tells the kinds of inventory source apart, as Ansible's default plugins do, and reads them in order.
+
+use std::{path::Path, sync::Arc};
+
+use fancy_regex::Regex;
+
+use super::{Inventory, UNGROUPED, address, builder::Builder, constructed, ini, listing, pattern, yaml};
+use crate::{
+    Name, Problem, Span, Version,
+    config::Config,
+    db::Db,
+    fs::{self, Kind},
+    lazy::{Lazy, Var},
+    span::Offsets,
+    vault,
+    yaml::{Node, parse, parse_hidden},
+};
+
+const DEFAULT_SOURCE: &str = "/etc/ansible/hosts";
+
+const IGNORED_NAMES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
+const IGNORED_ENDINGS: [&str; 12] =
+    [".pyc", ".pyo", ".swp", ".bak", "~", ".rpm", ".md", ".txt", ".rst", ".orig", ".cfg", ".retry"];
+/// Before this, `.ini` files in a folder are ignored too.
+const READS_INI_IN_FOLDERS: Version = Version(2, 19);
+
+const USE_A_LISTING: &str = "save the output of `ansible-inventory --list` as a `.json` file, and give that to -i";
+
+impl Inventory {
+    /// Reads the sources given with `-i`; without any, those of the configuration, or else Ansible's default.
+    pub fn load(
+        db: &dyn Db,
+        cwd: &Path,
+        sources: &[String],
+        config: &Config,
+        ansible: Version,
+        passwords: &[Vec<u8>],
+    ) -> Inventory {
+        let ignored = config.inventory_ignore_patterns.iter().filter_map(|text| pattern::regex(text)).collect();
+        let mut loader = Loader { db, builder: Builder::new(config), ansible, passwords, ignored };
+        let sources = if sources.is_empty() { &config.inventory } else { sources };
+        if sources.is_empty() && fs::exists(db, Path::new(DEFAULT_SOURCE)) {
+            loader.source(cwd, DEFAULT_SOURCE);
+        }
+        sources.iter().filter(|source| !source.is_empty()).for_each(|source| loader.source(cwd, source));
+        let mut inventory = loader.builder.inventory;
+        inventory.dirs.dedup();
+        if inventory.host("localhost").is_none() {
+            inventory.add_implicit_localhost();
+        }
+        inventory.reconcile();
+        inventory
+    }
+
+    fn add_implicit_localhost(&mut self) {
+        let id = self.add_host("localhost".into());
+        let (host, span) = (&mut self.hosts[id], Span::default());
+        host.implicit = true;
+        // The interpreter is really whichever runs Ansible.
+        for (name, value) in [("ansible_python_interpreter", "/usr/bin/python3"), ("ansible_connection", "local")] {
+            let var = Var { span, value: Lazy::constant(span, value.into()), secret: false };
+            Arc::make_mut(&mut host.vars).entries.insert(name.into(), var);
+        }
+    }
+}
+
+struct Loader<'a> {
+    db: &'a dyn Db,
+    builder: Builder<'a>,
+    ansible: Version,
+    passwords: &'a [Vec<u8>],
+    ignored: Vec<Regex>,
+}
+
+impl Loader<'_> {
+    fn source(&mut self, cwd: &Path, source: &str) {
+        let path = fs::normalize(&cwd.join(source));
+        let kind = fs::kind(self.db, &path);
+        if kind == Kind::Missing && source.contains(',') {
+            return self.host_list(source);
+        }
+        let dir = path.parent().filter(|_| kind != Kind::Dir).unwrap_or(&path);
+        self.builder.inventory.dirs.push(dir.to_owned());
+        match kind {
+            Kind::Dir => {
+                fs::walk(self.db, &path, &|name, _| !self.ignores(name)).iter().for_each(|file| self.file(file))
+            }
+            Kind::File | Kind::Other => self.file(&path),
+            Kind::Missing => {
+                let message = format!("the inventory `{source}` does not exist");
+                let help = (!source.contains('/')).then(|| format!("to name a single host, write `-i {source},`"));
+                self.builder.inventory.problems.push(Problem { span: Span::default(), message, help });
+            }
+        }
+    }
+
+    fn host_list(&mut self, list: &str) {
+        (self.builder.source, self.builder.secret) = (None, false);
+        for written in list.split(',').map(str::trim).filter(|written| !written.is_empty()) {
+            let (name, port) =
+                address::parse(written).filter(|(name, _)| !name.contains('[')).unwrap_or((written, None));
+            self.builder.host(name, port.map(|port| (port, Span::default())), UNGROUPED, &Arc::default());
+        }
+    }
+
+    fn ignores(&self, name: &str) -> bool {
+        let by_ending = match &self.builder.config.inventory_ignore_extensions {
+            Some(endings) => endings.iter().any(|ending| name.ends_with(ending)),
+            None => {
+                IGNORED_ENDINGS.iter().any(|ending| name.ends_with(ending))
+                    || (self.ansible < READS_INI_IN_FOLDERS && name.ends_with(".ini"))
+            }
+        };
+        by_ending
+            || name.starts_with('.')
+            || IGNORED_NAMES.contains(&name)
+            || self.ignored.iter().any(|regex| regex.is_match(name).unwrap_or(false))
+    }
+
+    fn file(&mut self, path: &Path) {
+        let start = Span { file: fs::canonical(self.db, path), start: 0, end: 0 };
+        let text = fs::text(self.db, path);
+        // The kernel runs only binaries and files with a `#!` line. Ansible reads any other as a static source.
+        if fs::is_executable(self.db, path)
+            && text.as_ref().map_or(true, |text| text.starts_with("#!") || text.contains('\0'))
+        {
+            return self.leave_unread(start, "this inventory is a program, which playproof never runs", USE_A_LISTING);
+        }
+        if path.extension().is_some_and(|extension| extension == "toml") {
+            return self.leave_unread(start, "playproof does not read TOML inventories", USE_A_LISTING);
+        }
+        self.builder.source = Some(Name::from(&path.to_string_lossy()));
+        self.builder.secret = text.as_deref().is_ok_and(vault::is_vault);
+        let outcome = text.and_then(|text| {
+            if !self.builder.secret {
+                return self.text(path, &text, Span { end: text.len() as u32, ..start });
+            }
+            let Some(text) = vault::decrypt(&text, self.passwords) else {
+                self.leave_unread(start, "this inventory is a vault", "give its password with --vault-password-file");
+                return Ok(());
+            };
+            self.text(path, &text, start).map_err(|_| Problem::new(start, "this vault does not hold a valid inventory"))
+        });
+        self.builder.inventory.problems.extend(outcome.err());
+    }
+
+    /// Tries YAML if the extension allows it, and then INI.
+    fn text(&mut self, path: &Path, text: &str, whole: Span) -> Result<(), Problem> {
+        let extension = path.extension().and_then(|extension| extension.to_str());
+        let named_yaml = matches!(extension, Some("yml" | "yaml" | "json"));
+        let mut yaml_problem = None;
+        if named_yaml || extension.is_none() || text.trim_start().starts_with('{') {
+            let parse = if self.builder.secret { parse_hidden } else { parse };
+            match parse(text, whole.file) {
+                Ok(document) if document.as_map().is_some() => return self.document(&document),
+                Ok(document) => {
+                    yaml_problem = Some(Problem::new(document.span, "a YAML inventory is a mapping of groups"))
+                }
+                Err(problem) => yaml_problem = Some(problem),
+            }
+        }
+        let outcome = ini::read(&mut self.builder, text, &Offsets::verbatim(whole));
+        outcome.map_err(|problem| yaml_problem.filter(|_| named_yaml).unwrap_or(problem))
+    }
+
+    fn document(&mut self, document: &Node) -> Result<(), Problem> {
+        let Some((plugin, name)) = document.get("plugin").and_then(|plugin| Some((plugin, plugin.as_str()?))) else {
+            let read = if listing::is_listing(document) { listing::read } else { yaml::read };
+            return read(&mut self.builder, document);
+        };
+        if matches!(name, "constructed" | "ansible.builtin.constructed" | "ansible.legacy.constructed") {
+            let constructed = constructed::read(document, self.builder.inventory.hosts.len())?;
+            self.builder.inventory.constructed.push(Arc::new(constructed));
+        } else {
+            self.leave_unread(plugin.span, "this inventory needs a plugin, which playproof never runs", USE_A_LISTING);
+        }
+        Ok(())
+    }
+
+    fn leave_unread(&mut self, span: Span, message: &str, help: &str) {
+        self.builder.inventory.dynamic.push(Problem { span, message: message.into(), help: Some(help.into()) });
+    }
+}
