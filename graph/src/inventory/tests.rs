@@ -96,7 +96,7 @@ fn patterns_select_in_ansibles_order() {
         ("web[1:]", "web2 web3"),
         ("web[0:1]", "web1 web2"),
         ("web[7:9]", ""),
-        ("*b[!2-9]:&*b?", "web1 db1"),
+        ("*b[!2-9]:&*b?", "db1 web1"),
         (r"~(web|db)2", "web2 db2"),
         ("~eb", ""),
         ("127.0.0.1", "localhost"),
