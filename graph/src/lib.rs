@@ -10,6 +10,8 @@ pub mod data;
 
 pub mod db;
 
+pub mod dependency;
+
 mod disk;
 
 pub mod fs;
@@ -32,6 +34,9 @@ pub mod search;
 
 pub mod span;
 
+#[cfg(test)]
+mod testing;
+
 pub mod vault;
 
 pub mod version;
@@ -39,6 +44,7 @@ pub mod version;
 pub mod yaml;
 
 pub use data::Data;
+pub use dependency::DependencyGraph;
 pub use span::{Problem, Span};
 pub use version::Version;
 

@@ -1,10 +1,12 @@
 //! Parsing and lowering, as one query per file. A file that cannot be read gives an empty result and a problem.
 
+mod prefetch;
 mod role;
 mod vars;
 
 use std::{path::Path, sync::Arc};
 
+pub use prefetch::prefetch;
 pub use role::role;
 pub use vars::{extra_vars, vars, vars_files};
 

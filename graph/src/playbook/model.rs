@@ -199,6 +199,19 @@ pub struct FromFiles {
     pub handlers: Option<Name>,
 }
 
+impl FromFiles {
+    /// Those of an `include_role` or `import_role` that are not templates.
+    pub fn constant_in(task: &Task) -> FromFiles {
+        let constant = |option| task.arg(option)?.as_const()?.as_str().map(Name::from);
+        FromFiles {
+            tasks: constant("tasks_from"),
+            defaults: constant("defaults_from"),
+            vars: constant("vars_from"),
+            handlers: constant("handlers_from"),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Role {
     /// One entry a file, in the order of loading: later ones win.

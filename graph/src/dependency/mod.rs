@@ -1,0 +1,243 @@
+//! The dependency graph of some playbooks: what may include, define and read what, on any run.
+//!
+//! It over-approximates. No condition is evaluated, and a templated name leads to every file or role that could
+//! match. So it can say where a variable could have been set, but never that it is.
+//!
+//! ```text
+//! play ─includes→ role entry ─includes→ role ─includes→ task file ─includes→ task ─includes→ template ─reads→ read
+//!                                         └─may define→ definition ←may define─┤
+//!                                                           └─is computed from→ read ←is guarded by, reads─┘
+//! ```
+//!
+//! Reads need all Jinja parsed, so they are added when first asked for.
+
+mod build;
+mod matching;
+mod reads;
+mod scope;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::BTreeSet,
+    fmt,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use petgraph::{
+    Direction,
+    graph::{DiGraph, NodeIndex},
+    visit::EdgeRef,
+};
+use rustc_hash::FxHashSet;
+
+use crate::{
+    Name, NameMap, Span,
+    db::Db,
+    lazy::Lazy,
+    playbook::{Block, Keywords, Play, Task},
+    search::Search,
+};
+
+pub type Graph = DiGraph<Node, Edge>;
+
+#[derive(Debug)]
+pub struct DependencyGraph {
+    /// Everything but reads. Its indices hold in the complete graph too.
+    structure: Graph,
+    definitions: NameMap<Vec<NodeIndex>>,
+    reads: OnceLock<reads::Reads>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Playbook {
+        file: Name,
+    },
+    /// An `import_playbook`.
+    Import {
+        span: Span,
+        file: Lazy,
+        keywords: Arc<Keywords>,
+    },
+    Play(Arc<Play>),
+    /// An entry of `roles` or of `dependencies`.
+    RoleEntry {
+        span: Span,
+        name: Lazy,
+        keywords: Arc<Keywords>,
+    },
+    /// One for each combination of `tasks_from` and its like.
+    Role {
+        name: Name,
+        path: PathBuf,
+    },
+    TaskFile {
+        file: Name,
+    },
+    Block {
+        block: Arc<Block>,
+        role: Option<Name>,
+    },
+    Task {
+        task: Arc<Task>,
+        role: Option<Name>,
+    },
+    Template {
+        file: Name,
+        text: Arc<str>,
+    },
+    /// The value is absent if it is secret, or only known at run time.
+    Definition {
+        name: Name,
+        span: Span,
+        kind: DefinitionKind,
+        value: Option<Lazy>,
+    },
+    Read {
+        name: Name,
+        span: Span,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Edge {
+    Includes,
+    MayDefine,
+    IsComputedFrom,
+    IsGuardedBy,
+    Reads,
+}
+
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub name: Name,
+    pub span: Span,
+    pub kind: DefinitionKind,
+    pub task: Option<Arc<Task>>,
+    pub role: Option<Name>,
+    /// The span of every play that may reach it, in the playbooks' order.
+    pub plays: Vec<Span>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DefinitionKind {
+    SetFact,
+    Register,
+    IncludeVars,
+    AddHost,
+    RoleDefault,
+    RoleVar,
+    RoleParam,
+    PlayVar,
+    VarsFile,
+    Prompt,
+    BlockVar,
+    TaskVar,
+    LoopVar,
+}
+
+impl DependencyGraph {
+    pub fn build(db: &dyn Db, search: &Search, playbooks: &[PathBuf], passwords: &[Vec<u8>]) -> DependencyGraph {
+        let (structure, definitions) = build::structure(db, search, playbooks, passwords);
+        DependencyGraph { structure, definitions, reads: OnceLock::new() }
+    }
+
+    /// Every place that may define `name`, ordered by the first play that reaches it.
+    pub fn definitions(&self, name: Name) -> Vec<Definition> {
+        let mut places = indexmap::IndexMap::<_, (Option<&Arc<Task>>, BTreeSet<NodeIndex>)>::new();
+        for &index in self.definitions.get(&name).into_iter().flatten() {
+            let Node::Definition { span, kind, .. } = self.structure[index] else { continue };
+            for owner in self.structure.neighbors_directed(index, Direction::Incoming) {
+                let (task, role) = match &self.structure[owner] {
+                    Node::Task { task, role } => (Some(task), *role),
+                    Node::Block { role, .. } => (None, *role),
+                    Node::Role { name, .. } => (None, Some(*name)),
+                    Node::RoleEntry { name, .. } => (None, name.as_written().map(Name::from)),
+                    _ => (None, None),
+                };
+                let place = places.entry((span, kind, task.map(|task| task.span), role));
+                place.or_insert((task, BTreeSet::new())).1.extend(self.plays(owner));
+            }
+        }
+        places.sort_by(|a, (_, a_plays), b, (_, b_plays)| (a_plays.first(), a.0).cmp(&(b_plays.first(), b.0)));
+        let definitions = places.into_iter().map(|((span, kind, _, role), (task, plays))| {
+            let plays = plays.into_iter().filter_map(|play| self.structure[play].span()).collect();
+            Definition { name, span, kind, task: task.cloned(), role, plays }
+        });
+        definitions.collect()
+    }
+
+    /// The names that something may define.
+    pub fn names(&self) -> impl Iterator<Item = Name> {
+        self.definitions.keys().copied()
+    }
+
+    /// Every read of `name`, with its attribute path.
+    pub fn reads(&self, name: Name) -> Vec<Span> {
+        self.complete().spans.get(&name).cloned().unwrap_or_default()
+    }
+
+    /// The names that something may read.
+    pub fn read_names(&self) -> impl Iterator<Item = Name> {
+        self.complete().spans.keys().copied()
+    }
+
+    /// The whole graph, reads included.
+    pub fn graph(&self) -> &Graph {
+        &self.complete().graph
+    }
+
+    fn complete(&self) -> &reads::Reads {
+        self.reads.get_or_init(|| reads::Reads::add_to(&self.structure))
+    }
+
+    /// The plays above a node, or those below an import.
+    fn plays(&self, start: NodeIndex) -> Vec<NodeIndex> {
+        let downwards = matches!(self.structure[start], Node::Import { .. });
+        let direction = if downwards { Direction::Outgoing } else { Direction::Incoming };
+        let (mut plays, mut pending, mut seen) = (Vec::new(), vec![start], FxHashSet::default());
+        while let Some(index) = pending.pop() {
+            if matches!(self.structure[index], Node::Play(_)) {
+                plays.push(index);
+                continue;
+            }
+            let edges = self.structure.edges_directed(index, direction).filter(|edge| *edge.weight() == Edge::Includes);
+            let next = edges.map(|edge| if downwards { edge.target() } else { edge.source() });
+            pending.extend(next.filter(|&next| seen.insert(next)));
+        }
+        plays
+    }
+}
+
+impl Node {
+    /// Where the node is written. A file is placed at its start, and a role nowhere.
+    pub fn span(&self) -> Option<Span> {
+        Some(match self {
+            Node::Playbook { file } | Node::TaskFile { file } | Node::Template { file, .. } => {
+                Span { file: *file, start: 0, end: 0 }
+            }
+            Node::Import { span, .. }
+            | Node::RoleEntry { span, .. }
+            | Node::Definition { span, .. }
+            | Node::Read { span, .. } => *span,
+            Node::Play(play) => play.span,
+            Node::Block { block, .. } => block.span,
+            Node::Task { task, .. } => task.span,
+            Node::Role { .. } => return None,
+        })
+    }
+}
+
+impl fmt::Display for Edge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Edge::Includes => "includes",
+            Edge::MayDefine => "may define",
+            Edge::IsComputedFrom => "is computed from",
+            Edge::IsGuardedBy => "is guarded by",
+            Edge::Reads => "reads",
+        })
+    }
+}
