@@ -1,0 +1,1 @@
+"""The parts of the differential tester; differential.py is its command line."""

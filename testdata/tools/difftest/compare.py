@@ -1,0 +1,154 @@
+"""Holds a report against what Ansible did.
+
+A proof covers a run up to its first failure, so each world is judged at its first failing task only. A failure that
+the playbook expects (a probe, a rescued `fail`) does not count as one, unless it is for lack of a name, key or index.
+
+An error that lies after a real failure cannot be hit. Findings come in the order of the run, so an error is judged
+only if every world either never fails, or first fails at a task whose finding comes after the error.
+"""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from analysis import NoReport, alarms, analyze, extent
+from conformance import Json, brief, failures
+from difftest.project import Project, Recording, World
+
+MISSING = re.compile(
+    r"'(\w+)' is undefined|has no (?:attribute|element) '?(-?\w+)|No variable (?:found with this name:|named) '?(\w+)"
+)
+
+
+class Kind(Enum):
+    FALSE_PROOF = "failure at a proven read"
+    FALSE_ERROR = "error that Ansible does not hit"
+    NO_REPORT = "no report"
+    UNREPORTED = "failure at an unproven read, with no finding at its task"
+    UNKNOWN = "failure at an unknown read"
+    UNHIT_WARNING = "warning that no world hits"
+    WRONG_HOSTS = "finding for other hosts"
+    OTHER_FAILURE = "unreported failure of another kind"
+
+
+DISAGREEMENTS = (Kind.FALSE_PROOF, Kind.FALSE_ERROR, Kind.NO_REPORT)
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: Kind
+    task: str
+    name: str
+    """The missing name, key or index, by which a shrunk project is known to show the same difference."""
+    message: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    task: str
+    """Empty if the run stopped outside any task."""
+    host: str
+    message: str
+
+    @property
+    def missing(self) -> str:
+        match = MISSING.search(self.message)
+        return match[match.lastindex or 0] if match else ""
+
+
+def report_on(project: Project, version: str, binary: Path) -> Json:
+    with tempfile.TemporaryDirectory() as scratch:
+        project.case("", version).unpack(Path(scratch))
+        return analyze(binary, Path(scratch), ["--ansible-version", version, *project.args])
+
+
+def check(recording: Recording, binary: Path) -> list[Difference]:
+    try:
+        return compare(recording, report_on(recording.project, recording.version, binary))
+    except NoReport as error:
+        return [Difference(Kind.NO_REPORT, "", "", str(error))]
+
+
+def compare(recording: Recording, report: Json) -> list[Difference]:
+    texts, findings = recording.project.texts(), report["findings"]
+    differences, judged = [], len(findings)
+    for world in recording.worlds:
+        if failure := first_failure(world):
+            explaining = [finding for finding in findings if explains(finding, failure, world)]
+            judged = min(judged, findings.index(explaining[0]) if explaining else 0)
+            if not explaining:
+                differences.append(unexplained(failure, report, texts))
+            elif failure.host and not any(failure.host in finding["hosts"] for finding in explaining):
+                differences.append(
+                    Difference(Kind.WRONG_HOSTS, failure.task, failure.missing, f"misses {failure.host}")
+                )
+
+    rows = [row for world in recording.worlds for row in world.rows]
+    hit = {row["task"] for row in rows if row["status"] in ("failed", "ignored")}
+    for finding in alarms({"findings": findings[:judged]}):
+        if task_of(finding) not in hit:
+            kind = Kind.FALSE_ERROR if finding["severity"] == "error" else Kind.UNHIT_WARNING
+            differences.append(Difference(kind, task_of(finding), finding["variable"] or "", finding["message"]))
+    for finding in findings:
+        if finding["severity"] == "error" and task_of(finding) in hit:
+            for host in finding["hosts"]:
+                statuses = {
+                    row["status"] for row in rows if (row.get("task"), row.get("host")) == (task_of(finding), host)
+                }
+                if statuses and statuses <= {"ok", "skipped"}:
+                    name = finding["variable"] or ""
+                    differences.append(Difference(Kind.WRONG_HOSTS, task_of(finding), name, f"{host} does not fail"))
+    return list(dict.fromkeys(differences))
+
+
+def first_failure(world: World) -> Failure | None:
+    fatal, _ = failures(world.rows)
+    for row in world.rows:
+        if row["status"] in ("failed", "ignored", "item failed"):
+            failure = Failure(row["task"], row["host"], str(row["message"]))
+            if failure.missing or (failure.task, failure.host) in fatal:
+                return failure
+    return Failure("", "", world.abort) if world.abort else None
+
+
+def explains(finding: Json, failure: Failure, world: World) -> bool:
+    """A note is enough for a failure that the playbook ignores or rescues."""
+    if finding["severity"] == "note" and (not failure.task or (failure.task, failure.host) in failures(world.rows)[0]):
+        return False
+    return not failure.task or task_of(finding) == failure.task
+
+
+def unexplained(failure: Failure, report: Json, texts: dict[str, str]) -> Difference:
+    """The read at fault may be in a template or in a variable's value, where only the missing name leads to it."""
+    path, _, line = failure.task.partition(":")
+    lines = task_lines(texts[path], int(line)) if path in texts else range(0)
+    verdicts = {
+        read["verdict"]
+        for read in report["reads"]
+        if (read["file"] == path and read["line"] in lines) or mentions(read, failure.missing, texts)
+    }
+    if not failure.missing:
+        kind = Kind.OTHER_FAILURE
+    elif verdicts <= {"proven"}:
+        kind = Kind.FALSE_PROOF
+    else:
+        kind = Kind.UNKNOWN if "unknown" in verdicts else Kind.UNREPORTED
+    return Difference(kind, failure.task, failure.missing, brief(failure.message))
+
+
+def mentions(read: Json, name: str, texts: dict[str, str]) -> bool:
+    text = texts.get(read["file"], "")
+    return name in re.findall(r"-?\w+", text[extent(read, text)])
+
+
+def task_lines(text: str, first: int) -> range:
+    """A task goes on as long as the lines are indented further than its dash."""
+    indents = [len(line) - len(line.lstrip()) for line in text.splitlines()] + [0]
+    return range(first, next(n for n in range(first, len(indents)) if indents[n] <= indents[first - 1]) + 1)
+
+
+def task_of(finding: Json) -> str:
+    place = finding["task"] or finding
+    return f"{place['file']}:{place['line']}"
