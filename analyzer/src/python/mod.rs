@@ -1,6 +1,66 @@
 //! Python, Jinja2 and Ansible on fully known values. Everything here is a pure function of its arguments.
+//!
+//! A function gives Ansible's own result or [`Stop::Unmodelled`], never a guess. The controller is taken to run
+//! Python 3 with Jinja2 3. Generators, ranges and dict views are lists.
+//!
+//! To add a filter, give it a line in `filters.rs` and rows in `testdata/expressions/`.
+
+/// Defines a look-up by name, and the list of those names.
+macro_rules! registry {
+    ($(#[$doc:meta])* $vis:vis fn $find:ident, $names:ident; $($($name:literal)|+ => $returns:ident, $call:expr;)+) => {
+        $(#[$doc])*
+        $vis fn $find(name: &str) -> Option<super::Function> {
+            Some(match name {
+                $($($name)|+ => super::Function { call: $call, returns: super::Returns::$returns },)+
+                _ => return None,
+            })
+        }
+
+        #[cfg(test)]
+        pub(super) const $names: &[&str] = &[$($($name),+),+];
+    };
+}
+
+mod arguments;
+mod encoding;
+mod filters;
+mod format;
+mod json;
+mod json_query;
+mod limits;
+mod lookups;
+mod mappings;
+mod methods;
+mod network;
+mod numbers;
+mod operators;
+mod paths;
+mod pattern;
+mod predicates;
+mod re;
+mod repr;
+mod sequences;
+mod sets;
+mod strings;
+mod text;
+mod versions;
+mod yaml;
 
 use playproof_graph::{Data, Name, Version};
+
+pub use self::{
+    filters::filter,
+    limits::within_limits,
+    lookups::{global, lookup},
+    methods::{has_method, method, mutate},
+    operators::{binary, compare, item, iterate, negate, slice},
+    pattern::{group_count, regex},
+    predicates::test,
+    re::{Escape, EscapeKind, replacement_escapes},
+    repr::{repr, to_str, try_str},
+    sets::has_arbitrary_order,
+    versions::compare_versions,
+};
 
 /// The arguments of a filter, test or method. The input, or the receiver, is the first positional one.
 #[derive(Clone, Copy)]
