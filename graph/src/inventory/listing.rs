@@ -3,7 +3,15 @@
 use std::sync::Arc;
 
 use super::{ALL, builder::Builder, yaml::name_of};
-use crate::{Problem, yaml::Node};
+use crate::{
+    Data, Problem,
+    yaml::{Node, NodeKind},
+};
+
+/// A listing with this key in its `_meta` is a snapshot: it has [`SNAPSHOT_MARKER`] in place of values.
+pub const SNAPSHOT_KEY: &str = "playproof_snapshot";
+pub const SNAPSHOT_VERSION: i64 = 1;
+pub const SNAPSHOT_MARKER: &str = "<hidden>";
 
 const META: &str = "_meta";
 
@@ -14,6 +22,16 @@ pub(super) fn is_listing(document: &Node) -> bool {
 pub(super) fn read(builder: &mut Builder, document: &Node) -> Result<(), Problem> {
     // The listing holds the plain text of vaults, and whatever a plugin fetched.
     builder.secret = true;
+    let document = &match document.get(META).and_then(|meta| meta.get(SNAPSHOT_KEY)) {
+        None => document.clone(),
+        Some(version) if version.to_data() == Data::Int(SNAPSHOT_VERSION) => with_opaque_markers(document),
+        Some(version) => {
+            return Err(Problem::new(
+                version.span,
+                format!("this playproof reads snapshots of version {SNAPSHOT_VERSION}"),
+            ));
+        }
+    };
     let no_vars = Arc::default();
     for (name, body) in document.as_map().unwrap_or_default().iter().filter(|(name, _)| name.as_str() != Some(META)) {
         let group = builder.group(name_of(name)?);
@@ -38,4 +56,17 @@ pub(super) fn read(builder: &mut Builder, document: &Node) -> Result<(), Problem
         }
     }
     Ok(())
+}
+
+/// Each marker becomes a vault with an empty envelope, which no password opens: defined, but unknown.
+fn with_opaque_markers(node: &Node) -> Node {
+    let kind = match &node.kind {
+        NodeKind::Text(text) if &*text.value == SNAPSHOT_MARKER => NodeKind::Vault("".into()),
+        NodeKind::List(items) => NodeKind::List(items.iter().map(with_opaque_markers).collect()),
+        NodeKind::Map(entries) => {
+            NodeKind::Map(entries.iter().map(|(key, value)| (key.clone(), with_opaque_markers(value))).collect())
+        }
+        other => other.clone(),
+    };
+    Node { span: node.span, kind }
 }

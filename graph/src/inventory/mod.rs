@@ -20,6 +20,7 @@ mod yaml;
 use std::{path::Path, sync::Arc};
 
 pub use address::MAX_RANGE_HOSTS;
+pub use listing::{SNAPSHOT_KEY, SNAPSHOT_MARKER, SNAPSHOT_VERSION};
 pub use model::*;
 pub use pattern::{Op, Term, expand_limit};
 

@@ -1,0 +1,76 @@
+//! Workflow commands and a job summary for GitHub Actions.
+
+use playproof_analyzer::report::Severity;
+
+use super::{
+    View, hosts,
+    words::{self, plain},
+};
+
+/// GitHub drops a summary of more than 1 MiB.
+const MOST_ROWS: usize = 200;
+const MOST_CELL_CHARS: usize = 300;
+
+pub fn annotations(view: &View) -> String {
+    // GitHub shows ten annotations of each level for a step, so every cause gets one before any gets a second.
+    let mut ranked: Vec<_> = view.by_cause().into_iter().flat_map(|group| group.into_iter().enumerate()).collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let mut out = String::new();
+    for (_, reported) in ranked {
+        let level = match reported.finding.severity {
+            Severity::Note => "notice",
+            other => words::severity(other),
+        };
+        let at = view.anchor(reported);
+        let mut place = format!("file={},line={},endLine={}", property(&at.file), at.line, at.end_line);
+        // Columns are refused on an annotation of several lines.
+        if at.line == at.end_line {
+            place += &format!(",col={},endColumn={}", at.column, at.end_column);
+        }
+        let title = property(&format!("playproof: {}", reported.finding.rule.name()));
+        out += &format!("::{level} {place},title={title}::{}\n", data(&words::story(view, reported)));
+    }
+    out + &words::tally(view.outcome) + "\n"
+}
+
+pub fn job_summary(view: &View) -> String {
+    let mut out = format!("## playproof\n\n{}\n\n", words::tally(view.outcome));
+    out.extend(words::scope(view.outcome).map(|scope| code(&scope) + "\n\n"));
+    let groups = view.by_cause();
+    if !groups.is_empty() {
+        out += "| Severity | Rule | Where | Finding | Hosts | Help |\n| --- | --- | --- | --- | --- | --- |\n";
+    }
+    for group in groups.iter().take(MOST_ROWS) {
+        let (finding, at) = (&group[0].finding, view.anchor(group[0]));
+        let more = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
+        let cells = [
+            words::severity(finding.severity).to_owned(),
+            finding.rule.name().to_owned(),
+            code(&format!("{}:{}", at.file, at.line)) + &more,
+            code(&finding.message),
+            code(&hosts::fold(&finding.hosts)),
+            code(finding.help.as_deref().unwrap_or_default()),
+        ];
+        out += &format!("| {} |\n", cells.join(" | "));
+    }
+    if groups.len() > MOST_ROWS {
+        out += &format!("\nThe log has {} more.\n", groups.len() - MOST_ROWS);
+    }
+    out + "\n"
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&plain(text)).replace(':', "%3A").replace(',', "%2C")
+}
+
+/// Text that Markdown leaves alone. Entities keep it from being markup, and `<code>` from becoming a link or a mention.
+fn code(text: &str) -> String {
+    let safe =
+        |c: char| if c.is_ascii_punctuation() && !",.-/".contains(c) { format!("&#{};", c as u32) } else { c.into() };
+    let escaped: String = plain(text).chars().take(MOST_CELL_CHARS).map(safe).collect();
+    if escaped.is_empty() { escaped } else { format!("<code>{escaped}</code>") }
+}

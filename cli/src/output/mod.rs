@@ -1,0 +1,182 @@
+//! One small renderer for each format, and the writing of their text.
+
+pub mod excerpt;
+pub mod hosts;
+pub mod json;
+pub mod terminal;
+pub mod words;
+
+mod concise;
+mod github;
+mod gitlab;
+mod junit;
+mod sarif;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    fs::{self, OpenOptions},
+    io::{self, ErrorKind, Write},
+    path::Path,
+};
+
+use anstream::{AutoStream, ColorChoice, adapter::strip_str};
+use atomic_write_file::AtomicWriteFile;
+use playproof_analyzer::report::Finding;
+use playproof_graph::{Span, db::Database};
+
+use crate::{
+    Workspace,
+    settings::FailOn,
+    sources::{Location, Sources, relative},
+    triage::{Outcome, Reported},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people
+    #[default]
+    Terminal,
+    /// One line a finding
+    Concise,
+    Json,
+    /// Annotations and a job summary for GitHub Actions
+    Github,
+    /// SARIF 2.1.0
+    Sarif,
+    /// GitLab Code Quality
+    Gitlab,
+    Junit,
+}
+
+/// Which reads to list beside the findings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Show {
+    Unknown,
+    All,
+}
+
+/// An outcome, with all that a renderer needs to present it.
+pub struct View<'a> {
+    pub db: &'a Database,
+    pub workspace: &'a Workspace,
+    pub outcome: &'a Outcome,
+    pub sources: &'a Sources<'a>,
+    pub show: Option<Show>,
+    pub fail_on: FailOn,
+}
+
+impl View<'_> {
+    /// The terminal format comes with colours, which [`print`] and [`without_colour`] remove.
+    pub fn render(&self, format: Format) -> String {
+        match format {
+            Format::Terminal => terminal::render(self),
+            Format::Concise => concise::render(self),
+            Format::Json => json::render(self),
+            Format::Github => github::annotations(self),
+            Format::Sarif => sarif::render(self),
+            Format::Gitlab => gitlab::render(self),
+            Format::Junit => junit::render(self),
+        }
+    }
+
+    /// Markdown for GitHub's page about a job.
+    pub fn job_summary(&self) -> String {
+        github::job_summary(self)
+    }
+
+    fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.outcome.findings.iter().map(|reported| &reported.finding)
+    }
+
+    /// The findings grouped by cause. The most severe group comes first, and so does its most severe finding.
+    fn by_cause(&self) -> Vec<Vec<&Reported>> {
+        let mut groups: indexmap::IndexMap<_, Vec<&Reported>> = indexmap::IndexMap::new();
+        for reported in &self.outcome.findings {
+            groups.entry(&reported.finding.cause).or_default().push(reported);
+        }
+        let mut groups: Vec<_> = groups.into_values().collect();
+        groups.iter_mut().for_each(|group| group.sort_by_key(|it| std::cmp::Reverse(it.finding.severity)));
+        groups.sort_by_key(|group| std::cmp::Reverse(group[0].finding.severity));
+        groups
+    }
+
+    /// The reads that `--show` asks for, by file and position.
+    fn shown_reads(&self) -> Vec<(Option<Location>, &playproof_analyzer::report::Read)> {
+        let unknown = playproof_analyzer::report::Verdict::Unknown;
+        let reads = self
+            .outcome
+            .reads
+            .iter()
+            .filter(|read| self.show.is_some_and(|show| show == Show::All || read.verdict == unknown));
+        let mut reads: Vec<_> = reads.map(|read| (self.sources.locate(read.span), read)).collect();
+        reads.sort_by(|a, b| a.0.cmp(&b.0));
+        reads
+    }
+
+    /// A location whose file is relative to the top of the checkout.
+    fn in_repository(&self, span: Span) -> Option<Location> {
+        let location = self.sources.locate(span)?;
+        Some(Location { file: relative(span.path(), &self.workspace.repository).into(), ..location })
+    }
+
+    /// Where a CI system should pin a finding. It can show only files of the checkout, so a read in an installed
+    /// role is pinned to its task, and failing that, like a fault on the command line, to the playbook.
+    fn anchor(&self, reported: &Reported) -> Location {
+        let Reported { finding, runs, .. } = reported;
+        let playbook = runs.first().and_then(|&run| {
+            let invocation = &self.outcome.runs[run].0.invocation;
+            let path = playproof_graph::fs::normalize(&invocation.cwd.join(invocation.playbooks.first()?));
+            Some(Span { file: playproof_graph::fs::canonical(self.db, &path), start: 0, end: 0 })
+        });
+        let places = [Some(finding.span), finding.task.as_ref().map(|task| task.span), playbook].into_iter().flatten();
+        let inside = places.clone().find(|span| span.path().starts_with(&self.workspace.repository));
+        let nowhere = || Location { file: ".".into(), line: 1, column: 1, end_line: 1, end_column: 1 };
+        inside.into_iter().chain(places).find_map(|span| self.in_repository(span)).unwrap_or_else(nowhere)
+    }
+}
+
+/// Writes to standard output, with colours only where they are wanted. A reader that has gone is no error.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    let keep = !text.contains('\x1b') || AutoStream::choice(&stdout) != ColorChoice::Never;
+    let written =
+        if keep { stdout.write_all(text.as_bytes()) } else { stdout.write_all(without_colour(text).as_bytes()) };
+    match written.and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(about("the output", &error)),
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error, if anyone is listening.
+pub fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", words::plain(message));
+}
+
+pub fn without_colour(text: &str) -> String {
+    strip_str(text).to_string()
+}
+
+/// Replaces a file in one step, so that an interruption leaves the old one whole.
+pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
+    let write = || {
+        // A device or a pipe, such as /dev/stdout, is to be written to and not replaced.
+        if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+            return fs::write(path, text);
+        }
+        let mut file = AtomicWriteFile::open(path)?;
+        file.write_all(text.as_bytes())?;
+        file.commit()
+    };
+    write().map_err(|error| about(&path.display().to_string(), &error))
+}
+
+pub fn append_to_file(path: &Path, text: &str) -> io::Result<()> {
+    let file = OpenOptions::new().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .map_err(|error| about(&path.display().to_string(), &error))
+}
+
+fn about(target: &str, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write {target}: {error}"))
+}

@@ -1,0 +1,131 @@
+//! The wording that the formats share, and the neutralising of text that comes from the project.
+
+use std::fmt;
+
+use playproof_analyzer::report::{Severity, Verdict};
+
+use super::{View, hosts};
+use crate::{
+    sources::Location,
+    triage::{Outcome, Reported},
+};
+
+pub fn severity(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "note",
+    }
+}
+
+pub fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Proven => "proven",
+        Verdict::Fails => "fails",
+        Verdict::MayFail => "may_fail",
+        Verdict::Unknown => "unknown",
+    }
+}
+
+/// "1 host", "2 hosts".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The text on one line, with nothing that a terminal or a CI log would act on. It keeps its number of characters.
+pub fn plain(text: &str) -> String {
+    let harmless = |c: char| match c {
+        '\t' | '\n' | '\r' => ' ',
+        '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
+        _ if c.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    };
+    // GitHub's runner obeys `##[command]`, and Azure's `##vso[command]`, anywhere in a line.
+    text.chars().map(harmless).collect::<String>().replace("##[", "##［").replace("##vso[", "##vso［")
+}
+
+/// `file:line:column`, safe to start a line with.
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let file = plain(&self.file);
+        // GitHub's runner obeys a line that starts with `::`.
+        let prefix = if file.trim_start().starts_with(':') { "./" } else { "" };
+        write!(f, "{prefix}{file}:{}:{}", self.line, self.column)
+    }
+}
+
+/// What there is to say of a finding beside its message and its trace, as labelled lines of plain text.
+pub(super) fn particulars(view: &View, reported: &Reported) -> Vec<(&'static str, String)> {
+    let finding = &reported.finding;
+    let task = finding.task.as_ref().map(|task| {
+        let place = view.sources.locate(task.span).map(|at| format!("{}:{}", at.file, at.line)).unwrap_or_default();
+        if task.name.is_empty() { place } else { format!("{} ({place})", task.name) }
+    });
+    let runs = (view.outcome.runs.len() > 1).then(|| view.outcome.run_names(reported).collect::<Vec<_>>().join(", "));
+    let lines = [
+        ("task", task),
+        ("hosts", Some(hosts::fold(&finding.hosts))),
+        ("runs", runs),
+        ("when", finding.condition.clone()),
+        ("help", finding.help.clone()),
+    ];
+    lines.into_iter().filter_map(|(label, text)| Some((label, plain(&text.filter(|text| !text.is_empty())?)))).collect()
+}
+
+/// The whole of a finding as lines of plain text, for the formats that have one field for it.
+pub(super) fn story(view: &View, reported: &Reported) -> String {
+    let steps = reported.finding.trace.iter().map(|step| match view.sources.locate(step.span) {
+        Some(at) => format!("{at}: {}", plain(&step.message)),
+        None => format!("note: {}", plain(&step.message)),
+    });
+    let particulars = particulars(view, reported).into_iter().map(|(label, text)| format!("{label}: {text}"));
+    [plain(&reported.finding.message)].into_iter().chain(steps).chain(particulars).collect::<Vec<_>>().join("\n")
+}
+
+/// What was analyzed, and against which versions.
+pub(super) fn scope(outcome: &Outcome) -> Option<String> {
+    let mut targets: Vec<String> = Vec::new();
+    for (run, _) in &outcome.runs {
+        let (ansible, origin, jinja) = (run.invocation.ansible, &run.version_origin, run.invocation.jinja);
+        let target = if run.invocation.version_guessed && outcome.runs.len() == 1 {
+            format!("Ansible {ansible} ({origin}), Jinja2 {jinja}")
+        } else {
+            format!("Ansible {ansible}, Jinja2 {jinja}")
+        };
+        if !targets.contains(&target) {
+            targets.push(target);
+        }
+    }
+    let subject = match &outcome.runs[..] {
+        [] => return None,
+        [(run, _)] => run.name.as_ref().map(|name| format!("Run {name}: ")).unwrap_or_default(),
+        runs => format!("{} runs: ", runs.len()),
+    };
+    let stand_in = outcome.runs.iter().all(|(run, _)| run.invocation.stand_in_hosts);
+    let hosts = count(outcome.count_hosts(), if stand_in { "stand-in host" } else { "host" });
+    Some(plain(&format!("{subject}{} on {hosts}; {}", count(outcome.count_tasks(), "task"), targets.join("; "))))
+}
+
+/// The last line of a report. It counts the reads by verdict, unless that would pass for a proof of nothing.
+pub(super) fn tally(outcome: &Outcome) -> String {
+    if outcome.aborted && outcome.reads.is_empty() {
+        return "Could not analyze: nothing is proven".to_owned();
+    }
+    let hidden = [(outcome.suppressed, "suppressed"), (outcome.baselined, "in the baseline")];
+    let found =
+        [Severity::Error, Severity::Warning, Severity::Note].map(|it| (outcome.count_findings(it), severity(it)));
+    let mut parts: Vec<String> = found.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| count(n, noun)).collect();
+    if parts.is_empty() {
+        parts.push(if hidden.iter().any(|(n, _)| *n > 0) { "No new findings" } else { "No findings" }.to_owned());
+    }
+    parts.extend(hidden.iter().filter(|(n, _)| *n > 0).map(|(n, how)| format!("{n} {how}")));
+    let findings = parts.join(", ");
+    if outcome.count_tasks() == 0 || outcome.count_hosts() == 0 {
+        return format!("Nothing is proven: no task is reached on any host. {findings}");
+    }
+    let [proven, fails, may_fail, unknown] =
+        [Verdict::Proven, Verdict::Fails, Verdict::MayFail, Verdict::Unknown].map(|it| outcome.count_reads(it));
+    let partial = if outcome.aborted { "Could not analyze everything. " } else { "" };
+    let (reads, fail) = (count(outcome.reads.len(), "read"), if fails == 1 { "fails" } else { "fail" });
+    format!("{partial}{findings}. {reads}: {proven} proven, {fails} {fail}, {may_fail} may fail, {unknown} unknown")
+}

@@ -1,0 +1,60 @@
+//! A folder written by Ansible's `jsonfile` cache: one file a host.
+//!
+//! From 2.19 the file is `s1_HOST`, and holds the facts as JSON text under `__payload__`, with values wrapped in
+//! objects that record where they came from.
+
+use std::path::Path;
+
+use playproof_graph::{
+    Data, Name, NameMap, Problem, Span,
+    db::Database,
+    fs::{self, Kind},
+};
+use serde_json::Value;
+
+use super::refusal;
+
+pub fn read(db: &Database, dir: &Path) -> Result<Vec<(Name, Data)>, Problem> {
+    if fs::kind(db, dir) != Kind::Dir {
+        return Err(refusal(format!("--facts needs a folder, and `{}` is not one", dir.display())));
+    }
+    let mut hosts = NameMap::default();
+    for path in fs::list(db, dir).iter().filter(|path| fs::kind(db, path) == Kind::File) {
+        let Some(name) = path.file_name().and_then(|name| name.to_str()).filter(|name| !name.starts_with('.')) else {
+            continue;
+        };
+        // serde_json's message for a `Value` gives a position, and never quotes the text.
+        let parse = |text: &str| match serde_json::from_str(text) {
+            Ok(facts @ Value::Object(_)) => Ok(facts),
+            other => {
+                let reason = other.map_or_else(|error| error.to_string(), |_| "it is not an object".to_owned());
+                let span = Span { file: fs::canonical(db, path), start: 0, end: 0 };
+                Err(Problem::new(span, format!("this is not an entry of a jsonfile fact cache: {reason}")))
+            }
+        };
+        let entry = parse(&fs::text(db, path)?)?;
+        match (entry["__payload__"].as_str(), name.split_once('_')) {
+            (Some(payload), Some((_schema, host))) => drop(hosts.insert(Name::from(host), data(parse(payload)?))),
+            // A cache that was shared across the upgrade has both forms, and the new one wins.
+            _ => drop(hosts.entry(Name::from(name)).or_insert_with(|| data(entry))),
+        }
+    }
+    Ok(hosts.into_iter().collect())
+}
+
+fn data(value: Value) -> Data {
+    match value {
+        Value::Null => Data::None,
+        Value::Bool(flag) => flag.into(),
+        Value::Number(number) => number.as_i64().map_or(Data::Float(number.as_f64().unwrap_or_default()), Data::Int),
+        Value::String(text) => text.into(),
+        Value::Array(items) => Data::list(items.into_iter().map(data)),
+        Value::Object(mut entries) => {
+            let wrapped = if entries.contains_key("__ansible_type") { "value" } else { "__ansible_unsafe" };
+            match entries.remove(wrapped) {
+                Some(inner) => data(inner),
+                None => Data::dict(entries.into_iter().map(|(key, value)| (key.into(), data(value)))),
+            }
+        }
+    }
+}

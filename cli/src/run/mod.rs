@@ -1,0 +1,195 @@
+//! From arguments and `playproof.yml` to the invocations that the analyzer takes.
+
+pub mod entry;
+mod facts;
+mod passwords;
+pub mod version;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use playproof_analyzer::{
+    invocation::{FactCache, Invocation},
+    report::{Finding, Report},
+};
+use playproof_graph::{
+    Name, Problem, Span, Version,
+    config::Config,
+    db::Database,
+    fs::{self, Kind},
+};
+use rayon::prelude::*;
+
+use crate::{
+    Workspace,
+    args::{CacheState, RunArgs},
+    settings::{self, NamedRun},
+    spelling,
+};
+
+/// One command line, ready to be analyzed.
+#[derive(Clone, Debug)]
+pub struct Run {
+    /// Its name in `playproof.yml`, or the target that playproof chose. `None` if the user named the playbooks.
+    pub name: Option<String>,
+    pub invocation: Invocation,
+    /// Why `invocation.ansible` is what it is.
+    pub version_origin: version::Origin,
+    /// About vault passwords that were not used.
+    pub notes: Vec<Finding>,
+}
+
+/// The runs that the arguments ask for: their own playbooks, else the runs of `playproof.yml` with the flags added,
+/// else the project's evident targets.
+pub fn plan(db: &Database, workspace: &Workspace, args: &RunArgs) -> Result<Vec<Run>, Problem> {
+    let configured = &workspace.settings.runs;
+    if !playbooks(args).is_empty() || (configured.is_empty() && args.runs.is_empty()) {
+        return build(db, workspace, None, &workspace.cwd, &NamedRun { args: args.clone(), ..NamedRun::default() });
+    }
+    let names = if args.runs.is_empty() { configured.keys().collect() } else { Vec::from_iter(&args.runs) };
+    let mut runs = Vec::new();
+    for name in names {
+        let Some(mut run) = configured.get(name).cloned() else {
+            let help = (!configured.is_empty()).then(|| spelling::suggest(name, configured.keys().map(String::as_str)));
+            return Err(Problem { help, ..refusal(format!("no run is named `{name}` in {}", settings::FILE_NAME)) });
+        };
+        run.args.extend(args, &workspace.cwd);
+        let cwd = fs::canonical(db, &fs::normalize(&workspace.root.join(&run.dir)));
+        runs.extend(build(db, workspace, Some(name), Path::new(cwd.as_str()), &run)?);
+    }
+    Ok(runs)
+}
+
+/// Whether [`plan`] gives everything that the project is known to run, so that a suppression they leave unused is.
+pub fn covers_project(workspace: &Workspace, args: &RunArgs) -> bool {
+    let all_runs = workspace.settings.runs.is_empty() || (args.playbooks.is_empty() && args.runs.is_empty());
+    all_runs && !args.narrows()
+}
+
+/// Analyzes the runs in parallel. The reports are in the same order.
+pub fn analyze_all(db: &Database, runs: &[Run]) -> Vec<Arc<Report>> {
+    match runs {
+        [run] => vec![run.analyze(db)],
+        _ => runs.par_iter().map_with(db.clone(), |db, run| run.analyze(db)).collect(),
+    }
+}
+
+impl Run {
+    pub fn analyze(&self, _db: &Database) -> Arc<Report> {
+        Arc::default()
+    }
+
+    /// The file of each `-e @file`.
+    pub fn extra_vars_files(&self) -> impl Iterator<Item = PathBuf> {
+        let Invocation { cwd, env, extra_vars, .. } = &self.invocation;
+        extra_vars.iter().filter_map(|vars| vars.strip_prefix('@')).map(|file| resolve(cwd, env, Path::new(file)))
+    }
+}
+
+/// A fault that is in no file.
+pub fn refusal(message: impl Into<String>) -> Problem {
+    Problem::new(Span::default(), message)
+}
+
+/// A whole command may be pasted, with its first word.
+fn playbooks(args: &RunArgs) -> &[PathBuf] {
+    args.playbooks.strip_prefix(&[PathBuf::from("ansible-playbook")]).unwrap_or(&args.playbooks)
+}
+
+/// One run, unless it names no playbook and the folder holds several independent targets.
+fn build(
+    db: &Database,
+    workspace: &Workspace,
+    name: Option<&str>,
+    cwd: &Path,
+    run: &NamedRun,
+) -> Result<Vec<Run>, Problem> {
+    let (args, settings) = (&run.args, &workspace.settings);
+    let env = ansible_env(workspace, run);
+    let config = Config::load(db, cwd, &env);
+    let has_inventory = !args.inventories.is_empty()
+        || !config.inventory.is_empty()
+        || fs::kind(db, Path::new("/etc/ansible/hosts")) != Kind::Missing;
+    let (vault_passwords, notes) = passwords::read(db, cwd, &env, args, &config);
+    let tags = |lists: &[String]| lists.iter().flat_map(|list| list.split(',')).map(|tag| tag.trim().into()).collect();
+    let shared = Invocation {
+        inventories: args.inventories.clone(),
+        limit: args.limit.clone(),
+        tags: tags(&args.tags),
+        skip_tags: tags(&args.skip_tags),
+        extra_vars: args.extra_vars.clone(),
+        supplied: settings.supplied.iter().chain(&run.supplied).map(|name| Name::from(name)).collect(),
+        check: args.check,
+        diff: args.diff,
+        start_at_task: args.start_at_task.clone(),
+        module_paths: args.module_paths.iter().map(|dir| resolve(cwd, &env, dir)).collect(),
+        remote_user: args.user.clone(),
+        vault_passwords,
+        fact_cache: match args.fact_cache {
+            Some(CacheState::Warm) => FactCache::Warm,
+            Some(CacheState::Cold) => FactCache::Cold,
+            // Under a limit, some versions flush only the hosts within it.
+            None if args.flush_cache && args.limit.is_none() => FactCache::Cold,
+            None => FactCache::Either,
+        },
+        facts: match &args.facts {
+            Some(dir) => Arc::new(facts::read(db, &resolve(cwd, &env, dir))?),
+            None => Arc::default(),
+        },
+        share_hosts: !args.no_sharing,
+        env,
+        ..Invocation::new(cwd.to_owned())
+    };
+    let targets = match playbooks(args) {
+        [] => {
+            let named =
+                |target: PathBuf| (Some(name.map_or(target.display().to_string(), str::to_owned)), vec![target]);
+            entry::evident(db, cwd, has_inventory)?.into_iter().map(named).collect()
+        }
+        given => vec![(name.map(str::to_owned), given.to_vec())],
+    };
+    let finish = |(name, playbooks): (Option<String>, Vec<PathBuf>)| {
+        let paths: Vec<PathBuf> = playbooks.iter().map(|path| fs::normalize(&cwd.join(path))).collect();
+        let role = paths.iter().find(|path| fs::kind(db, path) == Kind::Dir);
+        if let Some(folder) = role.filter(|folder| !entry::is_role(db, folder)) {
+            let folder = crate::sources::relative(folder, cwd);
+            return Err(refusal(format!("`{folder}` is a folder, but not a role: it has no tasks or meta")));
+        }
+        if role.is_some() && !args.inventories.is_empty() {
+            return Err(refusal("a role folder runs on stand-in hosts; to use -i, name a playbook that applies it"));
+        }
+        let (ansible, version_origin) = match args.ansible_version.or(settings.ansible_version) {
+            Some(version) => (version, version::Origin::Given),
+            None => version::choose(db, workspace, cwd, &paths[0]),
+        };
+        let usual_jinja = if ansible <= Version(2, 10) { Version(2, 11) } else { Version::NEWEST_JINJA };
+        let invocation = Invocation {
+            ansible,
+            jinja: args.jinja_version.or(settings.jinja_version).unwrap_or(usual_jinja),
+            version_guessed: version_origin != version::Origin::Given,
+            stand_in_hosts: role.is_some() || !has_inventory,
+            playbooks,
+            ..shared.clone()
+        };
+        Ok(Run { name, invocation, version_origin, notes: notes.clone() })
+    };
+    targets.into_iter().map(finish).collect()
+}
+
+fn ansible_env(workspace: &Workspace, run: &NamedRun) -> BTreeMap<String, String> {
+    let relevant =
+        workspace.env.iter().chain(&run.env).filter(|(name, _)| *name == "HOME" || name.starts_with("ANSIBLE_"));
+    let forced = run.args.force_handlers.then(|| ("ANSIBLE_FORCE_HANDLERS".to_owned(), "true".to_owned()));
+    relevant.map(|(name, value)| (name.clone(), value.clone())).chain(forced).collect()
+}
+
+/// An absolute path. A shell leaves the `~` of `--flag=~/x` for Ansible to expand.
+fn resolve(cwd: &Path, env: &BTreeMap<String, String>, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), env.get("HOME")) {
+        (Ok(rest), Some(home)) => fs::normalize(&cwd.join(home).join(rest)),
+        _ => fs::normalize(&cwd.join(path)),
+    }
+}

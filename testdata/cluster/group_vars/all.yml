@@ -1,0 +1,2 @@
+kube_version: 1.31.2
+api_port: 6443
