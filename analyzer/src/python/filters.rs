@@ -61,7 +61,7 @@ registry! {
     "sort" => List, sequences::sort;
     "striptags" => Str, text::striptags;
     "sum" => Any, sequences::sum;
-    "title" => Str, |call| strings::capitalized(&call.input()?.text()?, |c| strings::is_space(c) || "-({[<".contains(c));
+    "title" => Str, text::title;
     "tojson" => Str, json::tojson;
     "trim" => Str, text::trim;
     "truncate" => Str, text::truncate;
@@ -124,7 +124,7 @@ registry! {
     "urldecode" => Str, encoding::urldecode;
     "urlsplit" => Any, paths::urlsplit;
     "win_basename" => Str, |call| paths::windows(call, |_, rest| paths::split(rest, &['/', '\\']).1.into());
-    "win_dirname" => Str, |call| paths::windows(call, |drive, rest| [drive, paths::split(rest, &['/', '\\']).0].concat().into());
+    "win_dirname" => Str, paths::win_dirname;
     "win_splitdrive" => Pieces, |call| paths::windows(call, |drive, rest| Data::tuple([drive.into(), rest.into()]));
     "zip" => List, sequences::zip;
     "zip_longest" => List, sequences::zip_longest;

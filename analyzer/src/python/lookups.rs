@@ -84,20 +84,19 @@ fn rows(call: Call, combine: fn(Call) -> Outcome) -> Outcome {
 fn flattened(call: Call) -> Outcome {
     fn add(terms: &[Data], depth: usize, out: &mut Vec<Data>) -> Result<(), Stop> {
         require(depth <= MAX_DEPTH && out.len() <= MAX_ITEMS)?;
-        // A null ends the list that holds it, but not one of which it is the only item.
-        for mut term in terms.iter().take_while(|term| !sequences::is_null(term)) {
+        for mut term in terms {
             while let Data::List(inner) = term
-                && let [only @ Data::List(_)] = &inner[..]
+                && let [only] = &inner[..]
             {
                 term = only;
             }
             match term {
                 Data::List(inner) => add(inner, depth + 1, out)?,
-                // Strings are templated again, and some releases strip them.
+                // These words end the list that holds them.
+                Data::Str(text) if matches!(&**text, "None" | "null") => break,
+                // Strings are templated again, and stripped.
                 Data::Str(text) if text.contains("{{") || text.contains("{%") => return Err(Stop::Unmodelled),
-                Data::Str(text) => {
-                    out.push(if text.trim().len() == text.len() { term.clone() } else { text.trim().into() })
-                }
+                Data::Str(text) => out.push(text.trim().into()),
                 _ => out.push(term.clone()),
             }
         }
@@ -160,7 +159,7 @@ fn sequence(call: Call) -> Outcome {
     const FIELDS: [&str; 5] = ["start", "end", "stride", "count", "format"];
     let mut fields = [const { None }; 5];
     match call.positional {
-        [] if call.ansible >= Version(2, 18) => {
+        [] if call.ansible >= Version(2, 19) => {
             for (field, arg) in fields.iter_mut().zip(call.keywords(FIELDS)?) {
                 *field = arg.given().map(Arg::text).transpose()?;
             }

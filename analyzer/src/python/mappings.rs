@@ -9,7 +9,7 @@ use super::{
     arguments::Arg,
     limits::{MAX_DEPTH, MAX_ITEMS, bounded_list, require},
     operators::{self, as_key, sort_by_key},
-    sequences::{flattened, folded},
+    sequences::{flattened, folded, is_null},
 };
 
 const NOT_A_DICT: Stop = Stop::Raises("the value is not a dict");
@@ -85,11 +85,11 @@ pub(super) fn items2dict(call: Call) -> Outcome {
 
 pub(super) fn rekey_on_member(call: Call) -> Outcome {
     let (input, [key, duplicates]) = call.bind(["key", "duplicates"])?;
-    let duplicates = duplicates.str_or("error")?;
+    let (key, duplicates) = (key.data()?, duplicates.str_or("error")?);
     require(matches!(duplicates, "error" | "overwrite"))?;
     let mut entries = Dict::default();
     for item in elements(input.data()?)? {
-        let replaced = entries.insert(as_key(member(item, key.data()?)?)?.clone(), item.clone());
+        let replaced = entries.insert(as_key(member(item, key)?)?.clone(), item.clone());
         if replaced.is_some() && duplicates == "error" {
             return Err(Stop::Raises("two items have the same key"));
         }
@@ -123,12 +123,13 @@ pub(super) fn combine(call: Call) -> Outcome {
     let dicts = flattened(call.positional, 1, true)?;
     let is_dict = |data: &Data| data.as_dict().is_some();
     if call.ansible < Version(2, 10) {
-        let plain = |term: &Data| is_dict(term) || matches!(term, Data::List(items) if items.iter().all(is_dict));
+        let plain = |term: &Data| term.as_slice().map_or(!is_null(term), |items| items.iter().all(is_dict));
         require(list_merge.0.is_none() && call.positional.iter().all(plain))?;
     }
-    if dicts.len() > 1 && !dicts.iter().all(is_dict) {
+    if (dicts.len() > 1 || call.ansible < Version(2, 10)) && !dicts.iter().all(is_dict) {
         return Err(NOT_A_DICT);
     }
+    require(dicts.iter().all(is_dict))?;
     // Ansible merges from the right, which shows in how lists are merged.
     let mut dicts = dicts.into_iter().rev();
     let last = dicts.next().unwrap_or_else(|| Data::dict([]));

@@ -42,6 +42,8 @@ mod repr;
 mod sequences;
 mod sets;
 mod strings;
+#[cfg(test)]
+mod tests;
 mod text;
 mod versions;
 mod yaml;

@@ -6,7 +6,7 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
-use playproof_graph::Data;
+use playproof_graph::{Data, Version};
 
 use super::{Call, Outcome, Stop, limits::require};
 
@@ -48,6 +48,8 @@ pub(super) fn ipmath(call: Call) -> Outcome {
 }
 
 pub(super) fn nthhost(call: Call) -> Outcome {
+    // Before it moved to a collection, the filter gave an object of `netaddr`.
+    require(call.ansible >= Version(2, 10))?;
     let (input, [index]) = call.bind(["query"])?;
     let address = Address::parse(input.data()?)?.ok_or(Stop::Unmodelled)?;
     let index = index.text()?.parse().ok().filter(|index| *index != 0).ok_or(Stop::Unmodelled)?;

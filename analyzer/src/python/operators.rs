@@ -70,6 +70,10 @@ pub fn negate(data: &Data) -> Outcome {
 pub fn item(data: &Data, key: &Data) -> Option<Data> {
     match data {
         Data::Dict(entries) => entries.get(key).cloned(),
+        // The pairs that `groupby` makes have names for their halves.
+        Data::Tuple(pair) if matches!(pair[..], [_, Data::List(_)]) && key.as_str().is_some() => {
+            ["grouper", "list"].iter().position(|name| key.as_str() == Some(name)).map(|half| pair[half].clone())
+        }
         Data::List(items) | Data::Tuple(items) => Some(items[position(key.as_int()?, items.len())?].clone()),
         Data::Str(text) => text.chars().nth(position(key.as_int()?, text.chars().count())?).map(character),
         _ => None,

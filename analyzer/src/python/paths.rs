@@ -5,6 +5,7 @@ use playproof_graph::Data;
 use super::{
     Call, Outcome, Stop,
     limits::{push, require},
+    operators::contains,
 };
 
 /// The folder and the last name of a path.
@@ -20,6 +21,10 @@ pub(super) fn windows(call: Call, pick: fn(&str, &str) -> Data) -> Outcome {
     require(path.is_ascii() && !path.replace('\\', "/").starts_with("//"))?;
     let (drive, rest) = path.split_at(if path.get(1..2) == Some(":") { 2 } else { 0 });
     Ok(pick(drive, rest))
+}
+
+pub(super) fn win_dirname(call: Call) -> Outcome {
+    windows(call, |drive, rest| [drive, split(rest, &['/', '\\']).0].concat().into())
 }
 
 pub(super) fn splitext(call: Call) -> Outcome {
@@ -122,7 +127,7 @@ pub(super) fn is_uri(call: Call, holds: fn(&str, &str) -> bool) -> Outcome {
     let (url, [schemes]) = call.bind(["schemes"])?;
     let url = Url::split(url.str()?)?;
     require(!url.netloc.contains(['[', ']']))?;
-    let allowed = !schemes.flag() || super::operators::contains(schemes.data()?, &url.scheme.as_str().into())?;
+    let allowed = !schemes.flag() || contains(schemes.data()?, &url.scheme.as_str().into()) == Ok(true);
     Ok((allowed && holds(&url.scheme, url.netloc)).into())
 }
 

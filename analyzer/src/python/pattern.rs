@@ -144,7 +144,7 @@ fn translate(pattern: &str, flags: Flags, subject: Subject) -> Option<String> {
     out += if flags.ignorecase || letters.contains('i') { "(?i)" } else { "" };
     out += if letters.contains('s') { "(?s)" } else { "" };
     out += if flags.whole { r"\A(?:" } else { "" };
-    let (mut depth, mut can_repeat) = (0_usize, false);
+    let (mut group, mut outer, mut can_repeat) = (Emptiness::default(), Vec::new(), false);
     while let Some(c) = next(&mut rest) {
         let repetition = match c {
             '*' | '+' | '?' => Some(c.to_string()),
@@ -153,27 +153,31 @@ fn translate(pattern: &str, flags: Flags, subject: Subject) -> Option<String> {
         };
         if let Some(repetition) = repetition {
             std::mem::take(&mut can_repeat).then_some(())?;
+            group.repeat(&repetition)?;
             out += &repetition;
             out += skip(&mut rest, &["?"]).unwrap_or("");
             continue;
         }
         can_repeat = !"^$|(".contains(c);
         match c {
+            '(' => outer.push(std::mem::take(&mut group)),
+            ')' => {
+                let consumes = std::mem::replace(&mut group, outer.pop()?).consumes();
+                group.push(consumes);
+            }
+            '|' => group = Emptiness { empty_branch: !group.consumes(), ..Emptiness::default() },
+            _ => group.push(!"^$".contains(c) && (c != '\\' || !rest.starts_with(['A', 'b', 'B', 'Z']))),
+        }
+        match c {
             '^' => out += if multiline { "(?m:^)" } else { r"\A" },
             '$' if multiline => out += "(?m:$)",
             '$' => out += if subject.final_newline { r"(?=\n?\z)" } else { r"\z" },
-            '.' | '|' => out.push(c),
             '[' => class(&mut rest, subject, &mut out)?,
             '(' => {
-                depth += 1;
                 out.push(c);
                 if rest.starts_with('?') {
                     out += skip(&mut rest, &["?:", "?=", "?!", "?<=", "?<!", "?P<", "?P=", "?i:", "?s:"])?;
                 }
-            }
-            ')' => {
-                depth = depth.checked_sub(1)?;
-                out.push(c);
             }
             '\\' => match next(&mut rest)? {
                 'Z' => out += r"\z",
@@ -187,6 +191,32 @@ fn translate(pattern: &str, flags: Flags, subject: Subject) -> Option<String> {
     }
     out += if flags.whole { r")\z" } else { "" };
     Some(out)
+}
+
+/// Tracks whether a group can match nothing. Python and Rust part ways on a loop over such a group.
+#[derive(Default)]
+struct Emptiness {
+    empty_branch: bool,
+    /// Items of the current branch that take at least one character.
+    consuming: usize,
+    last_consumes: bool,
+}
+
+impl Emptiness {
+    fn consumes(&self) -> bool {
+        !self.empty_branch && self.consuming > 0
+    }
+
+    fn push(&mut self, consumes: bool) {
+        self.consuming += usize::from(consumes);
+        self.last_consumes = consumes;
+    }
+
+    fn repeat(&mut self, repetition: &str) -> Option<()> {
+        let optional = repetition.starts_with(['*', '?']) || repetition.starts_with("{0");
+        self.consuming -= usize::from(optional && self.last_consumes);
+        (self.last_consumes || repetition == "?").then_some(())
+    }
 }
 
 /// The rest of `{m,n}`. A brace that starts no such thing is literal.

@@ -1,7 +1,7 @@
 //! Every Jinja test, by name.
 
 use playproof_graph::{
-    Data,
+    Data, Version,
     jinja::ast::{BinaryOp, CompareOp},
 };
 
@@ -52,7 +52,7 @@ registry! {
     "abs" | "is_abs" => Bool, |call| Ok(call.input()?.str()?.starts_with('/').into());
     "all" => Bool, |call| Ok(call.input()?.items()?.iter().all(Data::truthy).into());
     "any" => Bool, |call| Ok(call.input()?.items()?.iter().any(Data::truthy).into());
-    "contains" => Bool, |call| call.bind(["value"]).and_then(|(all, [one])| Ok(contains(all.data()?, one.data()?)?.into()));
+    "contains" => Bool, holds_member;
     "falsy" => Bool, |call| Ok((!truthy(call)?).into());
     "isnan" | "nan" => Bool, |call| is(call, |data| data.as_float().is_some_and(f64::is_nan));
     "issubset" | "subset" => Bool, |call| call.bind(["b"]).and_then(|(a, [b])| sets::is_subset(a, b));
@@ -73,7 +73,7 @@ registry! {
     "skip" | "skipped" => Bool, |call| Ok(field(call, "skipped")?.unwrap_or(false).into());
     "started" => Bool, |call| Ok(field(call, "started")?.unwrap_or(true).into());
     "succeeded" | "success" | "successful" => Bool, |call| Ok((!field(call, "failed")?.unwrap_or(false)).into());
-    "timedout" => Bool, |call| Ok(result(call)?.get("timedout").and_then(|it| it.get("period")).is_some_and(Data::truthy).into());
+    "timedout" => Bool, timedout;
     "unreachable" => Bool, |call| Ok(field(call, "unreachable")?.unwrap_or(false).into());
 
     // Only the run can tell these.
@@ -93,6 +93,11 @@ fn is(call: Call, holds: fn(&Data) -> bool) -> Outcome {
 fn comparison(call: Call, op: CompareOp) -> Outcome {
     let (left, [right]) = call.bind([""])?;
     Ok(compare(op, left.data()?, right.data()?)?.into())
+}
+
+fn holds_member(call: Call) -> Outcome {
+    let (container, [member]) = call.bind(["value"])?;
+    Ok(contains(container.data()?, member.data()?)?.into())
 }
 
 fn leaves(value: &Data, divisor: &Data, remainder: i64) -> Outcome {
@@ -130,4 +135,11 @@ fn changed(call: Call) -> Outcome {
     let Some(Data::List(results)) = result(call)?.get("results") else { return Ok(false.into()) };
     require(!results.is_empty() && results.iter().all(|result| result.as_dict().is_some()))?;
     Ok(results.iter().any(|result| result.get("changed").is_some_and(Data::truthy)).into())
+}
+
+fn timedout(call: Call) -> Outcome {
+    let period = result(call)?.get("timedout").and_then(|timeout| timeout.get("period"));
+    // Before 2.19 the test gives the period itself.
+    require(call.ansible >= Version(2, 19) || period.is_none())?;
+    Ok(period.is_some_and(Data::truthy).into())
 }

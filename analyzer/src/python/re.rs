@@ -101,7 +101,10 @@ pub(super) fn findall(call: Call) -> Outcome {
 pub(super) fn replace(call: Call) -> Outcome {
     let (text, [pattern, replacement, ignorecase, multiline, count, mandatory]) =
         call.bind(["pattern", "replacement", "ignorecase", "multiline", "count", "mandatory_count"])?;
-    require(call.ansible >= Version(2, 17) || count.0.or(mandatory.0).is_none())?;
+    if call.ansible < Version(2, 17) && count.0.or(mandatory.0).is_some() {
+        return Err(Stop::Raises("`count` and `mandatory_count` need Ansible 2.17"));
+    }
+    require(call.ansible >= Version(2, 10) || multiline.0.is_none())?;
     let (text, pattern) = (subject(call, text)?, pattern.str_or("")?);
     let matcher = Matcher::new(pattern, flags(ignorecase, multiline), &text)?;
     let pieces = pieces(replacement.str_or("")?, &matcher)?;

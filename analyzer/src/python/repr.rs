@@ -6,7 +6,7 @@ use playproof_graph::Data;
 
 use super::{
     Stop,
-    limits::{MAX_DEPTH, MAX_SIZE, size},
+    limits::{MAX_DEPTH, MAX_SIZE, require, size},
 };
 
 /// Python's `str()`. A value past the limits is cut short; [`try_str`] refuses it.
@@ -16,7 +16,8 @@ pub fn to_str(data: &Data) -> Arc<str> {
 
 pub fn try_str(data: &Data) -> Result<Arc<str>, Stop> {
     size(data)?;
-    Ok(to_str(data))
+    let text = to_str(data);
+    require(text.len() <= MAX_SIZE).map(|()| text)
 }
 
 /// Python's `repr()`. A value past the limits is cut short.
@@ -42,9 +43,6 @@ pub(super) fn python_exponent(text: &str) -> String {
     let (sign, digits) = exponent.strip_prefix('-').map_or(('+', exponent), |digits| ('-', digits));
     format!("{mantissa}e{sign}{digits:0>2}")
 }
-
-/// No value within the limits has a longer `repr()`, as no item takes more bytes than this factor.
-const MAX_REPR: usize = 32 * MAX_SIZE;
 
 fn write(data: &Data, depth: usize, out: &mut String) {
     if depth > MAX_DEPTH {
@@ -72,7 +70,7 @@ fn write(data: &Data, depth: usize, out: &mut String) {
 fn write_all<T>(ends: [&str; 2], items: impl Iterator<Item = T>, out: &mut String, each: impl Fn(T, &mut String)) {
     out.push_str(ends[0]);
     for (index, item) in items.enumerate() {
-        if out.len() > MAX_REPR {
+        if out.len() > MAX_SIZE {
             break;
         }
         if index > 0 {

@@ -108,6 +108,8 @@ pub(super) fn extreme(call: Call, wanted: Ordering) -> Outcome {
     let (all, key) = (input.items()?, Key::new(call, attribute, !case_sensitive.flag() && !native));
     require(!native || (call.input().is_ok() && !all.is_empty()))?;
     let mut best = all.first().ok_or(Stop::Undefined(Data::Int(0)))?;
+    // From 2.19 a missing attribute counts even with nothing to compare it to.
+    require(all.len() > 1 || key.of(best).is_ok())?;
     for item in &all[1..] {
         if order(&key.of(item)?, &key.of(best)?)? == wanted {
             best = item;
@@ -132,19 +134,20 @@ pub(super) fn sort(call: Call) -> Outcome {
         Err(_) if all.len() < 2 || keys.len() > 1 => return Err(Stop::Unmodelled),
         pairs => pairs?,
     };
-    sort_by_key(&mut pairs, reverse.flag())?;
+    sort_by_key(&mut pairs, reverse.int_or(0)? != 0)?;
     Ok(Data::list(pairs.into_iter().map(|(_, item)| item)))
 }
 
-/// The groups are plain tuples, which lack the attributes `grouper` and `list` of Jinja2's.
 pub(super) fn groupby(call: Call) -> Outcome {
     let (input, [attribute, default, case_sensitive]) = call.bind(["attribute", "default", "case_sensitive"])?;
     let key = Key::new(call, attribute.given().ok_or(Stop::Unmodelled)?, false);
+    // Jinja2 3.1, which 2.13 was the first to meet, began to ignore case here.
     let fold_case = !case_sensitive.flag() && call.ansible >= Version(2, 13);
+    require(call.ansible >= Version(2, 13) || default.0.or(case_sensitive.0).is_none())?;
     let mut pairs = Vec::new();
     for item in input.items()?.iter() {
         let value = match (key.of(item), default.given()) {
-            (Err(Stop::Undefined(_) | Stop::MissingKey(_)), Some(default)) => default.or_none(),
+            (Err(Stop::MissingKey(_)), Some(default)) => default.or_none(),
             (value, _) => value?,
         };
         pairs.push((if fold_case { folded(&value) } else { value.clone() }, (value, item.clone())));
@@ -178,8 +181,12 @@ pub(super) fn columns(call: Call) -> Outcome {
 
 pub(super) fn flatten(call: Call) -> Outcome {
     let (input, [levels, skip_nulls]) = call.bind(["levels", "skip_nulls"])?;
+    require(call.ansible >= Version(2, 11) || skip_nulls.0.is_none())?;
     let levels = levels.given().map_or(Ok(i64::MAX), Arg::int)?;
-    Ok(Data::list(flattened(&input.items()?, levels, skip_nulls.flag_or(true))?))
+    let items = input.items()?;
+    // Older releases end a list at its first null.
+    require(call.ansible >= Version(2, 11) || !flattened(&items, levels, false)?.iter().any(is_null))?;
+    Ok(Data::list(flattened(&items, levels, skip_nulls.flag_or(true))?))
 }
 
 pub(super) fn flattened(items: &[Data], levels: i64, skip_nulls: bool) -> Result<Vec<Data>, Stop> {

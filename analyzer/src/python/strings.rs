@@ -104,7 +104,7 @@ fn words(mut rest: &str, pieces: usize, side: Side) -> Vec<&str> {
 
 pub(super) fn splitlines(call: Call) -> Outcome {
     let (text, [keep_ends]) = call.bind(["keepends"])?;
-    bounded_list(lines(text.str()?, keep_ends.flag()).map(Data::from))
+    bounded_list(lines(text.str()?, keep_ends.int_or(0)? != 0).map(Data::from))
 }
 
 pub(super) fn lines(mut rest: &str, keep_ends: bool) -> impl Iterator<Item = &str> {

@@ -16,6 +16,10 @@ pub(super) fn center(call: Call) -> Outcome {
     strings::justified(&text.text()?, width.int_or(80)?, " ", Side::Both)
 }
 
+pub(super) fn title(call: Call) -> Outcome {
+    strings::capitalized(&call.input()?.text()?, |c| is_space(c) || "-({[<".contains(c))
+}
+
 pub(super) fn trim(call: Call) -> Outcome {
     let (text, [chars]) = call.bind(["chars"])?;
     strings::stripped(&text.text()?, chars, Side::Both)

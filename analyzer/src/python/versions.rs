@@ -15,8 +15,9 @@ pub fn compare_versions(a: &str, b: &str) -> Option<Ordering> {
 pub(super) fn test(call: Call) -> Outcome {
     let (left, [right, operator, strict, scheme]) = call.bind(["version", "operator", "strict", "version_type"])?;
     require(strict.given().is_none() || scheme.given().is_none())?;
+    require(call.ansible >= Version(2, 11) || scheme.0.is_none())?;
     if !left.flag() || !right.data()?.truthy() {
-        require(call.ansible >= Version(2, 11))?;
+        require(call.ansible >= Version(2, 11) || left.str() == Ok("") || right.str() == Ok(""))?;
         return Err(Stop::Raises("a version is empty"));
     }
     let scheme = if strict.flag() { "strict" } else { scheme.given().map_or(Ok("loose"), Arg::str)? };
