@@ -1,13 +1,13 @@
 //! `playproof inputs`: the names that a role or playbook reads and that nothing in it defines.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use playproof_analyzer::report::{Input, Report, Severity};
 use playproof_graph::{
-    Name,
+    Name, Problem,
     db::Database,
     fs, load,
-    playbook::{FromFiles, RoleLocation, RoleOption},
+    playbook::{FromFiles, Role, RoleLocation, RoleOption},
 };
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ use crate::{
     args::RunArgs,
     output::{
         self,
-        json::{located, pretty},
+        json::{Place, pretty},
         words::{self, plain},
     },
     progress,
@@ -66,7 +66,7 @@ pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<St
     let mut aborts = reports.iter().filter(|report| report.aborted).flat_map(|report| &report.findings);
     if let Some(finding) = aborts.find(|finding| finding.severity == Severity::Error) {
         let (span, message, help) = (finding.span, finding.message.clone(), finding.help.clone());
-        return Err(playproof_graph::Problem { span, message, help }.into());
+        return Err(Problem { span, message, help }.into());
     }
     let listings: Vec<Listing> = runs.iter().zip(&reports).map(|(run, report)| list(db, run, report)).collect();
     let sources = Sources::new(db, &workspace.cwd);
@@ -100,7 +100,7 @@ fn list<'a>(db: &Database, run: &Run, report: &'a Report) -> Listing<'a> {
     Listing { target: run.name.clone().unwrap_or_else(|| targets.join(" ")), rows }
 }
 
-fn load_role(db: &Database, run: &Run, path: &Path) -> std::sync::Arc<playproof_graph::playbook::Role> {
+fn load_role(db: &Database, run: &Run, path: &Path) -> Arc<Role> {
     let name = Name::from(&path.file_name().unwrap_or_default().to_string_lossy());
     let location = RoleLocation { name, path: path.to_owned(), collection: None };
     load::role(db, &location, &FromFiles::default(), &run.invocation.vault_passwords)
@@ -138,7 +138,7 @@ fn object(sources: &Sources, Listing { target, rows }: &Listing) -> Value {
                 Spec::Undeclared => "undeclared",
                 Spec::DeclaredOptional => "declared_optional",
             }),
-            "reads": input.reads.iter().map(|&span| located(sources.locate(span), json!({}))).collect::<Value>(),
+            "reads": input.reads.iter().map(|&span| Place(sources.locate(span))).collect::<Vec<_>>(),
         })
     });
     json!({"target": target, "inputs": inputs.collect::<Value>()})

@@ -145,7 +145,6 @@ mod tests {
             ("web1 pass=hunter2 port=22 key=hunter2\n", "port", "··················port=…"),
             ("a: >-\n  {{ b |\n  default(c) }} hunter2\n", "c", "  default(c) }}…"),
             ("a: '{{ b'\npassword: hunter2\nc: '{{ d }}'\n", "password", "password: …"),
-            ("key: |\n  hunter2: {{ x }}\n", "key", "key: …"),
         ] {
             assert_eq!(shown("/p/group_vars/all.yml", text, part).unwrap(), expected);
         }

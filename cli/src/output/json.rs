@@ -2,52 +2,13 @@
 
 use playproof_analyzer::report::{Severity, Verdict};
 use playproof_graph::Name;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use super::{View, words};
 use crate::{sources::Location, triage::Reported};
 
-pub(super) fn render(view: &View) -> String {
-    let outcome = view.outcome;
-    let runs = outcome.runs.iter().map(|(run, report)| {
-        json!({
-            "name": run.name,
-            "playbooks": run.invocation.playbooks.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
-            "ansible_version": run.invocation.ansible.to_string(),
-            "ansible_version_origin": run.version_origin.to_string(),
-            "jinja_version": run.invocation.jinja.to_string(),
-            "stand_in_hosts": run.invocation.stand_in_hosts,
-            "hosts": report.hosts.len(),
-            "tasks": report.tasks,
-        })
-    });
-    let verdicts = [Verdict::Proven, Verdict::Fails, Verdict::MayFail, Verdict::Unknown];
-    let mut report = json!({
-        "version": 1,
-        "findings": outcome.findings.iter().map(|reported| finding(view, reported)).collect::<Value>(),
-        "summary": {
-            "reads": Value::from_iter(verdicts.map(|verdict| (words::verdict(verdict), outcome.count_reads(verdict)))),
-            "errors": outcome.count_findings(Severity::Error),
-            "warnings": outcome.count_findings(Severity::Warning),
-            "notes": outcome.count_findings(Severity::Note),
-            "suppressed": outcome.suppressed,
-            "baselined": outcome.baselined,
-            "aborted": outcome.aborted,
-        },
-        "runs": runs.collect::<Value>(),
-    });
-    if view.show.is_some() {
-        let reads = view.shown_reads().into_iter().map(|(at, read)| {
-            located(
-                at,
-                json!({"verdict": words::verdict(read.verdict), "reason": read.reason, "guarded": read.guarded}),
-            )
-        });
-        report["reads"] = reads.collect();
-    }
-    pretty(&report)
-}
+/// A location's fields. They are null for the command line.
+pub struct Place(pub Option<Location>);
 
 /// Indented, with a final newline. A raw `##[` would be a command in GitHub's log, and a raw C1 control in a terminal.
 pub fn pretty(value: &impl Serialize) -> String {
@@ -55,36 +16,156 @@ pub fn pretty(value: &impl Serialize) -> String {
     text.replace("##[", "##\\u005b").replace('\u{9b}', "\\u009b").replace('\u{9d}', "\\u009d") + "\n"
 }
 
-/// Adds a location's fields to an object. They are null for the command line.
-pub fn located(at: Option<Location>, mut object: Value) -> Value {
-    let at = at.as_ref();
-    object["file"] = json!(at.map(|at| &*at.file));
-    object["line"] = json!(at.map(|at| at.line));
-    object["column"] = json!(at.map(|at| at.column));
-    object["end_line"] = json!(at.map(|at| at.end_line));
-    object["end_column"] = json!(at.map(|at| at.end_column));
-    object
+pub(super) fn render(view: &View) -> String {
+    let outcome = view.outcome;
+    let runs = outcome.runs.iter().map(|(run, report)| Run {
+        name: run.name.as_deref(),
+        playbooks: run.invocation.playbooks.iter().map(|path| path.display().to_string()).collect(),
+        ansible_version: run.invocation.ansible.to_string(),
+        ansible_version_origin: run.version_origin.to_string(),
+        jinja_version: run.invocation.jinja.to_string(),
+        stand_in_hosts: run.invocation.stand_in_hosts,
+        hosts: report.hosts.len(),
+        tasks: report.tasks,
+    });
+    let reads = view.shown_reads().into_iter().map(|(at, read)| Read {
+        place: Place(at),
+        verdict: words::verdict(read.verdict),
+        reason: read.reason.as_deref(),
+        guarded: read.guarded,
+    });
+    pretty(&Report {
+        version: 1,
+        findings: outcome.findings.iter().map(|reported| finding(view, reported)).collect(),
+        summary: Summary {
+            reads: Counts {
+                proven: outcome.count_reads(Verdict::Proven),
+                fails: outcome.count_reads(Verdict::Fails),
+                may_fail: outcome.count_reads(Verdict::MayFail),
+                unknown: outcome.count_reads(Verdict::Unknown),
+            },
+            errors: outcome.count_findings(Severity::Error),
+            warnings: outcome.count_findings(Severity::Warning),
+            notes: outcome.count_findings(Severity::Note),
+            suppressed: outcome.suppressed,
+            baselined: outcome.baselined,
+            aborted: outcome.aborted,
+        },
+        runs: runs.collect(),
+        reads: view.show.map(|_| reads.collect()),
+    })
 }
 
-fn finding(view: &View, reported: &Reported) -> Value {
-    let (finding, locate) = (&reported.finding, |span| view.sources.locate(span));
-    let task = finding.task.as_ref().map(|task| {
-        let at = locate(task.span);
-        json!({"name": task.name, "file": at.as_ref().map(|at| &*at.file), "line": at.as_ref().map(|at| at.line)})
-    });
-    let trace = finding.trace.iter().map(|step| located(locate(step.span), json!({"message": step.message})));
-    let object = json!({
-        "rule": finding.rule.name(),
-        "severity": words::severity(finding.severity),
-        "variable": finding.variable,
-        "message": finding.message,
-        "task": task,
-        "hosts": finding.hosts.iter().map(Name::as_str).collect::<Value>(),
-        "condition": finding.condition,
-        "trace": trace.collect::<Value>(),
-        "help": finding.help,
-        "runs": view.outcome.run_names(reported).collect::<Value>(),
-        "fingerprint": reported.fingerprint,
-    });
-    located(locate(finding.span), object)
+fn finding<'a>(view: &'a View, reported: &'a Reported) -> Finding<'a> {
+    let (finding, place) = (&reported.finding, |span| Place(view.sources.locate(span)));
+    Finding {
+        rule: finding.rule.name(),
+        severity: words::severity(finding.severity),
+        variable: finding.variable.as_deref(),
+        message: &finding.message,
+        place: place(finding.span),
+        task: finding.task.as_ref().map(|task| {
+            let (file, line) = view.sources.locate(task.span).map(|at| (at.file.to_string(), at.line)).unzip();
+            Task { name: &task.name, file, line }
+        }),
+        hosts: finding.hosts.iter().map(Name::as_str).collect(),
+        condition: finding.condition.as_deref(),
+        trace: finding.trace.iter().map(|step| Step { place: place(step.span), message: &step.message }).collect(),
+        help: finding.help.as_deref(),
+        runs: view.outcome.run_names(reported).collect(),
+        fingerprint: &reported.fingerprint,
+    }
+}
+
+impl Serialize for Place {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (at, mut fields) = (self.0.as_ref(), serializer.serialize_map(None)?);
+        fields.serialize_entry("file", &at.map(|at| &*at.file))?;
+        fields.serialize_entry("line", &at.map(|at| at.line))?;
+        fields.serialize_entry("column", &at.map(|at| at.column))?;
+        fields.serialize_entry("end_line", &at.map(|at| at.end_line))?;
+        fields.serialize_entry("end_column", &at.map(|at| at.end_column))?;
+        fields.end()
+    }
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    version: u32,
+    findings: Vec<Finding<'a>>,
+    summary: Summary,
+    runs: Vec<Run<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reads: Option<Vec<Read<'a>>>,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    rule: &'a str,
+    severity: &'a str,
+    variable: Option<&'a str>,
+    message: &'a str,
+    #[serde(flatten)]
+    place: Place,
+    task: Option<Task<'a>>,
+    hosts: Vec<&'a str>,
+    condition: Option<&'a str>,
+    trace: Vec<Step<'a>>,
+    help: Option<&'a str>,
+    runs: Vec<&'a str>,
+    fingerprint: &'a str,
+}
+
+#[derive(Serialize)]
+struct Task<'a> {
+    name: &'a str,
+    file: Option<String>,
+    line: Option<usize>,
+}
+
+#[derive(Serialize)]
+struct Step<'a> {
+    #[serde(flatten)]
+    place: Place,
+    message: &'a str,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    reads: Counts,
+    errors: usize,
+    warnings: usize,
+    notes: usize,
+    suppressed: usize,
+    baselined: usize,
+    aborted: bool,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    proven: usize,
+    fails: usize,
+    may_fail: usize,
+    unknown: usize,
+}
+
+#[derive(Serialize)]
+struct Run<'a> {
+    name: Option<&'a str>,
+    playbooks: Vec<String>,
+    ansible_version: String,
+    ansible_version_origin: String,
+    jinja_version: String,
+    stand_in_hosts: bool,
+    hosts: usize,
+    tasks: usize,
+}
+
+#[derive(Serialize)]
+struct Read<'a> {
+    #[serde(flatten)]
+    place: Place,
+    verdict: &'a str,
+    reason: Option<&'a str>,
+    guarded: bool,
 }

@@ -22,7 +22,7 @@ use std::{
 
 use anstream::{AutoStream, ColorChoice, adapter::strip_str};
 use atomic_write_file::AtomicWriteFile;
-use playproof_analyzer::report::Finding;
+use playproof_analyzer::report::{Finding, Read, Verdict};
 use playproof_graph::{Span, db::Database};
 
 use crate::{
@@ -102,13 +102,12 @@ impl View<'_> {
     }
 
     /// The reads that `--show` asks for, by file and position.
-    fn shown_reads(&self) -> Vec<(Option<Location>, &playproof_analyzer::report::Read)> {
-        let unknown = playproof_analyzer::report::Verdict::Unknown;
+    fn shown_reads(&self) -> Vec<(Option<Location>, &Read)> {
         let reads = self
             .outcome
             .reads
             .iter()
-            .filter(|read| self.show.is_some_and(|show| show == Show::All || read.verdict == unknown));
+            .filter(|read| self.show.is_some_and(|show| show == Show::All || read.verdict == Verdict::Unknown));
         let mut reads: Vec<_> = reads.map(|read| (self.sources.locate(read.span), read)).collect();
         reads.sort_by(|a, b| a.0.cmp(&b.0));
         reads
@@ -164,7 +163,7 @@ pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
         if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
             return fs::write(path, text);
         }
-        let mut file = AtomicWriteFile::open(path)?;
+        let mut file = AtomicWriteFile::open(fs::canonicalize(path).unwrap_or(path.to_owned()))?;
         file.write_all(text.as_bytes())?;
         file.commit()
     };

@@ -27,14 +27,8 @@ pub(super) fn render(view: &View) -> String {
 
 fn write_report(view: &View, out: &mut String) -> fmt::Result {
     let outcome = view.outcome;
-    let reads = view.shown_reads();
-    for (at, read) in &reads {
-        let place = at.as_ref().map_or("command line".to_owned(), ToString::to_string);
-        let reason = read.reason.as_ref().map(|reason| format!(": {}", plain(reason))).unwrap_or_default();
-        writeln!(out, "{place}: {}{reason}", words::verdict(read.verdict).replace('_', " "))?;
-    }
-    if !reads.is_empty() {
-        out.push('\n');
+    if view.show.is_some() {
+        writeln!(out, "{}", words::read_list(view))?;
     }
     let excerpts = Excerpts::new(view.db, view.sources, &outcome.runs);
     for group in view.by_cause() {
@@ -82,7 +76,7 @@ fn write_group(view: &View, excerpts: &Excerpts, group: &[&Reported], out: &mut 
 
 /// A line about a finding with the same cause as `first`, saying only what differs.
 fn other_read(view: &View, first: &Finding, other: &Finding) -> String {
-    let mut text = view.sources.locate(other.span).map_or("command line".to_owned(), |at| at.to_string());
+    let mut text = words::place(view.sources.locate(other.span));
     if let Some(variable) = other.variable.as_ref().filter(|_| other.variable != first.variable) {
         text += &format!(" `{variable}`");
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use playproof_analyzer::report::{Severity, Verdict};
+use playproof_analyzer::report::{Read, Severity, Verdict};
 
 use super::{View, hosts};
 use crate::{
@@ -52,6 +52,19 @@ impl fmt::Display for Location {
         let prefix = if file.trim_start().starts_with(':') { "./" } else { "" };
         write!(f, "{prefix}{file}:{}:{}", self.line, self.column)
     }
+}
+
+pub fn place(at: Option<Location>) -> String {
+    at.map_or("command line".to_owned(), |at| at.to_string())
+}
+
+/// A line for each read that `--show` asks for.
+pub(super) fn read_list(view: &View) -> String {
+    let line = |(at, read): (_, &Read)| {
+        let reason = read.reason.as_ref().map(|reason| format!(": {}", plain(reason))).unwrap_or_default();
+        format!("{}: {}{reason}\n", place(at), verdict(read.verdict).replace('_', " "))
+    };
+    view.shown_reads().into_iter().map(line).collect()
 }
 
 /// What there is to say of a finding beside its message and its trace, as labelled lines of plain text.

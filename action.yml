@@ -1,0 +1,50 @@
+name: playproof
+description: Prove which Ansible variables are defined when each task is reached, and annotate the reads that fail
+
+inputs:
+  args:
+    description: Arguments of `playproof analyze`. Quotes group words; nothing is expanded. By default, the runs in playproof.yml.
+    default: ""
+  working-directory:
+    description: The folder to run in.
+    default: .
+
+runs:
+  using: composite
+  steps:
+    - name: Identify the source
+      id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        hash=$(find Cargo.toml Cargo.lock graph analyzer cli -type f | LC_ALL=C sort | git hash-object --stdin-paths | git hash-object --stdin)
+        echo "key=playproof-$RUNNER_OS-$RUNNER_ARCH-${ImageOS:-}-$hash" >> "$GITHUB_OUTPUT"
+
+    - id: cache
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/playproof
+        key: ${{ steps.source.outputs.key }}
+
+    - name: Build playproof
+      if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: |
+        rustup toolchain install 1.95 --profile minimal --no-self-update
+        cd "$GITHUB_ACTION_PATH"
+        cargo +1.95 install --locked --path cli --root "$RUNNER_TEMP/playproof" --target-dir "$RUNNER_TEMP/playproof-build"
+
+    # Saved before the analysis, since a job that fails saves no cache at its end.
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/playproof
+        key: ${{ steps.source.outputs.key }}
+
+    - name: Analyze
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        PLAYPROOF_ARGS: ${{ inputs.args }}
+      run: |
+        printf '%s\n' "analyze --format github $PLAYPROOF_ARGS" | xargs "$RUNNER_TEMP/playproof/bin/playproof"

@@ -1,0 +1,2 @@
+from_file: 3PLANTED-extra-file
+file_url: "PLANTED-extra-template@{{ unset_in_extra_file }}"
