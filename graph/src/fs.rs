@@ -127,7 +127,7 @@ pub(crate) fn file(db: &dyn Db, path: &Path) -> File {
 }
 
 pub(crate) fn name_of(path: &Path) -> Name {
-    Name::from(&path.to_string_lossy())
+    path.to_str().map_or_else(|| Name::from(&path.to_string_lossy()), Name::from)
 }
 
 fn source(db: &dyn Db, span: Span) -> Option<(File, &str)> {
@@ -160,7 +160,9 @@ fn folder(db: &dyn Db, path: &Path) -> Option<Folder> {
 
 #[salsa::tracked(returns(copy))]
 fn resolve_folder<'db>(db: &'db dyn Db, path: FolderPath<'db>) -> Option<Folder> {
-    let found = follow(db, root(), Path::new(path.path(db)), &mut 0);
+    let path = Path::new(path.path(db));
+    // Starting from the parent's cached answer is quicker, but takes stack for each level.
+    let found = if path.iter().count() <= 32 { resolve(db, path) } else { follow(db, root(), path, &mut 0) };
     (found.kind == Kind::Dir).then(|| db.folder(found.path))
 }
 

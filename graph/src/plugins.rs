@@ -124,3 +124,28 @@ fn names_in(db: &dyn Db, source: File) -> Vec<Name> {
     }
     names.into_iter().map(Name::from).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::project;
+
+    #[test]
+    fn plugins_are_judged_by_their_source() {
+        let db = project(&[
+            ("filter_plugins/own.py", "return {'to_toml': render}"),
+            ("web/lookup_plugins/store.py", ""),
+            ("library/plain.py", "exit_json(changed=False)"),
+            ("web/library/net/probe.py", "exit_json(ansible_facts=dict(speed=fast, **{'duplex': full}))"),
+        ]);
+        let config = Config::default();
+        let (search, roles) = (Search::new(&config, Path::new("/p"), Path::new("/p")), ["/p/web".into()]);
+        let provided = |kind, name| provides(&db, &search, &config, &roles, kind, name);
+        assert!(provided(PluginKind::Filter, "to_toml") && provided(PluginKind::Lookup, "store"));
+        assert!(!provided(PluginKind::Filter, "render") && !provided(PluginKind::Test, "to_toml"));
+
+        let facts = |name| module_facts(&db, &search, &config, &roles, name);
+        assert_eq!((facts("absent"), facts("plain")), (ModuleFacts::NotFound, ModuleFacts::NoFacts));
+        assert_eq!(facts("probe"), ModuleFacts::Facts(["ansible_facts", "duplex", "speed"].map(Name::from).into()));
+    }
+}

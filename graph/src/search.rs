@@ -250,3 +250,75 @@ fn join(base: &Path, name: &str) -> PathBuf {
     let in_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     in_home.unwrap_or_else(|| base.join(name))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{db::Database, testing::project};
+
+    fn search(playbook_dir: &str) -> Search {
+        let config = Config { roles_paths: vec!["/p/vendor".into()], ..Config::default() };
+        Search::new(&config, Path::new("/p"), Path::new(playbook_dir))
+    }
+
+    /// Checks that each of `files` is found if it and those after it exist.
+    fn assert_order(files: &[&str], find: impl Fn(&Database) -> Option<PathBuf>) {
+        for first in 0..files.len() {
+            let db = project(&files[first..].iter().map(|&file| (file, "")).collect::<Vec<_>>());
+            assert_eq!(find(&db), Some(Path::new("/p").join(files[first])));
+        }
+    }
+
+    #[test]
+    fn roles() {
+        let files = [
+            "plays/collections/ansible_collections/acme/infra/roles/web/x",
+            "plays/roles/web/x",
+            "vendor/web/x",
+            "shared/web/x",
+            "plays/web/x",
+            "web/x",
+        ];
+        let beside = Some(Path::new("/p/shared/parent"));
+        assert_order(&files, |db| {
+            Some(role(db, &search("/p/plays"), "web", &["acme.infra".into()], beside)?.path.join("x"))
+        });
+    }
+
+    #[test]
+    fn a_checkout_is_a_collection() {
+        let db = project(&[
+            ("galaxy.yml", "{namespace: acme, name: infra}"),
+            ("roles/web/x", ""),
+            ("playbooks/site.yml", ""),
+        ]);
+        let search = search("/p/playbooks");
+        let found = role(&db, &search, "acme.infra.web", &[], None).unwrap();
+        assert_eq!((&*found.name, found.collection), ("web", Some("acme.infra".into())));
+        assert_eq!(role(&db, &search, "other.infra.web", &[], None), None);
+        assert_eq!(
+            playbook(&db, &search, Path::new("/p"), "acme.infra.site").unwrap().0,
+            Path::new("/p/playbooks/site.yml")
+        );
+    }
+
+    #[test]
+    fn task_files() {
+        let includers = [Path::new("/p/web/tasks/sub/a.yml"), Path::new("/p/web/tasks/main.yml")];
+        let find = |db: &Database, dynamic| {
+            task_file(db, &search("/p"), "x.yml", Some(Path::new("/p/web")), &includers, dynamic)
+        };
+        assert_order(&["web/tasks/x.yml", "web/x.yml", "x.yml", "web/tasks/sub/x.yml"], |db| find(db, true));
+        assert_order(&["web/tasks/sub/x.yml", "web/tasks/x.yml"], |db| find(db, false));
+        let includers = [Path::new("/p/sub/a.yml"), Path::new("/p/site.yml")];
+        assert_order(&["sub/x.yml", "x.yml"], |db| task_file(db, &search("/p"), "x.yml", None, &includers, true));
+    }
+
+    #[test]
+    fn needles() {
+        let files = ["web/templates/x", "web/x", "web/tasks/templates/x", "web/tasks/x", "templates/x", "x"];
+        assert_order(&files, |db| {
+            needle(db, &["/p/web".into(), "/p/web/tasks".into()], Path::new("/p"), "templates", "x")
+        });
+    }
+}

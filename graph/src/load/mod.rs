@@ -2,6 +2,8 @@
 
 mod prefetch;
 mod role;
+#[cfg(test)]
+mod tests;
 mod vars;
 
 use std::{path::Path, sync::Arc};

@@ -9,6 +9,9 @@ use crate::{
     yaml::{self, Node},
 };
 
+/// A longer string is left as one tag, since locating its parts takes quadratic time.
+const MAX_TAGS_BYTES: usize = 1 << 14;
+
 /// What a mapping describes, which decides the keywords that it may have.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {
@@ -122,7 +125,7 @@ pub(super) fn tags(value: &Node) -> Vec<Lazy> {
     let whole =
         |tag: &str| !is_template(tag) || (tag.contains("{{") && tag.matches("{{").count() == tag.matches("}}").count());
     match value.as_str() {
-        Some(text) if text.split(',').all(whole) => {
+        Some(text) if text.len() <= MAX_TAGS_BYTES && text.split(',').all(whole) => {
             let mut next = 0;
             let tags = text.split(',').map(|tag| {
                 let start = next + tag.len() - tag.trim_start().len();

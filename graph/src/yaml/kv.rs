@@ -11,6 +11,9 @@ use crate::{Problem, span::Offsets};
 /// The key under which the words that are not `key=value` are collected.
 pub const RAW_PARAMS: &str = "_raw_params";
 
+/// How long a string of arguments may be.
+pub const MAX_ARGUMENT_BYTES: usize = 1 << 20;
+
 /// The only keys that are taken out of a command line.
 const COMMAND_OPTIONS: [&str; 8] =
     ["creates", "removes", "chdir", "executable", "warn", "stdin", "stdin_add_newline", "strip_empty_ends"];
@@ -21,7 +24,7 @@ pub fn parse(node: &Node, free_form: bool) -> Result<Vec<(Node, Node)>, Problem>
     let source = Source { offsets: node.offsets(), is_unsafe: text.is_unsafe };
     let mut arguments = Vec::new();
     let mut raw: Option<Word> = None;
-    for word in split(&text.value).ok_or_else(|| unbalanced(node))? {
+    for word in words(node, &text.value)? {
         let decoded = word.text.contains('\\').then(|| word.unescaped());
         let decoded = decoded.as_ref().unwrap_or(&word);
         let bytes = decoded.text.as_bytes();
@@ -45,15 +48,19 @@ pub fn parse(node: &Node, free_form: bool) -> Result<Vec<(Node, Node)>, Problem>
 pub fn first_word(node: &Node) -> Result<(Node, Node), Problem> {
     let NodeKind::Text(text) = &node.kind else { return Ok((node.clone(), Node::verbatim(node.span, ""))) };
     let source = Source { offsets: node.offsets(), is_unsafe: text.is_unsafe };
-    let mut words = split(&text.value).ok_or_else(|| unbalanced(node))?.into_iter();
+    let mut words = words(node, &text.value)?.into_iter();
     let first = words.find(|word| !word.text.trim().is_empty()).unwrap_or_default();
     let mut rest = Word::default();
     words.for_each(|word| rest.join(&word));
     Ok((source.node(&first, first.trimmed(0..first.text.len())), source.node(&rest, 0..rest.text.len())))
 }
 
-fn unbalanced(node: &Node) -> Problem {
-    Problem::new(node.span, "the arguments cannot be split: a quote or a Jinja block is not closed")
+fn words(node: &Node, text: &str) -> Result<Vec<Word>, Problem> {
+    if text.len() > MAX_ARGUMENT_BYTES {
+        return Err(Problem::new(node.span, format!("the arguments are longer than {} MiB", MAX_ARGUMENT_BYTES >> 20)));
+    }
+    split(text)
+        .ok_or_else(|| Problem::new(node.span, "the arguments cannot be split: a quote or a Jinja block is not closed"))
 }
 
 struct Source {

@@ -142,6 +142,7 @@ fn arguments_split_outside_quotes_and_blocks() {
     );
     check("X=1 make  \\\nall chdir=/src\nls", true, &[("chdir", "/src"), ("_raw_params", "X=1 make  all ls")]);
     assert!(kv::parse(&Node::verbatim(Span::default(), "echo it's"), true).is_err());
+    assert!(kv::parse(&Node::verbatim(Span::default(), &"a ".repeat(kv::MAX_ARGUMENT_BYTES)), true).is_err());
 }
 
 #[test]

@@ -1,0 +1,88 @@
+//! The database on a real disk.
+
+use std::{
+    fs::{create_dir_all, remove_dir_all, write},
+    os::unix::{fs::symlink, net::UnixListener},
+    path::Path,
+};
+
+use playproof_graph::{
+    Span,
+    db::Database,
+    fs::{self, Kind},
+    load,
+};
+
+#[test]
+fn links_are_resolved_as_the_kernel_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().canonicalize().unwrap();
+    create_dir_all(root.join("a/b")).unwrap();
+    write(root.join("a/file.yml"), "x: 1").unwrap();
+    symlink("a/b", root.join("link")).unwrap();
+    symlink("..", root.join("a/b/up")).unwrap();
+    symlink("nowhere", root.join("dangling")).unwrap();
+    let db = Database::new();
+    assert_eq!(Path::new(&*fs::canonical(&db, &root.join("link/../file.yml"))), root.join("a/file.yml"));
+    for path in ["dangling", "absent/../a/file.yml", "a/file.yml/below"] {
+        assert_eq!(fs::kind(&db, &root.join(path)), Kind::Missing, "{path}");
+        assert!(fs::text(&db, &root.join(path)).is_err(), "{path}");
+    }
+    assert_eq!(load::vars_files(&db, &root, "a"), [root.join("a/file.yml")]);
+}
+
+#[test]
+fn what_is_not_text_is_refused_with_its_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    write(path("binary"), b"a\0b").unwrap();
+    write(path("latin"), b"a\n\xe9").unwrap();
+    std::fs::File::create(path("huge")).unwrap().set_len(fs::MAX_FILE_BYTES as u64 + 1).unwrap();
+    symlink("cycle", path("cycle")).unwrap();
+    let _socket = UnixListener::bind(path("socket")).unwrap();
+    let db = Database::new();
+    let causes = [
+        ("binary", "a binary"),
+        ("latin", "line 2"),
+        ("huge", "larger"),
+        ("cycle", "of symbolic"),
+        ("socket", "pipe"),
+        (".", "folder"),
+    ];
+    for (name, cause) in causes {
+        let problem = fs::text(&db, &path(name)).unwrap_err();
+        assert!(problem.message.contains(cause) && problem.span.in_file(), "{problem:?}");
+    }
+}
+
+#[test]
+fn columns_count_characters_after_a_byte_order_mark() {
+    let db = Database::in_memory([("/f.yml".into(), "\u{feff}é: x\r\nü: y\r\n".to_owned())]);
+    let vars = load::vars(&db, Path::new("/f.yml"), &[]);
+    let spans: Vec<Span> = vars.vars.entries.values().map(|var| var.value.span).collect();
+    assert_eq!((fs::position(&db, spans[0]), fs::position(&db, spans[1])), ((1, 4), (2, 4)));
+    assert_eq!(fs::snippet(&db, spans[1]), "y");
+}
+
+#[test]
+fn changes_are_seen_once_they_are_announced() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("new/deep/file.yml");
+    let text = |db: &Database| fs::text(db, &file).ok().filter(|_| fs::kind(db, &file) == Kind::File);
+    let mut db = Database::new();
+    assert_eq!(text(&db), None);
+
+    create_dir_all(file.parent().unwrap()).unwrap();
+    write(&file, "saved").unwrap();
+    db.refresh(&file);
+    assert_eq!(text(&db).as_deref(), Some("saved"));
+
+    db.set_text(&file, Some("unsaved".into()));
+    assert_eq!(text(&db).as_deref(), Some("unsaved"));
+    db.set_text(&file, None);
+    assert_eq!(text(&db).as_deref(), Some("saved"));
+
+    remove_dir_all(folder.path().join("new")).unwrap();
+    db.refresh(&folder.path().join("new"));
+    assert_eq!(text(&db), None);
+}
