@@ -90,7 +90,7 @@ pub fn collection(db: &dyn Db, search: &Search, name: &str) -> Option<PathBuf> {
     let mut folders = installed.chain(around.map(|root| root.join(namespace).join(short)));
     folders.find(|path| fs::kind(db, path) == Kind::Dir).or_else(|| {
         let mut checkouts = [&search.playbook_dir, &search.cwd].into_iter().filter_map(|folder| checkout(db, folder));
-        checkouts.find(|(found, _)| found == &name).map(|(_, path)| path.to_path_buf())
+        checkouts.find(|(found, _)| *found == name).map(|(_, path)| path.to_path_buf())
     })
 }
 
