@@ -91,6 +91,9 @@ impl Inventory {
     }
 
     fn matches(&self, text: &str, groups: &mut Vec<GroupId>) -> Result<Vec<HostId>, &'static str> {
+        if text.is_empty() {
+            return Err("`&` or `!` has nothing after it");
+        }
         let (name, subscript) = split_subscript(text).map_or((text, None), |(name, subscript)| (name, Some(subscript)));
         let mut named = Vec::new();
         let is_wild = name.starts_with('~') || name.contains(['*', '?', '[']);

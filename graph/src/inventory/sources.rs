@@ -99,7 +99,9 @@ impl Loader<'_> {
         for written in list.split(',').map(str::trim).filter(|written| !written.is_empty()) {
             let (name, port) =
                 address::parse(written).filter(|(name, _)| !name.contains('[')).unwrap_or((written, None));
-            self.builder.host(name, port.map(|port| (port, Span::default())), UNGROUPED, &Arc::default());
+            if !self.builder.inventory.hosts.contains_key(&Name::from(name)) {
+                self.builder.host(name, port.map(|port| (port, Span::default())), UNGROUPED, &Arc::default());
+            }
         }
     }
 

@@ -105,7 +105,7 @@ fn patterns_select_in_ansibles_order() {
     ] {
         assert_eq!(selected(&inventory, pattern), expected, "{pattern}");
     }
-    assert!(inventory.terms("web[3],~(").iter().all(|term| term.error.is_some()));
+    assert!(inventory.terms("web[3],~(,!").iter().all(|term| term.error.is_some()));
 }
 
 #[test]
