@@ -151,7 +151,7 @@ impl Loader<'_> {
         let extension = path.extension().and_then(|extension| extension.to_str());
         let named_yaml = matches!(extension, Some("yml" | "yaml" | "json"));
         let mut yaml_problem = None;
-        if named_yaml || extension.is_none() || text.trim_start().starts_with('{') {
+        if named_yaml || (extension.is_none() && has_yaml_key(text)) || text.trim_start().starts_with('{') {
             let parse = if self.builder.secret { parse_hidden } else { parse };
             match parse(text, whole.file) {
                 Ok(document) if document.as_map().is_some() => return self.document(&document),
@@ -182,4 +182,10 @@ impl Loader<'_> {
     fn leave_unread(&mut self, span: Span, message: &str, help: &str) {
         self.builder.inventory.dynamic.push(Problem { span, message: message.into(), help: Some(help.into()) });
     }
+}
+
+/// Spares a large INI file the attempt to parse it as YAML.
+fn has_yaml_key(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    memchr::memchr_iter(b':', bytes).any(|colon| bytes.get(colon + 1).is_none_or(u8::is_ascii_whitespace))
 }
