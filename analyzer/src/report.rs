@@ -58,6 +58,26 @@ pub struct Finding {
     pub repairs: Vec<Repair>,
 }
 
+impl Finding {
+    /// A finding that belongs to no task and no host.
+    pub fn plain(rule: Rule, severity: Severity, span: Span, message: String) -> Finding {
+        Finding {
+            rule,
+            severity,
+            variable: None,
+            cause: message.clone(),
+            message,
+            span,
+            task: None,
+            hosts: Vec::new(),
+            condition: None,
+            trace: Vec::new(),
+            help: None,
+            repairs: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskRef {
     /// As written, untemplated. Empty for a task without a name.

@@ -78,8 +78,8 @@ pub fn analyze_all(db: &Database, runs: &[Run]) -> Vec<Arc<Report>> {
 }
 
 impl Run {
-    pub fn analyze(&self, _db: &Database) -> Arc<Report> {
-        Arc::default()
+    pub fn analyze(&self, db: &Database) -> Arc<Report> {
+        playproof_analyzer::analyze(db, &self.invocation)
     }
 
     /// The file of each `-e @file`.

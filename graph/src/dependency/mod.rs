@@ -169,6 +169,31 @@ impl DependencyGraph {
         definitions.collect()
     }
 
+    /// The task that is written at `span`.
+    pub fn task_at(&self, span: Span) -> Option<&Arc<Task>> {
+        self.structure.node_weights().find_map(|node| match node {
+            Node::Task { task, .. } if task.span == span => Some(task),
+            _ => None,
+        })
+    }
+
+    /// The includes and imports through which the task at `span` may be reached, nearest first.
+    pub fn includers(&self, span: Span) -> Vec<Span> {
+        let is_task = |index: &NodeIndex| matches!(self.structure[*index], Node::Task { .. });
+        let mut found: indexmap::IndexSet<NodeIndex> = self
+            .structure
+            .node_indices()
+            .filter(|index| is_task(index) && self.structure[*index].span() == Some(span))
+            .collect();
+        let (own, mut next) = (found.len(), 0);
+        while let Some(&index) = found.get_index(next) {
+            let edges = self.structure.edges_directed(index, Direction::Incoming);
+            found.extend(edges.filter(|edge| *edge.weight() == Edge::Includes).map(|edge| edge.source()));
+            next += 1;
+        }
+        found.into_iter().skip(own).filter(is_task).filter_map(|index| self.structure[index].span()).collect()
+    }
+
     /// The names that something may define.
     pub fn names(&self) -> impl Iterator<Item = Name> {
         self.definitions.keys().copied()

@@ -1,0 +1,267 @@
+//! Reads: a name, and the attributes and subscripts after it.
+
+use playproof_graph::{
+    Data, Name, Span,
+    jinja::ast::{Expr, ExprKind},
+    lazy::{Lazy, LazyKind},
+};
+
+use super::{Arguments, Eval, Site, apply::Pure, expr::site, memo::Dependency};
+use crate::{
+    logic::{Cond, Op, Sym, Traits, Who, shapes},
+    python::{self, Returns},
+    value::{Cause, Fault, Found, Map, Value, View},
+};
+
+/// A larger table is not split entry by entry for a key that only the run knows.
+const MOST_ENTRIES: usize = 48;
+
+impl Eval<'_> {
+    /// Evaluates a name, an attribute or a subscript. `whole` is the read that it is part of.
+    pub(super) fn path_expr(&mut self, expr: &Expr, whole: Span) -> Value {
+        if self.world.dialect.strict()
+            && !matches!(expr.kind, ExprKind::Name(_))
+            && let Some((name, container, part)) = self.written_part(expr)
+        {
+            self.count_read(whole);
+            self.site = Site { span: expr.span, read: Some(whole) };
+            return self.part(name, container, &part).given(self.path);
+        }
+        let (base, key) = match &expr.kind {
+            ExprKind::Name(name) => {
+                self.count_read(whole);
+                self.site = Site { span: expr.span, read: Some(whole) };
+                return self.name(*name);
+            }
+            ExprKind::Attr(base, _) => (base, None),
+            ExprKind::Item(base, key) => (base, Some(key)),
+            _ => return self.expr(expr),
+        };
+        let container = self.path_expr(base, whole);
+        let computed = key.is_some_and(|key| !matches!(key.kind, ExprKind::Const(_)));
+        let shielded = std::mem::replace(&mut self.shielded, false);
+        let key_value = key.map(|key| self.expr(key));
+        self.shielded = shielded;
+        self.site = if starts_with_name(expr) { Site { span: expr.span, read: Some(whole) } } else { site(expr) };
+        match (&expr.kind, key_value) {
+            (ExprKind::Attr(_, name), _) => self.attribute(&container, *name),
+            (_, key) => self.subscript(&container, &key.unwrap_or(Value::NONE), computed),
+        }
+    }
+
+    pub(super) fn attribute(&mut self, container: &Value, name: Name) -> Value {
+        let is_method = |value: &Value| match value {
+            Value::Known(data) => python::has_method(data, &name),
+            Value::Map(_) => python::has_method(&Data::dict([]), &name),
+            _ => false,
+        };
+        if is_method(container) {
+            return Value::opaque();
+        }
+        self.subscript(container, &Value::text(&name), false)
+    }
+
+    /// `container[key]`. A `computed` key is not shown in a finding if it may come from a secret.
+    pub(super) fn subscript(&mut self, container: &Value, key: &Value, computed: bool) -> Value {
+        let container =
+            if self.world.dialect.undefined_chains() { container.clone() } else { self.consume(container.clone()) };
+        let result = self.each_arm(&container, |eval, container| {
+            if let Value::Undefined(_) = container {
+                return container.clone();
+            }
+            let key = eval.consume(key.clone());
+            eval.each_arm(&key, |eval, key| {
+                let found = eval.find(container, key);
+                if found.when.is_false()
+                    && key.as_str().zip(container.as_known()).is_some_and(|(key, data)| python::has_method(data, key))
+                {
+                    return Value::opaque();
+                }
+                let platform = key.traits().has(Traits::PLATFORM) && !key.traits().has(Traits::STATE | Traits::OPAQUE);
+                let key = eval.first_known(key).filter(|key| !(computed && eval.log.secret) || eval.is_public(key));
+                let name = key.as_ref().and_then(Data::as_str).map(Name::from);
+                eval.or_undefined(found, |_| match (container, name) {
+                    (Value::View(View::Host(who)), Some(name)) => Cause::Name { name, of: Some(*who) },
+                    (Value::View(View::Vars), Some(name)) => Cause::Name { name, of: None },
+                    (Value::View(View::Facts(who)), Some(name)) => Cause::Fact { name, of: *who },
+                    (Value::Known(Data::Dict(_)) | Value::Map(_), _) if platform => Cause::Platform,
+                    _ => Cause::Key { key, container: container.clone() },
+                })
+            })
+        });
+        if container.is_choice() || key.is_choice() { unsupported_platforms(result) } else { result }
+    }
+
+    /// Looks `key` up in `container`. Neither is a choice or undefined.
+    pub(super) fn find(&mut self, container: &Value, key: &Value) -> Found {
+        match (container, key) {
+            (Value::View(View::Hosts), Value::Varying(column)) if column.is_name => {
+                Found::certain(Value::View(View::Host(Who::Me)))
+            }
+            (Value::View(view), _) => {
+                let key = self.settle(key);
+                self.find_in_view(*view, &key)
+            }
+            (Value::Varying(_), _) | (Value::Known(_), Value::Varying(_)) if key.is_concrete() => {
+                let arguments = Arguments::of([container.clone(), key.clone()]);
+                let present = self.apply(Pure::HasItem, Returns::Bool, arguments.clone());
+                Found {
+                    when: self.truth(&present),
+                    value: self.apply(Pure::Item, Returns::Any, arguments),
+                    doubt: None,
+                }
+            }
+            (Value::Sym(sym), Value::Varying(_) | Value::Sym(_)) => {
+                Found { when: sym.has(key.clone()), value: sym.under(key.clone()), doubt: Some(UNKNOWN_KEY) }
+            }
+            _ => match (self.settle(container), self.settle(key)) {
+                (container, Value::Known(key)) => container.key(&key),
+                (container, key) => self.find_unknown_key(&container, &key),
+            },
+        }
+    }
+
+    /// A view as a map, for code that goes through all of it.
+    pub(super) fn spread(&mut self, view: View) -> Value {
+        match view {
+            View::Hosts => {
+                self.depend(|| Dependency::Never);
+                self.world.limit_dependent.set(true);
+                let mut map = Map::default();
+                for host in (0..self.world.lanes.hosts()).filter(|&host| !self.world.inventory.hosts[host].implicit) {
+                    map.set(self.world.name_of(host), Value::View(View::Host(Who::Host(host))));
+                }
+                map.finish()
+            }
+            View::Facts(who) => self.all_facts(who),
+            View::Host(_) | View::Vars => Sym::unique(None, &shapes::MAP, Traits::OPAQUE).into(),
+        }
+    }
+
+    fn find_in_view(&mut self, view: View, key: &Value) -> Found {
+        let world = self.world;
+        let host = |host| Found::certain(Value::View(View::Host(Who::Host(host))));
+        match (view, key.as_str()) {
+            (View::Hosts, Some(name)) => {
+                let found = world.inventory.host(name);
+                if found.is_none() {
+                    self.depend(|| Dependency::Step(world.step));
+                }
+                if found.map(Who::Host) != Some(self.lane.who()) {
+                    world.limit_dependent.set(true);
+                }
+                let open = world.stand_in.is_some() || !world.nameless.is_empty();
+                found.map_or_else(|| if open { unknown_entry(view, key) } else { Found::ABSENT }, host)
+            }
+            (View::Host(who), Some(name)) => self.find_host_variable(who, name.into()),
+            (View::Facts(who), Some(name)) => self.find_fact(who, name.into()),
+            (View::Vars, Some(name)) => self.leniently(|eval| eval.find_variable(name.into())),
+            (_, None) if key.as_known().is_some() => Found::ABSENT,
+            (View::Hosts, None) => {
+                world.limit_dependent.set(true);
+                world
+                    .nameless
+                    .iter()
+                    .find(|(name, _)| name == key)
+                    .map_or_else(|| unknown_entry(view, key), |&(_, id)| host(id))
+            }
+            _ => unknown_entry(view, key),
+        }
+    }
+
+    fn find_unknown_key(&mut self, container: &Value, key: &Value) -> Found {
+        let Some(map) = container.to_map().filter(|map| map.rest.is_none() && map.entries.len() <= MOST_ENTRIES) else {
+            let args = vec![container.clone(), key.clone()];
+            let when = Sym::intern(Op::Has, args.clone(), &shapes::BOOL, Traits::OPAQUE).truth();
+            return Found {
+                when,
+                value: Sym::intern(Op::Key, args, &shapes::ANY, Traits::OPAQUE).into(),
+                doubt: Some(UNKNOWN_KEY),
+            };
+        };
+        let arms: Vec<_> = map
+            .entries
+            .into_iter()
+            .map(|(name, entry)| (entry.when & self.equals(key, &name.into()), entry.value))
+            .collect();
+        let when = Cond::any(arms.iter().map(|(when, _)| *when));
+        let platform =
+            key.traits().has(Traits::PLATFORM) && !key.traits().has(Traits::STATE | Traits::OPAQUE) && !when.is_false();
+        Found { when, value: Value::choice(arms), doubt: (!platform).then_some(UNKNOWN_KEY) }
+    }
+
+    /// The part of a variable's definition that a path of constant keys leads to.
+    fn written_part(&mut self, expr: &Expr) -> Option<(Name, Span, Lazy)> {
+        let (base, key) = match &expr.kind {
+            ExprKind::Name(name) if !self.template.binds(*name) => {
+                return self.container(*name).map(|lazy| (*name, lazy.span, lazy));
+            }
+            ExprKind::Attr(base, name) if !python::has_method(&Data::dict([]), name) => (base, Ok(name.as_str())),
+            ExprKind::Item(base, key) => match &key.kind {
+                ExprKind::Const(Data::Str(name)) => (base, Ok(&**name)),
+                ExprKind::Const(Data::Int(index)) => (base, Err(usize::try_from(*index).ok()?)),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let (name, whole, outer) = self.written_part(base)?;
+        let part = match (&outer.kind, key) {
+            (LazyKind::Map(entries), Ok(key)) => &entries.iter().find(|(other, _)| other.as_written() == Some(key))?.1,
+            (LazyKind::List(items), Err(index)) => items.get(index)?,
+            _ => return None,
+        };
+        Some((name, whole, part.clone()))
+    }
+
+    fn first_known(&self, key: &Value) -> Option<Data> {
+        match key {
+            Value::Varying(column) => Some(column.of(self.lane.hosts[0]).clone()),
+            other => other.as_known().cloned(),
+        }
+    }
+
+    fn is_public(&self, key: &Data) -> bool {
+        key.as_str().is_some_and(|name| self.world.inventory.host(name).is_some())
+    }
+}
+
+const UNKNOWN_KEY: &str = "only the run can tell which key is asked for";
+
+fn unknown_entry(view: View, key: &Value) -> Found {
+    let args = vec![Value::View(view), key.clone()];
+    let when = Sym::apply(Op::Has, args.clone(), &shapes::BOOL).truth();
+    Found { when, value: Sym::apply(Op::Key, args, &shapes::ANY).into(), doubt: Some(UNKNOWN_KEY) }
+}
+
+fn starts_with_name(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Attr(base, _) | ExprKind::Item(base, _) => starts_with_name(base),
+        other => matches!(other, ExprKind::Name(_)),
+    }
+}
+
+/// Where a table has an entry for some platforms and not for others, the project does not support the others.
+fn unsupported_platforms(result: Value) -> Value {
+    let Value::Choice(choice) = &result else { return result };
+    let lacks_entry = |when: Cond, arm: &Value| match arm {
+        Value::Undefined(fault) if when.traits().has(Traits::PLATFORM) && fault.doubt.is_none() => {
+            matches!(&fault.cause, Cause::Key { container, .. } if container.is_map() && !matches!(container, Value::Map(map) if map.origin.is_some()))
+                && !when.traits().has(Traits::STATE)
+        }
+        _ => false,
+    };
+    if result.undefined().is_true() || !choice.arms.iter().any(|(when, arm)| lacks_entry(*when, arm)) {
+        return result;
+    }
+    let mut unsupported = None;
+    let arms = choice.arms.iter().map(|(when, arm)| match arm {
+        Value::Undefined(fault) if lacks_entry(*when, arm) => (
+            *when,
+            unsupported
+                .get_or_insert_with(|| Value::from(Fault { cause: Cause::Platform, ..Fault::clone(fault) }))
+                .clone(),
+        ),
+        _ => (*when, arm.clone()),
+    });
+    Value::choice(arms.collect())
+}

@@ -1,0 +1,259 @@
+//! Variable precedence: every definition of a name that is in effect, from the winner down.
+
+use std::{ops::ControlFlow, sync::Arc};
+
+use playproof_graph::{
+    Name, Span,
+    inventory::HostId,
+    lazy::{LazyKind, Var, Vars},
+};
+
+use super::Eval;
+use crate::{
+    logic::{Cond, Sym, Traits, Who, shapes},
+    state::{FrameKind, Lane, Slot, Slots},
+    value::{Column, Found, Value},
+};
+
+/// From the highest precedence to the lowest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    LoopVar,
+    Magic,
+    ExtraVar,
+    IncludeParam,
+    RoleParam,
+    SetFact,
+    IncludeVars,
+    TaskVar,
+    RoleVar,
+    VarsFile,
+    PlayVar,
+    Fact,
+    HostVar,
+    GroupVar,
+    RoleDefault,
+    Connection,
+}
+
+#[expect(dead_code, reason = "`explain` will show the level and the place")]
+pub struct Definition {
+    pub level: Level,
+    pub when: Cond,
+    pub span: Span,
+    pub secret: bool,
+    pub source: Source,
+}
+
+pub enum Source {
+    /// Templated when it is read.
+    Written(playproof_graph::lazy::Lazy),
+    Stored(Value, Option<&'static str>),
+}
+
+/// Collects definitions until one is certain, unless all are wanted.
+struct Collector {
+    name: Name,
+    all: bool,
+    found: Vec<Definition>,
+}
+
+impl Eval<'_> {
+    /// With `all`, also those that a certain definition hides.
+    pub fn definitions(&self, name: Name, all: bool) -> Vec<Definition> {
+        let mut collector = Collector { name, all, found: Vec::new() };
+        let _ = match self.viewpoint {
+            Some(who) => self.collect_for_host(who, &mut collector),
+            None => self.collect_for_task(&mut collector),
+        };
+        collector.found
+    }
+
+    /// The names that have a definition, apart from facts and magic variables.
+    pub fn defined_names(&self) -> Vec<Name> {
+        let lane = self.viewpoint.map_or(self.lane, |who| self.lane_of(who));
+        let play = &self.scope.play;
+        let (defaults, vars) = (play.role_defaults.borrow(), play.role_vars.borrow());
+        let mut layers: Vec<&Arc<Vars>> =
+            lane.group_vars.iter().map(|(_, vars)| vars).chain(&self.world.extra_vars).collect();
+        layers.extend(lane.hosts.first().into_iter().flat_map(|&host| &self.world.host_vars[host]));
+        let mut names: Vec<Name> =
+            [&lane.set, &lane.facts, &lane.added].iter().flat_map(|slots| slots.0.keys()).copied().collect();
+        names.extend(lane.included.keys().chain(&self.world.invocation.supplied));
+        if self.viewpoint.is_none() {
+            layers.extend(defaults.layers().iter().chain(vars.layers()).chain(&play.vars));
+            layers.extend(lane.vars_files.iter().map(|(_, vars)| vars));
+            layers.extend(
+                self.scope
+                    .frames
+                    .iter()
+                    .map(|frame| &frame.keywords.vars)
+                    .chain(self.task.map(|task| &task.keywords.vars)),
+            );
+            layers.extend(
+                self.scope.role.iter().flat_map(|role| role.defaults.iter().chain(&role.vars).chain(&role.params)),
+            );
+            names.extend(
+                self.items
+                    .iter()
+                    .chain(&lane.items)
+                    .map(|(name, _)| *name)
+                    .chain(play.prompts.iter().map(|(name, _)| *name)),
+            );
+        }
+        names.extend(layers.into_iter().flat_map(|vars| vars.entries.keys()));
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    pub(super) fn lane_of(&self, who: Who) -> &Lane {
+        if let Who::Host(host) = who { self.world.lanes.of(host) } else { self.lane }
+    }
+
+    fn collect_for_task(&self, out: &mut Collector) -> ControlFlow<()> {
+        let (lane, scope, name) = (self.lane, self.scope, out.name);
+        let role = scope.role.as_deref();
+        out.bound(Level::LoopVar, &self.items)?;
+        out.found(Level::Magic, self.magic(name))?;
+        self.collect_extra(out)?;
+        out.slots(Level::SetFact, &self.pending)?;
+        out.bound(Level::IncludeParam, &lane.items)?;
+        let own = self
+            .task
+            .map(|task| (&task.keywords.vars, task.action.starts_with("include") && task.action != "include_vars"));
+        let blocks = scope
+            .frames
+            .iter()
+            .filter(|frame| frame.kind != FrameKind::Play)
+            .map(|frame| (&frame.keywords.vars, frame.kind == FrameKind::Include));
+        let enclosing = blocks.chain(own);
+        out.layers(Level::IncludeParam, enclosing.clone().filter(|(_, params)| *params).map(|(vars, _)| vars))?;
+        out.layers(Level::RoleParam, role.iter().flat_map(|role| &role.params))?;
+        self.collect_set(lane, out)?;
+        out.layers(Level::TaskVar, enclosing.filter(|(_, params)| !params).map(|(vars, _)| vars))?;
+        out.layers(Level::RoleVar, role.iter().flat_map(|role| &role.vars))?;
+        out.layers(Level::RoleVar, scope.play.role_vars.borrow_mut().holders(name).iter())?;
+        out.guarded(Level::VarsFile, &lane.vars_files)?;
+        if let Some(&(_, span)) = scope.play.prompts.iter().find(|(prompt, _)| *prompt == name) {
+            let answer = Sym::named(None, name, &shapes::STR, Traits::STATE).into();
+            out.slot(Level::PlayVar, &Slot { when: Cond::TRUE, value: answer, secret: true, span })?;
+        }
+        out.layers(Level::PlayVar, scope.play.vars.iter())?;
+        self.collect_inventory(lane, lane.who(), out)?;
+        out.layers(Level::RoleDefault, role.iter().flat_map(|role| &role.defaults))?;
+        out.layers(Level::RoleDefault, scope.play.role_defaults.borrow_mut().holders(name).iter())?;
+        out.found(Level::Connection, self.connection_variable(name))
+    }
+
+    fn collect_for_host(&self, who: Who, out: &mut Collector) -> ControlFlow<()> {
+        out.found(Level::Magic, self.magic(out.name))?;
+        self.collect_extra(out)?;
+        self.collect_set(self.lane_of(who), out)?;
+        self.collect_inventory(self.lane_of(who), who, out)
+    }
+
+    fn collect_extra(&self, out: &mut Collector) -> ControlFlow<()> {
+        out.layers(Level::ExtraVar, self.world.extra_vars.iter())?;
+        let supplied = self.world.invocation.supplied.contains(&out.name);
+        out.found(
+            Level::ExtraVar,
+            supplied.then(|| Found::certain(Sym::named(None, out.name, &shapes::ANY, Traits::STATE))),
+        )
+    }
+
+    fn collect_set(&self, lane: &Lane, out: &mut Collector) -> ControlFlow<()> {
+        out.slots(Level::SetFact, &lane.set)?;
+        let mut included = lane.included.get(&out.name).into_iter().flatten().rev();
+        included.try_for_each(|(when, var)| out.var(Level::IncludeVars, *when, var))
+    }
+
+    fn collect_inventory(&self, lane: &Lane, who: Who, out: &mut Collector) -> ControlFlow<()> {
+        let host = match (who, lane.hosts.first()) {
+            (Who::Host(host), _) | (Who::Me, Some(&host)) => host,
+            (Who::Me, None) => return ControlFlow::Continue(()),
+        };
+        out.found(Level::Fact, self.injected_fact(who, out.name))?;
+        out.slots(Level::HostVar, &lane.added)?;
+        for (layer, vars) in self.world.host_vars[host].iter().enumerate().rev() {
+            match vars.entries.get(&out.name) {
+                Some(var) if who == Who::Me && matches!(var.value.kind, LazyKind::Const(_)) => {
+                    let value = self.host_var_column(out.name, layer);
+                    out.slot(Level::HostVar, &Slot { when: Cond::TRUE, value, secret: var.secret, span: var.span })?;
+                }
+                Some(var) => out.var(Level::HostVar, Cond::TRUE, var)?,
+                None => {}
+            }
+        }
+        out.found(Level::HostVar, self.host_magic(who, host, out.name))?;
+        out.guarded(Level::GroupVar, &lane.group_vars)
+    }
+
+    fn host_var_column(&self, name: Name, layer: usize) -> Value {
+        self.column(name, layer, |host| {
+            let var = self.world.host_vars[host].get(layer).and_then(|vars| vars.entries.get(&name));
+            var.and_then(|var| var.value.as_const()).cloned().unwrap_or_default()
+        })
+    }
+
+    /// A value for each host of the kind, computed once. The layer `usize::MAX` is for magic variables.
+    pub(super) fn column(&self, name: Name, layer: usize, of: impl Fn(HostId) -> playproof_graph::Data) -> Value {
+        let kind = &self.lane.kind;
+        let compute = || {
+            Column::value(
+                kind.hosts.clone(),
+                kind.hosts.iter().map(|&host| of(host)).collect(),
+                name == "inventory_hostname",
+            )
+        };
+        kind.columns.borrow_mut().entry((name, layer)).or_insert_with(compute).clone()
+    }
+}
+
+impl Collector {
+    fn add(&mut self, definition: Definition) -> ControlFlow<()> {
+        let settled = definition.when.is_true() && !self.all;
+        self.found.push(definition);
+        if settled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn var(&mut self, level: Level, when: Cond, var: &Var) -> ControlFlow<()> {
+        self.add(Definition {
+            level,
+            when,
+            span: var.span,
+            secret: var.secret,
+            source: Source::Written(var.value.clone()),
+        })
+    }
+
+    fn slot(&mut self, level: Level, slot: &Slot) -> ControlFlow<()> {
+        let source = Source::Stored(slot.value.clone(), None);
+        self.add(Definition { level, when: slot.when, span: slot.span, secret: slot.secret, source })
+    }
+
+    fn found(&mut self, level: Level, found: Option<Found>) -> ControlFlow<()> {
+        let Some(Found { when, value, doubt }) = found else { return ControlFlow::Continue(()) };
+        self.add(Definition { level, when, span: Span::default(), secret: false, source: Source::Stored(value, doubt) })
+    }
+
+    fn slots(&mut self, level: Level, slots: &Slots) -> ControlFlow<()> {
+        slots.0.get(&self.name).map_or(ControlFlow::Continue(()), |slot| self.slot(level, slot))
+    }
+
+    fn bound(&mut self, level: Level, bindings: &[(Name, Slot)]) -> ControlFlow<()> {
+        let name = self.name;
+        bindings.iter().rev().filter(|(other, _)| *other == name).try_for_each(|(_, slot)| self.slot(level, slot))
+    }
+
+    fn layers<'a>(&mut self, level: Level, layers: impl DoubleEndedIterator<Item = &'a Arc<Vars>>) -> ControlFlow<()> {
+        let name = self.name;
+        layers.rev().filter_map(|vars| vars.entries.get(&name)).try_for_each(|var| self.var(level, Cond::TRUE, var))
+    }
+
+    fn guarded(&mut self, level: Level, layers: &[(Cond, Arc<Vars>)]) -> ControlFlow<()> {
+        let name = self.name;
+        let mut holders = layers.iter().rev().filter_map(|(when, vars)| Some((*when, vars.entries.get(&name)?)));
+        holders.try_for_each(|(when, var)| self.var(level, when, var))
+    }
+}

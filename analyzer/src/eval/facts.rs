@@ -1,0 +1,183 @@
+//! Facts: which exist on a host, and what is known of their values.
+//!
+//! Most facts are symbols with a shape. The distribution is a choice among the known ones instead, so that the
+//! family follows from it, and a file or a table entry can be picked for each.
+
+use std::rc::Rc;
+
+use playproof_graph::{Data, Name};
+
+use super::{Eval, memo::Dependency};
+use crate::{
+    invocation::FactCache,
+    knowledge::facts::{self, Collectors, DISTRIBUTIONS},
+    logic::{Cond, Op, Phrase, Sym, Traits, Who, shapes},
+    value::{Found, Value, View},
+};
+
+impl Eval<'_> {
+    /// A fact under its top-level name, such as `ansible_hostname`.
+    pub(super) fn injected_fact(&self, who: Who, name: Name) -> Option<Found> {
+        if name == "ansible_facts" {
+            return Some(Found::certain(Value::View(View::Facts(who))));
+        }
+        if !self.world.config.inject_facts_as_vars && name != "ansible_local" {
+            return None;
+        }
+        let gathered = match name.strip_prefix("ansible_") {
+            Some(_) if facts::is_connection_variable(&name) => None,
+            Some("local") => Some(self.gathered(who, name)),
+            Some(short) => Some(self.gathered(who, short.into())),
+            None if matches!(name.as_str(), "module_setup" | "gather_subset") => Some(self.gathered(who, name)),
+            None => None,
+        };
+        match (self.stored_fact(who, name), gathered) {
+            (Some(stored), Some(gathered)) => Some(stored.or(gathered)),
+            (stored, gathered) => stored.or(gathered).filter(|found| !found.when.is_false()),
+        }
+    }
+
+    /// A key of `ansible_facts`.
+    pub(super) fn find_fact(&mut self, who: Who, name: Name) -> Found {
+        let found = self.fact(who, name);
+        self.depend(|| Dependency::Fact(who, name, found.clone()));
+        found
+    }
+
+    pub(super) fn fact(&mut self, who: Who, name: Name) -> Found {
+        let prefixed = Name::from_existing(&format!("ansible_{name}"));
+        let plain = (!name.starts_with("ansible_") || name == "ansible_local").then_some(name);
+        let stored = prefixed.into_iter().chain(plain).find_map(|name| self.stored_fact(who, name));
+        let found = stored.unwrap_or(Found::ABSENT).or(plain.map_or(Found::ABSENT, |name| self.gathered(who, name)));
+        self.as_host_has_it(found, Some(who))
+    }
+
+    /// `ansible_facts` as a whole.
+    pub(super) fn all_facts(&mut self, who: Who) -> Value {
+        self.depend_on_everything();
+        let lane = self.lane_of(who);
+        if lane.gathered.is_empty() && lane.facts.0.is_empty() && self.cache_warm(who).is_false() {
+            return Data::dict([]).into();
+        }
+        Sym::named(Some(who), "ansible_facts".into(), &shapes::MAP, Traits::OPAQUE).into()
+    }
+
+    fn stored_fact(&self, who: Who, name: Name) -> Option<Found> {
+        let slot = self.lane_of(who).facts.0.get(&name)?;
+        Some(Found { when: slot.when, value: slot.value.clone(), doubt: None })
+    }
+
+    /// What `setup`, or the cache, gives under a name without its prefix.
+    fn gathered(&self, who: Who, name: Name) -> Found {
+        let (lane, ansible) = (self.lane_of(who), self.world.dialect.ansible);
+        let recorded = self.recorded(who);
+        let collected = |collector: Collectors| {
+            let kept =
+                |filter: &[String]| filter.is_empty() || filter.iter().any(|pattern| filter_keeps(pattern, &name));
+            let gatherings = lane
+                .gathered
+                .iter()
+                .filter(|gathering| gathering.collectors.intersects(collector) && kept(&gathering.filter));
+            Cond::any(gatherings.map(|gathering| gathering.when))
+        };
+        let fact = facts::fact(&name, ansible);
+        if let Some(recorded) = recorded {
+            let value = recorded.get(&format!("ansible_{name}")).or_else(|| recorded.get(&name));
+            let when = collected(fact.map_or(facts::NETWORK, |fact| fact.collector)) | self.cache_warm(who);
+            if let Some(value) = value {
+                return Found { when, value: value.clone().into(), doubt: None };
+            }
+            // A cache that was filled by a full gathering shows what the machine lacks, too.
+            if !fact.is_some_and(|fact| fact.certain) && recorded.get("ansible_interfaces").is_some() {
+                return Found::ABSENT;
+            }
+        }
+        let (collector, shape, certain) = match fact {
+            Some(fact) => (fact.collector, fact.shape, fact.certain),
+            None if facts::all(ansible).any(|fact| crate::verdict::is_near(&name, &fact.name)) => return Found::ABSENT,
+            None => (facts::NETWORK, facts::interface(), false),
+        };
+        let mut when = collected(collector);
+        if !when.is_true() && recorded.is_none() {
+            when |= self.cache_warm(who);
+        }
+        if when.is_false() {
+            return Found::ABSENT;
+        }
+        let traits = if fact.is_some_and(|fact| fact.platform) { Traits::PLATFORM } else { Traits::STATE };
+        let sym = Sym::named(Some(who), name, shape, traits);
+        let value = match ["distribution", "os_family", "system"].iter().position(|column| name == *column) {
+            Some(column) => self.platform(who)[column].clone(),
+            None => Value::shaped(sym.clone()),
+        };
+        if certain {
+            return Found { when, value, doubt: None };
+        }
+        let exists = Sym::apply(Op::Has, vec![sym.into()], &shapes::BOOL).truth();
+        Found { when: when & exists, value, doubt: Some("not every machine has this fact") }
+    }
+
+    /// The host's entry in the cache given with `--facts`.
+    fn recorded(&self, who: Who) -> Option<&Data> {
+        let Who::Host(host) = who else { return None };
+        let name = self.world.inventory.host_name(host);
+        self.world.invocation.facts.iter().find(|(other, _)| *other == name).map(|(_, facts)| facts)
+    }
+
+    fn cache_warm(&self, who: Who) -> Cond {
+        match self.world.invocation.fact_cache {
+            _ if self.world.config.persistent_fact_cache.is_none() => Cond::FALSE,
+            FactCache::Cold => Cond::FALSE,
+            FactCache::Warm => Cond::TRUE,
+            FactCache::Either if !self.world.invocation.facts.is_empty() => self.recorded(who).is_some().into(),
+            FactCache::Either => {
+                let warm = Sym::named(Some(who), CACHE.into(), &shapes::BOOL, Traits::STATE).truth();
+                self.world.phrase(warm, Phrase::CacheWarm);
+                warm
+            }
+        }
+    }
+
+    /// The distribution, the family and the system.
+    fn platform(&self, who: Who) -> Rc<[Value; 3]> {
+        let compute = || {
+            let conds = distributions(who);
+            let column = |pick: fn(&(&'static str, &'static str, &'static str)) -> &'static str| {
+                Value::choice(
+                    conds.iter().zip(DISTRIBUTIONS).map(|(when, row)| (*when, Value::text(pick(row)))).collect(),
+                )
+            };
+            Rc::new([column(|row| row.0), column(|row| row.1), column(|row| row.2)])
+        };
+        self.world.caches.platforms.borrow_mut().entry(who).or_insert_with(compute).clone()
+    }
+}
+
+/// The name of the symbol that says whether a host's facts are cached.
+pub const CACHE: &str = "<fact cache>";
+
+/// The condition that `who` runs one of the distributions that `supported` marks.
+pub fn platform_support(who: Who, supported: &[bool]) -> Cond {
+    Cond::any(distributions(who).into_iter().zip(supported).filter(|(_, supported)| **supported).map(|(when, _)| when))
+}
+
+/// One condition for each distribution, numbered in binary so that any set of them stays a small diagram.
+fn distributions(who: Who) -> Vec<Cond> {
+    fn halve(who: Who, count: usize, bit: usize, so_far: Cond, out: &mut Vec<Cond>) {
+        if count == 1 {
+            return out.push(so_far);
+        }
+        let set =
+            Sym::named(Some(who), format!("<distribution {bit}>").into(), &shapes::BOOL, Traits::PLATFORM).truth();
+        halve(who, count.div_ceil(2), bit + 1, so_far & !set, out);
+        halve(who, count / 2, bit + 1, so_far & set, out);
+    }
+    let mut conds = Vec::new();
+    halve(who, DISTRIBUTIONS.len(), 0, Cond::TRUE, &mut conds);
+    conds
+}
+
+/// `filter` matches the name with its prefix, or, from 2.11, without.
+fn filter_keeps(pattern: &str, name: &str) -> bool {
+    super::files::glob_matches(pattern, &format!("ansible_{name}")) || super::files::glob_matches(pattern, name)
+}

@@ -1,0 +1,213 @@
+//! Finds the file that a name stands for, when the name is only partly known.
+//!
+//! `{{ ansible_os_family }}.yml` is a choice of names, and each is sought. `CentOS-{{ version }}.yml` has an unknown
+//! piece, so each file that fits is a candidate, under the condition that the piece spells its name.
+
+use std::path::{Path, PathBuf};
+
+use playproof_graph::{Data, fs, search};
+
+use super::Eval;
+use crate::{
+    logic::{Cond, Op, Phrase, Sym, Traits, shapes},
+    report::Rule,
+    value::{Cause, Fault, Item, Value},
+};
+
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    File(PathBuf),
+    /// The name is not known, or the file may exist only on the real controller.
+    Unknown,
+}
+
+pub enum Sought {
+    /// Along the task's search path, in this subfolder first.
+    In(&'static str),
+    /// A template that another one includes.
+    Included,
+    Tasks,
+}
+
+impl Eval<'_> {
+    /// The first of `candidates` that exists. Unless `optional`, there must be one.
+    pub fn first_existing(&mut self, candidates: &[Item], sought: &Sought, optional: bool) -> Vec<(Cond, Target)> {
+        let (span, dirs) = (self.site.span, self.dirs(sought));
+        let (mut found, mut left) = (Vec::<(Cond, Target)>::new(), Cond::TRUE);
+        let (mut first_name, mut is_guess) = (None, false);
+        for candidate in candidates {
+            for (when, name) in candidate.value.arms().iter() {
+                let when = candidate.when & *when;
+                if (self.path & left & when).is_false() {
+                    continue;
+                }
+                let name = self.settle(name);
+                let targets = match (name.as_str(), name.as_sym()) {
+                    (Some(name), _) => {
+                        Vec::from_iter(self.locate(name, sought, &dirs, optional).map(|target| (Cond::TRUE, target)))
+                    }
+                    (_, Some(sym)) => self.fitting(sym, &dirs),
+                    _ => Vec::new(),
+                };
+                is_guess |= name.as_sym().is_some();
+                first_name = first_name.or(name.as_known().cloned());
+                for (fits, target) in targets {
+                    let chosen = left & when & fits;
+                    left &= !chosen;
+                    match found.iter_mut().find(|(_, other)| *other == target) {
+                        Some((other, _)) => *other |= chosen,
+                        None => found.push((chosen, target)),
+                    }
+                }
+            }
+        }
+        found.retain(|(when, _)| !(self.path & *when).is_false());
+        for (when, target) in &found {
+            if let Target::File(path) = target {
+                self.world.phrase(
+                    *when,
+                    Phrase::Chooses(span, path.file_name().unwrap_or_default().to_string_lossy().as_ref().into()),
+                );
+            }
+        }
+        if optional || (self.path & left).is_false() {
+            return found;
+        }
+        let by_platform = left.traits().has(Traits::PLATFORM) && !left.traits().has(Traits::STATE);
+        if (is_guess || by_platform) && !found.is_empty() {
+            self.raise(left, self.fault(Cause::Platform));
+            return found;
+        }
+        if !is_guess && !self.world.stand_in.is_some()
+            || candidates.len() == 1 && candidates[0].value.as_known().is_some()
+        {
+            self.raise(left, self.missing_file(first_name, candidates.len()));
+        }
+        found.push((left, Target::Unknown));
+        found
+    }
+
+    pub(super) fn fileglob(&mut self, term: &Value) -> Value {
+        let term = self.settle(term);
+        let unknown = || {
+            Value::from(Sym::intern(Op::Call("fileglob".into()), vec![term.clone()], &shapes::STR_LIST, Traits::OPAQUE))
+        };
+        let Some(path) = term.as_str().map(Path::new) else { return unknown() };
+        let (folder, pattern) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default().to_string_lossy());
+        let db = self.world.db;
+        for dir in self.dirs(&Sought::In("files")).iter().map(|dir| fs::normalize(&dir.join(folder))) {
+            if !self.is_in_project(&dir) {
+                return unknown();
+            }
+            let fits = |file: &&PathBuf| {
+                fs::kind(db, file) == fs::Kind::File
+                    && glob_matches(&pattern, &file.file_name().unwrap_or_default().to_string_lossy())
+            };
+            let files: Vec<Data> =
+                fs::list(db, &dir).iter().filter(fits).map(|file| file.to_string_lossy().as_ref().into()).collect();
+            if !files.is_empty() {
+                return Data::list(files).into();
+            }
+        }
+        Data::list([]).into()
+    }
+
+    /// Whether the real controller will have the same files at `path` as this machine.
+    pub(super) fn is_in_project(&self, path: &Path) -> bool {
+        let (world, path) = (self.world, fs::normalize(path));
+        let roles = self.scope.role.iter().flat_map(|role| role.chain()).map(|role| &role.location.path);
+        [&world.invocation.cwd, &world.search.playbook_dir]
+            .into_iter()
+            .chain(&world.inventory.dirs)
+            .chain(roles)
+            .any(|dir| path.starts_with(dir))
+    }
+
+    fn dirs(&mut self, sought: &Sought) -> Vec<PathBuf> {
+        // The result of the definition being evaluated now depends on where the task is.
+        if !self.in_progress.is_empty() {
+            self.answer_for_memo("ansible_search_path".into());
+        }
+        let (path, playbook_dir) = (self.task_search_path(), &self.world.search.playbook_dir);
+        match sought {
+            Sought::In(folder) => search::needle_dirs(&path, playbook_dir, folder),
+            Sought::Tasks => {
+                let beside = self.scope.files.iter().rev().filter_map(|file| file.parent()).map(Path::to_owned);
+                beside.chain(search::needle_dirs(&path, playbook_dir, "tasks")).collect()
+            }
+            Sought::Included => {
+                path.iter().chain(&self.template.dir).flat_map(|dir| [dir.join("templates"), dir.clone()]).collect()
+            }
+        }
+    }
+
+    fn locate(&self, name: &str, sought: &Sought, dirs: &[PathBuf], optional: bool) -> Option<Target> {
+        let (world, scope) = (self.world, self.scope);
+        let path = match sought {
+            Sought::Tasks => {
+                let includers: Vec<&Path> = scope.files.iter().rev().map(PathBuf::as_path).collect();
+                search::task_file(
+                    world.db,
+                    &world.search,
+                    name,
+                    scope.role.as_ref().map(|role| role.location.path.as_path()),
+                    &includers,
+                    true,
+                )
+            }
+            Sought::In(folder) => {
+                search::needle(world.db, &self.task_search_path(), &world.search.playbook_dir, folder, name)
+            }
+            Sought::Included => {
+                dirs.iter().map(|dir| dir.join(name)).find(|path| fs::kind(world.db, path) == fs::Kind::File)
+            }
+        };
+        let written =
+            || Path::new(name).file_name().is_some_and(|file| world.written.contains(&*file.to_string_lossy()));
+        let elsewhere =
+            || !optional && (name.starts_with('~') || (name.starts_with('/') && !self.is_in_project(Path::new(name))));
+        path.map(Target::File).or_else(|| (elsewhere() || (!optional && written())).then_some(Target::Unknown))
+    }
+
+    /// The files that an unknown name could stand for.
+    fn fitting(&mut self, name: &Sym, dirs: &[PathBuf]) -> Vec<(Cond, Target)> {
+        let has_slash = |piece: &Value| piece.as_str().is_some_and(|text| text.contains('/'));
+        let pieces = if name.op == Op::Concat { name.args.as_slice() } else { &[] };
+        if pieces.len() < 2 || pieces[1..].iter().any(has_slash) {
+            let by_platform = !name.traits.has(Traits::STATE | Traits::OPAQUE) && pieces.is_empty();
+            let exists =
+                Sym::intern(Op::Call("exists".into()), vec![name.clone().into()], &shapes::BOOL, Traits::OPAQUE)
+                    .truth();
+            return if by_platform { Vec::new() } else { vec![(exists, Target::Unknown)] };
+        }
+        let folder = pieces[0].as_str().and_then(|text| text.rfind('/').map(|slash| &text[..=slash])).unwrap_or("");
+        let mut found = Vec::new();
+        for dir in dirs {
+            for file in fs::list(self.world.db, &fs::normalize(&dir.join(folder))).iter() {
+                let spelled = format!("{folder}{}", file.file_name().unwrap_or_default().to_string_lossy());
+                let fits = name.equals(&spelled.into());
+                if !fits.is_false()
+                    && fs::kind(self.world.db, file) == fs::Kind::File
+                    && !self.scope.files.contains(file)
+                {
+                    found.push((fits, Target::File(file.clone())));
+                }
+            }
+        }
+        found
+    }
+
+    fn missing_file(&self, name: Option<Data>, candidates: usize) -> Fault {
+        let name = name.as_ref().and_then(Data::as_str).filter(|_| !self.log.secret && candidates == 1);
+        let message = match name {
+            Some(name) => format!("there is no file `{name}`"),
+            None if candidates == 1 => "the file named here does not exist".into(),
+            None => "none of the files named here exists".into(),
+        };
+        Fault::other(Rule::MissingFile, self.site.span, message)
+    }
+}
+
+pub fn glob_matches(pattern: &str, name: &str) -> bool {
+    glob::Pattern::new(pattern).map_or(pattern == name, |pattern| pattern.matches(name))
+}

@@ -1,0 +1,253 @@
+//! Lookup plugins, as called by `lookup`, `query` and `with_*`. None is ever executed.
+
+use playproof_graph::{Data, Name, fs};
+
+use super::{
+    Arguments, Eval,
+    apply::Pure,
+    files::{Sought, Target},
+    filters::plugin_name,
+};
+use crate::{
+    logic::{Cond, Op, Sym, Traits, shapes},
+    python::{self, Returns},
+    value::{Cause, Item, Value},
+};
+
+impl Eval<'_> {
+    pub(super) fn lookup_call(&mut self, wants_list: bool, mut arguments: Arguments) -> Value {
+        let Some(name) = arguments.positional.remove(0).as_str().map(plugin_name) else { return Value::opaque() };
+        let wants_list = wants_list || arguments.named("wantlist").is_some_and(|flag| self.truth(flag).is_true());
+        let lenient = arguments.named("errors").is_some_and(|errors| errors.as_str() != Some("strict"));
+        arguments.named.retain(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
+        self.passing_undefined(arguments, |eval, arguments| {
+            let results = if lenient {
+                eval.forgiving(|eval| eval.lookup(name, arguments, "files")).0
+            } else {
+                eval.lookup(name, arguments, "files")
+            };
+            if wants_list { results } else { eval.each_arm(&results, Self::unlisted) }
+        })
+    }
+
+    /// The list that a lookup returns. `folder` is where `first_found` looks first.
+    pub fn lookup(&mut self, name: Name, arguments: Arguments, folder: &'static str) -> Value {
+        let terms = &arguments.positional;
+        let each = |eval: &mut Self, work: &mut dyn FnMut(&mut Self, &Value) -> Value| {
+            Value::list_of(terms.iter().map(|term| eval.each_arm(term, &mut *work)).collect::<Vec<_>>())
+        };
+        match name.as_str() {
+            "vars" => each(self, &mut |eval, term| eval.vars_lookup(term, arguments.named("default"))),
+            "varnames" => self.varnames(terms),
+            // What the environment holds is never read.
+            "env" => each(self, &mut |_, term| {
+                Sym::intern(Op::Call(name), vec![term.clone()], &shapes::STR, Traits::STATE).into()
+            }),
+            "file" | "unvault" => each(self, &mut |eval, term| eval.file_lookup(term)),
+            "template" => each(self, &mut |eval, term| eval.template_lookup(term, &arguments)),
+            "first_found" => self.first_found(&arguments, folder),
+            "fileglob" => {
+                let found = terms.iter().map(|term| Item::one(self.each_arm(term, Self::fileglob))).collect();
+                Value::list(self.flatten(found, 1, false))
+            }
+            "inventory_hostnames" => self.inventory_hostnames(terms),
+            "pipe" | "password" | "url" | "lines" => {
+                terms.iter().for_each(|term| drop(self.consume_all(term.clone())));
+                self.depend_on_everything();
+                let owner = Some(self.lane.who());
+                if name == "lines" {
+                    Sym::fresh(owner, &shapes::STR_LIST).into()
+                } else {
+                    Value::list_of([Sym::fresh(owner, &shapes::STR).into()])
+                }
+            }
+            _ => {
+                let partial = if arguments.are_concrete() { None } else { self.partial_lookup(&name, terms) };
+                partial.unwrap_or_else(|| {
+                    self.plugin_call(Pure::Lookup(name), python::lookup(&name).map(|_| Returns::List), arguments)
+                })
+            }
+        }
+    }
+
+    fn partial_lookup(&mut self, name: &str, terms: &[Value]) -> Option<Value> {
+        let items = || terms.iter().cloned().map(Item::one).collect::<Vec<_>>();
+        Some(match (name, terms) {
+            ("list", _) => Value::list(items()),
+            ("items", _) => Value::list(self.flatten(items(), 1, false)),
+            ("flattened", _) => Value::list(self.flatten(items(), i64::MAX, true)),
+            ("dict", [map]) => self.each_arm(map, |eval, map| {
+                eval.dict_items(map, "key".into(), "value".into()).unwrap_or_else(Value::opaque)
+            }),
+            ("nested" | "cartesian", _) if terms.iter().all(Value::is_list) => self.product(terms)?,
+            ("together", _) => self.zip(terms),
+            ("indexed_items", _) => {
+                let flat = self.flatten(items(), 1, false);
+                let exact = flat.iter().all(Item::is_certain);
+                let position = |index| {
+                    if exact {
+                        Data::Int(index as i64).into()
+                    } else {
+                        Sym::unique(None, &shapes::INT, Traits::OPAQUE).into()
+                    }
+                };
+                Value::list(
+                    flat.iter()
+                        .enumerate()
+                        .map(|(index, item)| item.with(Value::list_of([position(index), item.value.clone()]))),
+                )
+            }
+            ("subelements", [list, key, flags @ ..]) => {
+                let skip = flags.first().map_or(Cond::FALSE, |flags| self.flag(flags, "skip_missing"));
+                self.subelements(list, key, skip)
+            }
+            ("sequence", _) => Sym::apply(Op::Call(name.into()), terms.to_vec(), &shapes::STR_LIST).into(),
+            _ => return None,
+        })
+    }
+
+    /// What `lookup` makes of a list: its only item, or its strings joined by commas.
+    fn unlisted(&mut self, results: &Value) -> Value {
+        let Some(items) = results.items().filter(|_| results.as_sym().is_none()) else {
+            return Sym::apply(Op::Call("lookup".into()), vec![results.clone()], &shapes::ANY).into();
+        };
+        match &*items {
+            [only] if !only.many => Value::pick(only.when, only.value.clone(), Data::list([]).into()).given(self.path),
+            [_, _, ..] if items.iter().all(|item| item.is_certain() && item.value.as_str().is_some()) => {
+                Value::text(&items.iter().filter_map(|item| item.value.as_str()).collect::<Vec<_>>().join(","))
+            }
+            _ if items.iter().all(|item| item.is_certain() && item.value.as_sym().is_none()) => results.clone(),
+            _ => Value::opaque(),
+        }
+    }
+
+    fn vars_lookup(&mut self, term: &Value, default: Option<&Value>) -> Value {
+        let term = self.settle(term);
+        let Some(name) = term.as_str().map(Name::from) else {
+            let value = self.subscript(&Value::View(crate::value::View::Vars), &term, true);
+            return if default.is_some() { Value::opaque() } else { self.consume(value) };
+        };
+        let shown = !self.log.secret;
+        let found = self.find_variable(name);
+        let value = self.or_undefined(found, |eval| match shown {
+            true => Cause::Name { name, of: eval.viewpoint },
+            false => Cause::Key { key: None, container: Value::View(crate::value::View::Vars) },
+        });
+        match default {
+            Some(default) => self.filter("default".into(), Arguments::of([value, default.clone()])),
+            None => self.consume(value),
+        }
+    }
+
+    fn varnames(&mut self, terms: &[Value]) -> Value {
+        self.depend_on_everything();
+        let Some(patterns) = Option::<Vec<_>>::from_iter(terms.iter().map(|term| python::regex(term.as_str()?))) else {
+            return Sym::unique(None, &shapes::STR_LIST, Traits::OPAQUE).into();
+        };
+        let names = self.defined_names();
+        let matching = patterns
+            .iter()
+            .flat_map(|pattern| names.iter().filter(|name| pattern.is_match(name.as_str()).unwrap_or(false)));
+        let item = |name: &Name| Item {
+            when: Cond::any(self.definitions(*name, false).iter().map(|found| found.when)),
+            ..Item::one(Data::from(name.as_str()))
+        };
+        Value::list(matching.map(item))
+    }
+
+    fn file_lookup(&mut self, term: &Value) -> Value {
+        let found = self.first_existing(&[Item::one(term.clone())], &Sought::In("files"), true);
+        self.log.secret = true;
+        let text = match found.as_slice() {
+            [(Cond::TRUE, Target::File(path))] if self.is_in_project(path) => fs::text(self.world.db, path).ok(),
+            _ => None,
+        };
+        match text.filter(|text| !playproof_graph::vault::is_vault(text)) {
+            Some(text) => Value::text(text.trim_end()),
+            None => Sym::intern(Op::Call("file".into()), vec![term.clone()], &shapes::STR, Traits::STATE).into(),
+        }
+    }
+
+    fn template_lookup(&mut self, term: &Value, arguments: &Arguments) -> Value {
+        if arguments.named.iter().any(|(name, _)| name.ends_with("_string")) {
+            return Value::opaque();
+        }
+        let given = arguments.named("template_vars").map_or(Some(Vec::new()), |vars| {
+            let pairs = vars.pairs()?.into_iter();
+            pairs.map(|(key, value)| Some((Name::from(key.value.as_str()?), value))).collect()
+        });
+        let Some(vars) = given else { return Value::opaque() };
+        let converts = !self.world.dialect.strict()
+            && arguments.named("convert_data").is_none_or(|flag| self.truth(flag).is_true());
+        let mut arms = Vec::new();
+        for (when, target) in self.first_existing(&[Item::one(term.clone())], &Sought::In("templates"), false) {
+            let text = match target {
+                Target::File(path) => self.under(when, |eval| eval.render_file(&path, vars.clone(), false)),
+                Target::Unknown => Value::opaque(),
+            };
+            arms.push((
+                when,
+                self.each_arm(&text, |eval, text| match text {
+                    Value::Known(data) if converts => super::output::retype(data, false, eval.world.dialect).into(),
+                    other => other.clone(),
+                }),
+            ));
+        }
+        Value::choice(arms)
+    }
+
+    fn first_found(&mut self, arguments: &Arguments, folder: &'static str) -> Value {
+        let mut options = crate::value::Map::default();
+        arguments.named.iter().for_each(|(name, value)| options.set(name.as_str(), value.clone()));
+        let options = options.finish();
+        let mut skip = self.flag(&options, "skip");
+        let terms = if arguments.positional.is_empty() {
+            vec![Item::one(options.clone())]
+        } else {
+            arguments.positional.iter().cloned().map(Item::one).collect()
+        };
+        let mut candidates = Vec::new();
+        for term in self.flatten(terms, 2, true) {
+            let is_options = term.value.is_map();
+            let [files, paths] = [
+                if is_options { term.value.key(&"files".into()).value } else { term.value.clone() },
+                (if is_options { &term.value } else { &options }).key(&"paths".into()).value,
+            ]
+            .map(|list| self.flatten(vec![Item::one(list)], 2, true));
+            if is_options {
+                skip = self.flag(&term.value, "skip");
+            }
+            for path in if paths.is_empty() { vec![Item::one(Data::from(""))] } else { paths } {
+                for file in &files {
+                    let when = term.when & path.when & file.when & !path.value.undefined() & !file.value.undefined();
+                    let (path, file) =
+                        self.forgiving(|eval| (eval.consume(path.value.clone()), eval.consume(file.value.clone()))).0;
+                    let is_whole = path.as_str() == Some("") || file.as_str().is_some_and(|file| file.starts_with('/'));
+                    let value = if is_whole { file } else { self.concat(vec![path, Value::text("/"), file]) };
+                    candidates.push(Item { when, value, many: false });
+                }
+            }
+        }
+        let found = self.first_existing(&candidates, &Sought::In(folder), !skip.is_false());
+        let when = Cond::any(found.iter().map(|(when, _)| *when));
+        let arms = found.into_iter().map(|(when, target)| match target {
+            Target::File(path) => (when, Value::text(&path.to_string_lossy())),
+            Target::Unknown => (when, Value::opaque()),
+        });
+        Value::list([Item {
+            when: if skip.is_false() { Cond::TRUE } else { when },
+            value: Value::choice(arms.collect()),
+            many: false,
+        }])
+    }
+
+    fn inventory_hostnames(&mut self, terms: &[Value]) -> Value {
+        let world = self.world;
+        self.depend_on_everything();
+        let patterns: Vec<Value> = terms.iter().map(|term| self.settle(term)).collect();
+        match Option::<Vec<_>>::from_iter(patterns.iter().map(Value::as_str)) {
+            Some(patterns) => world.names(world.select(&patterns.join(",")).into_iter()),
+            None => Sym::unique(None, &shapes::STR_LIST, Traits::OPAQUE).into(),
+        }
+    }
+}

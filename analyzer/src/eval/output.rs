@@ -1,0 +1,217 @@
+//! Turns what a template outputs into its value.
+
+use playproof_graph::{
+    Data, Version,
+    jinja::ast::{ExprKind, Stmt, Template},
+    lazy::Snippet,
+    literal,
+};
+
+use super::{Arguments, Eval, apply::Pure};
+use crate::{
+    dialect::Dialect,
+    knowledge::Shape,
+    logic::{Cond, Op, Sym, Traits, shapes},
+    python::{self, Returns},
+    value::{Item, Map, Value},
+};
+
+pub(super) const OMIT: &str = "__omit_place_holder__";
+
+/// Text is computed for each combination of alternatives while it has this few choices and combinations.
+const MOST_CHOICES: usize = 4;
+const MOST_ARMS: usize = 96;
+/// Longer text is unknown.
+const MOST_BYTES: usize = 4 << 20;
+
+/// The condition under which an argument is left out.
+pub fn is_omit(value: &Value) -> Cond {
+    Cond::any(value.arms().iter().filter(|(_, arm)| arm.as_str() == Some(OMIT)).map(|(when, _)| *when))
+}
+
+impl Eval<'_> {
+    /// Templates a YAML string. With `deferred`, undefined values inside a container stay there.
+    pub(super) fn snippet(&mut self, snippet: &Snippet, deferred: bool) -> Value {
+        let (template, nested) = (snippet.template(), self.log.nested.len());
+        let value = self.separately(|eval| eval.inline(template, deferred));
+        if self.world.dialect.strict() || self.world.config.jinja2_native {
+            return value;
+        }
+        let last = snippet.text.trim_end().trim_end_matches('}').trim_end();
+        let is_text = |arm: &Value| arm.as_str().is_some() || arm.as_sym().is_some();
+        if is_text(&value)
+            && ["string", "json", "yaml"].iter().any(|filter| {
+                last.strip_suffix(filter).is_some_and(|rest| rest.contains('|') && !rest.ends_with("from_"))
+            })
+        {
+            return value;
+        }
+        let bare = nested == self.log.nested.len()
+            && matches!(template.body.as_slice(), [Stmt::Output(only)] if matches!(only.kind, ExprKind::Name(_)));
+        self.each_arm(&value, |eval, arm| match arm {
+            Value::Known(data) => retype(data, bare, eval.world.dialect).into(),
+            Value::Varying(column) if column.is_name => arm.clone(),
+            Value::Varying(_) => {
+                eval.apply(Pure::Retype, Returns::Any, Arguments::of([arm.clone(), Data::Bool(bare).into()]))
+            }
+            Value::Sym(sym)
+                if sym.op == Op::Concat && sym.args[0].as_str().is_some_and(|text| text.starts_with(['[', '{'])) =>
+            {
+                let unknown =
+                    || Sym::intern(Op::Call("literal".into()), vec![arm.clone()], &shapes::ANY, Traits::OPAQUE).into();
+                eval.parse_pieces(sym, literal::parse).unwrap_or_else(unknown)
+            }
+            other => other.clone(),
+        })
+    }
+
+    pub(super) fn inline(&mut self, template: &Template, deferred: bool) -> Value {
+        if !self.compiles(template) {
+            return Value::opaque();
+        }
+        self.resolve_names(&template.body);
+        if let [Stmt::Output(only)] = template.body.as_slice() {
+            let value = self.expr(only);
+            return if deferred { self.consume(value) } else { self.output(value) };
+        }
+        let mut nodes = Vec::new();
+        self.statements(&template.body, &mut nodes);
+        self.join(nodes)
+    }
+
+    /// Checks a value that is written out.
+    pub(super) fn output(&mut self, value: Value) -> Value {
+        if self.world.dialect.checks_containers() {
+            return self.consume_all(value);
+        }
+        let value = self.consume(value);
+        if value.traits().has(Traits::UNDEFINED) { self.forgiving(|eval| eval.consume_all(value)).0 } else { value }
+    }
+
+    /// The value of a template's output: a lone node keeps its type.
+    pub(super) fn join(&mut self, mut nodes: Vec<Value>) -> Value {
+        if nodes.len() > 1 {
+            nodes.retain(|node| *node != Value::NONE && node.as_str() != Some(""));
+        }
+        if nodes.len() == 1 { nodes.remove(0) } else { self.combinations(nodes, true) }
+    }
+
+    /// `a ~ b`.
+    pub fn concat(&mut self, parts: Vec<Value>) -> Value {
+        self.combinations(parts, false)
+    }
+
+    fn combinations(&mut self, parts: Vec<Value>, native: bool) -> Value {
+        let choices = parts.iter().filter(|part| part.is_choice()).count();
+        if choices == 0 {
+            return self.text_of(parts, native);
+        }
+        let mut arms = vec![(Cond::TRUE, Vec::new())];
+        for part in parts {
+            let mut crossed = Vec::new();
+            if part.is_choice() && choices <= MOST_CHOICES {
+                for (when, so_far) in &arms {
+                    let possible =
+                        part.arms().iter().map(|(inner, arm)| (*when & *inner, arm.clone())).collect::<Vec<_>>();
+                    let possible = possible.into_iter().filter(|(when, _)| !(self.path & *when).is_false());
+                    crossed.extend(possible.map(|(when, arm)| (when, [Vec::as_slice(so_far), &[arm]].concat())));
+                }
+            }
+            if (1..=MOST_ARMS).contains(&crossed.len()) {
+                arms = crossed;
+            } else {
+                let piece = if part.is_choice() {
+                    Sym::apply(Op::Call("string".into()), vec![part], &shapes::STR).into()
+                } else {
+                    part
+                };
+                arms.iter_mut().for_each(|(_, so_far)| so_far.push(piece.clone()));
+            }
+        }
+        let arms = arms.into_iter().map(|(when, parts)| (when, self.text_of(parts, native))).collect();
+        Value::choice(arms)
+    }
+
+    fn text_of(&mut self, mut parts: Vec<Value>, native: bool) -> Value {
+        if native {
+            parts.retain(|part| *part != Value::NONE && part.as_str() != Some(""));
+            // Before 2.19 a printed list is read back as one, whatever white space follows it.
+            let is_padding =
+                |part: &Value| !self.world.dialect.strict() && part.as_str().is_some_and(|text| text.trim().is_empty());
+            let is_container = |part: &Value| {
+                part.is_list() || part.is_map() || part.as_sym().is_some_and(|sym| matches!(sym.shape, Shape::Any))
+            };
+            if parts.len() == 1 || (parts.first().is_some_and(is_container) && parts[1..].iter().all(is_padding)) {
+                return parts.swap_remove(0);
+            }
+        }
+        if parts.iter().filter_map(Value::as_str).map(str::len).sum::<usize>() > MOST_BYTES {
+            return Value::opaque();
+        }
+        if parts.iter().all(Value::is_concrete) && parts.iter().any(|part| part.as_known().is_none()) {
+            return self.apply(Pure::Concat, Returns::Str, Arguments::of(parts));
+        }
+        Value::pieces(parts)
+    }
+
+    /// Parses text whose structure is known, though some scalars in it are not.
+    pub(super) fn parse_pieces(&mut self, text: &Sym, parse: impl Fn(&str) -> Option<Data>) -> Option<Value> {
+        const MARK: &str = "Zq7Piece";
+        fn restore(data: &Data, pieces: &[Value]) -> Value {
+            match data {
+                Data::Str(text) if text.contains(MARK) => {
+                    let part =
+                        |(index, part): (usize, &str)| match part.parse::<usize>().ok().and_then(|at| pieces.get(at)) {
+                            Some(piece) if index % 2 == 1 => piece.clone(),
+                            _ => Value::text(part),
+                        };
+                    Value::pieces(text.split(MARK).enumerate().map(part).collect())
+                }
+                Data::List(items) | Data::Tuple(items) => {
+                    Value::list(items.iter().map(|item| Item::one(restore(item, pieces))))
+                }
+                Data::Dict(entries) => {
+                    let mut map = Map::default();
+                    for (key, value) in entries.iter() {
+                        if key.as_str().is_some_and(|key| key.contains(MARK)) {
+                            map.open()
+                        } else {
+                            map.set(key.clone(), restore(value, pieces))
+                        }
+                    }
+                    map.finish()
+                }
+                other => other.clone().into(),
+            }
+        }
+        let is_scalar = |piece: &Value| !piece.is_list() && !piece.is_map() && !piece.traits().has(Traits::OPAQUE);
+        if text.op != Op::Concat || !text.args.iter().all(is_scalar) {
+            return None;
+        }
+        let marked = text
+            .args
+            .iter()
+            .enumerate()
+            .map(|(index, piece)| piece.as_str().map_or_else(|| format!("{MARK}{index}{MARK}"), String::from));
+        let parsed = parse(&marked.collect::<String>()).filter(|data| data.as_str().is_none())?;
+        Some(restore(&parsed, &text.args))
+    }
+}
+
+/// Before 2.19 a template gives text, and text that looks like a list, a dict or a bool is read back as one.
+/// A `bare` name whose definition is a number or null keeps it.
+pub(super) fn retype(data: &Data, bare: bool, dialect: Dialect) -> Data {
+    match data {
+        Data::None if !bare => "".into(),
+        Data::Int(_) | Data::Float(_) if !bare => Data::Str(python::to_str(data)),
+        Data::Str(text) if text.starts_with(['[', '{']) || matches!(&**text, "True" | "False") => {
+            let as_json = || {
+                let call =
+                    python::Call { positional: std::slice::from_ref(data), named: &[], ansible: dialect.ansible };
+                (python::filter("from_json").filter(|_| dialect.ansible < Version(2, 13))?.call)(call).ok()
+            };
+            literal::parse(text).or_else(as_json).unwrap_or_else(|| data.clone())
+        }
+        _ => data.clone(),
+    }
+}

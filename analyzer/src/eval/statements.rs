@@ -1,0 +1,421 @@
+//! Jinja's statements, and template files.
+
+use std::{path::Path, rc::Rc, sync::Arc};
+
+use playproof_graph::{
+    Name, Span, fs,
+    jinja::ast::{Applied, Expr, For, Macro, Stmt, Template},
+    load,
+};
+
+use super::{
+    Arguments, Eval, Site,
+    files::{Sought, Target},
+    locals::{Pass, alias_of},
+};
+use crate::{
+    logic::{Cond, Phrase, Sym, Traits, shapes},
+    report::Rule,
+    value::{Cause, Closure, Fault, Item, Map, Value},
+};
+
+/// Macros, includes and parents in progress at once.
+pub(super) const MOST_DEPTH: usize = 40;
+
+impl Eval<'_> {
+    /// Renders a template file. With `discard`, its text is not needed.
+    pub fn render_file(&mut self, path: &Path, vars: Vec<(Name, Value)>, discard: bool) -> Value {
+        let outer = (self.items.clone(), std::mem::replace(&mut self.in_template_file, true));
+        self.forget();
+        for (name, value) in vars {
+            self.bind(name, value, self.site.span);
+        }
+        let place = Span { file: fs::canonical(self.world.db, path), start: u32::from(discard), end: u32::MAX };
+        let text = self.memoised_file(place, |eval| {
+            (eval.template.dir, eval.template.discards) = (path.parent().map(Path::to_owned), discard);
+            let mut nodes = Vec::new();
+            eval.file(path, &mut nodes);
+            eval.join(nodes)
+        });
+        (self.items, self.in_template_file) = outer;
+        self.forget();
+        text
+    }
+
+    pub(super) fn statements(&mut self, body: &[Stmt], out: &mut Vec<Value>) {
+        for (index, statement) in body.iter().enumerate() {
+            let left = self.template.loops.last().map_or(Cond::FALSE, |pass| pass.continued | pass.broken);
+            if !(self.path & left).is_false() {
+                return self.guarded(!left, out, |eval, out| eval.statements(&body[index..], out));
+            }
+            self.statement(statement, out);
+        }
+    }
+
+    fn statement(&mut self, statement: &Stmt, out: &mut Vec<Value>) {
+        match statement {
+            // Outside its blocks, a child template outputs nothing.
+            Stmt::Text(_) | Stmt::Output(_) | Stmt::Block { .. } if self.template.parent.is_some() => {}
+            Stmt::Text(text) => self.emit(playproof_graph::Data::Str(text.clone()).into(), out),
+            Stmt::Output(expr) => {
+                let value = self.expr(expr);
+                let value = self.output(value);
+                self.emit(value, out);
+            }
+            Stmt::If { branches, otherwise } => self.if_statement(branches, otherwise, out),
+            Stmt::For(each) => self.for_statement(each, out),
+            Stmt::Set { target, value } => {
+                let assigned = self.shield(|eval| eval.expr(value));
+                self.assign(target, assigned, alias_of(value));
+            }
+            Stmt::SetBlock { target, filters, body } => {
+                let text = self.filtered(filters, body);
+                self.assign(target, text, None);
+            }
+            Stmt::FilterBlock { filters, body } => {
+                let text = self.filtered(filters, body);
+                self.emit(text, out);
+            }
+            Stmt::With { bindings, body } => {
+                let values: Vec<Value> =
+                    bindings.iter().map(|(_, value)| self.shield(|eval| eval.expr(value))).collect();
+                self.in_frame(|eval| {
+                    bindings
+                        .iter()
+                        .zip(values)
+                        .for_each(|((target, from), value)| eval.assign(target, value, alias_of(from)));
+                    eval.statements(body, out);
+                });
+            }
+            Stmt::Macro(definition) => self.set_local(definition.name, self.closure(definition), None),
+            Stmt::CallBlock { call, caller } => {
+                self.template.imported.push(("caller".into(), self.closure(caller)));
+                let text = self.used(call);
+                self.template.imported.pop();
+                self.emit(text, out);
+            }
+            Stmt::Block { block, .. } => self.block(block.name, 0, out),
+            Stmt::Extends(name) => self.template.parent = Some(self.used(name)),
+            Stmt::Include { name, ignore_missing, with_context } => {
+                self.each_template(name, *ignore_missing, out, |eval, path, out| {
+                    eval.module(path, *with_context, out).map_or((), drop)
+                });
+            }
+            Stmt::Import { name, alias, with_context } => {
+                let module = self.import(name, *with_context);
+                self.set_local(*alias, module, None);
+            }
+            Stmt::FromImport { name, names, with_context } => {
+                let module = self.import(name, *with_context);
+                for (name, alias) in names {
+                    let value = self.attribute(&module, *name);
+                    self.set_local(*alias, value, None);
+                }
+            }
+            Stmt::Do(span, expr) => {
+                self.needs_extension("do", *span);
+                self.shield(|eval| eval.expr(expr));
+            }
+            Stmt::Break(span) | Stmt::Continue(span) => {
+                self.needs_extension("loopcontrols", *span);
+                if let Some(pass) = self.template.loops.last_mut() {
+                    *(if matches!(statement, Stmt::Break(_)) { &mut pass.broken } else { &mut pass.continued }) |=
+                        self.path;
+                }
+            }
+        }
+    }
+
+    /// Renders the definition of a block that is `level` steps up from the child's.
+    pub(super) fn block(&mut self, name: Name, level: usize, out: &mut Vec<Value>) {
+        let Some(block) = self.template.blocks.iter().filter(|block| block.name == name).nth(level).cloned() else {
+            return;
+        };
+        self.deeper(|eval| {
+            eval.in_frame(|eval| {
+                eval.set_local(
+                    "super".into(),
+                    Value::list_of([Value::text(&name), playproof_graph::Data::Int(level as i64 + 1).into()]),
+                    None,
+                );
+                eval.resolve_names(&block.body);
+                eval.statements(&block.body, out);
+            });
+        });
+    }
+
+    pub(super) fn call_macro(&mut self, closure: &Closure, arguments: Arguments, aliases: &[Option<Name>]) -> Value {
+        let definition = &closure.definition;
+        let hidden = self.template.frames.split_off(closure.depth.min(self.template.frames.len()));
+        let outer = (std::mem::take(&mut self.template.loops), self.template.isolated, self.template.parent.take());
+        self.template.isolated = closure.isolated;
+        let text = self.deeper(|eval| {
+            eval.in_frame(|eval| {
+                for (position, (name, default)) in definition.params.iter().enumerate() {
+                    let given = arguments
+                        .get(position, name)
+                        .cloned()
+                        .or_else(|| default.as_ref().map(|default| eval.shield(|eval| eval.expr(default))));
+                    let omitted = || {
+                        let message = format!("the macro `{}` is called without `{name}`", definition.name);
+                        Fault {
+                            hard: false,
+                            ..Fault::other(Rule::UndefinedVariable, definition.span, message).about(name)
+                        }
+                        .into()
+                    };
+                    eval.set_local(*name, given.unwrap_or_else(omitted), aliases.get(position).copied().flatten());
+                }
+                eval.set_local(
+                    "varargs".into(),
+                    Value::list_of(arguments.positional.iter().skip(definition.params.len()).cloned()),
+                    None,
+                );
+                let mut others = Map::default();
+                let is_param = |name: &Name| definition.params.iter().any(|(param, _)| param == name);
+                arguments
+                    .named
+                    .iter()
+                    .filter(|(name, _)| !is_param(name))
+                    .for_each(|(name, value)| others.set(name.as_str(), value.clone()));
+                eval.set_local("kwargs".into(), others.finish(), None);
+                eval.captured(&definition.body)
+            })
+        });
+        (self.template.loops, self.template.isolated, self.template.parent) = outer;
+        self.template.frames.truncate(closure.depth);
+        self.template.frames.extend(hidden);
+        text.unwrap_or_else(Value::opaque)
+    }
+
+    fn file(&mut self, path: &Path, out: &mut Vec<Value>) {
+        self.world.uses(path);
+        let template: Arc<Template> = load::template(self.world.db, path);
+        if !self.compiles(&template) {
+            return self.emit(Value::opaque(), out);
+        }
+        collect_blocks(&template.body, &mut self.template.blocks);
+        self.resolve_names(&template.body);
+        self.statements(&template.body, out);
+        if let Some(parent) = self.template.parent.take() {
+            self.each_found(&parent, false, out, |eval, path, out| {
+                eval.deeper(|eval| eval.file(path, out)).unwrap_or(())
+            });
+        }
+    }
+
+    /// Renders another template, and returns the names that it sets.
+    fn module(&mut self, path: &Path, with_context: bool, out: &mut Vec<Value>) -> Option<Vec<(Name, Value)>> {
+        let outer = (std::mem::take(&mut self.template.blocks), self.template.isolated, self.template.parent.take());
+        self.template.isolated |= !with_context;
+        let names = self.deeper(|eval| {
+            eval.in_frame(|eval| {
+                eval.file(path, out);
+                eval.template
+                    .frames
+                    .last()
+                    .into_iter()
+                    .flatten()
+                    .map(|local| (local.name, local.value.clone()))
+                    .collect()
+            })
+        });
+        (self.template.blocks, self.template.isolated, self.template.parent) = outer;
+        names
+    }
+
+    fn import(&mut self, name: &Expr, with_context: bool) -> Value {
+        let mut module = Value::opaque();
+        self.each_template(name, false, &mut Vec::new(), |eval, path, out| {
+            let mut exported = Map::default();
+            for (name, value) in eval.module(path, with_context, out).unwrap_or_default() {
+                exported.set(name.as_str(), value.clone());
+                eval.template.imported.push((name, value));
+            }
+            module = exported.finish();
+        });
+        module
+    }
+
+    fn each_template(
+        &mut self,
+        name: &Expr,
+        optional: bool,
+        out: &mut Vec<Value>,
+        work: impl FnMut(&mut Self, &Path, &mut Vec<Value>),
+    ) {
+        let value = self.used(name);
+        self.at(name.span);
+        self.each_found(&value, optional, out, work);
+    }
+
+    fn each_found(
+        &mut self,
+        name: &Value,
+        optional: bool,
+        out: &mut Vec<Value>,
+        mut work: impl FnMut(&mut Self, &Path, &mut Vec<Value>),
+    ) {
+        let candidates = if name.is_list() { self.items(name) } else { vec![Item::one(name.clone())] };
+        for (when, target) in self.first_existing(&candidates, &Sought::Included, optional) {
+            self.guarded(when, out, |eval, out| match &target {
+                Target::File(path) => work(eval, path, out),
+                Target::Unknown => eval.emit(Value::opaque(), out),
+            });
+        }
+    }
+
+    fn if_statement(&mut self, branches: &[(Expr, Vec<Stmt>)], otherwise: &[Stmt], out: &mut Vec<Value>) {
+        let Some(((test, body), later)) = branches.split_first() else { return self.statements(otherwise, out) };
+        let test = self.condition(test);
+        match self.decide(test) {
+            Cond::TRUE => self.statements(body, out),
+            Cond::FALSE => self.if_statement(later, otherwise, out),
+            _ => {
+                let (mut then, mut rest) = (Vec::new(), Vec::new());
+                self.under(test, |eval| eval.statements(body, &mut then));
+                self.under(!test, |eval| eval.if_statement(later, otherwise, &mut rest));
+                if !then.is_empty() || !rest.is_empty() {
+                    out.push(Value::pick(
+                        test,
+                        self.under(test, |eval| eval.join(then)),
+                        self.under(!test, |eval| eval.join(rest)),
+                    ));
+                }
+            }
+        }
+    }
+
+    fn for_statement(&mut self, each: &For, out: &mut Vec<Value>) {
+        let source = self.used(&each.source);
+        let (mut items, alias) = (self.items(&source), alias_of(&each.source));
+        for item in &mut items {
+            self.world.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(each.source.span));
+            if let Some(filter) = each.filter.as_ref().filter(|_| !(self.path & item.when).is_false() && self.burn()) {
+                item.when &= self.under(item.when, |eval| {
+                    eval.in_frame(|eval| {
+                        eval.assign(&each.target, item.value.clone(), alias);
+                        eval.condition(filter)
+                    })
+                });
+            }
+        }
+        items.retain(|item| !(self.path & item.when).is_false());
+        let items: Rc<[Item]> = items.into();
+        let exact = items.iter().all(|item| !item.many && self.path.implies(item.when));
+        let mut broken = Cond::FALSE;
+        for (index, item) in items.iter().enumerate() {
+            if !self.burn() {
+                break;
+            }
+            self.template.loops.push(Pass {
+                items: items.clone(),
+                index,
+                exact,
+                continued: Cond::FALSE,
+                broken: Cond::FALSE,
+            });
+            self.guarded(item.when & !broken, out, |eval, out| {
+                eval.in_frame(|eval| {
+                    eval.assign(&each.target, item.value.clone(), alias);
+                    eval.resolve_names(&each.body);
+                    eval.statements(&each.body, out);
+                    if item.many {
+                        eval.emit(Sym::unique(None, &shapes::STR, Traits::OPAQUE).into(), out);
+                    }
+                });
+            });
+            broken |= self.template.loops.pop().map_or(Cond::FALSE, |pass| pass.broken);
+        }
+        if !each.otherwise.is_empty() {
+            let empty = !Cond::any(items.iter().map(|item| item.when));
+            self.guarded(empty, out, |eval, out| eval.in_frame(|eval| eval.statements(&each.otherwise, out)));
+        }
+    }
+
+    /// Runs `work` where `when` holds, and outputs its text only there.
+    fn guarded(&mut self, when: Cond, out: &mut Vec<Value>, work: impl FnOnce(&mut Self, &mut Vec<Value>)) {
+        match self.decide(when) {
+            Cond::TRUE => work(self, out),
+            Cond::FALSE => {}
+            _ => {
+                let mut nodes = Vec::new();
+                self.under(when, |eval| work(eval, &mut nodes));
+                if !nodes.is_empty() {
+                    out.push(Value::pick(when, self.under(when, |eval| eval.join(nodes)), Value::text("")));
+                }
+            }
+        }
+    }
+
+    fn filtered(&mut self, filters: &[Applied], body: &[Stmt]) -> Value {
+        let text = self.in_frame(|eval| eval.captured(body));
+        filters
+            .iter()
+            .fold(text, |text, filter| self.applied_filter(text, filter, Site { span: filter.span, read: None }))
+    }
+
+    fn captured(&mut self, body: &[Stmt]) -> Value {
+        let (discards, mut nodes) = (std::mem::take(&mut self.template.discards), Vec::new());
+        self.resolve_names(body);
+        self.statements(body, &mut nodes);
+        self.template.discards = discards;
+        self.concat(nodes)
+    }
+
+    fn emit(&self, value: Value, out: &mut Vec<Value>) {
+        if !self.template.discards {
+            out.push(value);
+        }
+    }
+
+    fn closure(&self, definition: &Arc<Macro>) -> Value {
+        let (depth, isolated) = (self.template.frames.len().max(1), self.template.isolated);
+        Value::Macro(Rc::new(Closure { definition: definition.clone(), depth, isolated }))
+    }
+
+    fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.template.depth >= MOST_DEPTH || !self.burn() {
+            let doubt = Some("macros or includes nest too deeply to follow");
+            self.raise(Cond::TRUE, Fault { doubt, ..self.fault(Cause::Key { key: None, container: Value::NONE }) });
+            return None;
+        }
+        self.template.depth += 1;
+        let result = work(self);
+        self.template.depth -= 1;
+        Some(result)
+    }
+
+    fn needs_extension(&mut self, extension: &str, span: Span) {
+        if !self.world.config.jinja2_extensions.iter().any(|enabled| enabled.ends_with(extension)) {
+            let fault = Fault::other(
+                Rule::TemplateSyntax,
+                span,
+                format!("this tag needs the extension `jinja2.ext.{extension}`"),
+            );
+            self.raise(
+                Cond::TRUE,
+                fault.help(format!("add `jinja2_extensions = jinja2.ext.{extension}` to ansible.cfg")),
+            );
+        }
+    }
+}
+
+fn collect_blocks(body: &[Stmt], blocks: &mut Vec<Arc<Macro>>) {
+    for statement in body {
+        match statement {
+            Stmt::Block { block, .. } => {
+                blocks.push(block.clone());
+                collect_blocks(&block.body, blocks);
+            }
+            Stmt::If { branches, otherwise } => {
+                branches.iter().map(|(_, body)| body).chain([otherwise]).for_each(|body| collect_blocks(body, blocks))
+            }
+            Stmt::For(each) => [&each.body, &each.otherwise].into_iter().for_each(|body| collect_blocks(body, blocks)),
+            Stmt::With { body, .. } | Stmt::FilterBlock { body, .. } | Stmt::SetBlock { body, .. } => {
+                collect_blocks(body, blocks)
+            }
+            _ => {}
+        }
+    }
+}

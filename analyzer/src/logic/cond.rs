@@ -1,0 +1,276 @@
+//! Reduced ordered decision diagrams with complement edges.
+//!
+//! Equal conditions are the same handle, so "is this read safe" is mostly `reached & missing == FALSE`.
+//! Atoms are ordered by host, which keeps a condition over many hosts linear in size, and within a host oldest
+//! first, since an older test usually selects among newer ones.
+
+use std::{
+    cell::RefCell,
+    ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not},
+};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Sym, Traits, Who};
+
+/// The steps that one operation may take before its result becomes an opaque atom.
+const BUDGET: u32 = 200_000;
+
+/// A condition on the run: an index into the store, with negation in the lowest bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cond(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Atom(u32);
+
+impl Cond {
+    pub const TRUE: Cond = Cond(0);
+    pub const FALSE: Cond = Cond(1);
+
+    pub fn is_true(self) -> bool {
+        self == Cond::TRUE
+    }
+
+    pub fn is_false(self) -> bool {
+        self == Cond::FALSE
+    }
+
+    pub fn as_bool(self) -> Option<bool> {
+        (self.0 < 2).then_some(self.is_true())
+    }
+
+    pub fn implies(self, other: Cond) -> bool {
+        (self & !other).is_false()
+    }
+
+    /// `then` where this holds, `otherwise` elsewhere.
+    pub fn pick(self, then: Cond, otherwise: Cond) -> Cond {
+        (self & then) | (!self & otherwise)
+    }
+
+    pub fn any(conds: impl IntoIterator<Item = Cond>) -> Cond {
+        conds.into_iter().fold(Cond::FALSE, Cond::bitor)
+    }
+
+    pub fn traits(self) -> Traits {
+        if self.0 < 2 { Traits::NONE } else { STORE.with_borrow(|store| store.node(self).traits) }
+    }
+
+    /// The atoms that it depends on, oldest first.
+    pub fn atoms(self) -> Vec<Atom> {
+        STORE.with_borrow(|store| {
+            let (mut seen, mut atoms, mut pending) = (FxHashSet::default(), Vec::new(), vec![self]);
+            while let Some(cond) = pending.pop() {
+                if cond.0 >= 2 && seen.insert(cond.0 >> 1) {
+                    let node = store.node(cond);
+                    atoms.push(node.atom);
+                    pending.extend([node.high, node.low]);
+                }
+            }
+            atoms.sort_unstable();
+            atoms.dedup();
+            atoms
+        })
+    }
+
+    /// The worlds in which it holds whatever the opaque atoms turn out to be.
+    pub fn surely(self) -> Cond {
+        self.rewrite(Traits::OPAQUE, &mut FxHashMap::default(), &|atom, high, low| {
+            if atom.traits().has(Traits::OPAQUE) { high & low } else { atom.cond().pick(high, low) }
+        })
+    }
+
+    /// Rebuilds the parts that have `traits`, from the bottom up.
+    pub(super) fn rewrite(
+        self,
+        traits: Traits,
+        done: &mut FxHashMap<Cond, Cond>,
+        join: &dyn Fn(Atom, Cond, Cond) -> Cond,
+    ) -> Cond {
+        if !self.traits().has(traits) {
+            return self;
+        }
+        if let Some(&result) = done.get(&self) {
+            return result;
+        }
+        let (atom, (high, low)) = STORE.with_borrow(|store| {
+            let node = store.node(self);
+            (node.atom, store.branches(self, node.rank))
+        });
+        let result = join(atom, high.rewrite(traits, done, join), low.rewrite(traits, done, join));
+        done.insert(self, result);
+        result
+    }
+}
+
+impl Atom {
+    pub(super) fn new(owner: Option<Who>, traits: Traits) -> Atom {
+        STORE.with_borrow_mut(|store| {
+            store.atoms.push((owner, traits));
+            Atom(store.atoms.len() as u32 - 1)
+        })
+    }
+
+    pub fn cond(self) -> Cond {
+        STORE.with_borrow_mut(|store| store.make(self, Cond::TRUE, Cond::FALSE))
+    }
+
+    pub fn owner(self) -> Option<Who> {
+        STORE.with_borrow(|store| store.atoms[self.index()].0)
+    }
+
+    pub fn traits(self) -> Traits {
+        STORE.with_borrow(|store| store.atoms[self.index()].1)
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl From<bool> for Cond {
+    fn from(holds: bool) -> Cond {
+        if holds { Cond::TRUE } else { Cond::FALSE }
+    }
+}
+
+impl Not for Cond {
+    type Output = Cond;
+
+    fn not(self) -> Cond {
+        Cond(self.0 ^ 1)
+    }
+}
+
+impl BitAnd for Cond {
+    type Output = Cond;
+
+    #[inline]
+    fn bitand(self, other: Cond) -> Cond {
+        trivial_and(self, other).unwrap_or_else(|| hard_and(self, other))
+    }
+}
+
+impl BitOr for Cond {
+    type Output = Cond;
+
+    #[inline]
+    fn bitor(self, other: Cond) -> Cond {
+        !(!self & !other)
+    }
+}
+
+impl BitAndAssign for Cond {
+    fn bitand_assign(&mut self, other: Cond) {
+        *self = *self & other;
+    }
+}
+
+impl BitOrAssign for Cond {
+    fn bitor_assign(&mut self, other: Cond) {
+        *self = *self | other;
+    }
+}
+
+#[inline]
+fn trivial_and(a: Cond, b: Cond) -> Option<Cond> {
+    if a.is_true() || a == b {
+        Some(b)
+    } else if b.is_true() {
+        Some(a)
+    } else {
+        (a.is_false() || b.is_false() || a == !b).then_some(Cond::FALSE)
+    }
+}
+
+fn hard_and(a: Cond, b: Cond) -> Cond {
+    STORE.with_borrow_mut(|store| store.and(a, b, &mut BUDGET.clone())).unwrap_or_else(|| {
+        let too_hard = Sym::opaque().truth();
+        STORE.with_borrow_mut(|store| store.conjunctions.insert((a.min(b), a.max(b)), too_hard));
+        too_hard
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    /// Lower ranks are nearer the root.
+    rank: u64,
+    atom: Atom,
+    /// Never complemented, which makes the form unique.
+    high: Cond,
+    low: Cond,
+    traits: Traits,
+}
+
+pub(super) struct Diagrams {
+    nodes: Vec<Node>,
+    atoms: Vec<(Option<Who>, Traits)>,
+    unique: FxHashMap<(Atom, Cond, Cond), Cond>,
+    conjunctions: FxHashMap<(Cond, Cond), Cond>,
+}
+
+thread_local!(static STORE: RefCell<Diagrams> = RefCell::default());
+
+pub(super) fn swap(other: &mut Diagrams) {
+    STORE.with_borrow_mut(|store| std::mem::swap(store, other));
+}
+
+impl Default for Diagrams {
+    fn default() -> Self {
+        let leaf = Node { rank: u64::MAX, atom: Atom(0), high: Cond::TRUE, low: Cond::TRUE, traits: Traits::NONE };
+        Diagrams {
+            nodes: vec![leaf],
+            atoms: Vec::new(),
+            unique: FxHashMap::default(),
+            conjunctions: FxHashMap::default(),
+        }
+    }
+}
+
+impl Diagrams {
+    fn node(&self, cond: Cond) -> &Node {
+        &self.nodes[(cond.0 >> 1) as usize]
+    }
+
+    fn branches(&self, cond: Cond, rank: u64) -> (Cond, Cond) {
+        let (node, sign) = (self.node(cond), cond.0 & 1);
+        if node.rank == rank { (Cond(node.high.0 ^ sign), Cond(node.low.0 ^ sign)) } else { (cond, cond) }
+    }
+
+    fn make(&mut self, atom: Atom, high: Cond, low: Cond) -> Cond {
+        if high == low {
+            return high;
+        }
+        if high.0 & 1 == 1 {
+            return !self.make(atom, !high, !low);
+        }
+        let next = Cond((self.nodes.len() as u32) << 1);
+        let cond = *self.unique.entry((atom, high, low)).or_insert(next);
+        if cond == next {
+            let (owner, traits) = self.atoms[atom.index()];
+            // Later hosts go on top, so that a loop over hosts extends a condition in constant time.
+            let band = match owner {
+                Some(Who::Me) => 0,
+                Some(Who::Host(host)) => u32::MAX - 2 - host as u32,
+                None => u32::MAX - 1,
+            };
+            let traits = traits | self.node(high).traits | self.node(low).traits;
+            self.nodes.push(Node { rank: u64::from(band) << 32 | u64::from(atom.0), atom, high, low, traits });
+        }
+        cond
+    }
+
+    fn and(&mut self, a: Cond, b: Cond, budget: &mut u32) -> Option<Cond> {
+        let key = (a.min(b), a.max(b));
+        if let Some(known) = trivial_and(a, b).or_else(|| self.conjunctions.get(&key).copied()) {
+            return Some(known);
+        }
+        *budget = budget.checked_sub(1)?;
+        let Node { rank, atom, .. } = *std::cmp::min_by_key(self.node(a), self.node(b), |node| node.rank);
+        let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
+        let (high, low) = (self.and(a_high, b_high, budget)?, self.and(a_low, b_low, budget)?);
+        let result = self.make(atom, high, low);
+        self.conjunctions.insert(key, result);
+        Some(result)
+    }
+}

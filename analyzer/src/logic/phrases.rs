@@ -1,0 +1,96 @@
+//! Puts a condition into words, by finding the tests in the playbook that add up to it.
+//!
+//! Quoting the author's own `when` reads better than printing atoms, and never shows a computed value.
+
+use playproof_graph::{Span, inventory::HostId};
+use rustc_hash::FxHashSet;
+
+use super::{Cond, Traits, Who};
+
+/// More clauses than this explain nothing.
+const MOST_CLAUSES: usize = 3;
+const MOST_HOSTS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phrase {
+    /// The test written here is true.
+    Test(Span),
+    /// The list written here has items.
+    HasItems(Span),
+    /// The task here fails.
+    Fails(Span),
+    /// The task here reports a change.
+    Changes(Span),
+    /// The file chosen here is this one.
+    Chooses(Span, playproof_graph::Name),
+    CacheWarm,
+}
+
+/// A phrase that is true or false, on a host if it is about another one.
+pub struct Clause {
+    pub phrase: Phrase,
+    pub holds: bool,
+    pub host: Option<HostId>,
+    cond: Cond,
+}
+
+#[derive(Default)]
+pub struct Phrases {
+    list: Vec<(Cond, Phrase)>,
+    seen: FxHashSet<Cond>,
+}
+
+impl Phrases {
+    pub fn record(&mut self, cond: Cond, phrase: Phrase) {
+        if cond.as_bool().is_none() && self.seen.insert(cond.min(!cond)) {
+            self.list.push((cond, phrase));
+        }
+    }
+
+    /// Clauses that together, and with `given`, bring `target` about. Both are about named hosts.
+    pub fn describe(&self, target: Cond, given: Cond) -> Vec<Clause> {
+        let atoms = target.atoms();
+        let host_of = |cond: Cond| match cond.atoms().first()?.owner()? {
+            Who::Host(host) => Some(host),
+            Who::Me => None,
+        };
+        let mut hosts: Vec<HostId> = atoms.iter().filter_map(|atom| host_of(atom.cond())).collect();
+        hosts.sort_unstable();
+        hosts.dedup();
+        hosts.truncate(MOST_HOSTS);
+        let mut candidates = Vec::new();
+        for &(cond, phrase) in &self.list {
+            let restated = if cond.traits().has(Traits::MINE) { &hosts[..] } else { &[0] };
+            for cond in restated.iter().map(|&host| cond.localize(host)) {
+                if cond.atoms().iter().any(|atom| atoms.binary_search(atom).is_ok()) {
+                    candidates.push((cond, phrase));
+                }
+            }
+        }
+        let mut world = target & given;
+        // What the target forces comes first; the rest picks one example among its worlds.
+        candidates.sort_by_cached_key(|&(cond, _)| !(world.implies(cond) || world.implies(!cond)));
+        let all = |clauses: &[Clause]| clauses.iter().fold(given, |all, clause| all & clause.cond);
+        let mut clauses = Vec::new();
+        for (cond, phrase) in candidates {
+            let holds = (world & !cond).is_false();
+            let cond = if holds { cond } else { !cond };
+            let so_far = all(&clauses);
+            if so_far.implies(target) {
+                break;
+            }
+            if !so_far.implies(cond) {
+                world &= cond;
+                clauses.push(Clause { phrase, holds, host: host_of(cond), cond });
+            }
+        }
+        for index in (0..clauses.len()).rev() {
+            let clause = clauses.remove(index);
+            if !all(&clauses).implies(target) {
+                clauses.insert(index, clause);
+            }
+        }
+        clauses.truncate(MOST_CLAUSES);
+        clauses
+    }
+}

@@ -1,0 +1,347 @@
+//! Symbols for run-time values, and the atoms that test them.
+//!
+//! Symbols are interned by structure, so `probe.rc` is the same symbol wherever it is written, and another one
+//! once `probe` is registered again.
+//!
+//! Comparisons with constants know of each other by construction, with no axioms. The first constant `x` is
+//! compared with gets an atom `a`; the second is `!a & b`, and so on, so no two can hold at once. A new bound
+//! `x < k` splits the interval between its two neighbours with one new atom, so bounds nest and leave no gap.
+
+use std::{cell::RefCell, cmp::Ordering, hash::Hash, ops::Deref, rc::Rc};
+
+use playproof_graph::{Data, Name, inventory::HostId};
+use rustc_hash::FxHashMap;
+
+use super::{Atom, Cond, Traits, Who};
+use crate::{knowledge::Shape, python, value::Value};
+
+/// Shapes for symbols that come from no table.
+pub mod shapes {
+    use crate::knowledge::Shape;
+
+    pub static ANY: Shape = Shape::Any;
+    pub static BOOL: Shape = Shape::Bool;
+    pub static INT: Shape = Shape::Int;
+    pub static FLOAT: Shape = Shape::Float;
+    pub static STR: Shape = Shape::Str;
+    pub static LIST: Shape = Shape::List { item: &ANY, non_empty: false };
+    pub static STR_LIST: Shape = Shape::List { item: &STR, non_empty: false };
+    pub static PIECES: Shape = Shape::List { item: &STR, non_empty: true };
+    pub static MAP: Shape = Shape::Map { keys: Vec::new(), rest: Some(&ANY) };
+}
+
+#[derive(Clone)]
+pub struct Sym(Rc<Term>);
+
+pub struct Term {
+    pub op: Op,
+    pub args: Vec<Value>,
+    pub shape: &'static Shape,
+    pub traits: Traits,
+    owner: Option<Who>,
+    id: u32,
+    tests: RefCell<Tests>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A value that the run supplies. A serial number above 0 makes it unlike any other.
+    Leaf {
+        owner: Option<Who>,
+        name: Name,
+        serial: u32,
+    },
+    /// The value under a key, and whether there is one.
+    Key,
+    Has,
+    /// Stands for every element of a list.
+    Element,
+    /// Known and unknown pieces of a string.
+    Concat,
+    Length,
+    /// The lines of a string: there are some exactly when it is not empty.
+    Lines,
+    Equals,
+    Less,
+    Contains,
+    /// A string, ordered as a version.
+    Version,
+    /// Any other pure function.
+    Call(Name),
+}
+
+#[derive(Default)]
+struct Tests {
+    truth: Option<Cond>,
+    equals: Vec<(Data, Cond)>,
+    /// Holds when one of `equals` does.
+    listed: Option<Cond>,
+    /// Ascending. Each condition implies the next.
+    bounds: Vec<(Data, bool, Cond)>,
+}
+
+#[derive(Clone)]
+enum Test {
+    Truth,
+    Equals(Data),
+    Below(Data, bool),
+}
+
+#[derive(Default)]
+pub(super) struct Symbols {
+    terms: FxHashMap<(Op, Vec<Value>), Sym>,
+    /// What each atom tests, by its index.
+    atoms: Vec<(Sym, Test)>,
+    localized: FxHashMap<HostId, FxHashMap<Cond, Cond>>,
+    serial: u32,
+}
+
+thread_local!(static STORE: RefCell<Symbols> = RefCell::default());
+
+pub(super) fn swap(other: &mut Symbols) {
+    STORE.with_borrow_mut(|store| std::mem::swap(store, other));
+}
+
+impl Sym {
+    /// The same symbol for the same owner and name.
+    pub fn named(owner: Option<Who>, name: Name, shape: &'static Shape, traits: Traits) -> Sym {
+        Sym::intern(Op::Leaf { owner, name, serial: 0 }, Vec::new(), shape, traits)
+    }
+
+    /// A run-time value unlike any other.
+    pub fn fresh(owner: Option<Who>, shape: &'static Shape) -> Sym {
+        Sym::unique(owner, shape, Traits::STATE)
+    }
+
+    /// Something that playproof failed to compute.
+    pub fn opaque() -> Sym {
+        Sym::unique(None, &shapes::ANY, Traits::OPAQUE)
+    }
+
+    pub fn unique(owner: Option<Who>, shape: &'static Shape, traits: Traits) -> Sym {
+        let serial = STORE.with_borrow_mut(|store| {
+            store.serial += 1;
+            store.serial
+        });
+        Sym::intern(Op::Leaf { owner, name: Name::default(), serial }, Vec::new(), shape, traits)
+    }
+
+    /// A function of other values. If none of them is symbolic, or one is guarded, the result could have been
+    /// computed in principle, so it is opaque rather than free to take any value.
+    pub fn apply(op: Op, args: Vec<Value>, shape: &'static Shape) -> Sym {
+        let traits = args.iter().fold(Traits::NONE, |all, arg| all | arg.traits());
+        let computable = traits.has(Traits::GUARDED) || !traits.has(Traits::SYMBOLIC);
+        Sym::intern(op, args, shape, if computable { Traits::OPAQUE } else { Traits::NONE })
+    }
+
+    pub fn intern(op: Op, args: Vec<Value>, shape: &'static Shape, traits: Traits) -> Sym {
+        let key = (op, args);
+        if let Some(sym) = STORE.with_borrow(|store| store.terms.get(&key).cloned()) {
+            return sym;
+        }
+        let args = key.1.clone();
+        let owner = match op {
+            Op::Leaf { owner, .. } => owner,
+            _ => args.iter().find_map(|arg| arg.as_sym()?.owner),
+        };
+        let own = if owner == Some(Who::Me) { traits | Traits::MINE } else { traits };
+        let inherited = args.iter().fold(own | Traits::SYMBOLIC, |all, arg| all | arg.traits());
+        let traits = inherited.without(Traits::GUARDED | Traits::UNDEFINED);
+        STORE.with_borrow_mut(|store| {
+            let id = store.terms.len() as u32;
+            let sym = Sym(Rc::new(Term { op, args, shape, traits, owner, id, tests: RefCell::default() }));
+            store.terms.insert(key, sym.clone());
+            sym
+        })
+    }
+
+    pub fn is_older_than(&self, other: &Sym) -> bool {
+        self.id < other.id
+    }
+
+    /// Python's truth.
+    pub fn truth(&self) -> Cond {
+        match (self.shape, self.op, self.args.as_slice()) {
+            (_, Op::Equals, [Value::Sym(sym), Value::Known(data)] | [Value::Known(data), Value::Sym(sym)]) => {
+                sym.equals(data)
+            }
+            (Shape::Int, ..) => !self.equals(&Data::Int(0)),
+            (Shape::List { non_empty: true, .. }, ..) => Cond::TRUE,
+            (Shape::Map { keys, .. }, ..) if keys.iter().any(|key| key.is_certain()) => Cond::TRUE,
+            (_, Op::Lines, [Value::Sym(text)]) => text.truth(),
+            (_, Op::Concat, parts) if parts.iter().any(|part| part.as_str().is_some()) => Cond::TRUE,
+            _ => {
+                let known = self.tests.borrow().truth;
+                let truth = known.unwrap_or_else(|| self.atom(Test::Truth));
+                self.tests.borrow_mut().truth = Some(truth);
+                truth
+            }
+        }
+    }
+
+    pub fn equals(&self, constant: &Data) -> Cond {
+        match (self.shape, constant) {
+            (Shape::Bool, _) => match constant.as_int() {
+                Some(1) => self.truth(),
+                Some(0) => !self.truth(),
+                _ => Cond::FALSE,
+            },
+            (Shape::Int, Data::Int(number)) => self.below(number.saturating_add(1)) & !self.below(*number),
+            (Shape::Str, Data::Str(text)) if self.op == Op::Concat => self.pieces_equal(text),
+            (Shape::Str, Data::Str(_)) | (Shape::List { .. }, Data::List(_)) | (Shape::Map { .. }, Data::Dict(_)) => {
+                if constant.truthy() {
+                    self.truth() & self.listed(constant)
+                } else {
+                    !self.truth()
+                }
+            }
+            // Before 2.19 a number or a list becomes text, and back, as it passes through a template.
+            (Shape::Any | Shape::Float, _)
+            | (Shape::Int, Data::Str(_))
+            | (Shape::Str, Data::List(_) | Data::Bool(_)) => {
+                (if constant.truthy() { self.truth() } else { !self.truth() }) & self.listed(constant)
+            }
+            _ => Cond::FALSE,
+        }
+    }
+
+    /// Whether this number is less than `bound`.
+    pub fn below(&self, bound: i64) -> Cond {
+        if let (Op::Length, [measured]) = (self.op, self.args.as_slice()) {
+            if let Some(exact) = measured.has_at_least(bound) {
+                return !exact;
+            }
+            let empty = measured.has_at_least(1).map_or(Cond::FALSE, |some| !some);
+            return empty | self.bounded(&Data::Int(bound), false);
+        }
+        self.bounded(&Data::Int(bound), false)
+    }
+
+    /// Whether this is less than `bound` (or equal, if `inclusive`): an int, or the text of a version.
+    pub fn bounded(&self, bound: &Data, inclusive: bool) -> Cond {
+        let order = |other: &Data| match (other, bound) {
+            (Data::Str(a), Data::Str(b)) => python::compare_versions(a, b).unwrap_or_else(|| a.cmp(b)),
+            _ => other.as_int().cmp(&bound.as_int()),
+        };
+        let tests = self.tests.borrow();
+        let found = tests
+            .bounds
+            .binary_search_by(|(other, closed, _)| -> Ordering { order(other).then(closed.cmp(&inclusive)) });
+        let position = match found {
+            Ok(position) => return tests.bounds[position].2,
+            Err(position) => position,
+        };
+        let lower = position.checked_sub(1).map_or(Cond::FALSE, |index| tests.bounds[index].2);
+        let upper = tests.bounds.get(position).map_or(Cond::TRUE, |next| next.2);
+        drop(tests);
+        let cond = lower | (upper & self.atom(Test::Below(bound.clone(), inclusive)));
+        self.tests.borrow_mut().bounds.insert(position, (bound.clone(), inclusive, cond));
+        cond
+    }
+
+    /// The same symbol as `host` has it.
+    pub fn localize(&self, host: HostId) -> Value {
+        if !self.traits.has(Traits::MINE) {
+            return Value::Sym(self.clone());
+        }
+        let args: Vec<Value> = self.args.iter().map(|arg| arg.localize(host)).collect();
+        let op = match self.op {
+            Op::Leaf { name, serial, .. } => Op::Leaf { owner: Some(Who::Host(host)), name, serial },
+            Op::Concat => return Value::pieces(args),
+            other => other,
+        };
+        Value::Sym(Sym::intern(op, args, self.shape, self.traits.without(Traits::MINE)))
+    }
+
+    fn listed(&self, constant: &Data) -> Cond {
+        if let Some((_, cond)) = self.tests.borrow().equals.iter().find(|(other, _)| other == constant) {
+            return *cond;
+        }
+        let earlier = self.tests.borrow().listed.unwrap_or(Cond::FALSE);
+        let cond = !earlier & self.atom(Test::Equals(constant.clone()));
+        let mut tests = self.tests.borrow_mut();
+        tests.equals.push((constant.clone(), cond));
+        tests.listed = Some(earlier | cond);
+        cond
+    }
+
+    /// Matches the known pieces against `text`. A single unknown piece is then compared with what is left.
+    fn pieces_equal(&self, text: &str) -> Cond {
+        let (mut pieces, mut rest) = (self.args.as_slice(), Some(text));
+        if let Some(prefix) = pieces.first().and_then(Value::as_str) {
+            (pieces, rest) = (&pieces[1..], text.strip_prefix(prefix));
+        }
+        if let Some(suffix) = pieces.last().and_then(Value::as_str) {
+            (pieces, rest) = (&pieces[..pieces.len() - 1], rest.and_then(|rest| rest.strip_suffix(suffix)));
+        }
+        let Some(rest) = rest else { return Cond::FALSE };
+        if let [Value::Sym(only)] = pieces {
+            return match only.shape {
+                Shape::Int => rest.parse().map_or(Cond::FALSE, |number| only.equals(&Data::Int(number))),
+                _ => only.equals(&rest.into()),
+            };
+        }
+        let mut known = pieces.iter().filter_map(Value::as_str);
+        let fits = known.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)).is_some();
+        if fits { self.listed(&text.into()) } else { Cond::FALSE }
+    }
+
+    fn atom(&self, test: Test) -> Cond {
+        let owner = if self.traits.has(Traits::MINE) { Some(Who::Me) } else { self.owner };
+        let atom = Atom::new(owner, self.traits);
+        STORE.with_borrow_mut(|store| store.atoms.push((self.clone(), test)));
+        atom.cond()
+    }
+}
+
+impl Cond {
+    /// The same condition as `host` has it. Each atom is replaced by the test that it stands for.
+    pub fn localize(self, host: HostId) -> Cond {
+        if !self.traits().has(Traits::MINE) {
+            return self;
+        }
+        let mut done = STORE.with_borrow_mut(|store| store.localized.remove(&host)).unwrap_or_default();
+        let result = self.rewrite(Traits::MINE, &mut done, &|atom, high, low| {
+            let (sym, test) = STORE.with_borrow(|store| store.atoms[atom.index()].clone());
+            let local = match (sym.localize(host), test) {
+                (Value::Sym(local), _) if local == sym => atom.cond(),
+                (Value::Sym(local), Test::Truth) => local.truth(),
+                (Value::Sym(local), Test::Equals(constant)) => local.equals(&constant),
+                (Value::Sym(local), Test::Below(bound, inclusive)) => local.bounded(&bound, inclusive),
+                _ => Sym::opaque().truth(),
+            };
+            local.pick(high, low)
+        });
+        STORE.with_borrow_mut(|store| store.localized.insert(host, done));
+        result
+    }
+}
+
+impl Atom {
+    /// The symbol that this atom tests.
+    pub fn subject(self) -> Sym {
+        STORE.with_borrow(|store| store.atoms[self.index()].0.clone())
+    }
+}
+
+impl Deref for Sym {
+    type Target = Term;
+
+    fn deref(&self) -> &Term {
+        &self.0
+    }
+}
+
+impl PartialEq for Sym {
+    fn eq(&self, other: &Sym) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Sym {}
+
+impl Hash for Sym {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}

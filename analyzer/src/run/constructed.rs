@@ -1,0 +1,125 @@
+//! The `constructed` inventory plugin, which makes variables and groups from expressions.
+
+use std::sync::Arc;
+
+use playproof_graph::{
+    Data, Name,
+    inventory::{self, Constructed, HostId, KeyedGroup},
+    lazy::{Lazy, LazyKind, Snippet, Var},
+};
+
+use super::Run;
+use crate::{
+    logic::Cond,
+    python,
+    state::{PlayScope, Scope},
+    verdict::Context,
+};
+
+impl Run<'_> {
+    pub(super) fn construct(&mut self) {
+        for source in self.world.inventory.constructed.clone() {
+            self.world.reads_vars_files = source.use_vars_plugins;
+            self.regroup();
+            let composed: Vec<_> = source
+                .compose
+                .iter()
+                .map(|(name, span, snippet)| (*name, *span, self.per_host(&source, snippet, false)))
+                .collect();
+            for (name, span, values) in composed {
+                for (host, value) in values {
+                    // A vault that no password opens is the one kind of definition whose value is unknown.
+                    let value = Lazy {
+                        span,
+                        kind: value.map_or_else(|| LazyKind::Vault(name.as_str().into()), LazyKind::Const),
+                    };
+                    Arc::make_mut(&mut self.world.inventory.hosts[host].vars)
+                        .entries
+                        .insert(name, Var { span, value, secret: false });
+                }
+            }
+            self.regroup();
+            for (name, snippet) in &source.groups {
+                let members = self
+                    .per_host(&source, snippet, false)
+                    .into_iter()
+                    .filter(|(_, holds)| holds.as_ref().is_some_and(Data::truthy));
+                for (host, _) in members {
+                    self.enrol(host, name);
+                }
+            }
+            for keyed in &source.keyed_groups {
+                self.keyed_group(&source, keyed);
+            }
+            self.regroup();
+        }
+    }
+
+    fn keyed_group(&mut self, source: &Constructed, keyed: &KeyedGroup) {
+        let parents = keyed.parent_group.as_ref().map(|parent| self.per_host(source, parent, true)).unwrap_or_default();
+        let or_default = |text: &str| {
+            if text.is_empty() { keyed.default_value.clone().unwrap_or_default() } else { text.to_owned() }
+        };
+        for (host, key) in self.per_host(source, &keyed.key, false) {
+            let keys: Vec<String> = match &key {
+                Some(Data::List(items)) => items.iter().map(|item| or_default(&python::to_str(item))).collect(),
+                Some(Data::Dict(entries)) => {
+                    let spell = |(key, value): (&Data, &Data)| match or_default(&python::to_str(value)) {
+                        value if value.is_empty() && !keyed.trailing_separator => python::to_str(key).to_string(),
+                        value => format!("{}{}{value}", python::to_str(key), keyed.separator),
+                    };
+                    entries.iter().map(spell).collect()
+                }
+                Some(Data::Str(text)) => Vec::from_iter(Some(or_default(text)).filter(|text| !text.is_empty())),
+                _ => Vec::new(),
+            };
+            let separator = if keyed.prefix.is_empty() && !source.leading_separator { "" } else { &keyed.separator };
+            for key in keys {
+                let group = self.enrol(host, &format!("{}{separator}{key}", keyed.prefix));
+                if let Some((_, Some(parent))) = parents.iter().find(|(other, _)| *other == host) {
+                    let parent =
+                        self.world.inventory.add_group(inventory::safe_group_name(&python::to_str(parent)).into());
+                    self.world.inventory.add_child(parent, group);
+                }
+            }
+        }
+    }
+
+    fn enrol(&mut self, host: HostId, group: &str) -> inventory::GroupId {
+        let group = self.world.inventory.add_group(Name::from(&inventory::safe_group_name(group)));
+        self.world.inventory.add_member(group, host);
+        group
+    }
+
+    /// The value for each host on which the expression is defined; `None` where it is not known.
+    fn per_host(
+        &mut self,
+        source: &Constructed,
+        snippet: &Arc<Snippet>,
+        is_template: bool,
+    ) -> Vec<(HostId, Option<Data>)> {
+        let scope = Scope::new(PlayScope::default());
+        let lanes = self.world.lanes.iter().map(|lane| (lane.id, Cond::TRUE)).collect();
+        let evaluations = self.evaluate(lanes, &scope, None, |eval| {
+            eval.shielded = !source.strict;
+            let value = eval.expression(if is_template { snippet.template() } else { snippet.expression() }, false);
+            eval.consume_all(value)
+        });
+        let mut values = Vec::new();
+        for mut evaluation in evaluations {
+            let hosts = self.world.lanes[evaluation.lane].hosts.clone();
+            let hosts: Vec<HostId> = hosts
+                .iter()
+                .copied()
+                .filter(|&host| host < source.hosts && !self.world.inventory.hosts[host].implicit)
+                .collect();
+            if !evaluation.log.raised.iter().any(|raised| raised.fault.is_real()) {
+                values.extend(hosts.iter().map(|&host| (host, evaluation.result.localize(host).to_data())));
+            }
+            evaluation.log.raised.retain(|_| source.strict && !hosts.is_empty());
+            self.judge(&evaluation, Context { scope: &scope, task: None, ran: Cond::TRUE, ignored: Cond::FALSE });
+        }
+        values.sort_by_key(|(host, _)| *host);
+        values
+    }
+}

@@ -1,0 +1,171 @@
+//! Applies the effects of a task, once every lane has evaluated it.
+
+use std::sync::Arc;
+
+use playproof_graph::{Name, inventory::HostId, playbook::Task};
+use rustc_hash::FxHashMap;
+
+use super::{Active, Evaluation, Run, steps::Inclusion};
+use crate::{
+    state::{BlindSpot, Lane, LaneId, Scope},
+    task::{Effect, Outcome, Owner, Store},
+};
+
+impl Run<'_> {
+    /// With `once`, what the task sets goes to every host of the batch.
+    pub(super) fn apply(&mut self, task: &Arc<Task>, scope: &Scope, once: bool, outcomes: Vec<Evaluation<Outcome>>) {
+        let (mut includes, mut delegated, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut metas: FxHashMap<Name, Active> = FxHashMap::default();
+        let mut batch = None;
+        for Evaluation { lane, result, .. } in outcomes {
+            for effect in result.effects {
+                match effect {
+                    Effect::Write { owner, .. } | Effect::Gather { owner, .. } | Effect::LoadVars { owner, .. } => {
+                        match owner {
+                            Owner::Itself if once => {
+                                for other in batch.get_or_insert_with(|| self.batch_lanes()).clone() {
+                                    self.store(other, effect.clone());
+                                }
+                            }
+                            Owner::Itself => self.store(lane, effect),
+                            Owner::Host(host) => {
+                                delegated.push((host, self.world.lanes[lane].hosts.last().copied(), effect))
+                            }
+                            Owner::Unknown => self.delegate_to_unknown(task, &effect),
+                        }
+                    }
+                    Effect::Notify { when, name } => {
+                        let lanes =
+                            if once { batch.get_or_insert_with(|| self.batch_lanes()).clone() } else { vec![lane] };
+                        for (arm, name) in name.arms().iter() {
+                            lanes.iter().for_each(|&lane| self.notify(lane, when & *arm, name));
+                        }
+                    }
+                    Effect::Include { when, what, index, items } => {
+                        includes.push(Inclusion { lane, when, what, index, items })
+                    }
+                    Effect::Meta { when, action } => metas.entry(action).or_default().push((lane, when)),
+                    Effect::Fail { when } if scope.rescued => {
+                        let lanes =
+                            if once { batch.get_or_insert_with(|| self.batch_lanes()).clone() } else { vec![lane] };
+                        lanes.into_iter().for_each(|lane| self.world.lanes[lane].failed |= when);
+                    }
+                    Effect::Fail { when } => self.ledger.fails(&self.world, lane, when, task),
+                    Effect::Blind(spot) => self.world.add_blind_spot(spot),
+                    Effect::Wrote(name) => self.world.written.extend([name]),
+                    Effect::Problem(problem) => self.problems([&problem]),
+                    Effect::AddHost { .. } | Effect::GroupBy { .. } => changes.push((lane, effect)),
+                }
+            }
+        }
+        self.ledger.narrow(&self.world);
+        self.delegate(delegated);
+        self.change_inventory(changes);
+        for (action, hosts) in metas {
+            self.meta(action, task, &hosts);
+        }
+        self.include_all(task, scope, includes);
+    }
+
+    fn store(&mut self, lane: LaneId, effect: Effect) {
+        if let Effect::LoadVars { vars, .. } = &effect {
+            self.world.note_locked(vars);
+        }
+        store(&mut self.world.lanes[lane], effect);
+    }
+
+    /// Each entry is the receiver, the host whose values these are, and the effect.
+    fn delegate(&mut self, delegated: Vec<(HostId, Option<HostId>, Effect)>) {
+        // Gathering for a whole group is the same for each member, so the group's lanes can stay whole.
+        let mut received: FxHashMap<HostId, Vec<usize>> = FxHashMap::default();
+        let mut effects: Vec<Effect> = Vec::new();
+        for (host, source, mut effect) in delegated {
+            if let (Effect::Write { slot, .. }, Some(source)) = (&mut effect, source) {
+                *slot = slot.localize(source);
+            }
+            let known = effects
+                .iter()
+                .rev()
+                .take(4)
+                .position(|other| is_same(other, &effect))
+                .map(|back| effects.len() - 1 - back);
+            received.entry(host).or_default().push(known.unwrap_or(effects.len()));
+            effects.extend(known.is_none().then_some(effect));
+        }
+        let mut lanes: Vec<LaneId> = received.keys().map(|&host| self.world.lanes.of(host).id).collect();
+        lanes.sort_unstable();
+        lanes.dedup();
+        for lane in lanes {
+            self.world.lanes.split_by(lane, |host| received.get(&host));
+            for leaf in self.world.lanes.leaves(lane) {
+                for &index in received.get(&self.world.lanes[leaf].hosts[0]).into_iter().flatten() {
+                    self.store(leaf, effects[index].clone());
+                }
+            }
+        }
+    }
+
+    fn delegate_to_unknown(&mut self, task: &Task, effect: &Effect) {
+        let prefix = match effect {
+            Effect::Write { name, .. } => Some(name.to_string()),
+            Effect::Gather { .. } => Some("ansible_".into()),
+            _ => None,
+        };
+        let reason = "it may be set on a delegate that only the run knows";
+        self.world.add_blind_spot(BlindSpot { span: task.span, reason, any_name: prefix.is_none(), prefix });
+    }
+
+    fn change_inventory(&mut self, changes: Vec<(LaneId, Effect)>) {
+        if changes.is_empty() {
+            return;
+        }
+        for (lane, effect) in changes {
+            match effect {
+                Effect::AddHost { when, name, groups, vars } => self.add_host(when, name, groups, vars),
+                Effect::GroupBy { when, name, parents } => {
+                    self.join(lane, &self.world.lanes[lane].hosts.clone(), when, &name, &parents)
+                }
+                _ => {}
+            }
+        }
+        self.regroup();
+    }
+}
+
+fn store(lane: &mut Lane, effect: Effect) {
+    match effect {
+        Effect::Write { store: Store::Set, name, slot, .. } => lane.set.write(name, slot),
+        Effect::Write { store: Store::Facts, name, slot, .. } => lane.facts.write(name, slot),
+        Effect::Gather { gathering, .. } => {
+            match lane
+                .gathered
+                .iter_mut()
+                .find(|other| other.collectors == gathering.collectors && other.filter == gathering.filter)
+            {
+                Some(other) => other.when |= gathering.when,
+                None => lane.gathered.push(gathering),
+            }
+        }
+        Effect::LoadVars { when, vars, .. } if !when.is_false() => {
+            for (name, var) in &vars.entries {
+                let definitions = lane.included.entry(*name).or_default();
+                definitions.retain(|(earlier, _)| !earlier.implies(when));
+                definitions.push((when, var.clone()));
+            }
+        }
+        _ => {}
+    }
+}
+
+fn is_same(a: &Effect, b: &Effect) -> bool {
+    match (a, b) {
+        (Effect::Gather { gathering: a, .. }, Effect::Gather { gathering: b, .. }) => {
+            (a.when, a.collectors, &a.filter) == (b.when, b.collectors, &b.filter)
+        }
+        (
+            Effect::Write { store, name, slot, .. },
+            Effect::Write { store: other_store, name: other_name, slot: other, .. },
+        ) => (store, name, slot.when, &slot.value) == (other_store, other_name, other.when, &other.value),
+        _ => false,
+    }
+}

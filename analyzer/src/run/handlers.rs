@@ -1,0 +1,107 @@
+//! Handlers: which are notified, and when they run.
+
+use std::{rc::Rc, sync::Arc};
+
+use playproof_graph::{
+    Name,
+    lazy::Lazy,
+    playbook::{Step, Task},
+};
+
+use super::{Active, Run};
+use crate::{
+    logic::Cond,
+    state::{LaneId, Scope},
+    value::Value,
+};
+
+/// A handler may notify one that is defined before it; a chain of those is followed this far.
+const MOST_ROUNDS: usize = 4;
+
+#[derive(Clone)]
+pub(super) struct Handler {
+    task: Arc<Task>,
+    scope: Rc<Scope>,
+    name: Option<Name>,
+    topics: Vec<Name>,
+}
+
+impl Run<'_> {
+    pub(super) fn add_handlers(&mut self, steps: &[Step], scope: &Scope) {
+        if steps.is_empty() {
+            return;
+        }
+        let mut found = Vec::new();
+        for node in self.compile(steps, &Rc::new(Scope { in_handler: true, rescued: false, ..scope.clone() })) {
+            node.each_task(&mut |task, scope| found.push((task.clone(), scope.clone())));
+        }
+        for (task, scope) in found {
+            let mut text = |written: &Lazy| {
+                let value = written.as_const().cloned().or_else(|| {
+                    self.hostless(&scope, Some(&task), |eval| eval.forgiving(|eval| eval.lazy(written)).0)?.to_data()
+                });
+                Some(Name::from(value?.as_str()?))
+            };
+            let (name, topics) =
+                (task.keywords.name.as_ref().and_then(&mut text), task.listen.iter().filter_map(&mut text).collect());
+            let handler = Handler { task, scope, name, topics };
+            // A role that is applied again brings the same handlers again.
+            match self.handlers.iter_mut().find(|other| Arc::ptr_eq(&other.task, &handler.task) && other.name == name) {
+                Some(other) => *other = handler,
+                None => self.handlers.push(handler),
+            }
+        }
+    }
+
+    pub(super) fn notify(&mut self, lane: LaneId, when: Cond, wanted: &Value) {
+        let is =
+            |name: &str| wanted.as_sym().map_or((wanted.as_str() == Some(name)).into(), |sym| sym.equals(&name.into()));
+        let mut unclaimed = Cond::TRUE;
+        // Of several handlers with one name the last is used, but every listener is.
+        for (index, handler) in self.handlers.iter().enumerate().rev() {
+            let in_role = |name: Name| {
+                handler
+                    .scope
+                    .role
+                    .iter()
+                    .flat_map(|role| [role.location.name, role.full_name()])
+                    .map(move |role| format!("{role} : {name}"))
+            };
+            let qualified = wanted
+                .as_str()
+                .filter(|wanted| wanted.contains(" : "))
+                .is_some_and(|wanted| handler.name.into_iter().flat_map(in_role).any(|name| name == wanted));
+            let named = unclaimed & (handler.name.map_or(Cond::FALSE, |name| is(&name)) | qualified.into());
+            unclaimed &= !named;
+            let notified = when & (named | Cond::any(handler.topics.iter().map(|topic| is(topic))));
+            if !notified.is_false() {
+                *self.world.lanes[lane].notified.entry(index).or_insert(Cond::FALSE) |= notified;
+            }
+        }
+    }
+
+    pub(super) fn flush_handlers(&mut self, active: &Active) {
+        for _ in 0..MOST_ROUNDS {
+            let mut index = 0;
+            let next = |run: &Self, from: usize| {
+                let waiting = run.current(active).into_iter().flat_map(|(lane, reach)| {
+                    run.world.lanes[lane].notified.iter().filter(move |(_, when)| !(reach & **when).is_false())
+                });
+                waiting.map(|(index, _)| *index).filter(|index| *index >= from).min()
+            };
+            while let Some(found) = next(self, index) {
+                index = found + 1;
+                let mut notified = self.current(active);
+                for (lane, reach) in &mut notified {
+                    let waiting = self.world.lanes[*lane].notified.entry(found).or_insert(Cond::FALSE);
+                    (*reach, *waiting) = (*reach & *waiting, *waiting & !*reach);
+                }
+                let Handler { task, scope, .. } = self.handlers[found].clone();
+                self.task(&task, &scope, &notified);
+            }
+            if index == 0 {
+                return;
+            }
+        }
+    }
+}

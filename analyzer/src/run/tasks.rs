@@ -1,0 +1,104 @@
+//! Runs one task on every lane that reaches it.
+
+use std::sync::Arc;
+
+use playproof_graph::{lazy::Lazy, playbook::Task};
+
+use super::{Active, Evaluation, Run, history::Visit};
+use crate::{
+    logic::Cond,
+    state::Scope,
+    task::{self, Effect, Outcome},
+    verdict::Context,
+};
+
+/// When only the run can tell which host is first, this many are considered.
+const MOST_RUNNERS: usize = 8;
+
+impl Run<'_> {
+    pub(super) fn task(&mut self, task: &Arc<Task>, scope: &Scope, active: &Active) {
+        let mut active = self.current(active);
+        if active.is_empty() {
+            return;
+        }
+        self.world.step += 1;
+        let meta = task.arg("_raw_params").and_then(Lazy::as_written).filter(|_| task.action == "meta");
+        if meta == Some("flush_handlers") && !self.world.dialect.conditional_flush() {
+            return self.flush_handlers(&active);
+        }
+        let once =
+            matches!(meta, Some("end_play" | "end_batch")) || (meta.is_none() && self.runs_once(task, scope, &active));
+        active = if once { self.runners(active) } else { self.present(&active) };
+        let evaluations = self.evaluate(active, scope, Some(task), |eval| {
+            let outcome = eval.task.map(|task| task::execute(eval, task));
+            // What one host of a lane hands to another host must be that one host's.
+            if outcome.iter().flat_map(|outcome| &outcome.effects).any(Effect::needs_one_host) {
+                eval.split_into_hosts();
+            }
+            outcome
+        });
+        let mut outcomes: Vec<Evaluation<Outcome>> = Vec::with_capacity(evaluations.len());
+        for Evaluation { lane, reach, log, exhausted, result } in evaluations {
+            outcomes.extend(result.map(|result| Evaluation { lane, reach, log, exhausted, result }));
+        }
+        let sets = task.register.is_some()
+            || task.action.starts_with("include")
+            || matches!(task.action.as_str(), "set_fact" | "add_host" | "setup" | "gather_facts");
+        self.history.tasks.insert(task.span);
+        for evaluation in &outcomes {
+            let (lane, Outcome { ran, ignored, .. }) = (evaluation.lane, &evaluation.result);
+            self.judge(evaluation, Context { scope, task: Some(task), ran: *ran, ignored: *ignored });
+            self.history.lanes.insert(lane);
+            if sets {
+                self.history.visits.entry(task.span).or_default().push(Visit {
+                    lane,
+                    step: self.world.step,
+                    ran: *ran,
+                });
+            }
+            if let Some(role) = scope.role.as_ref().filter(|_| !ran.is_false()) {
+                *self.world.lanes[lane].roles_started.entry(role.key).or_insert(Cond::FALSE) |= *ran;
+            }
+        }
+        self.apply(task, scope, once, outcomes);
+    }
+
+    fn runs_once(&mut self, task: &Task, scope: &Scope, active: &Active) -> bool {
+        if matches!(task.action.as_str(), "add_host" | "pause") {
+            return true;
+        }
+        let Some(setting) = scope.keyword(&task.keywords, |keywords| &keywords.run_once) else { return false };
+        if let Some(playproof_graph::Data::Bool(once)) = setting.as_const() {
+            return *once;
+        }
+        let first = self.runners(active.clone());
+        let answers = self.evaluate(first, scope, Some(task), |eval| eval.switch(Some(setting)));
+        answers.first().is_some_and(|answer| answer.result.is_some_and(Cond::is_true))
+    }
+
+    /// The first host that is here, in a lane of its own, under the condition that no host before it is.
+    fn runners(&mut self, active: Active) -> Active {
+        let (mut active, mut runners, mut nobody) = (self.present(&active), Active::new(), Cond::TRUE);
+        self.world.limit_dependent.set(true);
+        for position in 0..self.world.batch.len() {
+            let host = self.world.batch[position].0;
+            let Some(&(_, reach)) = active.iter().find(|(lane, _)| *lane == self.world.lanes.of(host).id) else {
+                continue;
+            };
+            if runners.len() == MOST_RUNNERS {
+                active.iter().for_each(|&(lane, reach)| self.ledger.assume(lane, !(nobody & reach)));
+                break;
+            }
+            let first = nobody & reach.localize(host);
+            if !first.is_false() {
+                runners.push((self.world.lanes.isolate(host), first));
+                nobody &= !first;
+                active = self.present(&active);
+            }
+            if nobody.is_false() || active.iter().all(|(_, reach)| (nobody & *reach).is_false()) {
+                break;
+            }
+        }
+        runners
+    }
+}

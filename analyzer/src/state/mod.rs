@@ -1,0 +1,138 @@
+//! The state of a run: hosts and what they hold, and the scope of the task at hand.
+
+mod groups;
+mod lanes;
+mod scope;
+
+pub use lanes::{Gathering, Lane, LaneId, Lanes, Slot, Slots, partition};
+pub use scope::{Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
+
+use std::{
+    cell::{Cell, OnceCell, RefCell},
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use playproof_graph::{
+    DependencyGraph, Name, Span,
+    config::Config,
+    db::Db,
+    inventory::{HostId, Inventory},
+    lazy::Vars,
+    search::Search,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{
+    dialect::Dialect,
+    eval::Caches,
+    invocation::Invocation,
+    logic::{Cond, Phrase, Phrases},
+    value::Value,
+};
+
+/// Everything that evaluating a template may consult. It changes only between tasks.
+pub struct World<'a> {
+    pub db: &'a dyn Db,
+    pub invocation: &'a Invocation,
+    pub config: Config,
+    pub dialect: Dialect,
+    pub search: Search,
+    pub playbooks: Vec<PathBuf>,
+    pub inventory: Inventory,
+    pub lanes: Lanes,
+    /// Each host's own variables: from the inventory, then from `host_vars`.
+    pub host_vars: Vec<Vec<Arc<Vars>>>,
+    pub extra_vars: Vec<Arc<Vars>>,
+    pub tags: Vec<Name>,
+    pub skip_tags: Vec<Name>,
+    /// The pattern of `--limit`, with its files read.
+    pub limit: Option<String>,
+    /// The hosts of the current play and of its current batch, in order.
+    pub play_hosts: Vec<(HostId, Cond)>,
+    pub batch: Vec<(HostId, Cond)>,
+    pub blind_spots: Vec<BlindSpot>,
+    /// Hosts that `add_host` made under a name that only the run knows.
+    pub nameless: Vec<(Value, HostId)>,
+    /// Groups that hosts joined under a name that only the run knows.
+    pub nameless_groups: Vec<(LaneId, Cond, Value)>,
+    pub has_missing_role: bool,
+    /// The host that stands for a whole inventory, once a play has needed one.
+    pub stand_in: Option<HostId>,
+    /// `group_vars` and `host_vars` are loaded; `constructed` does not see them unless it asks.
+    pub reads_vars_files: bool,
+    /// The names of the files that tasks have written, which a later task may read.
+    pub written: FxHashSet<String>,
+    /// The roles loaded so far, whose plugins are available.
+    pub role_paths: Vec<PathBuf>,
+    /// Counts the tasks run; whatever was read from other hosts is valid within one step.
+    pub step: u32,
+    pub limit_dependent: Cell<bool>,
+    pub files: RefCell<BTreeSet<PathBuf>>,
+    pub phrases: RefCell<Phrases>,
+    /// `groups` and the lists of the play's hosts, until one of them changes.
+    pub host_lists: RefCell<FxHashMap<&'static str, Value>>,
+    pub caches: Caches,
+    pub graph: OnceCell<DependencyGraph>,
+}
+
+/// A source of variables that could not be read.
+#[derive(Clone)]
+pub struct BlindSpot {
+    pub span: Span,
+    pub reason: &'static str,
+    /// Names that start with this may well come from it.
+    pub prefix: Option<String>,
+    /// So may any other name. Otherwise, a name that nothing defines is still worth a warning.
+    pub any_name: bool,
+}
+
+impl BlindSpot {
+    /// Whether a name without the prefix may still come from it, though that is less likely.
+    pub fn blinds_others(&self) -> bool {
+        [LOCKED_VAULT, MISSING_ROLE].contains(&self.reason)
+    }
+}
+
+impl World<'_> {
+    /// Built on first use: a clean run never needs it.
+    pub fn graph(&self) -> &DependencyGraph {
+        self.graph.get_or_init(|| {
+            DependencyGraph::build(self.db, &self.search, &self.playbooks, &self.invocation.vault_passwords)
+        })
+    }
+
+    pub fn phrase(&self, cond: Cond, phrase: Phrase) {
+        if cond.as_bool().is_none() {
+            self.phrases.borrow_mut().record(cond, phrase);
+        }
+    }
+
+    pub fn uses(&self, file: &Path) {
+        if !self.files.borrow().contains(file) {
+            self.files.borrow_mut().insert(file.to_owned());
+        }
+    }
+
+    pub fn add_blind_spot(&mut self, spot: BlindSpot) {
+        if !self.blind_spots.iter().any(|other| other.span == spot.span && other.prefix == spot.prefix) {
+            self.blind_spots.push(spot);
+        }
+    }
+
+    /// Notes the vault files in `vars` that could not be decrypted.
+    pub fn note_locked(&mut self, vars: &Vars) {
+        for &span in &vars.locked {
+            self.add_blind_spot(BlindSpot {
+                span,
+                reason: LOCKED_VAULT,
+                prefix: Some("vault_".into()),
+                any_name: false,
+            });
+        }
+    }
+}
+
+pub const MISSING_ROLE: &str = "it may be set by a role that is not installed";
+pub const LOCKED_VAULT: &str = "it may be in a vault that could not be decrypted";

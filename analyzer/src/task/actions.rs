@@ -1,0 +1,329 @@
+//! The actions that read or set variables themselves. Any other module only has a result.
+
+use playproof_graph::{
+    Data, Name, fs,
+    playbook::FromFiles,
+    plugins::{self, ModuleFacts},
+};
+
+use super::{
+    Effect, Execution, Included, RoleInclude, Store,
+    results::{Known, TaskResult},
+};
+use crate::{
+    eval::{Arguments, Sought, Target, is_omit},
+    knowledge::{self, facts},
+    logic::{Cond, Sym, Traits, shapes},
+    state::{BlindSpot, Gathering, Slot},
+    value::{Item, Map, Value},
+};
+
+impl Execution<'_, '_> {
+    pub(super) fn act(&mut self, arguments: &Arguments) -> TaskResult {
+        let (task, mut known) = (self.task, Known::default());
+        let module = self.module(arguments);
+        let effects = self.effects.len();
+        match task.action.as_str() {
+            "set_fact" => known.entries.push(("ansible_facts", self.set_fact(arguments))),
+            "include_vars" => self.include_vars(arguments),
+            "setup" | "gather_facts" => self.gather(arguments),
+            "add_host" => self.add_host(arguments),
+            "group_by" => self.group_by(arguments),
+            "include" | "include_tasks" => self.include_tasks(arguments),
+            "include_role" => self.include_role(arguments),
+            "meta" => {
+                let action = self.text(arguments, &["_raw_params"]).unwrap_or_default();
+                self.effects.push(Effect::Meta { when: self.eval.path, action });
+            }
+            "assert" => {
+                let mark = self.eval.log.raised.len();
+                known.fails = Some(!self.eval.conditionals(&task.expressions) & !self.eval.failed_since(mark));
+            }
+            "fail" => known.fails = Some(Cond::TRUE),
+            "debug" => {
+                task.expressions.iter().for_each(|var| drop(self.eval.forgiving(|eval| eval.bare(var))));
+                known.entries.extend(arguments.named("msg").map(|msg| ("msg", msg.clone())));
+            }
+            "template" | "win_template" | "ansible.windows.win_template" => self.template(arguments),
+            "replace" => {
+                task.arg("replace").into_iter().for_each(|replacement| self.eval.check_replacement(replacement))
+            }
+            "lineinfile"
+                if arguments.named("backrefs").is_some_and(|flag| self.eval.as_switch(flag.clone()).is_true()) =>
+            {
+                task.arg("line").into_iter().for_each(|replacement| self.eval.check_replacement(replacement));
+            }
+            _ if module.is_none() => self.unknown_module(arguments),
+            _ => {}
+        }
+        if let Some(name) =
+            arguments.named("dest").or(arguments.named("path").filter(|_| task.action != "stat")).and_then(file_name)
+        {
+            self.effects.push(Effect::Wrote(name));
+        }
+        let module = module.unwrap_or_else(knowledge::unknown_module);
+        if let Some(shape) = module.facts {
+            for (key, entry) in Map::over(self.fresh(shape)).spelled_out().entries {
+                self.write(Store::Facts, key.as_str().unwrap_or_default().into(), entry.when, entry.value);
+            }
+            if let knowledge::Shape::Map { rest: Some(_), .. } = shape {
+                self.blind_prefix(&task.action);
+            }
+        }
+        let result = self.result(module, known);
+        let lost = (result.failed & self.handled()) | (result.skipped & Cond::from(!module.may_skip));
+        if !lost.is_false() {
+            for effect in &mut self.effects[effects..] {
+                match effect {
+                    Effect::Write { slot, .. } => slot.when &= !lost,
+                    Effect::Gather { gathering, .. } => gathering.when &= !lost,
+                    _ => {}
+                }
+            }
+        }
+        result
+    }
+
+    pub(super) fn gather(&mut self, arguments: &Arguments) {
+        let world = self.eval.world;
+        let mut words = |name| {
+            let given = self.eval.flatten(Vec::from_iter(arguments.named(name).cloned().map(Item::one)), 1, true);
+            let words = given
+                .iter()
+                .map(|word| Some(self.eval.settle(&word.value).as_str().filter(|_| word.is_certain())?.to_owned()));
+            Some(
+                Option::<Vec<_>>::from_iter(words)?
+                    .iter()
+                    .flat_map(|word| word.split(','))
+                    .map(|word| word.trim().to_owned())
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let (subset, filter) = (words("gather_subset"), words("filter"));
+        let certain = if subset.is_some() && filter.is_some() { Cond::TRUE } else { Sym::opaque().truth() };
+        let subset = subset.filter(|subset| !subset.is_empty()).unwrap_or_else(|| vec!["all".into()]);
+        let collectors =
+            facts::collectors(&subset.iter().map(String::as_str).collect::<Vec<_>>(), world.dialect.ansible);
+        let gathering = Gathering { when: self.eval.path & certain, collectors, filter: filter.unwrap_or_default() };
+        self.effects.push(Effect::Gather { owner: self.owner, gathering });
+        if self.task.action == "gather_facts" {
+            self.write(Store::Facts, crate::run::GATHERED.into(), Cond::TRUE, Cond::TRUE.into());
+        }
+    }
+
+    /// The first of these arguments that is given, if it is known.
+    pub(super) fn text(&mut self, arguments: &Arguments, names: &[&str]) -> Option<Name> {
+        let value = names.iter().find_map(|name| arguments.named(name))?;
+        self.eval.settle(value).as_str().map(|text| text.trim().into())
+    }
+
+    /// The file that an argument names.
+    pub(super) fn file(&mut self, arguments: &Arguments, names: &[&str], sought: &Sought) -> Vec<(Cond, Target)> {
+        let Some((name, value)) = names.iter().find_map(|name| Some((name, arguments.named(name)?))) else {
+            return vec![(Cond::TRUE, Target::Unknown)];
+        };
+        self.eval.at(self.task.arg(name).map_or(self.task.span, |written| written.span));
+        self.eval.first_existing(&[Item::one(value.clone())], sought, false)
+    }
+
+    fn set_fact(&mut self, arguments: &Arguments) -> Value {
+        let cacheable = arguments.named("cacheable").map_or(Cond::FALSE, |flag| self.eval.as_switch(flag.clone()));
+        let (world, mut set) = (self.eval.world, Map::default());
+        for (name, value) in arguments.named.iter().filter(|(name, _)| *name != "cacheable") {
+            if name.is_empty() {
+                self.blind("a `set_fact` computes a name that only the run knows");
+                continue;
+            }
+            let (retypes, repeats) = (!world.dialect.strict() && !world.config.jinja2_native, self.repeats);
+            let omitted = is_omit(value);
+            let value = self.eval.each_arm(&value.clone().given(!omitted), |_, arm| {
+                match arm.as_str().filter(|text| retypes && text.len() < 6) {
+                    Some(text) if ["true", "yes"].contains(&text.to_lowercase().as_str()) => Cond::TRUE.into(),
+                    Some(text) if ["false", "no"].contains(&text.to_lowercase().as_str()) => Cond::FALSE.into(),
+                    // A list built up over an unknown number of items has an unknown length.
+                    _ if repeats && arm.is_list() && arm.as_sym().is_none() => {
+                        let mut items = arm.items().unwrap_or_default().into_owned();
+                        items.last_mut().into_iter().for_each(|last| last.many = true);
+                        Value::list(items)
+                    }
+                    _ => arm.clone(),
+                }
+            });
+            self.write(Store::Set, *name, !omitted, value.clone());
+            if !cacheable.is_false() {
+                self.write(Store::Facts, *name, cacheable & !omitted, value.clone());
+            }
+            if self.task.register.is_some() {
+                set.set_when(name.as_str(), !omitted, value);
+            }
+        }
+        set.finish()
+    }
+
+    fn add_host(&mut self, arguments: &Arguments) {
+        const NAME: [&str; 3] = ["name", "hostname", "host"];
+        const GROUPS: [&str; 3] = ["groupname", "groups", "group"];
+        let given = |names: [&str; 3]| names.iter().find_map(|name| arguments.named(name)).cloned();
+        let mut groups = Vec::new();
+        for group in self.eval.flatten(Vec::from_iter(given(GROUPS).map(Item::one)), 1, true) {
+            for (when, name) in group.value.arms().iter() {
+                let names = name.as_str().map_or(vec![name.clone()], |names| {
+                    names.split(',').map(|name| Value::text(name.trim())).collect()
+                });
+                groups.extend(names.into_iter().map(|value| Item { when: group.when & *when, value, many: false }));
+            }
+        }
+        let others = arguments
+            .named
+            .iter()
+            .filter(|(name, _)| !NAME.contains(&name.as_str()) && !GROUPS.contains(&name.as_str()));
+        let vars: Vec<(Name, Slot)> = others
+            .map(|(name, value)| (*name, Slot { when: self.eval.path & !is_omit(value), ..self.slot(value.clone()) }))
+            .collect();
+        for (when, name) in given(NAME).unwrap_or_else(Value::opaque).arms().iter() {
+            self.effects.push(Effect::AddHost {
+                when: self.eval.path & *when,
+                name: name.clone(),
+                groups: groups.clone(),
+                vars: vars.clone(),
+            });
+        }
+    }
+
+    fn group_by(&mut self, arguments: &Arguments) {
+        let parents = self.eval.flatten(Vec::from_iter(arguments.named("parents").cloned().map(Item::one)), 1, true);
+        let parents: Vec<Name> = parents
+            .iter()
+            .filter_map(|parent| self.eval.settle(&parent.value).as_str().map(|name| name.replace(' ', "-").into()))
+            .collect();
+        for (when, name) in arguments.named("key").cloned().unwrap_or_else(Value::opaque).arms().iter() {
+            let name = self.eval.settle(name);
+            let name = name
+                .as_known()
+                .map_or(name.clone(), |name| Value::text(&crate::python::to_str(name).replace(' ', "-")));
+            self.effects.push(Effect::GroupBy { when: self.eval.path & *when, name, parents: parents.clone() });
+        }
+    }
+
+    fn include_tasks(&mut self, arguments: &Arguments) {
+        for (when, target) in self.file(arguments, &["_raw_params", "file"], &Sought::Tasks) {
+            match target {
+                Target::File(path) => self.include(when, Included::Tasks(path)),
+                Target::Unknown => self.blind("it may be set in an included file that could not be found"),
+            }
+        }
+    }
+
+    fn include_role(&mut self, arguments: &Arguments) {
+        let mut switch = |name, usual: bool| {
+            arguments.named(name).map_or(usual, |flag| !self.eval.as_switch(flag.clone()).is_false())
+        };
+        let (public, allow_duplicates, validate) =
+            (switch("public", false), switch("allow_duplicates", true), switch("rolespec_validate", true));
+        let [defaults, vars, handlers] =
+            ["defaults_from", "vars_from", "handlers_from"].map(|name| self.text(arguments, &[name]));
+        let name = arguments.named("name").or(arguments.named("role")).cloned().unwrap_or_else(Value::opaque);
+        for (named, name) in name.arms().iter() {
+            for (chosen, tasks) in arguments.named("tasks_from").unwrap_or(&Value::NONE).arms().iter() {
+                let (Value::Known(Data::Str(name)), Value::Known(tasks)) =
+                    (self.eval.settle(name), self.eval.settle(tasks))
+                else {
+                    self.blind("it may be set by a role whose name only the run knows");
+                    continue;
+                };
+                let from = FromFiles { tasks: tasks.as_str().map(Name::from), defaults, vars, handlers };
+                let hidden = self.eval.log.secret && self.task.arg("name").is_none_or(|name| name.as_const().is_none());
+                self.include(
+                    *named & *chosen,
+                    Included::Role(RoleInclude {
+                        name: Name::from(&name),
+                        hidden,
+                        from,
+                        public,
+                        allow_duplicates,
+                        validate,
+                    }),
+                );
+            }
+        }
+    }
+
+    fn include(&mut self, when: Cond, what: Included) {
+        self.effects.push(Effect::Include {
+            when: self.eval.path & when,
+            what,
+            index: self.index,
+            items: self.eval.bound().to_vec(),
+        });
+    }
+
+    fn template(&mut self, arguments: &Arguments) {
+        if arguments.named.iter().any(|(name, _)| name.ends_with("_string")) {
+            return;
+        }
+        for (when, target) in self.file(arguments, &["src"], &Sought::In("templates")) {
+            if let Target::File(path) = target {
+                self.eval.under(when, |eval| eval.render_file(&path, Vec::new(), true));
+            }
+        }
+    }
+
+    /// A module defines variables only if its name or its source suggests facts, and then only names found in that
+    /// source or in its arguments. Whether it really does is not known.
+    fn unknown_module(&mut self, arguments: &Arguments) {
+        let (world, action) = (self.eval.world, self.task.action);
+        let cached = world.caches.module_facts.borrow().get(&action).cloned();
+        let source = cached.unwrap_or_else(|| {
+            let mut config = world.config.clone();
+            config.module_paths.extend(
+                world.invocation.module_paths.iter().map(|path| fs::normalize(&world.invocation.cwd.join(path))),
+            );
+            let found = plugins::module_facts(world.db, &world.search, &config, &world.role_paths, &action);
+            world.caches.module_facts.borrow_mut().insert(action, found.clone());
+            found
+        });
+        let mut names = match source {
+            ModuleFacts::Facts(names) => names.to_vec(),
+            ModuleFacts::NotFound if action.contains("fact") => {
+                self.blind_prefix(&action);
+                Vec::new()
+            }
+            _ => return,
+        };
+        for (name, value) in &arguments.named {
+            names.push(*name);
+            names.extend(value.as_str().filter(|text| text.len() < 64).map(Name::from));
+            names.extend(value.pairs().into_iter().flatten().filter_map(|(key, _)| key.value.as_str().map(Name::from)));
+        }
+        let owner = Some(self.eval.lane.who());
+        for name in names {
+            let sets = Sym::named(owner, format!("<sets {name}>").into(), &shapes::BOOL, Traits::OPAQUE).truth();
+            self.write(
+                Store::Facts,
+                name,
+                sets,
+                Sym::named(owner, format!("<set {name}>").into(), &shapes::ANY, Traits::OPAQUE).into(),
+            );
+        }
+    }
+
+    /// A module named `ec2_metadata_facts` may set `ec2_*` and `ansible_ec2_*`.
+    fn blind_prefix(&mut self, action: &str) {
+        let word = action.rsplit('.').next().and_then(|name| name.split('_').next()).unwrap_or(action);
+        for prefix in [word.to_owned(), format!("ansible_{word}")] {
+            let reason = "it may be set by a module that playproof does not model";
+            self.effects.push(Effect::Blind(BlindSpot {
+                span: self.task.span,
+                reason,
+                prefix: Some(prefix),
+                any_name: false,
+            }));
+        }
+    }
+}
+
+/// The last part of a path, if that much is known.
+fn file_name(path: &Value) -> Option<String> {
+    let last = path.as_sym().map_or(Some(path), |sym| sym.args.last())?.as_str()?;
+    last.rsplit('/').next().map(String::from)
+}

@@ -1,0 +1,228 @@
+//! `loop` and `with_*`.
+
+use playproof_graph::{Data, Name, lazy::Lazy, playbook::Loop};
+
+use super::{Attempt, Execution, results::TaskResult};
+use crate::{
+    eval::Arguments,
+    knowledge::Shape,
+    logic::{Cond, Phrase, Sym, Traits, shapes},
+    report::Rule,
+    value::{Fault, Item, Map, Raised, Value},
+};
+
+impl Execution<'_, '_> {
+    pub(super) fn looped(&mut self, looping: &Loop) -> Attempt {
+        let (path, mark) = (self.eval.path, self.eval.log.raised.len());
+        let items = self.source(looping);
+        let source_reads = (self.eval.log.reads.len(), self.eval.log.nested.len());
+        self.eval.connect();
+        let unusable = self.eval.failed_since(mark);
+        self.forgive_source(mark);
+        let mut whole =
+            Attempt { ran: Cond::FALSE, broken: self.eval.failed_since(mark), result: TaskResult::default() };
+        self.carry_on(whole.broken);
+        let loop_var = self.control_name(looping.loop_var.as_ref()).unwrap_or_else(|| "item".into());
+        let index_var = self.control_name(looping.index_var.as_ref());
+        let extended = !self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE).is_false();
+        let exact = items.iter().all(Item::is_certain);
+        let (mut results, mut stopped, mut all_skipped) = (Vec::new(), unusable, Cond::TRUE);
+        for (index, item) in items.iter().enumerate() {
+            let when = item.when & !stopped;
+            self.eval.path = path & when;
+            if self.eval.path.is_false() || !self.eval.burn() {
+                continue;
+            }
+            self.eval
+                .world
+                .phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(looping.source.span));
+            (self.index, self.repeats) = (index, item.many);
+            let position = if exact {
+                Data::Int(index as i64).into()
+            } else {
+                Value::from(Sym::unique(None, &shapes::INT, Traits::OPAQUE))
+            };
+            let mut bound = vec![(loop_var, item.value.clone()), ("ansible_loop_var".into(), Value::text(&loop_var))];
+            bound.extend(
+                index_var
+                    .into_iter()
+                    .flat_map(|name| [(name, position.clone()), ("ansible_index_var".into(), Value::text(&name))]),
+            );
+            bound.extend(extended.then(|| ("ansible_loop".into(), extended_loop(&items, index, exact))));
+            for (name, value) in &bound {
+                self.eval.bind(*name, value.clone(), looping.source.span);
+            }
+            let attempt = self.attempt();
+            let label_failed = self.label(looping.label.as_ref());
+            whole.ran |= attempt.ran;
+            whole.broken |= attempt.broken | label_failed;
+            whole.result.changed |= when & attempt.result.changed;
+            whole.result.failed |= when & attempt.result.failed;
+            all_skipped &= !when | attempt.result.skipped;
+            if let Some((register, span)) = self.task.register {
+                let value = with_entries(&attempt.result.value, &bound);
+                self.eval.bind(register, value.clone(), span);
+                results.push(Item { when, value, many: item.many });
+            }
+            if !looping.break_when.is_empty() {
+                stopped |= self.eval.path & self.eval.conditionals(&looping.break_when);
+            }
+        }
+        self.eval.path = path;
+        if whole.ran.is_false() {
+            // A false `when` would have forgiven an undefined source.
+            self.eval.log.reads[..source_reads.0].iter_mut().for_each(|read| read.shielded = true);
+            self.eval.log.nested[..source_reads.1].iter_mut().for_each(|read| read.shielded = true);
+        }
+        if self.task.register.is_some() {
+            whole.result.value =
+                Value::pick(unusable, self.skipped().value, self.loop_result(results, &whole.result, all_skipped));
+        }
+        whole
+    }
+
+    fn source(&mut self, looping: &Loop) -> Vec<Item> {
+        let Some(lookup) = looping.lookup else {
+            let source = self.eval.lazy(&looping.source);
+            for (when, arm) in source.arms().iter() {
+                self.check_list(*when, arm, looping);
+            }
+            return self.eval.items(&source);
+        };
+        // `first_found` passes over the names that do not template.
+        let terms = if lookup == "first_found" {
+            self.eval.shield(|eval| eval.written(&looping.source, true))
+        } else {
+            self.eval.lazy(&looping.source)
+        };
+        let folder =
+            [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| self.task.action.contains(word));
+        let items = self.eval.each_arm(&terms, |eval, terms| {
+            let listed = terms.items().filter(|items| terms.is_list() && items.iter().all(Item::is_certain));
+            let terms = match listed {
+                Some(items) => items.iter().map(|item| item.value.clone()).collect(),
+                None if lookup == "items" && terms.is_list() => {
+                    return Value::list(eval.flatten(vec![Item::one(terms.clone())], 2, false));
+                }
+                None if lookup == "list" && terms.is_list() => return terms.clone(),
+                None => vec![terms.clone()],
+            };
+            eval.at(looping.source.span);
+            eval.lookup(lookup, Arguments::of(terms), folder.map_or("files", |(_, folder)| folder))
+        });
+        let items = self.eval.consume(items);
+        self.eval.items(&items)
+    }
+
+    fn check_list(&mut self, when: Cond, source: &Value, looping: &Loop) {
+        let type_name = match self.eval.settle(source) {
+            Value::Known(Data::List(_) | Data::Tuple(_)) => return,
+            Value::Known(data) => data.type_name(),
+            Value::Map(_) => "dict",
+            Value::Sym(sym) if matches!(sym.shape, Shape::Str) && self.eval.world.dialect.strict() => "str",
+            _ => return,
+        };
+        let help = match type_name {
+            "dict" => "add `| dict2items`",
+            "NoneType" => "give it the value `[]`, or add `| default([], true)`",
+            _ => "make it a list; with a lookup, use `query`",
+        };
+        let fault = Fault::other(
+            Rule::InvalidLoop,
+            looping.source.span,
+            format!("`loop` needs a list, and this is of type {type_name}"),
+        );
+        self.eval.raise(when, fault.help(help.to_string()));
+    }
+
+    /// An undefined source fails the task only if `when`, evaluated without an item, does not skip it.
+    fn forgive_source(&mut self, mark: usize) {
+        let undefined =
+            Cond::any(self.eval.log.raised[mark..].iter().filter(|raised| !raised.fault.hard).map(Raised::cond));
+        if undefined.is_false() {
+            return;
+        }
+        let (scope, task, reads) = (self.eval.scope, self.task, self.eval.log.reads.len());
+        let entries = scope.inherited(&task.keywords).flat_map(|keywords| &keywords.when);
+        let (holds, raised) = self.eval.under(undefined, |eval| eval.forgiving(|eval| eval.conditionals(entries)));
+        if !raised.is_empty() {
+            self.eval.log.reads.truncate(reads);
+        }
+        let stands = holds | Cond::any(raised.iter().map(Raised::cond));
+        for raised in self.eval.log.raised[mark..].iter_mut().filter(|raised| !raised.fault.hard) {
+            raised.path &= stands;
+        }
+    }
+
+    fn control_name(&mut self, setting: Option<&Lazy>) -> Option<Name> {
+        let name = self.eval.lazy(setting?);
+        self.eval.settle(&name).as_str().map(Name::from)
+    }
+
+    fn label(&mut self, label: Option<&Lazy>) -> Cond {
+        let mark = self.eval.log.raised.len();
+        if self.eval.world.dialect.label_can_fail() {
+            self.check(label);
+        }
+        self.eval.failed_since(mark)
+    }
+
+    fn loop_result(&mut self, results: Vec<Item>, whole: &TaskResult, all_skipped: Cond) -> Value {
+        let empty = !Cond::any(results.iter().map(|item| item.when));
+        let mut map = Map { origin: Some(self.task.span), ..Map::default() };
+        map.set("results", Value::list(results));
+        map.set("changed", whole.changed);
+        map.set_when(
+            "skipped",
+            all_skipped | self.eval.world.dialect.loops_report_skipped().into(),
+            all_skipped.into(),
+        );
+        let strict = Cond::from(self.eval.world.dialect.strict());
+        map.set_when("failed", whole.failed | (strict & Sym::opaque().truth()), whole.failed.into());
+        map.set_when("msg", !empty, Sym::fresh(None, &shapes::STR).into());
+        map.set_when("skipped_reason", empty, Value::text("No items in the list"));
+        map.set_when("skip_reason", empty & strict, Value::text("No items in the list"));
+        map.finish()
+    }
+}
+
+fn with_entries(result: &Value, entries: &[(Name, Value)]) -> Value {
+    let arms = result
+        .arms()
+        .iter()
+        .cloned()
+        .map(|(when, arm)| {
+            let Some(mut map) = arm.to_map() else { return (when, arm) };
+            entries.iter().for_each(|(name, value)| map.set(name.as_str(), value.clone()));
+            (when, map.finish())
+        })
+        .collect();
+    Value::choice(arms)
+}
+
+/// `ansible_loop`.
+fn extended_loop(items: &[Item], index: usize, exact: bool) -> Value {
+    let mut map = Map::default();
+    let (at, length) = (index as i64, items.len() as i64);
+    for (name, number) in [
+        ("index", at + 1),
+        ("index0", at),
+        ("revindex", length - at),
+        ("revindex0", length - at - 1),
+        ("length", length),
+    ] {
+        map.set(
+            name,
+            if exact { Data::Int(number).into() } else { Value::from(Sym::unique(None, &shapes::INT, Traits::OPAQUE)) },
+        );
+    }
+    for (edge, name, neighbour) in [("first", "previtem", index.checked_sub(1)), ("last", "nextitem", Some(index + 1))]
+    {
+        let neighbour = neighbour.and_then(|index| items.get(index));
+        let exists = if exact { neighbour.is_some().into() } else { Sym::opaque().truth() };
+        map.set(edge, !exists);
+        map.set_when(name, exists, neighbour.filter(|_| exact).map_or_else(Value::opaque, |item| item.value.clone()));
+    }
+    map.set("allitems", if items.len() <= 256 { Value::list(items.iter().cloned()) } else { Value::opaque() });
+    map.finish()
+}

@@ -1,0 +1,178 @@
+//! Executes one task for one lane, in the order of Ansible's own executor.
+//!
+//! The loop's source comes first, then for each item `when`, the keywords, the arguments, the action, and last
+//! `changed_when`, `failed_when` and `until`. Nothing is changed here: the outcome is a list of [`Effect`]s, which
+//! the run applies once every lane has had its turn.
+
+mod actions;
+mod effect;
+mod include_vars;
+mod keywords;
+mod loops;
+mod results;
+
+pub use effect::{Effect, Included, Owner, RoleInclude, Store};
+
+use playproof_graph::{Name, playbook::Task};
+
+use crate::{
+    eval::{Arguments, Eval},
+    logic::Cond,
+    state::Slot,
+    value::Value,
+};
+
+pub struct Outcome {
+    /// Some item got past its `when`.
+    pub ran: Cond,
+    /// `ignore_errors` holds.
+    pub ignored: Cond,
+    pub effects: Vec<Effect>,
+}
+
+struct Execution<'e, 'a> {
+    eval: &'e mut Eval<'a>,
+    task: &'a Task,
+    ignored: Cond,
+    effects: Vec<Effect>,
+    /// The position of the item at hand, and whether it stands for several.
+    index: usize,
+    repeats: bool,
+    owner: Owner,
+}
+
+/// What became of one item, or of a task without a loop.
+struct Attempt {
+    ran: Cond,
+    /// A template failed, so the action never happened.
+    broken: Cond,
+    result: results::TaskResult,
+}
+
+pub fn execute<'a>(eval: &mut Eval<'a>, task: &'a Task) -> Outcome {
+    let setting = eval.scope.keyword(&task.keywords, |keywords| &keywords.ignore_errors);
+    let ignored = eval.forgiving(|eval| eval.switch(setting)).0.unwrap_or(Cond::FALSE);
+    let mut execution =
+        Execution { eval, task, ignored, effects: Vec::new(), index: 0, repeats: false, owner: Owner::Itself };
+    let attempt = match &task.looping {
+        Some(looping) => execution.looped(looping),
+        None => {
+            execution.eval.connect();
+            execution.attempt()
+        }
+    };
+    execution.finish(attempt)
+}
+
+impl<'a> Execution<'_, 'a> {
+    fn attempt(&mut self) -> Attempt {
+        let (task, scope, path) = (self.task, self.eval.scope, self.eval.path);
+        let mark = self.eval.log.raised.len();
+        if self.eval.world.dialect.strict() {
+            self.delegate();
+        }
+        let before_when = self.eval.failed_since(mark);
+        let when = self.eval.under(!before_when, |eval| {
+            eval.conditionals(scope.inherited(&task.keywords).flat_map(|keywords| &keywords.when))
+        });
+        let (ran, undecided) = (path & !before_when & when, self.eval.failed_since(mark));
+        self.carry_on(undecided);
+        if ran.is_false() {
+            return Attempt { ran, broken: undecided, result: self.skipped() };
+        }
+        self.eval.path = ran;
+        let mark = self.eval.log.raised.len();
+        let notify = self.keywords();
+        let arguments = self.arguments();
+        let broken = self.eval.failed_since(mark);
+        // Where a failure stops the run, the analysis carries on as though the action had worked.
+        self.eval.path &= !(broken & self.handled());
+        let result = if self.eval.path.is_false() { self.skipped() } else { self.act(&arguments) };
+        let broken = broken | self.eval.failed_since(mark);
+        for name in notify {
+            self.effects.push(Effect::Notify {
+                when: self.eval.path & result.changed & !result.failed & name.when,
+                name: name.value,
+            });
+        }
+        self.eval.path = path;
+        let result = if path.implies(ran) { result } else { result.or_else(ran, self.skipped()) };
+        Attempt { ran, broken: broken | undecided, result }
+    }
+
+    fn finish(mut self, attempt: Attempt) -> Outcome {
+        let Attempt { ran, broken, mut result } = attempt;
+        if !broken.is_false() {
+            let handled = broken & self.handled();
+            result = self.failure().or_else(handled, result);
+            result.value = Value::pick(broken & !handled & !ran, Value::opaque(), result.value);
+        }
+        let failed = self.eval.path & result.failed & !self.ignored;
+        if !failed.is_false() {
+            self.effects.push(Effect::Fail { when: failed });
+        }
+        let value = if self.eval.scope.rescued { result.value } else { result.value.given(!failed) };
+        self.owner = Owner::Itself;
+        if let Some((name, span)) = self.task.register {
+            self.effects.push(Effect::Write {
+                owner: Owner::Itself,
+                store: Store::Set,
+                name,
+                slot: Slot { span, ..self.slot(value.clone()) },
+            });
+        }
+        for (name, ..) in &self.task.projections {
+            self.write(Store::Set, *name, Cond::TRUE, Value::opaque());
+        }
+        Outcome { ran, ignored: self.ignored, effects: self.effects }
+    }
+
+    /// The host goes on after a failure here.
+    fn handled(&self) -> Cond {
+        self.ignored | self.eval.scope.rescued.into()
+    }
+
+    /// Where the task fails before it starts, what it would have set is unknown rather than missing.
+    fn carry_on(&mut self, failed: Cond) {
+        let when = failed & !self.handled();
+        if when.is_false() {
+            return;
+        }
+        match self.task.action.as_str() {
+            "set_fact" => {
+                for name in self.task.args.iter().filter_map(|(key, _)| key.as_const()?.as_str()) {
+                    self.write(Store::Set, name.into(), when, Value::opaque());
+                }
+            }
+            "setup" | "gather_facts" => {
+                let path = std::mem::replace(&mut self.eval.path, when);
+                self.gather(&Arguments::default());
+                self.eval.path = path;
+            }
+            action if action.starts_with("include") => self.blind("it may be set by an include that fails"),
+            _ => {}
+        }
+    }
+
+    fn slot(&self, value: Value) -> Slot {
+        Slot { when: self.eval.path, value, secret: self.eval.log.secret, span: self.task.span }
+    }
+
+    fn write(&mut self, store: Store, name: Name, when: Cond, value: Value) {
+        let slot = Slot { when: self.eval.path & when, ..self.slot(value) };
+        if self.task.looping.is_some() && store == Store::Set {
+            self.eval.set_pending(name, slot.clone());
+        }
+        self.effects.push(Effect::Write { owner: self.owner, store, name, slot });
+    }
+
+    /// Any name may have been defined here.
+    fn blind(&mut self, reason: &'static str) {
+        self.effects.push(Effect::Blind(crate::state::BlindSpot {
+            span: self.task.span,
+            reason,
+            prefix: None,
+            any_name: true,
+        }));
+    }
+}

@@ -1,0 +1,235 @@
+//! What a task registers, by outcome.
+//!
+//! A module is assumed to succeed unless the playbook shows that it expects otherwise, with `ignore_errors`,
+//! `failed_when`, `until` or a `rescue`. Only then does its result include the shape of a failure.
+
+use std::rc::Rc;
+
+use playproof_graph::{Data, fs};
+
+use super::Execution;
+use crate::{
+    eval::Arguments,
+    knowledge::{self, Arg, CheckMode, Module, Shape},
+    logic::{Cond, Phrase, Sym, Traits, shapes},
+    report::Rule,
+    value::{Cause, Fault, Map, Value},
+};
+
+#[derive(Clone)]
+pub(super) struct TaskResult {
+    /// Built only if the task registers it.
+    pub value: Value,
+    pub changed: Cond,
+    pub failed: Cond,
+    pub skipped: Cond,
+}
+
+/// What an action adds to the result that its table gives.
+#[derive(Default)]
+pub(super) struct Known {
+    /// It fails exactly under this condition.
+    pub fails: Option<Cond>,
+    pub entries: Vec<(&'static str, Value)>,
+}
+
+impl Default for TaskResult {
+    fn default() -> Self {
+        TaskResult { value: Value::NONE, changed: Cond::FALSE, failed: Cond::FALSE, skipped: Cond::FALSE }
+    }
+}
+
+impl TaskResult {
+    /// This where `when` holds, and `other` elsewhere.
+    pub fn or_else(self, when: Cond, other: TaskResult) -> TaskResult {
+        TaskResult {
+            value: Value::pick(when, self.value, other.value),
+            changed: when.pick(self.changed, other.changed),
+            failed: when.pick(self.failed, other.failed),
+            skipped: when.pick(self.skipped, other.skipped),
+        }
+    }
+}
+
+impl Execution<'_, '_> {
+    pub(super) fn module(&self, arguments: &Arguments) -> Option<Module> {
+        let arg = |name: &str| match arguments.named(name) {
+            Some(value) => value.as_known().cloned().map_or(Arg::Unknown, Arg::Known),
+            None if arguments.named("").is_some() => Arg::Unknown,
+            None if name == "var" && self.task.action == "debug" => match self.task.expressions.first() {
+                Some(playproof_graph::playbook::Conditional::Text(snippet)) => {
+                    Arg::Known(Data::Str(snippet.text.clone()))
+                }
+                other => other.map_or(Arg::Absent, |_| Arg::Unknown),
+            },
+            None => Arg::Absent,
+        };
+        knowledge::module(&self.task.action, &arg, self.eval.world.dialect.ansible)
+    }
+
+    /// The result of a task whose `when` is false.
+    pub(super) fn skipped(&self) -> TaskResult {
+        self.skipped_with(knowledge::skipped(self.eval.world.dialect.ansible))
+    }
+
+    /// The result of a task whose templates failed.
+    pub(super) fn failure(&self) -> TaskResult {
+        let mut map = self.result_map(&shapes::MAP);
+        map.set("msg", Sym::fresh(None, &shapes::STR));
+        map.set("failed", Cond::TRUE);
+        map.set("changed", Cond::FALSE);
+        TaskResult { value: map.finish(), failed: Cond::TRUE, ..TaskResult::default() }
+    }
+
+    pub(super) fn result(&mut self, module: Module, known: Known) -> TaskResult {
+        let (task, world) = (self.task, self.eval.world);
+        let setting = self.eval.scope.keyword(&task.keywords, |keywords| &keywords.check_mode);
+        let checking = self.eval.switch(setting).unwrap_or(world.invocation.check.into());
+        let [waits, polls] = [&task.r#async, &task.poll].map(|setting| {
+            let number = setting.as_ref().map(|setting| self.eval.lazy(setting))?;
+            Some(!matches!(self.eval.settle(&number).as_known().map(crate::python::to_str).as_deref(), Some("0")))
+        });
+        let shape = match (waits, polls) {
+            (Some(true), Some(false)) => knowledge::async_started(world.dialect.ansible),
+            _ => module.ok,
+        };
+        let polled = waits == Some(true) && polls != Some(false);
+        let path = self.eval.path;
+        let side = |execution: &mut Self, when: Cond, mode: CheckMode| {
+            execution.eval.path = path & when;
+            match mode {
+                _ if execution.eval.path.is_false() => TaskResult::default(),
+                CheckMode::Runs(shape) => execution.ran(module, shape, polled, &known),
+                CheckMode::Skipped(shape) => execution.skipped_with(shape),
+            }
+        };
+        let (real, checked) = (side(self, !checking, CheckMode::Runs(shape)), side(self, checking, module.check));
+        self.eval.path = path;
+        checked.or_else(checking, real)
+    }
+
+    fn ran(&mut self, module: Module, shape: &'static Shape, polled: bool, known: &Known) -> TaskResult {
+        let (task, world) = (self.task, self.eval.world);
+        let expects_failure = !self.handled().is_false() || !task.failed_when.is_empty() || !task.until.is_empty();
+        let has_rc = shape.key("rc").is_some() && module.failed.key("rc").is_some();
+        let rc = (has_rc && expects_failure).then(|| self.fresh(&shapes::INT));
+        let broke = match (known.fails, &rc) {
+            (Some(fails), _) => fails,
+            (_, Some(rc)) => rc.truth(),
+            _ if expects_failure && !module.on_controller => self.fresh(&shapes::BOOL).truth(),
+            _ => Cond::FALSE,
+        };
+        let matters =
+            task.register.is_some() || self.eval.scope.keyword(&task.keywords, |keywords| &keywords.notify).is_some();
+        let changed = if module.changes && !module.always_changes && matters {
+            self.fresh(&shapes::BOOL).truth()
+        } else {
+            module.changes.into()
+        };
+        let skips = if module.may_skip && matters {
+            Sym::unique(Some(self.eval.lane.who()), &shapes::BOOL, Traits::OPAQUE).truth()
+        } else {
+            Cond::FALSE
+        };
+        let mut result = TaskResult { value: Value::NONE, changed, failed: broke, skipped: skips };
+        let maps = task.register.map(|_| {
+            [(shape, true), (module.failed, false)].map(|(shape, succeeded)| {
+                let mut map = self.result_map(shape);
+                known.entries.iter().filter(|_| succeeded).for_each(|(key, value)| map.set(*key, value.clone()));
+                if has_rc && shape.key("rc").is_some_and(|rc| rc.is_certain() || !succeeded) {
+                    map.set("rc", rc.clone().map_or(Data::Int(0).into(), Value::Sym));
+                }
+                if polled {
+                    let extra = Map::over(self.fresh(knowledge::async_extra(world.dialect.ansible))).spelled_out();
+                    map.entries.extend(extra.entries);
+                    map.open();
+                }
+                if !task.until.is_empty() || task.keywords.others.iter().any(|(name, _)| *name == "retries") {
+                    map.set("attempts", self.fresh(&shapes::INT));
+                }
+                map.set_when("skipped", skips, Cond::TRUE.into());
+                map
+            })
+        });
+        let show = |execution: &mut Self, result: &mut TaskResult, decided: bool| {
+            let (Some((register, span)), Some(maps)) = (task.register, &maps) else { return };
+            let finish = |mut map: Map| {
+                map.set("changed", result.changed);
+                map.set("failed", result.failed);
+                map.set_when("failed_when_result", decided.into(), result.failed.into());
+                map.finish()
+            };
+            let succeeded = finish(maps[0].clone());
+            result.value =
+                if broke.is_false() { succeeded } else { Value::pick(broke, finish(maps[1].clone()), succeeded) };
+            execution.eval.bind(register, result.value.clone(), span);
+        };
+        show(self, &mut result, false);
+        if !task.changed_when.is_empty() {
+            result.changed = self.eval.conditionals(&task.changed_when);
+            show(self, &mut result, false);
+        }
+        if !task.failed_when.is_empty() {
+            result.failed = self.eval.conditionals(&task.failed_when);
+            show(self, &mut result, true);
+        }
+        if !task.until.is_empty() {
+            let mark = self.eval.log.raised.len();
+            let done = self.eval.conditionals(&task.until);
+            result.failed |= !done & !self.eval.failed_since(mark);
+            self.blame_until(mark);
+            show(self, &mut result, !task.failed_when.is_empty());
+        }
+        world.phrase(result.failed, Phrase::Fails(task.span));
+        world.phrase(result.changed, Phrase::Changes(task.span));
+        result
+    }
+
+    /// `until` sees results that are not ready, so there a key that the module does not guarantee is a finding.
+    fn blame_until(&mut self, mark: usize) {
+        let (world, Some((register, _))) = (self.eval.world, self.task.register) else { return };
+        let mut blamed = Vec::new();
+        for raised in self.eval.log.raised[mark..].iter_mut().filter(|raised| raised.fault.doubt.is_some()) {
+            let (Cause::Key { key: Some(key), container }, Some(read)) = (&raised.fault.cause, raised.fault.read)
+            else {
+                continue;
+            };
+            let key = crate::python::to_str(key);
+            // What a module returns at the top, beyond what its table says, is taken on trust.
+            let trusted = matches!(container, Value::Map(map) if map.rest.as_ref().is_none_or(|rest| rest.shape.key(&key).is_none()));
+            let is_own = fs::snippet(world.db, read).trim_start_matches('(').starts_with(register.as_str());
+            if !trusted
+                && is_own
+                && !raised.missing.traits().has(Traits::OPAQUE)
+                && !blamed.contains(&(raised.fault.span, key.clone()))
+            {
+                blamed.push((raised.fault.span, key.clone()));
+                let message = format!("`until` reads `{key}`, which a result that is not ready yet may lack");
+                let help = format!(
+                    "test `{} is defined` first, so that the task retries instead of failing",
+                    fs::snippet(world.db, raised.fault.span)
+                );
+                let fault = Fault::other(Rule::UnguardedUntil, raised.fault.span, message).about(key).help(help);
+                raised.fault = Rc::new(Fault { read: Some(read), ..fault });
+            }
+        }
+    }
+
+    fn skipped_with(&self, shape: &'static Shape) -> TaskResult {
+        let value = self.task.register.map_or(Value::NONE, |_| {
+            let mut map = self.result_map(shape);
+            map.set("changed", Cond::FALSE);
+            map.set("skipped", Cond::TRUE);
+            map.finish()
+        });
+        TaskResult { value, skipped: Cond::TRUE, ..TaskResult::default() }
+    }
+
+    fn result_map(&self, shape: &'static Shape) -> Map {
+        Map { origin: Some(self.task.span), ..Map::over(self.fresh(shape)) }
+    }
+
+    pub(super) fn fresh(&self, shape: &'static Shape) -> Sym {
+        Sym::fresh(Some(self.eval.lane.who()), shape)
+    }
+}

@@ -1,0 +1,287 @@
+//! Values as the analysis knows them: wholly, partly, or only by shape.
+//!
+//! A value is kept in its most known form. A list whose items are all certain and known is [`Value::Known`], so
+//! that [`crate::python`] can compute with it.
+
+mod choice;
+mod containers;
+mod fault;
+mod keys;
+
+pub use choice::{Choice, merge_lists};
+pub use containers::{Entry, Item, List, Map};
+pub use fault::{Cause, Fault, Raised};
+pub use keys::Found;
+
+use std::{
+    cell::RefCell,
+    hash::{Hash, Hasher},
+    mem::discriminant,
+    rc::Rc,
+    sync::Arc,
+};
+
+use playproof_graph::{Data, inventory::HostId, jinja::ast::Macro};
+
+use crate::{
+    knowledge::Shape,
+    logic::{Cond, Op, Sym, Traits, Who, shapes},
+    state::LaneId,
+};
+
+#[derive(Clone)]
+pub enum Value {
+    Known(Data),
+    /// A bool that depends on the run.
+    Truth(Cond),
+    Sym(Sym),
+    List(Rc<List>),
+    Map(Rc<Map>),
+    Choice(Rc<Choice>),
+    /// Flows like any value until something consumes it.
+    Undefined(Rc<Fault>),
+    /// Known, but different for each host of the lane.
+    Varying(Rc<Column>),
+    View(View),
+    Macro(Rc<Closure>),
+}
+
+/// A macro, with what it can see.
+pub struct Closure {
+    pub definition: Arc<Macro>,
+    /// How many of the template's frames enclose it.
+    pub depth: usize,
+    /// It was imported without context, so Ansible's variables may be out of its reach.
+    pub isolated: bool,
+}
+
+/// A mapping whose keys are looked up in the state of the run.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum View {
+    /// `hostvars`.
+    Hosts,
+    /// `hostvars[host]`.
+    Host(Who),
+    /// `ansible_facts`.
+    Facts(Who),
+    /// `vars`.
+    Vars,
+}
+
+/// One known value for each host of a kind.
+pub struct Column {
+    /// Ascending.
+    pub hosts: Rc<[HostId]>,
+    pub values: Vec<Data>,
+    /// The values are the hosts' own names.
+    pub is_name: bool,
+    /// The lanes whose hosts are known to agree.
+    pub uniform_in: RefCell<Vec<LaneId>>,
+}
+
+impl Column {
+    pub fn value(hosts: Rc<[HostId]>, values: Vec<Data>, is_name: bool) -> Value {
+        if values.iter().all(|value| same(value, &values[0])) {
+            return Value::Known(values[0].clone());
+        }
+        Value::Varying(Rc::new(Column { hosts, values, is_name, uniform_in: RefCell::default() }))
+    }
+
+    pub fn of(&self, host: HostId) -> &Data {
+        &self.values[self.hosts.binary_search(&host).unwrap_or(0)]
+    }
+}
+
+impl Value {
+    pub const NONE: Value = Value::Known(Data::None);
+
+    pub fn opaque() -> Value {
+        Value::Sym(Sym::opaque())
+    }
+
+    pub fn text(text: &str) -> Value {
+        Value::Known(text.into())
+    }
+
+    /// The value that `sym` stands for, which its shape may fix.
+    pub fn shaped(sym: Sym) -> Value {
+        if let Shape::Const(data) = sym.shape { Value::Known(data.clone()) } else { Value::Sym(sym) }
+    }
+
+    /// Joins pieces of text, none of them a choice. Known pieces must be strings already.
+    pub fn pieces(pieces: Vec<Value>) -> Value {
+        let mut joined: Vec<Value> = Vec::new();
+        let mut known = String::new();
+        let flat = pieces.iter().flat_map(|piece| match piece {
+            Value::Sym(sym) if sym.op == Op::Concat => sym.args.as_slice(),
+            other => std::slice::from_ref(other),
+        });
+        for piece in flat {
+            if let Value::Known(data) = piece {
+                known.push_str(&crate::python::to_str(data));
+                continue;
+            }
+            if !known.is_empty() {
+                joined.push(Value::Known(std::mem::take(&mut known).into()));
+            }
+            joined.push(piece.clone());
+        }
+        if joined.is_empty() || !known.is_empty() {
+            joined.push(Value::Known(known.into()));
+        }
+        match joined.as_slice() {
+            [only @ Value::Known(_)] => only.clone(),
+            [Value::Sym(only)] if matches!(only.shape, Shape::Str) => Value::Sym(only.clone()),
+            _ => Value::Sym(Sym::apply(Op::Concat, joined, &shapes::STR)),
+        }
+    }
+
+    pub fn as_known(&self) -> Option<&Data> {
+        if let Value::Known(data) = self { Some(data) } else { None }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        self.as_known()?.as_str()
+    }
+
+    pub fn as_sym(&self) -> Option<&Sym> {
+        if let Value::Sym(sym) = self { Some(sym) } else { None }
+    }
+
+    pub fn is_list(&self) -> bool {
+        match self {
+            Value::Known(data) => data.as_slice().is_some(),
+            Value::Sym(sym) => matches!(sym.shape, Shape::List { .. }),
+            other => matches!(other, Value::List(_)),
+        }
+    }
+
+    pub fn is_map(&self) -> bool {
+        match self {
+            Value::Sym(sym) => matches!(sym.shape, Shape::Map { .. }),
+            other => matches!(other, Value::Map(_) | Value::Known(Data::Dict(_))),
+        }
+    }
+
+    pub fn traits(&self) -> Traits {
+        match self {
+            Value::Known(_) => Traits::NONE,
+            Value::Truth(cond) => cond.traits() | Traits::GUARDED,
+            Value::Sym(sym) => sym.traits,
+            Value::List(list) => list.traits,
+            Value::Map(map) => map.traits,
+            Value::Choice(choice) => choice.traits,
+            Value::Undefined(fault) if fault.is_mine() => Traits::UNDEFINED | Traits::MINE,
+            Value::Undefined(_) => Traits::UNDEFINED,
+            Value::Varying(_) => Traits::MINE,
+            Value::View(View::Host(Who::Me) | View::Facts(Who::Me)) => Traits::SYMBOLIC | Traits::OPAQUE | Traits::MINE,
+            Value::View(_) | Value::Macro(_) => Traits::SYMBOLIC | Traits::OPAQUE,
+        }
+    }
+
+    /// Whether it is known for each host, though perhaps not the same for all.
+    pub fn is_concrete(&self) -> bool {
+        self.traits().without(Traits::MINE) == Traits::NONE
+    }
+
+    /// The same value as `host` has it.
+    pub fn localize(&self, host: HostId) -> Value {
+        if !self.traits().has(Traits::MINE) {
+            return self.clone();
+        }
+        match self {
+            Value::Truth(cond) => cond.localize(host).into(),
+            Value::Sym(sym) => sym.localize(host),
+            Value::List(list) => Value::list(list.items.iter().map(|item| Item {
+                when: item.when.localize(host),
+                value: item.value.localize(host),
+                many: item.many,
+            })),
+            Value::Map(map) => {
+                let entries = map.entries.iter().map(|(key, entry)| {
+                    (key.clone(), Entry { when: entry.when.localize(host), value: entry.value.localize(host) })
+                });
+                let rest = map.rest.as_ref().and_then(|rest| rest.localize(host).as_sym().cloned());
+                Map { entries: entries.collect(), rest, origin: map.origin, traits: Traits::NONE }.finish()
+            }
+            Value::Choice(choice) => Value::choice(
+                choice.arms.iter().map(|(when, value)| (when.localize(host), value.localize(host))).collect(),
+            ),
+            Value::Undefined(fault) => Value::Undefined(Rc::new(fault.localize(host))),
+            Value::Varying(column) => Value::Known(column.of(host).clone()),
+            Value::View(View::Host(_)) => Value::View(View::Host(Who::Host(host))),
+            Value::View(View::Facts(_)) => Value::View(View::Facts(Who::Host(host))),
+            other => other.clone(),
+        }
+    }
+}
+
+/// Equal and of one type, which `1` and `True` are not.
+pub fn same(a: &Data, b: &Data) -> bool {
+    discriminant(a) == discriminant(b) && a == b
+}
+
+impl From<Data> for Value {
+    fn from(data: Data) -> Value {
+        Value::Known(data)
+    }
+}
+
+impl From<Cond> for Value {
+    fn from(cond: Cond) -> Value {
+        cond.as_bool().map_or(Value::Truth(cond), |holds| Value::Known(holds.into()))
+    }
+}
+
+impl From<Sym> for Value {
+    fn from(sym: Sym) -> Value {
+        Value::Sym(sym)
+    }
+}
+
+impl From<Fault> for Value {
+    fn from(fault: Fault) -> Value {
+        Value::Undefined(Rc::new(fault))
+    }
+}
+
+/// Sameness of what is known, not Python's `==`.
+impl PartialEq for Value {
+    fn eq(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::Known(a), Value::Known(b)) => same(a, b),
+            (Value::Truth(a), Value::Truth(b)) => a == b,
+            (Value::Sym(a), Value::Sym(b)) => a == b,
+            (Value::List(a), Value::List(b)) => a == b,
+            (Value::Map(a), Value::Map(b)) => a == b,
+            (Value::Choice(a), Value::Choice(b)) => a == b,
+            (Value::Undefined(a), Value::Undefined(b)) => Rc::ptr_eq(a, b),
+            (Value::Varying(a), Value::Varying(b)) => Rc::ptr_eq(a, b),
+            (Value::View(a), Value::View(b)) => a == b,
+            (Value::Macro(a), Value::Macro(b)) => Rc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // Containers hash by their size and last part only: comparing settles the rest.
+        match self {
+            Value::Known(data) => data.hash(state),
+            Value::Truth(cond) => cond.hash(state),
+            Value::Sym(sym) => sym.hash(state),
+            Value::List(list) => (list.items.len(), list.items.last().map(|item| (item.when, &item.value))).hash(state),
+            Value::Map(map) => {
+                (map.entries.len(), map.entries.last().map(|(_, entry)| &entry.value), &map.rest).hash(state)
+            }
+            Value::Choice(choice) => choice.arms.last().hash(state),
+            Value::Undefined(fault) => Rc::as_ptr(fault).hash(state),
+            Value::Varying(column) => Rc::as_ptr(column).hash(state),
+            Value::View(view) => view.hash(state),
+            Value::Macro(_) => {}
+        }
+    }
+}

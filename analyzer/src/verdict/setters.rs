@@ -1,0 +1,302 @@
+//! Finds the places that could have set a missing variable, and why each did not.
+//!
+//! The dependency graph knows the setters, also those that the run never came to. The run's history knows what
+//! became of each: left out by tags or by `--limit`, skipped by its `when`, or simply later.
+
+use playproof_graph::{
+    Name, Span,
+    dependency::{Definition, DefinitionKind},
+    inventory::HostId,
+    playbook::Task,
+};
+
+use super::explain::{host_list, quote};
+use crate::{
+    logic::Cond,
+    report::{Finding, Repair, TraceStep},
+    run::{History, PlayRecord},
+    state::World,
+    value::Value,
+};
+
+pub(super) const OUTSIDE_LIMIT: &str = "outside the limit";
+
+/// More setters than this explain nothing.
+const MOST_SETTERS: usize = 3;
+
+/// Why `hosts` lack something at `step`.
+pub(super) struct Question<'a> {
+    pub world: &'a World<'a>,
+    pub history: &'a History,
+    pub hosts: &'a [HostId],
+    pub step: u32,
+    pub reader: Option<&'a Task>,
+    pub certain: bool,
+}
+
+/// What became of one setter, the most telling first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Fate {
+    Conditional,
+    OutsideLimit(Vec<HostId>),
+    Untagged(Span, Vec<Name>),
+    BeforeStart,
+    Skipped,
+    Later,
+    OtherHosts,
+    OutOfScope(String),
+    Ran,
+    Unreached,
+}
+
+impl Question<'_> {
+    /// Explains a missing variable. Returns the kind of cause.
+    pub fn variable(&self, finding: &mut Finding, name: Name, through_hostvars: bool) -> &'static str {
+        let mut setters = Vec::new();
+        for definition in self.world.graph().definitions(name) {
+            let verb = if definition.kind == DefinitionKind::Register { "registered" } else { "set" };
+            let fate = self.out_of_scope(&definition, through_hostvars).map_or_else(
+                || self.fate(definition.task.as_deref().map(|task| task.span), &definition.plays),
+                Fate::OutOfScope,
+            );
+            setters.push((fate, definition.span, format!("`{name}` is {verb} here"), definition.task));
+        }
+        if let Some(span) = in_inventory(self.world, name) {
+            setters.push((
+                Fate::OutOfScope(format!("but not for {}", self.who())),
+                span,
+                format!("`{name}` is defined here"),
+                None,
+            ));
+        }
+        let usual = if through_hostvars {
+            "add `| default(...)` to the read".into()
+        } else {
+            format!("define `{name}` in the inventory or with -e, or add `| default(...)`")
+        };
+        finding.help = Some(usual);
+        self.tell(finding, setters, &format!("`{name}`"))
+    }
+
+    /// Explains a missing fact.
+    pub fn fact(&self, finding: &mut Finding, in_facts: bool) -> &'static str {
+        if !in_facts && !self.world.config.inject_facts_as_vars {
+            finding.help =
+                Some("`inject_facts_as_vars` is off: read it from `ansible_facts`, without its prefix".into());
+            return "not injected";
+        }
+        let gatherers = self.history.gatherers.iter().map(|&(task, play)| {
+            (self.fate(Some(task), &[play]), first_line(task), "facts are gathered here".to_owned(), None)
+        });
+        finding.help =
+            Some(format!("gather facts for {} first, with `gather_facts: true` or a `setup` task", self.who()));
+        let reason = self.tell(finding, gatherers.filter(|(fate, ..)| *fate != Fate::Unreached).collect(), "facts");
+        match reason {
+            OUTSIDE_LIMIT => finding.help.iter_mut().for_each(|help| {
+                help.push_str(", or gather them with a `setup` task that has `delegate_to` and `delegate_facts: true`")
+            }),
+            "ran" => finding.help = Some("widen `gather_subset` or `filter` so that this fact is gathered".into()),
+            _ => {}
+        }
+        reason
+    }
+
+    /// Explains a key that a registered result lacks. Returns the reason in words.
+    pub fn result(&self, finding: &mut Finding, origin: Span, result: &Value, key: &str) -> String {
+        let has = |name: &str| result.key(&name.into()).when.is_true();
+        let was_skipped = result.key(&"skipped".into()).value == Value::from(Cond::TRUE);
+        let producer = self.world.graph().task_at(origin);
+        let (reason, message) = match () {
+            _ if has("results") && producer.is_none_or(|task| task.looping.is_some()) => {
+                finding.help = Some("a task with a loop keeps each item's result in the list `results`".into());
+                ("the result is that of a loop".into(), "registered here, by a loop")
+            }
+            _ if was_skipped && !has("skip_reason") => {
+                finding.help = Some(
+                    "give the registering task `check_mode: false`, or add `when: not ansible_check_mode` to this one"
+                        .into(),
+                );
+                ("its task is skipped in check mode".into(), "registered here; --check skips it")
+            }
+            _ if was_skipped => {
+                finding.help = Some("test that the result `is not skipped` first, or add `| default(...)`".into());
+                producer.into_iter().for_each(|task| self.copy_when(finding, task));
+                (
+                    "its task was skipped".into(),
+                    "registered here; a skipped task registers a result without its usual keys",
+                )
+            }
+            _ => (format!("the result has no key {key}"), "registered here"),
+        };
+        let register = producer.and_then(|task| task.register);
+        finding.cause = format!("{}: {reason}", register.map_or("result", |(name, _)| name.as_str()));
+        finding
+            .trace
+            .push(TraceStep { span: register.map_or(first_line(origin), |(_, span)| span), message: message.into() });
+        reason
+    }
+
+    fn tell(
+        &self,
+        finding: &mut Finding,
+        mut setters: Vec<(Fate, Span, String, Option<std::sync::Arc<Task>>)>,
+        what: &str,
+    ) -> &'static str {
+        // A setter under a condition explains a warning, but not a read that always fails.
+        setters.sort_by(|a, b| {
+            (self.certain && a.0 == Fate::Conditional, &a.0).cmp(&(self.certain && b.0 == Fate::Conditional, &b.0))
+        });
+        setters.dedup_by_key(|(_, span, ..)| *span);
+        let best = setters.first().map(|(fate, ..)| std::mem::discriminant(fate));
+        let (who, is) = (self.who(), if self.hosts.len() == 1 { "is" } else { "are" });
+        for (fate, span, subject, task) in
+            setters.iter().filter(|(fate, ..)| Some(std::mem::discriminant(fate)) == best).take(MOST_SETTERS)
+        {
+            let when = task
+                .iter()
+                .flat_map(|task| &task.keywords.when)
+                .map(|entry| format!("`{}`", quote(self.world, entry.span())))
+                .collect::<Vec<_>>()
+                .join(" and ");
+            let why = match fate {
+                Fate::Conditional if when.is_empty() => "but not on every path".into(),
+                Fate::Conditional => format!("but only when {when}"),
+                Fate::OutsideLimit(hosts) => format!(
+                    "but {} {} outside --limit",
+                    host_list(self.world, hosts),
+                    if hosts.len() == 1 { "is" } else { "are" }
+                ),
+                Fate::Untagged(_, tags) if tags.is_empty() => "but the task has no tag, and is not selected".into(),
+                Fate::Untagged(_, tags) => format!(
+                    "but the task, tagged {}, is not selected",
+                    tags.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")
+                ),
+                Fate::BeforeStart => "but that is before --start-at-task".into(),
+                Fate::Skipped => format!("but the task is skipped for {who}"),
+                Fate::Later => format!("but for {who} that happens later"),
+                Fate::OtherHosts => format!("but {who} {is} not among the hosts that run it"),
+                Fate::OutOfScope(why) => why.clone(),
+                Fate::Ran => "but that does not leave it defined".into(),
+                Fate::Unreached => "but the run does not come here first".into(),
+            };
+            finding
+                .trace
+                .extend(span.in_file().then(|| TraceStep { span: *span, message: format!("{subject}, {why}") }));
+        }
+        let Some((fate, _, _, task)) = setters.first() else { return "defined nowhere" };
+        let (reason, help) = match fate {
+            Fate::OutsideLimit(hosts) => {
+                finding
+                    .repairs
+                    .push(Repair::AddToLimit(hosts.iter().map(|&host| self.world.inventory.host_name(host)).collect()));
+                (OUTSIDE_LIMIT, format!("add {} to --limit", host_list(self.world, hosts)))
+            }
+            Fate::Untagged(setter, tags) => {
+                finding.repairs.push(Repair::SelectTags { setter: *setter, tags: tags.clone() });
+                ("not selected", format!("tag the task that provides {what} `always`, or give it this task's tags"))
+            }
+            Fate::Conditional | Fate::Skipped => {
+                task.iter().for_each(|task| self.copy_when(finding, task));
+                return "skipped";
+            }
+            Fate::BeforeStart => ("before the start", "start at an earlier task".into()),
+            Fate::Later => ("later", format!("move what provides {what} before this task")),
+            Fate::Ran => return "ran",
+            Fate::OtherHosts | Fate::OutOfScope(_) | Fate::Unreached => return "out of reach",
+        };
+        finding.help = Some(help);
+        reason
+    }
+
+    fn copy_when(&self, finding: &mut Finding, setter: &Task) {
+        let text =
+            |task: &Task| task.keywords.when.iter().map(|entry| quote(self.world, entry.span())).collect::<Vec<_>>();
+        let own = self.reader.map(text).unwrap_or_default();
+        let lacking: Vec<String> = text(setter).into_iter().filter(|entry| !own.contains(entry)).collect();
+        if !lacking.is_empty() && !matches!(finding.rule, crate::report::Rule::UndefinedHostvar) {
+            finding.help = Some(format!(
+                "give this task the same `when` ({}), or add `| default(...)`",
+                lacking.iter().map(|entry| format!("`{entry}`")).collect::<Vec<_>>().join(" and ")
+            ));
+            finding.repairs.push(Repair::CopyWhen(lacking));
+        }
+    }
+
+    fn fate(&self, task: Option<Span>, plays: &[Span]) -> Fate {
+        let (history, lanes) = (self.history, &self.world.lanes);
+        let Some(task) = task else { return Fate::Unreached };
+        let earlier: Vec<&PlayRecord> =
+            history.plays.iter().filter(|play| plays.contains(&play.span) && play.step < self.step).collect();
+        let among = |list: fn(&PlayRecord) -> &Vec<HostId>| -> Vec<HostId> {
+            self.hosts
+                .iter()
+                .copied()
+                .filter(|host| earlier.iter().any(|play| list(play).binary_search(host).is_ok()))
+                .collect()
+        };
+        let excluded = among(|play| &play.excluded);
+        // The task, then the includes through which it is reached.
+        for span in [task].into_iter().chain(self.world.graph().includers(task)) {
+            let is_own = |lane| self.hosts.first().is_some_and(|&host| lanes.descends(lanes.of(host).id, lane));
+            let visits: Vec<_> = history.visits.get(&span).into_iter().flatten().collect();
+            let own: Vec<_> = visits.iter().filter(|visit| is_own(visit.lane)).collect();
+            let before = own.iter().filter(|visit| visit.step < self.step).map(|visit| visit.ran).reduce(|a, b| a | b);
+            return match before {
+                Some(Cond::FALSE) => Fate::Skipped,
+                Some(Cond::TRUE) if span == task => Fate::Ran,
+                Some(Cond::TRUE) => continue,
+                Some(_) => Fate::Conditional,
+                None if history.untagged.contains_key(&span) && !among(|play| &play.hosts).is_empty() => {
+                    Fate::Untagged(span, history.untagged[&span].clone())
+                }
+                None if history.before_start.contains(&span) => Fate::BeforeStart,
+                None if !excluded.is_empty() => Fate::OutsideLimit(excluded),
+                None if !own.is_empty() => Fate::Later,
+                None if !visits.is_empty() && span == task => Fate::OtherHosts,
+                None => continue,
+            };
+        }
+        if earlier.is_empty() {
+            Fate::Unreached
+        } else if among(|play| &play.hosts).is_empty() {
+            Fate::OtherHosts
+        } else {
+            Fate::Unreached
+        }
+    }
+
+    /// Why a definition that no task makes is not in effect at the read.
+    fn out_of_scope(&self, definition: &Definition, through_hostvars: bool) -> Option<String> {
+        let role = definition.role.map_or("a role".into(), |role| format!("the role `{role}`"));
+        let (what, why) = match definition.kind {
+            DefinitionKind::SetFact | DefinitionKind::Register | DefinitionKind::IncludeVars => return None,
+            DefinitionKind::AddHost => return Some("for the host that `add_host` adds".into()),
+            DefinitionKind::RoleDefault => (format!("a default of {role}"), "this task does not see"),
+            DefinitionKind::RoleVar => (format!("a variable of {role}"), "this task does not see"),
+            DefinitionKind::RoleParam => ("a role's parameter".into(), "lasts only for that role"),
+            DefinitionKind::PlayVar | DefinitionKind::VarsFile | DefinitionKind::Prompt => {
+                ("a play's variable".into(), "lasts only for that play")
+            }
+            DefinitionKind::BlockVar => ("a block's variable".into(), "lasts only for that block"),
+            DefinitionKind::TaskVar | DefinitionKind::LoopVar => {
+                ("a task's variable".into(), "lasts only for that task")
+            }
+        };
+        Some(format!("as {what}, which {}", if through_hostvars { "`hostvars` never shows" } else { why }))
+    }
+
+    fn who(&self) -> String {
+        if self.hosts.is_empty() { "the play".into() } else { host_list(self.world, self.hosts) }
+    }
+}
+
+/// A place where the inventory defines `name` for some host.
+pub(super) fn in_inventory(world: &World, name: Name) -> Option<Span> {
+    let groups = world.lanes.iter().flat_map(|lane| lane.group_vars.iter().map(|(_, vars)| vars));
+    groups.chain(world.host_vars.iter().flatten()).filter_map(|vars| vars.entries.get(&name)).map(|var| var.span).min()
+}
+
+/// Just the start of a task or a play, which may be long.
+fn first_line(span: Span) -> Span {
+    Span { end: span.end.min(span.start + 1), ..span }
+}
