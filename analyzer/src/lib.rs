@@ -7,6 +7,7 @@ mod eval;
 pub mod invocation;
 pub mod knowledge;
 mod logic;
+pub mod probe;
 pub mod python;
 pub mod report;
 pub mod rules;
@@ -15,6 +16,8 @@ mod state;
 mod task;
 mod value;
 mod verdict;
+
+pub use probe::{probe, survey};
 
 use std::sync::Arc;
 

@@ -36,7 +36,6 @@ pub enum Level {
     Connection,
 }
 
-#[expect(dead_code, reason = "`explain` will show the level and the place")]
 pub struct Definition {
     pub level: Level,
     pub when: Cond,

@@ -29,7 +29,10 @@ impl Eval<'_> {
                 self.separately(|eval| eval.inline(&jinja::parse_template(text, &Offsets::verbatim(inside)), false))
             }
             ExprKind::Const(data) => data.clone().into(),
-            ExprKind::Name(_) | ExprKind::Attr(..) | ExprKind::Item(..) => self.path_expr(expr, expr.span),
+            ExprKind::Name(_) | ExprKind::Attr(..) | ExprKind::Item(..) => {
+                self.watch_read(expr);
+                self.path_expr(expr, expr.span)
+            }
             ExprKind::Slice(base, bounds) => {
                 let mut values = vec![self.used(base)];
                 values.extend(bounds.iter().map(|bound| bound.as_ref().map_or(Value::NONE, |bound| self.used(bound))));

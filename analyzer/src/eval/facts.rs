@@ -40,6 +40,7 @@ impl Eval<'_> {
     /// A key of `ansible_facts`.
     pub(super) fn find_fact(&mut self, who: Who, name: Name) -> Found {
         let found = self.fact(who, name);
+        self.log.secret |= self.lane_of(who).facts.0.get(&name).is_some_and(|slot| slot.secret);
         self.depend(|| Dependency::Fact(who, name, found.clone()));
         found
     }

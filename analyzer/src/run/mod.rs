@@ -14,9 +14,10 @@ mod roles;
 mod start;
 mod steps;
 mod tasks;
+mod watch;
 
 pub use history::{History, PlayRecord};
-pub use start::run;
+pub use start::{run, watched};
 
 use std::sync::Arc;
 
@@ -100,6 +101,7 @@ impl Run<'_> {
         while let Some((lane, reach)) = pending.pop() {
             let mut eval = Eval::new(&self.world, &self.world.lanes[lane], scope, task, reach);
             let result = work(&mut eval);
+            self.world.watch.iter().for_each(|watch| watch.settle(&eval, &mut self.ledger));
             let Eval { log, split, mut peers, fuel, .. } = eval;
             self.fuel = self.fuel.saturating_sub(u64::from(Eval::full_tank(&self.world) - fuel) + 1);
             peers.sort_unstable();

@@ -179,6 +179,7 @@ impl Run<'_> {
                 self.steps(section, &active);
                 self.flush_handlers(&active);
             }
+            self.watch_end_of_play(&scope, &active);
         }
     }
 

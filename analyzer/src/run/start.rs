@@ -17,6 +17,7 @@ use crate::{
     dialect::Dialect,
     invocation::Invocation,
     logic::Cond,
+    probe::{Probed, Watch},
     report::{Report, Rule, Severity},
     state::{LOCKED_VAULT, Lanes, World},
     verdict::{Ledger, nearest},
@@ -31,6 +32,15 @@ pub fn run(db: &dyn Db, invocation: &Invocation) -> Report {
     let groups = run.groups();
     let aborted = !run.playbooks();
     run.finish(aborted, groups)
+}
+
+pub fn watched(db: &dyn Db, invocation: &Invocation, watch: Watch) -> Probed {
+    let mut run = Run::new(db, invocation);
+    run.world.watch = Some(watch);
+    if run.playbooks() {
+        run.watch_end_of_run();
+    }
+    run.world.watch.take().map(|watch| watch.finish(&run.world, &run.history)).unwrap_or_default()
 }
 
 impl<'a> Run<'a> {
@@ -73,6 +83,7 @@ impl<'a> Run<'a> {
             host_lists: Default::default(),
             caches: Default::default(),
             graph: Default::default(),
+            watch: None,
             config,
             inventory,
         };

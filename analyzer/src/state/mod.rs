@@ -29,6 +29,7 @@ use crate::{
     eval::Caches,
     invocation::Invocation,
     logic::{Cond, Phrase, Phrases},
+    probe::Watch,
     value::Value,
 };
 
@@ -75,6 +76,7 @@ pub struct World<'a> {
     pub host_lists: RefCell<FxHashMap<&'static str, Value>>,
     pub caches: Caches,
     pub graph: OnceCell<DependencyGraph>,
+    pub watch: Option<Watch>,
 }
 
 /// A source of variables that could not be read.

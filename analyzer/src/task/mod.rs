@@ -61,12 +61,14 @@ pub fn execute<'a>(eval: &mut Eval<'a>, task: &'a Task) -> Outcome {
             execution.attempt()
         }
     };
+    execution.eval.watch_outcome(attempt.ran);
     execution.finish(attempt)
 }
 
 impl<'a> Execution<'_, 'a> {
     fn attempt(&mut self) -> Attempt {
         let (task, scope, path) = (self.task, self.eval.scope, self.eval.path);
+        self.eval.watch_task();
         let mark = self.eval.log.raised.len();
         if self.eval.world.dialect.strict() {
             self.delegate();
@@ -155,7 +157,12 @@ impl<'a> Execution<'_, 'a> {
     }
 
     fn slot(&self, value: Value) -> Slot {
-        Slot { when: self.eval.path, value, secret: self.eval.log.secret, span: self.task.span }
+        Slot {
+            when: self.eval.path,
+            value,
+            secret: self.eval.log.secret || self.eval.hides_output(),
+            span: self.task.span,
+        }
     }
 
     fn write(&mut self, store: Store, name: Name, when: Cond, value: Value) {

@@ -22,7 +22,7 @@ use crate::{
 const MOST_NAMED: usize = 3;
 
 /// The missing name or key.
-pub(super) fn variable(fault: &Fault) -> Option<String> {
+pub fn variable(fault: &Fault) -> Option<String> {
     match &fault.cause {
         Cause::Name { name, .. } | Cause::Fact { name, .. } => Some(name.to_string()),
         Cause::Key { key, .. } => key.as_ref().map(|key| python::to_str(key).to_string()),
@@ -40,7 +40,7 @@ pub(super) fn finding(world: &World, history: &History, suspects: &[&Suspect], h
         variable: variable(fault),
         task: first.task.as_deref().map(task_ref),
         hosts: hosts.iter().map(|&host| world.inventory.host_name(host)).collect(),
-        condition: condition(world, first),
+        condition: words(world, first.hosts.first().copied(), first.cond, first.given),
         ..Finding::plain(Rule::UndefinedVariable, first.severity, fault.span, String::new())
     };
     let owners: Vec<HostId> =
@@ -123,7 +123,7 @@ pub(super) fn quote(world: &World, span: Span) -> String {
     unquoted.unwrap_or(&text).to_owned()
 }
 
-fn task_ref(task: &Task) -> TaskRef {
+pub fn task_ref(task: &Task) -> TaskRef {
     TaskRef {
         name: task.keywords.name.as_ref().and_then(Lazy::as_written).unwrap_or_default().to_owned(),
         span: task.span,
@@ -203,8 +203,8 @@ fn remark(world: &World, finding: &mut Finding, remark: Option<Remark>) {
     finding.trace.extend(span.in_file().then_some(TraceStep { span, message }));
 }
 
-fn condition(world: &World, suspect: &Suspect) -> Option<String> {
-    let own = suspect.hosts.first().copied();
+/// What brings `cond` about on the host `own`, where `given` holds.
+pub fn words(world: &World, own: Option<HostId>, cond: Cond, given: Cond) -> Option<String> {
     let local = |cond: Cond| own.map_or(cond, |host| cond.localize(host));
     let task_at = |span: Span| {
         format!(
@@ -213,7 +213,7 @@ fn condition(world: &World, suspect: &Suspect) -> Option<String> {
             fs::position(world.db, span).0
         )
     };
-    let clauses = world.phrases.borrow().describe(local(suspect.cond), local(suspect.given));
+    let clauses = world.phrases.borrow().describe(local(cond), local(given));
     let words = clauses.iter().map(|clause| {
         let either = |yes: &'static str, no: &'static str| if clause.holds { yes } else { no };
         let words = match clause.phrase {

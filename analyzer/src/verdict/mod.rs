@@ -10,6 +10,8 @@ mod reads;
 mod setters;
 mod spelling;
 
+pub use explain::{task_ref, variable as missing_name, words};
+pub use setters::{Question, Setter};
 pub use spelling::{is_near, nearest};
 
 use std::{rc::Rc, sync::Arc};
@@ -142,6 +144,11 @@ impl Ledger {
         if !self.plain.iter().any(|(_, other)| other.message == finding.message) {
             self.plain.push((step, finding));
         }
+    }
+
+    /// The assumptions that bear on `cond`.
+    pub fn given(&mut self, world: &World, lane: LaneId, cond: Cond) -> Cond {
+        self.assumptions.relevant(cond, lane, &world.lanes)
     }
 
     pub fn give_up(&mut self, reason: &'static str) {

@@ -12,6 +12,7 @@ use playproof_graph::{
 
 use super::explain::{host_list, quote};
 use crate::{
+    eval::Level,
     logic::Cond,
     report::{Finding, Repair, TraceStep},
     run::{History, PlayRecord},
@@ -25,13 +26,20 @@ pub(super) const OUTSIDE_LIMIT: &str = "outside the limit";
 const MOST_SETTERS: usize = 3;
 
 /// Why `hosts` lack something at `step`.
-pub(super) struct Question<'a> {
+pub struct Question<'a> {
     pub world: &'a World<'a>,
     pub history: &'a History,
     pub hosts: &'a [HostId],
     pub step: u32,
     pub reader: Option<&'a Task>,
     pub certain: bool,
+}
+
+pub struct Setter {
+    pub level: Level,
+    pub span: Span,
+    pub task: Option<Span>,
+    pub why: String,
 }
 
 /// What became of one setter, the most telling first.
@@ -76,6 +84,34 @@ impl Question<'_> {
         };
         finding.help = Some(usual);
         self.tell(finding, setters, &format!("`{name}`"))
+    }
+
+    /// Every place that may define `name`, with why it would not be in effect.
+    pub fn setters(&self, name: Name, through_hostvars: bool) -> Vec<Setter> {
+        let setter = |definition: Definition| {
+            let task = definition.task.as_deref();
+            let fate = self
+                .out_of_scope(&definition, through_hostvars)
+                .map_or_else(|| self.fate(task.map(|task| task.span), &definition.plays), Fate::OutOfScope);
+            let level = match definition.kind {
+                DefinitionKind::SetFact | DefinitionKind::Register => Level::SetFact,
+                DefinitionKind::IncludeVars => Level::IncludeVars,
+                DefinitionKind::AddHost => Level::HostVar,
+                DefinitionKind::RoleDefault => Level::RoleDefault,
+                DefinitionKind::RoleVar => Level::RoleVar,
+                DefinitionKind::RoleParam => Level::RoleParam,
+                DefinitionKind::PlayVar | DefinitionKind::Prompt => Level::PlayVar,
+                DefinitionKind::VarsFile => Level::VarsFile,
+                DefinitionKind::BlockVar | DefinitionKind::TaskVar => Level::TaskVar,
+                DefinitionKind::LoopVar => Level::LoopVar,
+            };
+            let why = match fate {
+                Fate::Ran if level == Level::SetFact => "but a later task sets it again".into(),
+                _ => self.why(&fate, task),
+            };
+            Setter { level, span: definition.span, task: task.map(|task| task.span), why }
+        };
+        self.world.graph().definitions(name).into_iter().map(setter).collect()
     }
 
     /// Explains a missing fact.
@@ -148,37 +184,10 @@ impl Question<'_> {
         });
         setters.dedup_by_key(|(_, span, ..)| *span);
         let best = setters.first().map(|(fate, ..)| std::mem::discriminant(fate));
-        let (who, is) = (self.who(), if self.hosts.len() == 1 { "is" } else { "are" });
         for (fate, span, subject, task) in
             setters.iter().filter(|(fate, ..)| Some(std::mem::discriminant(fate)) == best).take(MOST_SETTERS)
         {
-            let when = task
-                .iter()
-                .flat_map(|task| &task.keywords.when)
-                .map(|entry| format!("`{}`", quote(self.world, entry.span())))
-                .collect::<Vec<_>>()
-                .join(" and ");
-            let why = match fate {
-                Fate::Conditional if when.is_empty() => "but not on every path".into(),
-                Fate::Conditional => format!("but only when {when}"),
-                Fate::OutsideLimit(hosts) => format!(
-                    "but {} {} outside --limit",
-                    host_list(self.world, hosts),
-                    if hosts.len() == 1 { "is" } else { "are" }
-                ),
-                Fate::Untagged(_, tags) if tags.is_empty() => "but the task has no tag, and is not selected".into(),
-                Fate::Untagged(_, tags) => format!(
-                    "but the task, tagged {}, is not selected",
-                    tags.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")
-                ),
-                Fate::BeforeStart => "but that is before --start-at-task".into(),
-                Fate::Skipped => format!("but the task is skipped for {who}"),
-                Fate::Later => format!("but for {who} that happens later"),
-                Fate::OtherHosts => format!("but {who} {is} not among the hosts that run it"),
-                Fate::OutOfScope(why) => why.clone(),
-                Fate::Ran => "but that does not leave it defined".into(),
-                Fate::Unreached => "but the run does not come here first".into(),
-            };
+            let why = self.why(fate, task.as_deref());
             finding
                 .trace
                 .extend(span.in_file().then(|| TraceStep { span: *span, message: format!("{subject}, {why}") }));
@@ -206,6 +215,37 @@ impl Question<'_> {
         };
         finding.help = Some(help);
         reason
+    }
+
+    fn why(&self, fate: &Fate, task: Option<&Task>) -> String {
+        let (who, is) = (self.who(), if self.hosts.len() == 1 { "is" } else { "are" });
+        let when = task
+            .iter()
+            .flat_map(|task| &task.keywords.when)
+            .map(|entry| format!("`{}`", quote(self.world, entry.span())))
+            .collect::<Vec<_>>()
+            .join(" and ");
+        match fate {
+            Fate::Conditional if when.is_empty() => "but not on every path".into(),
+            Fate::Conditional => format!("but only when {when}"),
+            Fate::OutsideLimit(hosts) => format!(
+                "but {} {} outside --limit",
+                host_list(self.world, hosts),
+                if hosts.len() == 1 { "is" } else { "are" }
+            ),
+            Fate::Untagged(_, tags) if tags.is_empty() => "but the task has no tag, and is not selected".into(),
+            Fate::Untagged(_, tags) => format!(
+                "but the task, tagged {}, is not selected",
+                tags.iter().map(Name::as_str).collect::<Vec<_>>().join(", ")
+            ),
+            Fate::BeforeStart => "but that is before --start-at-task".into(),
+            Fate::Skipped => format!("but the task is skipped for {who}"),
+            Fate::Later => format!("but for {who} that happens later"),
+            Fate::OtherHosts => format!("but {who} {is} not among the hosts that run it"),
+            Fate::OutOfScope(why) => why.clone(),
+            Fate::Ran => "but that does not leave it defined".into(),
+            Fate::Unreached => "but the run does not come here first".into(),
+        }
     }
 
     fn copy_when(&self, finding: &mut Finding, setter: &Task) {

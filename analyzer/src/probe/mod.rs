@@ -1,0 +1,191 @@
+//! Looks at variables in the middle of a run: whether they are defined, their values, and where those come from.
+//!
+//! A probe is an ordinary run with a [`Watch`]. Where the evaluator passes a watched place it takes a raw glimpse
+//! (`eval/glimpse.rs`). Once the lane's evaluation stands, the glimpse is put into words under the assumptions of
+//! that moment (`record.rs`). What became of the setters that are not in effect is added when the run has ended.
+//!
+//! Everything returned is plain data, and no text in it holds a secret.
+
+mod record;
+#[cfg(test)]
+mod tests;
+mod text;
+mod watch;
+
+pub use crate::eval::Level;
+pub(crate) use watch::{Target, Watch};
+
+use std::{path::Path, sync::Arc};
+
+use playproof_graph::{
+    Name, Span,
+    db::{Database, Db},
+    fs, jinja,
+    span::Offsets,
+};
+
+use crate::{invocation::Invocation, logic, report::TaskRef, run};
+
+/// Evaluates one expression at one place. It costs a run. The error says why the expression does not parse.
+pub fn probe(db: &Database, invocation: &Invocation, probe: &Probe) -> Result<Arc<Probed>, String> {
+    let whole = Span { end: probe.expression.len() as u32, ..Span::default() };
+    let expression = jinja::parse_expression(&probe.expression, &Offsets::verbatim(whole));
+    if let Some(problem) = expression.errors.first() {
+        return Err(problem.message.clone());
+    }
+    let target = Target::Expression { expression, place: probe.place };
+    Ok(Arc::new(watched(db, invocation, Watch::new(target, probe.host))))
+}
+
+/// Records every task and read of one file. It costs a run, and is remembered until a file that the run read changes.
+pub fn survey(db: &Database, invocation: &Invocation, file: &Path) -> Arc<Probed> {
+    survey_query(db, Request::new(db, invocation.clone(), fs::canonical(db, file))).clone()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Probe {
+    /// A bare Jinja expression.
+    pub expression: String,
+    /// A range that touches a task or, outside any task, a read: in a template, say, or in a variable's definition.
+    /// With none, the end of the last play that has the host.
+    pub place: Option<Span>,
+    /// With none, every kind of host.
+    pub host: Option<Name>,
+}
+
+#[derive(Debug, Default)]
+pub struct Probed {
+    /// In the order of the run. One place has several when hosts, tasks or a loop's items see different things.
+    pub sightings: Vec<Sighting>,
+    /// The tasks and reads of the place's file that the host reaches, by position.
+    pub reached: Vec<Span>,
+    /// Tasks of the file, and reads of it that lie outside them, with the names that some host has there.
+    pub names: Vec<(Span, Arc<[Name]>)>,
+}
+
+/// What some hosts see of one expression.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sighting {
+    /// In a survey, a read or the start of one: `a`, `a.b` and `a.b.c` each have their own. Otherwise, the place.
+    pub span: Span,
+    pub play: Option<Span>,
+    /// The task whose evaluation came here.
+    pub task: Option<TaskRef>,
+    pub hosts: Arc<[Name]>,
+    /// The task's `when` is false for these hosts.
+    pub skipped: bool,
+    pub defined: Defined,
+    /// The value where it is defined, or its shape, cut to a few lines.
+    pub value: Option<String>,
+    /// The value is not shown: it comes from a vault, `-e`, a prompt or a file, or is set or read under `no_log`.
+    pub secret: bool,
+    /// The keys that the value has or may have.
+    pub keys: Arc<[Name]>,
+    /// The variable that is read: `foo` in both `foo.bar` and `hostvars[h].foo`. None for a template's own names.
+    pub variable: Option<Name>,
+    /// The host whose variable it is, when it is read from another one.
+    pub owner: Option<Name>,
+    /// Those in effect from the highest precedence down, then those that are not in effect.
+    pub definitions: Vec<Origin>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Defined {
+    Yes,
+    /// `missing` is the name or key that is not there, which may be one that the definition reads.
+    No {
+        missing: Option<String>,
+    },
+    /// It is undefined when `undefined_when`, if that can be put into words.
+    Sometimes {
+        missing: Option<String>,
+        undefined_when: Option<String>,
+    },
+    Unknown {
+        reason: &'static str,
+    },
+}
+
+/// One definition of a variable.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Origin {
+    pub level: Level,
+    /// Not in a file for facts, magic variables and `-e`.
+    pub span: Span,
+    /// As written, or as a task stored it. None if it is secret or not in effect.
+    pub value: Option<String>,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Wins,
+    /// It wins on some runs: under this condition, if that can be put into words.
+    WinsWhen(Option<String>),
+    /// A definition of this level takes its place.
+    Loses(Level),
+    /// With `hash_behaviour = merge`, the winner is merged into it.
+    Merged,
+    /// It is not in effect, and this clause says why: "but the task is skipped for n1".
+    Absent(String),
+}
+
+impl Probed {
+    /// In a survey: the sightings of the shortest read, or start of a read, that holds `offset` or ends there.
+    pub fn at(&self, offset: u32) -> impl Iterator<Item = &Sighting> {
+        let spans = self.sightings.iter().map(|sighting| sighting.span);
+        let shortest = spans.filter(|span| holds(*span, offset)).min_by_key(|span| span.end - span.start);
+        self.sightings.iter().filter(move |sighting| Some(sighting.span) == shortest)
+    }
+
+    /// In a survey: the names that are defined at `offset`, or else at the nearest place that the run reaches.
+    pub fn names_at(&self, offset: u32) -> &[Name] {
+        let distance = |span: Span| span.start.saturating_sub(offset).max(offset.saturating_sub(span.end));
+        let nearest = self.names.iter().min_by_key(|(span, _)| (distance(*span), span.end - span.start));
+        nearest.map_or(&[], |(_, names)| names)
+    }
+}
+
+impl std::fmt::Display for Level {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Level::LoopVar => "loop variable",
+            Level::Magic => "magic variable",
+            Level::ExtraVar => "extra var",
+            Level::IncludeParam => "include parameter",
+            Level::RoleParam => "role parameter",
+            Level::SetFact => "set_fact or register",
+            Level::IncludeVars => "include_vars",
+            Level::TaskVar => "task or block var",
+            Level::RoleVar => "role var",
+            Level::VarsFile => "vars_files",
+            Level::PlayVar => "play var",
+            Level::Fact => "fact",
+            Level::HostVar => "host var",
+            Level::GroupVar => "group var",
+            Level::RoleDefault => "role default",
+            Level::Connection => "connection variable",
+        })
+    }
+}
+
+pub(crate) fn watched(db: &dyn Db, invocation: &Invocation, watch: Watch) -> Probed {
+    logic::with_store(|| run::watched(db, invocation, watch))
+}
+
+fn holds(span: Span, offset: u32) -> bool {
+    (span.start..=span.end).contains(&offset)
+}
+
+#[salsa::interned]
+struct Request<'db> {
+    #[returns(ref)]
+    invocation: Invocation,
+    #[returns(copy)]
+    file: Name,
+}
+
+#[salsa::tracked(no_eq, returns(ref))]
+fn survey_query<'db>(db: &'db dyn Db, request: Request<'db>) -> Arc<Probed> {
+    Arc::new(watched(db, request.invocation(db), Watch::new(Target::File(request.file(db)), None)))
+}
