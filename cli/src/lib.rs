@@ -22,11 +22,10 @@ mod workspace;
 use std::{process, thread};
 
 use clap::Parser;
+use playproof_analyzer::STACK_SIZE;
 use playproof_graph::db::Database;
 
 pub use workspace::Workspace;
-
-const STACK_SIZE: usize = 256 << 20;
 
 /// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -58,8 +58,7 @@ pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<St
     let mut runs = run::plan(db, workspace, &options.run)?;
     for run in &mut runs {
         // Inputs are what any inventory would have to give, so the one at hand is set aside.
-        run.invocation.stand_in_hosts = true;
-        run.invocation.inventories.clear();
+        run.set_inventory_aside();
         run.invocation.limit = None;
     }
     let reports = progress::during("analyzing", || run::analyze_all(db, &runs));
@@ -112,18 +111,17 @@ fn table(sources: &Sources, Listing { target, rows }: &Listing) -> String {
     let width = rows.iter().map(|(input, _)| input.name.chars().count()).max().unwrap_or_default();
     for (input, spec) in rows {
         let need = if input.required { "required" } else { "optional" };
-        let first =
-            input.reads.first().and_then(|&span| sources.locate(span)).map(|at| at.to_string()).unwrap_or_default();
-        let more = match input.reads.len() {
-            0 | 1 => String::new(),
-            reads => format!(" and {}", words::count(reads - 1, "other read")),
-        };
+        let place = input.reads.first().and_then(|&span| sources.locate(span)).map(|at| match input.reads.len() {
+            1 => at.to_string(),
+            reads => format!("{at} and {}", words::count(reads - 1, "other read")),
+        });
         let remark = match spec {
-            Some(Spec::Undeclared) => "; not in argument_specs",
-            Some(Spec::DeclaredOptional) => "; argument_specs does not require it",
-            Some(Spec::Agrees) | None => "",
+            Some(Spec::Undeclared) => Some("not in argument_specs"),
+            Some(Spec::DeclaredOptional) => Some("argument_specs does not require it"),
+            Some(Spec::Agrees) | None => None,
         };
-        out += &format!("  {need}  {:width$}  {first}{more}{remark}\n", plain(&input.name));
+        let details = place.as_deref().into_iter().chain(remark).collect::<Vec<_>>().join("; ");
+        out.extend([format!("  {need}  {:width$}  {details}", plain(&input.name)).trim_end(), "\n"]);
     }
     out
 }

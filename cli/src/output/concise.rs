@@ -10,7 +10,7 @@ pub fn render(view: &View) -> String {
     for finding in view.findings() {
         let place = words::place(view.sources.locate(finding.span));
         let hosts =
-            if finding.hosts.is_empty() { String::new() } else { format!(" (on {})", hosts::fold(&finding.hosts)) };
+            if finding.hosts.is_empty() { String::new() } else { format!(" [on {}]", hosts::fold(&finding.hosts)) };
         let (severity, rule) = (words::severity(finding.severity), finding.rule.name());
         out += &format!("{place}: {severity}[{rule}]: {}\n", plain(&(finding.message.clone() + &hosts)));
     }

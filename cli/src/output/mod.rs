@@ -158,11 +158,11 @@ pub fn without_colour(text: &str) -> String {
 
 /// Replaces a file in one step, so that an interruption leaves the old one whole.
 pub fn write_file(path: &Path, text: &str) -> io::Result<()> {
+    // A device or a pipe is to be written to, not replaced; so is the log that /dev/stdout may lead to.
+    if (path.exists() && !path.is_file()) || (path.starts_with("/dev") && path.is_symlink()) {
+        return append_to_file(path, text);
+    }
     let write = || {
-        // A device or a pipe, such as /dev/stdout, is to be written to and not replaced.
-        if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-            return fs::write(path, text);
-        }
         let mut file = AtomicWriteFile::open(fs::canonicalize(path).unwrap_or(path.to_owned()))?;
         file.write_all(text.as_bytes())?;
         file.commit()

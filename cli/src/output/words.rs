@@ -111,7 +111,9 @@ pub(super) fn scope(outcome: &Outcome) -> Option<String> {
     }
     let subject = match &outcome.runs[..] {
         [] => return None,
-        [(run, _)] => run.name.as_ref().map(|name| format!("Run {name}: ")).unwrap_or_default(),
+        [(run, _)] => {
+            run.name.as_ref().filter(|name| *name != ".").map(|name| format!("Run {name}: ")).unwrap_or_default()
+        }
         runs => format!("{} runs: ", runs.len()),
     };
     let stand_in = outcome.runs.iter().all(|(run, _)| run.invocation.stand_in_hosts);

@@ -58,3 +58,17 @@ fn data(value: Value) -> Data {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_forms_give_the_same_facts() {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("testdata").join("secrets");
+        let [old, new] = ["facts-2.16", "facts-2.21"].map(|dir| read(&Database::new(), &fixtures.join(dir)).unwrap());
+        assert_eq!(old, new);
+        assert_eq!(new[0].0, "web1");
+        assert_eq!(new[0].1.get("cached_list"), Some(&Data::list(["a".into(), Data::Int(1)])));
+    }
+}

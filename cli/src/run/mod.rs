@@ -82,6 +82,13 @@ impl Run {
         playproof_analyzer::analyze(db, &self.invocation)
     }
 
+    /// Makes it a run on stand-in hosts, whatever inventory is given or configured.
+    pub fn set_inventory_aside(&mut self) {
+        // An empty list of hosts, since no source at all would mean the configured one.
+        self.invocation.inventories = vec![",".to_owned()];
+        self.invocation.stand_in_hosts = true;
+    }
+
     /// The file of each `-e @file`.
     pub fn extra_vars_files(&self) -> impl Iterator<Item = PathBuf> {
         let Invocation { cwd, env, extra_vars, .. } = &self.invocation;
@@ -170,11 +177,15 @@ fn build(
             ansible,
             jinja: args.jinja_version.or(settings.jinja_version).unwrap_or(usual_jinja),
             version_guessed: version_origin != version::Origin::Given,
-            stand_in_hosts: role.is_some() || !has_inventory,
+            stand_in_hosts: !has_inventory,
             playbooks,
             ..shared.clone()
         };
-        Ok(Run { name, invocation, version_origin, notes: notes.clone() })
+        let mut run = Run { name, invocation, version_origin, notes: notes.clone() };
+        if role.is_some() {
+            run.set_inventory_aside();
+        }
+        Ok(run)
     };
     targets.into_iter().map(finish).collect()
 }

@@ -1,0 +1,164 @@
+//! The command line, the exit status, and where the report goes.
+
+use std::{fs, io, process::Stdio};
+
+use serde_json::json;
+
+use crate::project::{Project, command, finish, repository};
+
+const BROKEN: &str = "
+-- ops/hosts --
+web[1:3]
+-- ops/site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - debug: msg='é {{ missing }}'
+";
+
+const ROLE: &str = "
+-- defaults/main.yml --
+app_port: 80
+-- tasks/main.yml --
+- debug: msg='{{ app_name }}:{{ app_port }} {{ app_owner }} {{ app_motd | default(1) }}'
+-- meta/argument_specs.yml --
+argument_specs:
+  main:
+    options:
+      app_name: {required: true}
+      app_motd: {}
+";
+
+#[test]
+fn the_example_breaks_only_under_its_limit() {
+    let run =
+        |line: &str| finish(&mut command(&repository(), &format!("-C testdata/cluster analyze --format json {line}")));
+    let whole = run("");
+    assert_eq!((whole.status, whole.findings().len()), (0, 0));
+    let limited = run("-bK --become-user=root upgrade.yml -vvv --lim testk8-n3");
+    assert_eq!((limited.status, limited.findings()), (1, vec!["error undefined-hostvar join_token".to_owned()]));
+    assert_eq!(limited.json()["findings"][0]["hosts"], json!(["testk8-n3"]));
+    assert_eq!(run("upgrade.yml --limit testk8-n3 --no-sharing").json()["findings"], limited.json()["findings"]);
+    assert_eq!(run("--limit testk8-n3,testk8-m1").status, 0);
+}
+
+#[test]
+fn reads_are_listed_on_request() {
+    let project = Project::new(BROKEN);
+    let reads =
+        |show| project.run(&format!("-C ops analyze -i hosts --format json --show {show}")).json()["reads"].take();
+    let read = &reads("all")[0];
+    let fields = ["file", "line", "column", "end_line", "end_column", "verdict", "guarded"].map(|key| &read[key]);
+    assert_eq!(json!(fields), json!(["site.yml", 4, 24, 4, 31, "fails", false]));
+    assert_eq!(reads("unknown"), json!([]));
+}
+
+#[test]
+fn files_as_windows_saves_them_give_the_same_report() {
+    let project = Project::new(BROKEN);
+    let clean = project.run("-C ops analyze -i hosts").stdout;
+    for file in ["ops/hosts", "ops/site.yml"] {
+        project.write(file, &project.read(file).trim_end().replace('\n', "\r\n"));
+    }
+    project.write("ops/site.yml", &format!("\u{feff}{}", project.read("ops/site.yml")));
+    project.write("playproof.yml", "\u{feff}version: 1\r\nruns:\r\n");
+    assert_eq!(project.run("-C ops analyze -i hosts").stdout, clean);
+}
+
+#[test]
+fn json_is_printed_when_nothing_can_be_analyzed() {
+    let project = Project::new("-- a.yml --\n- hosts: all\n-- b.yml --\n- hosts: all");
+    for (arguments, said) in [("", "a.yml, b.yml"), ("nope.yml", "nope.yml"), ("a.yml --facts nope", "--facts")] {
+        let finished = project.run(&format!("analyze --format json {arguments}"));
+        assert_eq!(finished.status, 2, "{arguments}");
+        assert!(finished.json()["findings"][0]["message"].as_str().unwrap().contains(said), "{}", finished.stdout);
+    }
+}
+
+#[test]
+fn a_run_that_reaches_no_task_says_so() {
+    let finished = Project::new(BROKEN).run("-C ops analyze -i hosts --tags none");
+    assert!(finished.stdout.lines().last().unwrap().starts_with("Nothing is proven"), "{}", finished.stdout);
+}
+
+#[test]
+fn colour_is_used_only_where_it_is_wanted() {
+    let project = Project::new(BROKEN);
+    let coloured = |env: &[&str]| {
+        finish(project.command("-C ops analyze -i hosts").envs(env.iter().map(|name| (name, "1"))))
+            .stdout
+            .contains('\x1b')
+    };
+    assert_eq!([&[][..], &["CLICOLOR_FORCE"], &["CLICOLOR_FORCE", "NO_COLOR"]].map(coloured), [false, true, false]);
+}
+
+#[test]
+fn a_file_is_written_beside_the_terminal_report() {
+    let project = Project::new(BROKEN);
+    let finished = project.run("-C ops analyze -i hosts --format gitlab --output report.json");
+    assert!(finished.status == 1 && finished.stdout.contains("hosts: web[1:3]"), "{}", finished.stdout);
+    assert!(project.read("ops/report.json").contains(r#""path": "ops/site.yml""#));
+    assert_eq!(fs::read_dir(project.path("ops")).unwrap().count(), 3);
+
+    let unwritable = project.run("-C ops analyze -i hosts --output nowhere/report.txt");
+    assert!(unwritable.status == 2 && unwritable.stderr.starts_with("error: cannot write "), "{}", unwritable.stderr);
+}
+
+#[test]
+fn output_to_a_redirected_stdout_keeps_the_log() {
+    let project = Project::new(BROKEN);
+    let log = fs::File::create(project.path("log")).unwrap();
+    finish(project.command("-C ops analyze -i hosts --format junit --output /dev/stdout").stdout(log));
+    assert!(project.read("log").starts_with("error[") && project.read("log").ends_with("</testsuites>\n"));
+}
+
+#[test]
+fn github_gets_annotations_and_a_summary() {
+    let project = Project::new(BROKEN);
+    project.write("summary.md", "earlier\n");
+    let mut command = project.command("-C ops analyze -i hosts --format github");
+    let finished = finish(command.env("GITHUB_STEP_SUMMARY", project.path("summary.md")));
+    assert!(finished.stdout.starts_with("::error file=ops/site.yml,line=4,"), "{}", finished.stdout);
+    assert!(project.read("summary.md").starts_with("earlier\n## playproof\n"));
+}
+
+#[test]
+fn a_closed_pipe_changes_nothing() {
+    let (reader, writer) = io::pipe().unwrap();
+    drop(reader);
+    let finished = finish(Project::new(BROKEN).command("-C ops analyze -i hosts").stdout(Stdio::from(writer)));
+    assert_eq!((finished.status, &*finished.stderr), (1, ""));
+}
+
+#[test]
+fn the_version_is_the_projects_unless_given() {
+    let project = Project::new(BROKEN);
+    project.write("requirements.txt", "ansible==2.9.27\n");
+    let scope = |flags| project.run(&format!("-C ops analyze -i hosts {flags}")).stdout;
+    assert!(scope("").contains("Ansible 2.9 (the newest that ../requirements.txt allows), Jinja2 2.11\n"));
+    assert!(scope("--ansible-version 2.16").contains("Ansible 2.16, Jinja2 3.1\n"));
+    assert_eq!(project.run("analyze --ansible-version 9.13").status, 2);
+}
+
+#[test]
+fn a_role_has_inputs_instead_of_errors() {
+    let project = Project::new(ROLE);
+    assert_eq!(project.findings(""), [""; 0]);
+    let finished = project.run("inputs --format json");
+    let inputs = finished.json()["targets"][0]["inputs"].take();
+    let rows = inputs.as_array().unwrap().iter().map(|it| json!([it["name"], it["required"], it["argument_specs"]]));
+    let expected =
+        json!([["app_name", true, "agrees"], ["app_owner", true, "undeclared"], ["app_motd", false, "agrees"]]);
+    assert_eq!((finished.status, rows.collect()), (1, expected));
+}
+
+#[test]
+fn a_role_folder_does_not_use_the_configured_inventory() {
+    let finished = finish(&mut command(&repository(), "-C testdata/cluster analyze roles/node"));
+    assert!(finished.status == 0 && finished.stdout.contains("on 1 stand-in host;"), "{}", finished.stdout);
+}
+
+#[test]
+fn completions_know_the_flags() {
+    assert!(Project::new("").run("completions bash").stdout.contains("--ansible-version"));
+}

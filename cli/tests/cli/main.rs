@@ -1,0 +1,8 @@
+//! The `playproof` binary, used as a user would. One test program, to link once.
+
+mod analyze;
+mod docs;
+mod project;
+mod rules;
+mod secrets;
+mod settings;

@@ -1,0 +1,124 @@
+//! Vaults, dumps and fact caches made by real Ansible. Every secret in them contains `PLANTED`.
+
+use std::{
+    fs::{self, File},
+    os::unix::fs::PermissionsExt,
+    path::PathBuf,
+};
+
+use clap::ValueEnum;
+use playproof::output::Format;
+
+use crate::project::{Finished, Project, command, finish, repository};
+
+const PASSWORDS: &str = "--vault-password-file dev-password --vault-id prod@prod-password";
+const EXTRA_VARS: &str = "-e @extra.yml -e from_flag=4PLANTED-flag";
+
+fn fixtures() -> PathBuf {
+    repository().join("testdata/secrets")
+}
+
+fn run(line: &str) -> Finished {
+    finish(command(&fixtures(), line).env("ANSIBLE_TOKEN", "5PLANTED-environment"))
+}
+
+fn assert_no_secret(text: &str, source: &str) {
+    let leak = text.lines().find(|line| line.to_lowercase().contains("planted"));
+    assert_eq!(leak, None, "{source}");
+}
+
+/// A project that runs these tasks on `web1`.
+fn playbook(tasks: &str) -> Project {
+    Project::new(&format!("-- site.yml --\n- hosts: web1\n  tasks:\n{tasks}"))
+}
+
+#[test]
+fn no_format_shows_a_secret() {
+    let scratch = Project::new("");
+    let sources = [
+        format!("-i hosts {PASSWORDS} --facts facts-2.21"),
+        "-i hosts --facts facts-2.16 --ansible-version 2.16".to_owned(),
+        format!("-i dump/inventory.json {PASSWORDS} --ansible-version 2.16"),
+    ];
+    for source in sources {
+        let analyze = format!("analyze site.yml {source} {EXTRA_VARS} --show all");
+        for format in Format::value_variants() {
+            let line = format!("{analyze} --format {}", format.to_possible_value().unwrap().get_name());
+            let mut command = command(&fixtures(), &line);
+            let finished =
+                finish(command.env("ANSIBLE_TOKEN", "5PLANTED").env("GITHUB_STEP_SUMMARY", scratch.path("summary")));
+            assert!(
+                finished.status == 1 && finished.stdout.contains("unset_in_inventory"),
+                "{line}: {}",
+                finished.stdout
+            );
+            assert_no_secret(&(finished.stdout + &finished.stderr), &line);
+        }
+        run(&format!("{analyze} --write-baseline --baseline '{}'", scratch.path("baseline").display()));
+        assert_no_secret(&(scratch.read("baseline") + &scratch.read("summary")), &analyze);
+    }
+}
+
+#[test]
+fn passwords_open_the_vault() {
+    let found = |flags| run(&format!("analyze -i hosts site.yml {EXTRA_VARS} --format json {flags}")).findings();
+    let (opened, locked) = (found(PASSWORDS), found("--ask-vault-pass --vault-id prod@prompt"));
+    let has = |findings: &[String], part| findings.iter().any(|finding| finding.contains(part));
+    assert!(has(&opened, "error undefined-variable unset_in_vault") && !has(&opened, "locked-vault"), "{opened:?}");
+    assert!(has(&locked, "note locked-vault") && !has(&locked, "unset_in_vault"), "{locked:?}");
+    assert!(has(&locked, "warning undefined-variable unset_in_vars"), "{locked:?}");
+}
+
+#[test]
+fn a_vault_id_opens_an_inline_value() {
+    let project = playbook("    - assert: {that: inline_token == 'other'}");
+    let inventory = format!(
+        "-i '{}' site.yml --vault-id '{}'",
+        fixtures().join("hosts").display(),
+        fixtures().join("dev-password").display()
+    );
+    assert_eq!(project.run(&format!("analyze {inventory}")).status, 0);
+    let id = format!("--vault-id 'prod@{}'", fixtures().join("prod-password").display());
+    assert_eq!(project.run(&format!("analyze {inventory} {id}")).status, 1);
+}
+
+#[test]
+fn an_executable_password_file_is_not_run() {
+    let project = playbook("    - debug: msg=hello\n-- pass.sh --\n#!/bin/sh\n: > ran\necho secret");
+    fs::set_permissions(project.path("pass.sh"), PermissionsExt::from_mode(0o755)).unwrap();
+    let finished = project.run("analyze -i web1, site.yml --vault-password-file pass.sh");
+    assert!(finished.status == 0 && finished.stdout.contains("it is executable"), "{}", finished.stdout);
+    assert!(!project.path("ran").exists());
+}
+
+#[test]
+fn a_snapshot_keeps_shapes_and_no_values() {
+    let project = playbook(
+        "    - debug: msg='{{ database.url }} {{ inline_token }} {{ groups.web }} {{ database.nope }}'\n\
+         \x20   - assert: {that: api_key == 'other'}",
+    );
+    let dump = || File::open(fixtures().join("dump/inventory.json")).unwrap();
+    assert_eq!(finish(project.command("snapshot --output hosts.json").stdin(dump())).status, 0);
+    assert_no_secret(&project.read("hosts.json"), "snapshot");
+    assert!(!project.read("hosts.json").contains("ANSIBLE_VAULT"));
+    assert_eq!(project.findings("-i hosts.json site.yml"), ["error undefined-key nope"]);
+
+    finish(project.command("snapshot --output hosts.json --keep api_key").stdin(dump()));
+    assert!(project.findings("-i hosts.json site.yml")[1].starts_with("error failing-assertion"));
+
+    let refused = run("snapshot hosts");
+    assert_eq!(refused.status, 2);
+    assert_no_secret(&refused.stderr, "a refusal");
+}
+
+#[test]
+fn both_forms_of_a_fact_cache_decide_conditions() {
+    let project = playbook(
+        "    - set_fact: {manager: dnf}\n      when: ansible_facts.os_family == 'RedHat'\n\
+         \x20   - debug: msg={{ manager }}",
+    );
+    for cache in ["facts-2.16", "facts-2.21"] {
+        let found = project.findings(&format!("-i web1, site.yml --facts '{}'", fixtures().join(cache).display()));
+        assert_eq!(found, ["error undefined-variable manager"], "{cache}");
+    }
+}
