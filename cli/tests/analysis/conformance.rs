@@ -1,0 +1,145 @@
+//! Every case in `testdata/conformance`, judged as its README says.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+use playproof::{Status, settings::FailOn, triage::Outcome};
+use playproof_analyzer::report::{Severity, Verdict};
+
+use crate::project::{Project, check_each, file_mark, testdata};
+
+pub struct Case {
+    pub name: String,
+    pub text: String,
+}
+
+/// A command line on one version of Ansible, with the verdicts recorded for it.
+pub struct Record<'a> {
+    pub arguments: String,
+    verdicts: Vec<Vec<&'a str>>,
+}
+
+#[test]
+fn cases_agree_with_ansible() {
+    check_cases("");
+}
+
+#[test]
+fn cases_agree_with_ansible_without_sharing() {
+    check_cases("--no-sharing");
+}
+
+#[test]
+fn a_wrong_record_is_noticed() {
+    let faults = |verdict: &str| {
+        let text = format!(
+            "run: -i a,b site.yml\n  2.21 {verdict}\n-- site.yml --\n- hosts: all\n  tasks:\n  - debug: msg={{{{ x }}}}\n"
+        );
+        let case = Case { name: String::new(), text };
+        let (project, record) = (Project::new(&case.text), case.records().remove(0));
+        judge(&project, &project.analyze(&record.arguments), &record, false).join("; ")
+    };
+    assert_eq!(faults("always site.yml:3 a,b | x"), "");
+    assert_eq!(faults("always site.yml:3 a"), "false alarm: site.yml:3 on b");
+    assert_eq!(faults("always site.yml:3 a,b,c"), "missed: site.yml:3 on c");
+    assert_eq!(faults("sometimes site.yml:3 a\n  2.21 handled site.yml:3 b"), "site.yml:3 on a fails sometimes: Error");
+}
+
+pub fn cases() -> Vec<Case> {
+    let root = testdata().join("conformance");
+    let read = |path: PathBuf| Case {
+        name: path.strip_prefix(&root).unwrap().display().to_string(),
+        text: fs::read_to_string(path).unwrap(),
+    };
+    case_files(&root).into_iter().map(read).collect()
+}
+
+impl Case {
+    pub fn records(&self) -> Vec<Record<'_>> {
+        let mut runs: Vec<(&str, BTreeMap<&str, Vec<Vec<&str>>>)> = Vec::new();
+        for line in self.header() {
+            if let Some(arguments) = line.strip_prefix("run:") {
+                runs.push((arguments.trim(), BTreeMap::new()));
+            } else if let Some((_, by_version)) = runs.last_mut().filter(|_| line.starts_with("  ")) {
+                let mut words = line.split(" | ").next().unwrap().split_whitespace();
+                by_version.entry(words.next().unwrap()).or_default().push(words.collect());
+            }
+        }
+        let recorded = !runs.is_empty() && runs.iter().all(|(_, by_version)| !by_version.is_empty());
+        assert!(recorded, "{} is not recorded", self.name);
+        let records = runs.into_iter().flat_map(|(arguments, by_version)| {
+            by_version.into_iter().map(move |(version, verdicts)| Record {
+                arguments: format!("--ansible-version {version} {arguments}"),
+                verdicts,
+            })
+        });
+        records.collect()
+    }
+
+    fn header(&self) -> impl Iterator<Item = &str> {
+        self.text.lines().take_while(|line| file_mark(line).is_none())
+    }
+}
+
+fn case_files(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    let files = paths.into_iter().flat_map(|path| if path.is_dir() { case_files(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "txt")).collect()
+}
+
+fn check_cases(flags: &str) {
+    let (reads, unknown) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    check_each(&cases(), |case| {
+        let project = Project::new(&case.text);
+        let either = case.header().any(|line| line.split_whitespace().eq(["severity:", "either"]));
+        let mut faults = Vec::new();
+        for record in case.records() {
+            let outcome = project.analyze(&format!("{flags} {}", record.arguments));
+            reads.fetch_add(outcome.reads.len(), Relaxed);
+            unknown.fetch_add(outcome.count_reads(Verdict::Unknown), Relaxed);
+            let found = judge(&project, &outcome, &record, either);
+            faults.extend(found.iter().map(|fault| format!("{}: {fault} ({})", case.name, record.arguments)));
+        }
+        faults
+    });
+    let (reads, unknown) = (reads.into_inner(), unknown.into_inner());
+    assert!(reads > 0 && unknown * 20 <= reads, "{unknown} of {reads} reads are unknown, which is over 5%");
+}
+
+fn judge(project: &Project, outcome: &Outcome, record: &Record, either: bool) -> Vec<String> {
+    let mut said: BTreeMap<(String, &str), Severity> = BTreeMap::new();
+    for finding in outcome.findings.iter().map(|it| &it.finding).filter(|it| it.severity >= Severity::Warning) {
+        let task = project.line_of(finding.task.as_ref().map_or(finding.span, |task| task.span));
+        for host in finding.hosts.iter().map(|host| host.as_str()).chain(finding.hosts.is_empty().then_some("*")) {
+            let worst = said.entry((task.clone(), host)).or_insert(finding.severity);
+            *worst = finding.severity.max(*worst);
+        }
+    }
+    let (mut faults, status) = (Vec::new(), outcome.status(FailOn::default()));
+    if (outcome.count_findings(Severity::Error) > 0) != (status != Status::Passed) {
+        faults.push(format!("exit status {status:?}"));
+    }
+    if record.verdicts == [["aborts"]] {
+        faults.extend(said.is_empty().then(|| "missed: the run aborts".to_owned()));
+        return faults;
+    }
+    for verdict in record.verdicts.iter().filter(|verdict| **verdict != ["clean"]) {
+        let &[kind, task, hosts] = verdict.as_slice() else { panic!("not a verdict: {verdict:?}") };
+        for host in hosts.split(',') {
+            match (kind, said.remove(&(task.to_owned(), host))) {
+                ("handled", _) | ("fails", Some(_)) => {}
+                ("always", Some(Severity::Error)) | ("sometimes", Some(Severity::Warning)) => {}
+                (_, None) => faults.push(format!("missed: {task} on {host}")),
+                (_, Some(_)) if either => {}
+                (_, Some(severity)) => faults.push(format!("{task} on {host} fails {kind}: {severity:?}")),
+            }
+        }
+    }
+    faults.extend(said.keys().map(|(task, host)| format!("false alarm: {task} on {host}")));
+    faults
+}

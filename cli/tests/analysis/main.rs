@@ -1,0 +1,5 @@
+//! The analysis of whole projects, held in memory. One test program, to link once.
+
+mod conformance;
+mod expressions;
+mod project;

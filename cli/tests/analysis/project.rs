@@ -1,0 +1,66 @@
+//! A project in memory, analyzed as `playproof analyze` would.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use clap::Parser;
+use playproof::{
+    Workspace,
+    args::{Cli, Command},
+    commands::analyze,
+    sources::Sources,
+    triage::Outcome,
+};
+use playproof_graph::{Span, db::Database};
+use rayon::prelude::*;
+
+const ROOT: &str = "/project";
+
+pub struct Project(Database);
+
+impl Project {
+    /// Each file opens with a `-- path --` line. What stands before the first is left out.
+    pub fn new(archive: &str) -> Project {
+        let mut files: Vec<(PathBuf, String)> = Vec::new();
+        for line in archive.split_inclusive('\n') {
+            match (file_mark(line.trim_end_matches('\n')), files.last_mut()) {
+                (Some(name), _) => files.push((Path::new(ROOT).join(name), String::new())),
+                (None, Some((_, text))) => text.push_str(line),
+                (None, None) => {}
+            }
+        }
+        Project(Database::in_memory(files))
+    }
+
+    /// `arguments` are quoted as for a shell.
+    pub fn analyze(&self, arguments: &str) -> Outcome {
+        let words = shlex::split(&format!("playproof analyze {arguments}")).unwrap();
+        let Command::Analyze(options) = Cli::try_parse_from(words).unwrap().command else { unreachable!() };
+        let workspace = Workspace::new(&self.0, ROOT.into(), BTreeMap::new()).open(&self.0);
+        workspace.and_then(|workspace| analyze::find(&self.0, &workspace, &options)).unwrap_or_else(Outcome::refused)
+    }
+
+    /// `file:line`, or nothing for the command line.
+    pub fn line_of(&self, span: Span) -> String {
+        let location = Sources::new(&self.0, Path::new(ROOT)).locate(span);
+        location.map(|at| format!("{}:{}", at.file, at.line)).unwrap_or_default()
+    }
+}
+
+pub fn file_mark(line: &str) -> Option<&str> {
+    line.strip_prefix("-- ")?.strip_suffix(" --").filter(|name| !name.contains(char::is_whitespace))
+}
+
+pub fn testdata() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join("testdata")
+}
+
+/// Checks the items in parallel, on threads with the stack that an analysis needs, and fails with all the complaints.
+pub fn check_each<T: Sync>(items: &[T], complaints: impl Fn(&T) -> Vec<String> + Send + Sync) {
+    assert!(!items.is_empty());
+    playproof::start_threads();
+    let all: Vec<String> = rayon::scope(|_| items.par_iter().flat_map_iter(complaints).collect());
+    assert!(all.is_empty(), "{} complaints:\n{}", all.len(), all.join("\n"));
+}
