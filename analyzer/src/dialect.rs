@@ -39,6 +39,16 @@ impl Dialect {
         !self.before(10)
     }
 
+    /// `extract` fails on a missing first key, rather than giving an undefined value.
+    pub fn extract_raises(self) -> bool {
+        self.before(10)
+    }
+
+    /// `map(attribute=…, default=…)` uses a default that is false, such as `0`.
+    pub fn maps_to_false_default(self) -> bool {
+        self.jinja >= Version(3, 0)
+    }
+
     /// The result of a loop has `skipped` even when it is false.
     pub fn loops_report_skipped(self) -> bool {
         !self.before(11)

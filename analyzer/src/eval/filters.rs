@@ -122,7 +122,10 @@ impl Eval<'_> {
             item.with(match (attribute, filter) {
                 (Some(attribute), _) => {
                     let value = eval.dotted(&item.value, attribute);
-                    match arguments.named("default").filter(|default| **default != Value::NONE) {
+                    let dialect = eval.world.dialect;
+                    let counts =
+                        |data: &Data| data.truthy() || (*data != Data::None && dialect.maps_to_false_default());
+                    match arguments.named("default").filter(|default| default.as_known().is_none_or(counts)) {
                         Some(default) => eval.filter("default".into(), Arguments::of([value, default.clone()])),
                         None => value,
                     }
@@ -154,7 +157,10 @@ impl Eval<'_> {
 
     fn extract(&mut self, arguments: &Arguments) -> Value {
         let Some(container) = arguments.get(1, "container") else { return Value::opaque() };
-        let value = self.subscript(container, &arguments.positional[0], true);
+        let mut value = self.subscript(container, &arguments.positional[0], true);
+        if self.world.dialect.extract_raises() && container.as_known().is_some() {
+            value = self.hardening(|eval| eval.consume(value));
+        }
         let keys = match arguments.get(2, "morekeys") {
             Some(keys) if keys.is_list() => self.items(keys).into_iter().map(|item| item.value).collect(),
             key => Vec::from_iter(key.filter(|key| **key != Value::NONE).cloned()),
@@ -193,7 +199,9 @@ impl Eval<'_> {
 
     fn each_item(&mut self, list: &Value, mut work: impl FnMut(&mut Self, &Item) -> Item) -> Vec<Item> {
         let (site, mut results) = (self.site, Vec::new());
-        for item in self.items(list) {
+        // Jinja does not iterate what is false, such as `none`.
+        let items = if list.as_known().is_none_or(Data::truthy) { self.items(list) } else { Vec::new() };
+        for item in items {
             if !(self.path & item.when).is_false() && self.burn() {
                 self.site = site;
                 results.push(self.under(item.when, |eval| work(eval, &item)));

@@ -36,8 +36,9 @@ fn surely_holds(condition: &str, version: &str) -> bool {
         && reaches(&format!("not ({condition})")) == (vec![], 0)
 }
 
+/// As in the recording, an undefined item of the result counts too.
 fn fails(expression: &str, version: &str) -> bool {
-    let task = format!("set_fact:\n      result: >-\n        {{{{ {expression} }}}}");
+    let task = format!("set_fact:\n      result: >-\n        {{{{ ({expression}) | to_json }}}}");
     analyze(&task, version).count_findings(Severity::Error) > 0
 }
 
