@@ -154,7 +154,9 @@ class Bench:
             report = json.loads(output)
             if any(finding["rule"] == "analysis-limit" for finding in report["findings"]):
                 sys.exit(f"`{job.command}` gave up on part of the run, so its time would mean nothing")
-            measurement.remark = ", ".join(f"{count} {verdict}" for verdict, count in report["summary"]["reads"].items())
+            measurement.remark = ", ".join(
+                f"{count} {verdict}" for verdict, count in report["summary"]["reads"].items()
+            )
         return measurement
 
     def run(self, job: Job, before: list[str], after: list[str]) -> tuple[float, str]:
