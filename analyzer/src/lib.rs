@@ -9,6 +9,7 @@ pub mod knowledge;
 mod logic;
 pub mod probe;
 pub mod python;
+pub mod questions;
 pub mod report;
 pub mod rules;
 mod run;

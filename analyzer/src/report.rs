@@ -22,13 +22,30 @@ pub struct Report {
     pub groups: Vec<(Name, Vec<Name>)>,
     /// Every tag on a task that the run met, selected or not.
     pub tags: Vec<Name>,
-    /// Whether anything in the run could turn out differently under another `--limit`: it read another host,
-    /// or the list of the play's hosts, or used `run_once`, `add_host`, `group_by` or `delegate_facts`.
+    /// Whether anything in the run could turn out differently under another `--limit`: it read what another host's
+    /// tasks set, or the list of the play's hosts, or used `run_once`, `add_host`, `group_by` or `delegate_facts`.
     pub limit_dependent: bool,
+    pub ties: HostTies,
+    /// Under `--skip-tags`: the tags of each task that has a finding, innermost first.
+    pub task_tags: Vec<(Span, Vec<Name>)>,
     /// The playbooks, task files, vars files and templates that the run used.
     pub files: Vec<PathBuf>,
     /// With stand-in hosts: the names that are read and that nothing defines.
     pub inputs: Vec<Input>,
+}
+
+/// What tells whether one host can stand for another under `--limit`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HostTies {
+    /// It may matter which hosts of a kind take part, and not only how many.
+    pub positional: bool,
+    pub runs_once: bool,
+    /// The hosts whose run-time state others looked at, each with a digest of where they did.
+    pub marks: Vec<(Name, u64)>,
+    /// The inventory's groups that gained hosts during the run.
+    pub grown: Vec<Name>,
+    /// The hosts that `--limit` matches.
+    pub selected: Vec<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -126,7 +126,6 @@ impl Eval<'_> {
         match view {
             View::Hosts => {
                 self.depend(|| Dependency::Never);
-                self.world.limit_dependent.set(true);
                 let mut map = Map::default();
                 for host in (0..self.world.lanes.hosts()).filter(|&host| !self.world.inventory.hosts[host].implicit) {
                     map.set(self.world.name_of(host), Value::View(View::Host(Who::Host(host))));
@@ -147,9 +146,6 @@ impl Eval<'_> {
                 if found.is_none() {
                     self.depend(|| Dependency::Step(world.step));
                 }
-                if found.map(Who::Host) != Some(self.lane.who()) {
-                    world.limit_dependent.set(true);
-                }
                 let open = world.stand_in.is_some() || !world.nameless.is_empty();
                 found.map_or_else(|| if open { unknown_entry(view, key) } else { Found::ABSENT }, host)
             }
@@ -157,14 +153,11 @@ impl Eval<'_> {
             (View::Facts(who), Some(name)) => self.find_fact(who, name.into()),
             (View::Vars, Some(name)) => self.leniently(|eval| eval.find_variable(name.into())),
             (_, None) if key.as_known().is_some() => Found::ABSENT,
-            (View::Hosts, None) => {
-                world.limit_dependent.set(true);
-                world
-                    .nameless
-                    .iter()
-                    .find(|(name, _)| name == key)
-                    .map_or_else(|| unknown_entry(view, key), |&(_, id)| host(id))
-            }
+            (View::Hosts, None) => world
+                .nameless
+                .iter()
+                .find(|(name, _)| name == key)
+                .map_or_else(|| unknown_entry(view, key), |&(_, id)| host(id)),
             _ => unknown_entry(view, key),
         }
     }

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// From the highest precedence to the lowest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Level {
     LoopVar,
     Magic,
@@ -65,6 +65,12 @@ impl Eval<'_> {
             Some(who) => self.collect_for_host(who, &mut collector),
             None => self.collect_for_task(&mut collector),
         };
+        let other = match self.viewpoint {
+            Some(who @ Who::Host(host)) if who != self.lane.who() => Some(host),
+            _ => None,
+        };
+        let (level, place) = (collector.found.first().map(|first| first.level), self.site.span.start);
+        self.world.ties.look_up(other, level, (name, self.world.step, place));
         collector.found
     }
 

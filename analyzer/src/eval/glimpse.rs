@@ -44,6 +44,12 @@ impl Eval<'_> {
     /// Called before each read.
     pub(super) fn watch_read(&mut self, read: &Expr) {
         let Some(watch) = self.world.watch.as_ref().filter(|watch| watch.covers(read.span)) else { return };
+        if starts(read)
+            .last()
+            .is_some_and(|root| matches!(root.kind, ExprKind::Name(name) if !watch.follows(self.world, name)))
+        {
+            return;
+        }
         // A remembered result would hide this read from other lanes and later tasks.
         let (lane, step) = (self.lane.id, self.world.step);
         self.depend(|| Dependency::Lane(lane));
@@ -54,10 +60,14 @@ impl Eval<'_> {
         }
         watch.reached.borrow_mut().insert(read.span);
         let in_own_task = self.task.is_some_and(|task| task.span.contains(read.span));
-        if let Target::File(_) = watch.target {
-            // A call may change a list, so it must not be made twice.
-            let mut calls = false;
-            read.each(&mut |part| calls |= matches!(part.kind, ExprKind::Call(..)));
+        // A call may change a list, so it must not be made twice.
+        let mut calls = false;
+        read.each(&mut |part| calls |= matches!(part.kind, ExprKind::Call(..)));
+        if let Target::Variables { .. } = watch.target {
+            if !calls {
+                self.look(watch, read, Some(read.span), Some(read.span));
+            }
+        } else if let Target::File(_) = watch.target {
             if !calls {
                 self.look(watch, read, None, Some(read.span));
             }
@@ -75,6 +85,7 @@ impl Eval<'_> {
     /// Called for each item of a task before its `when`.
     pub fn watch_task(&mut self) {
         let Some((watch, task)) = self.world.watch.as_ref().zip(self.task) else { return };
+        watch.note_play(self);
         let is_gathering = self.scope.play.play.as_ref().is_some_and(|play| play.span == task.span);
         if !watch.covers(task.span) || is_gathering || !self.is_watched(watch) {
             return;
@@ -131,11 +142,7 @@ impl Eval<'_> {
 
     /// With a `place`, glimpses the whole expression and files it there. Without, each start of it under its own span.
     fn look(&mut self, watch: &Watch, expr: &Expr, place: Option<Span>, read: Option<Span>) {
-        let mut starts: Vec<&Expr> = std::iter::successors(Some(expr), |expr| match &expr.kind {
-            ExprKind::Attr(base, _) | ExprKind::Item(base, _) => Some(&**base),
-            _ => None,
-        })
-        .collect();
+        let mut starts: Vec<&Expr> = starts(expr).collect();
         // A template's own names do not remember whether they were computed from a secret.
         let tainted = self.hides_output() || (self.log.secret && self.local_names().next().is_some());
         let outer = (std::mem::take(&mut self.log), self.site, watch.looking_at.replace(Some(expr.span)));
@@ -207,4 +214,12 @@ impl Eval<'_> {
         self.viewpoint = outer;
         result
     }
+}
+
+/// `a.b[c]`, then `a.b`, then `a`.
+fn starts(read: &Expr) -> impl Iterator<Item = &Expr> {
+    std::iter::successors(Some(read), |expr| match &expr.kind {
+        ExprKind::Attr(base, _) | ExprKind::Item(base, _) => Some(&**base),
+        _ => None,
+    })
 }

@@ -37,7 +37,7 @@ impl Eval<'_> {
             "ansible_skip_tags" => names(&world.skip_tags),
             "ansible_version" => self.ansible_version(),
             "ansible_limit" => {
-                world.limit_dependent.set(true);
+                world.ties.by_position();
                 Value::text(invocation.limit.as_ref()?)
             }
             _ => self.play_magic(name)?,
@@ -167,7 +167,7 @@ impl Eval<'_> {
 
     fn hosts(&self, list: &'static str, hosts: &[(HostId, Cond)]) -> Value {
         let world = self.world;
-        world.limit_dependent.set(true);
+        world.ties.by_position();
         let remains =
             |host: HostId| if list == "all" { Cond::TRUE } else { !world.lanes.of(host).left_play.localize(host) };
         world.host_list(list, || world.names(hosts.iter().map(|&(host, when)| (host, when & remains(host)))))

@@ -61,6 +61,18 @@ pub struct Probed {
     pub reached: Vec<Span>,
     /// Tasks of the file, and reads of it that lie outside them, with the names that some host has there.
     pub names: Vec<(Span, Arc<[Name]>)>,
+    /// The plays that run a task, in order.
+    pub plays: Vec<PlayRun>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlayRun {
+    pub span: Span,
+    /// As written, or else its `hosts`.
+    pub name: String,
+    pub hosts: indexmap::IndexSet<Name>,
+    /// The roles that run a task, in order. None stands for the play's own tasks.
+    pub roles: indexmap::IndexSet<Option<Name>>,
 }
 
 /// What some hosts see of one expression.
@@ -69,6 +81,7 @@ pub struct Sighting {
     /// In a survey, a read or the start of one: `a`, `a.b` and `a.b.c` each have their own. Otherwise, the place.
     pub span: Span,
     pub play: Option<Span>,
+    pub role: Option<Name>,
     /// The task whose evaluation came here.
     pub task: Option<TaskRef>,
     pub hosts: Arc<[Name]>,
@@ -115,6 +128,9 @@ pub struct Origin {
     /// As written, or as a task stored it. None if it is secret or not in effect.
     pub value: Option<String>,
     pub standing: Standing,
+    /// The play and the role that make it, if one does.
+    pub play: Option<Span>,
+    pub role: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

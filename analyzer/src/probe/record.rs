@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use playproof_graph::{Name, Span, inventory::HostId, lazy::LazyKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Defined, Level, Origin, Probed, Sighting, Standing, Target, Watch, text};
+use super::{Defined, Level, Origin, PlayRun, Probed, Sighting, Standing, Target, Watch, text};
 use crate::{
     eval::{Eval, Evaluated, Glimpse, Reached, Source},
     logic::{Cond, Who},
@@ -25,7 +25,8 @@ const MOST_VISITS: usize = 8;
 pub(super) struct Record {
     entries: Vec<Entry>,
     /// The indices of the entries of each place and lane.
-    by_place: FxHashMap<(Span, LaneId), Vec<usize>>,
+    by_place: FxHashMap<(Span, LaneId, Unit), Vec<usize>>,
+    plays: IndexMap<Span, (PlayRun, FxHashSet<LaneId>)>,
     host_names: FxHashMap<LaneId, Arc<[Name]>>,
     /// The visits that have each added their names, to a task or to the file's other reads as a whole.
     visits: FxHashMap<Option<Span>, Vec<(u32, LaneId)>>,
@@ -33,6 +34,9 @@ pub(super) struct Record {
     /// The reads outside any task, with the template's own names there.
     locals: IndexMap<Span, Vec<Name>>,
 }
+
+/// A play and a role, where sightings are kept apart by them.
+type Unit = (Option<Span>, Option<Name>);
 
 struct Entry {
     sighting: Sighting,
@@ -65,6 +69,24 @@ impl Watch {
         }
     }
 
+    /// Notes that the lane of `eval` comes to a task in its play and role.
+    pub fn note_play(&self, eval: &Eval) {
+        let Some(play) = &eval.scope.play.play else { return };
+        let record = &mut *self.record.borrow_mut();
+        let (run, lanes) = record.plays.entry(play.span).or_insert_with(|| {
+            let name = play.keywords.name.as_ref().unwrap_or(&play.hosts);
+            let name = name.as_written().map_or_else(|| text::written(name), str::to_owned);
+            (
+                PlayRun { span: play.span, name, hosts: Default::default(), roles: Default::default() },
+                Default::default(),
+            )
+        });
+        run.roles.insert(eval.scope.role.as_ref().map(|role| role.location.name));
+        if lanes.insert(eval.lane.id) {
+            run.hosts.extend(eval.lane.hosts.iter().map(|&host| eval.world.inventory.host_name(host)));
+        }
+    }
+
     /// Puts the glimpses that `eval` took into words.
     pub fn settle(&self, eval: &Eval, ledger: &mut Ledger) {
         let glimpses = self.glimpses.take();
@@ -84,7 +106,8 @@ impl Watch {
                 Some(read) => glimpse.path & reaches.get(&read).copied().unwrap_or(Cond::FALSE),
                 None => runs.filter(|_| !skipped).unwrap_or(glimpse.path),
             };
-            if moment.possible(path) {
+            let is_followed = glimpse.subject.is_none_or(|(name, _)| self.follows(world, name));
+            if is_followed && moment.possible(path) {
                 record.add(&mut moment, glimpse, path, skipped);
             }
         }
@@ -116,25 +139,32 @@ impl Watch {
         let mut names: Vec<_> =
             names.into_iter().filter_map(|(task, names)| Some((task?, names))).chain(reads).collect();
         names.sort_unstable_by_key(|(span, _)| *span);
-        Probed { sightings, reached: self.reached.into_inner().into_iter().collect(), names }
+        let plays = record.plays.into_values().map(|(play, _)| play).collect();
+        Probed { sightings, reached: self.reached.into_inner().into_iter().collect(), names, plays }
     }
 }
 
 impl Record {
     fn add(&mut self, moment: &mut Moment, glimpse: Glimpse, path: Cond, skipped: bool) {
         let (eval, world) = (moment.eval, moment.eval.world);
+        let play = eval.scope.play.play.as_ref().map(|play| play.span);
+        let role = eval.scope.role.as_ref().map(|role| role.location.name);
+        let follows = world.watch.as_ref().is_some_and(|watch| matches!(watch.target, Target::Variables { .. }));
         let faults = faults(&glimpse, path);
         let defined = moment.defined(&faults, path);
-        let earlier = self.by_place.entry((glimpse.span, eval.lane.id)).or_default();
+        let earlier = self
+            .by_place
+            .entry((glimpse.span, eval.lane.id, if follows { (play, role) } else { (None, None) }))
+            .or_default();
         let earlier_sightings = || earlier.iter().map(|&index| &self.entries[index].sighting);
         let is_alike = |other: &Sighting| discriminant(&other.defined) == discriminant(&defined);
         let at_end = !glimpse.span.in_file();
-        if earlier.len() >= MOST_VALUES && earlier_sightings().any(is_alike) && !at_end {
+        if earlier.len() >= MOST_VALUES && earlier_sightings().any(is_alike) && !at_end && !follows {
             return;
         }
         let value = moment.as_asked(&glimpse.value.clone().given(path));
         let shown = !glimpse.secret && !matches!(defined, Defined::No { .. });
-        let text = shown.then(|| text::value(world, &moment.hosts, &value));
+        let text = (shown && !follows).then(|| text::value(world, &moment.hosts, &value));
         let owner = match glimpse.subject {
             Some((_, Some(Who::Host(host)))) if *moment.hosts != [host] => Some(host),
             _ => None,
@@ -153,7 +183,8 @@ impl Record {
         let keys = if shown || is_result { text::keys(&value) } else { Vec::new() };
         let sighting = Sighting {
             span: glimpse.span,
-            play: eval.scope.play.play.as_ref().map(|play| play.span),
+            play,
+            role,
             task: eval.task.map(verdict::task_ref),
             hosts: self.host_names.entry(eval.lane.id).or_insert_with(names).clone(),
             skipped,
@@ -239,7 +270,14 @@ impl Moment<'_, '_> {
                     Some(text::value(world, &self.hosts, &value))
                 }
             };
-            origins.push(Origin { level: definition.level, span: definition.span, value, standing });
+            origins.push(Origin {
+                level: definition.level,
+                span: definition.span,
+                value,
+                standing,
+                play: None,
+                role: None,
+            });
         }
         origins
     }
@@ -302,11 +340,13 @@ fn reaches(
 fn add_absent(origins: &mut Vec<Origin>, setters: &[verdict::Setter]) {
     for setter in setters {
         match origins.iter_mut().find(|origin| origin.span == setter.span || Some(origin.span) == setter.task) {
-            Some(origin) => origin.span = setter.span,
+            Some(origin) => (origin.span, origin.play, origin.role) = (setter.span, setter.play, setter.role),
             None => origins.push(Origin {
                 level: setter.level,
                 span: setter.span,
                 value: None,
+                play: setter.play,
+                role: setter.role,
                 standing: Standing::Absent(setter.why.clone()),
             }),
         }

@@ -7,11 +7,13 @@ use std::{
 
 use playproof_graph::{
     Name, Span,
+    dependency::DefinitionKind,
     jinja::ast::{Expr, Stmt, Template},
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::record::Record;
-use crate::eval::Glimpse;
+use crate::{eval::Glimpse, state::World};
 
 pub struct Watch {
     pub target: Target,
@@ -21,6 +23,7 @@ pub struct Watch {
     /// The expression that is being looked at, whose parts are not watched meanwhile.
     pub looking_at: Cell<Option<Span>>,
     pub reached: RefCell<BTreeSet<Span>>,
+    set_by_tasks: RefCell<FxHashMap<Name, bool>>,
     pub(super) record: RefCell<Record>,
 }
 
@@ -31,6 +34,11 @@ pub enum Target {
     },
     /// Every task and read of a file.
     File(Name),
+    /// Every read of these variables, and with `set_by_tasks` of all that `set_fact` and `register` define.
+    Variables {
+        names: FxHashSet<Name>,
+        set_by_tasks: bool,
+    },
 }
 
 impl Watch {
@@ -41,6 +49,7 @@ impl Watch {
             glimpses: RefCell::default(),
             looking_at: Cell::new(None),
             reached: RefCell::default(),
+            set_by_tasks: RefCell::default(),
             record: RefCell::default(),
         }
     }
@@ -50,7 +59,20 @@ impl Watch {
             && match self.target {
                 Target::Expression { place, .. } => place.is_some_and(|place| place.file == span.file),
                 Target::File(file) => file == span.file,
+                Target::Variables { .. } => true,
             }
+    }
+
+    /// Whether a read that starts with `name` is of interest.
+    pub fn follows(&self, world: &World, name: Name) -> bool {
+        let Target::Variables { names, set_by_tasks } = &self.target else { return true };
+        let is_set = || {
+            let by_task = |kind| matches!(kind, DefinitionKind::SetFact | DefinitionKind::Register);
+            world.graph().definitions(name).iter().any(|definition| by_task(definition.kind))
+        };
+        names.contains(&name)
+            || matches!(name.as_str(), "hostvars" | "vars")
+            || (*set_by_tasks && *self.set_by_tasks.borrow_mut().entry(name).or_insert_with(is_set))
     }
 
     /// The expression to evaluate at the task or read at `span`, or with none at the end of a play.

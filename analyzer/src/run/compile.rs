@@ -147,6 +147,11 @@ impl Run<'_> {
         let own = self.tags(&task.keywords, scope);
         let exempt = scope.in_handler || (task.action == "meta" && !self.world.dialect.tags_select_meta());
         if exempt || self.selects(&scope.tags, &own) {
+            if !self.world.skip_tags.is_empty() {
+                let outer = scope.frames.iter().rev().flat_map(|frame| &frame.keywords.tags);
+                let outer = outer.filter_map(|tag| tag.as_const()?.as_str()).map(Name::from);
+                self.history.selected.insert(task.span, own.into_iter().chain(outer).collect());
+            }
             return Some(Node::Task(task.clone(), scope.clone()));
         }
         self.history.untagged.insert(task.span, [own, scope.tags.clone()].concat());

@@ -29,6 +29,11 @@ impl Run<'_> {
                             }
                             Owner::Itself => self.store(lane, effect),
                             Owner::Host(host) => {
+                                self.world.ties.touch(host, self.world.step);
+                                // Of several hosts that write, the last one's value stays.
+                                if !once && !matches!(effect, Effect::Gather { .. }) {
+                                    self.world.ties.by_position();
+                                }
                                 delegated.push((host, self.world.lanes[lane].hosts.last().copied(), effect))
                             }
                             Owner::Unknown => self.delegate_to_unknown(task, &effect),

@@ -14,6 +14,9 @@ pub struct History {
     pub visits: FxHashMap<Span, Vec<Visit>>,
     /// The tasks that tags left out, with their tags.
     pub untagged: FxHashMap<Span, Vec<Name>>,
+    /// Under `--skip-tags`, the tasks that remain, with the tags that would skip them too.
+    pub selected: FxHashMap<Span, Vec<Name>>,
+    pub runs_once: bool,
     pub before_start: FxHashSet<Span>,
     /// The tasks that gather facts, each with its play.
     pub gatherers: Vec<(Span, Span)>,

@@ -67,6 +67,10 @@ impl Run<'_> {
         });
         let order = play.order.as_ref().and_then(|order| self.hostless(scope, None, |eval| eval.lazy(order)));
         let order = order.as_ref().and_then(Value::as_str).unwrap_or("inventory");
+        if order != "inventory" || play.serial.is_some() {
+            self.world.ties.positional.set(true);
+        }
+        self.world.ties.batched.set(play.serial.is_some());
         if order.ends_with("sorted") {
             hosts.sort_by_key(|(host, _)| self.world.inventory.host_name(*host));
         }
@@ -85,7 +89,7 @@ impl Run<'_> {
     /// To be followed by [`Run::regroup`].
     pub(super) fn add_host(&mut self, when: Cond, name: Value, groups: Vec<Item>, vars: Vec<(Name, Slot)>) {
         let world = &mut self.world;
-        world.limit_dependent.set(true);
+        world.ties.regroup();
         let known = world.nameless.iter().find(|(other, _)| *other == name).map(|(_, host)| *host);
         let host = match (name.as_str(), known) {
             // A port may follow the name.
@@ -116,7 +120,7 @@ impl Run<'_> {
 
     /// Puts `hosts`, which are in `lane`, into a group. To be followed by [`Run::regroup`].
     pub(super) fn join(&mut self, lane: LaneId, hosts: &[HostId], when: Cond, name: &Value, parents: &[Name]) {
-        self.world.limit_dependent.set(true);
+        self.world.ties.regroup();
         if when.is_false() || name.as_str() == Some("") {
             return;
         }

@@ -18,7 +18,7 @@ use crate::{
     invocation::Invocation,
     logic::Cond,
     probe::{Probed, Watch},
-    report::{Report, Rule, Severity},
+    report::{HostTies, Report, Rule, Severity},
     state::{LOCKED_VAULT, Lanes, World},
     verdict::{Ledger, nearest},
 };
@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
             written: Default::default(),
             role_paths: Vec::new(),
             step: 0,
-            limit_dependent: false.into(),
+            ties: Default::default(),
             files: Default::default(),
             phrases: Default::default(),
             host_lists: Default::default(),
@@ -186,6 +186,7 @@ impl<'a> Run<'a> {
         if !aborted {
             self.closing_notes();
         }
+        let ties = self.host_ties(&groups);
         let Run { world, ledger, history, .. } = self;
         let lanes = history.lanes.iter().flat_map(|&lane| world.lanes.leaves(lane));
         let mut hosts: Vec<_> = lanes.flat_map(|lane| world.lanes[lane].hosts.to_vec()).collect();
@@ -200,6 +201,8 @@ impl<'a> Run<'a> {
             .collect();
         kinds.sort_unstable_by_key(|hosts| hosts[0]);
         let (findings, reads, inputs) = ledger.close(&world, &history);
+        let tasks = findings.iter().filter_map(|finding| finding.task.as_ref());
+        let task_tags = tasks.filter_map(|task| Some((task.span, history.selected.get(&task.span)?.clone()))).collect();
         Report {
             findings,
             reads,
@@ -209,9 +212,25 @@ impl<'a> Run<'a> {
             kinds: kinds.into_iter().map(|hosts| names(hosts)).collect(),
             groups,
             tags: history.tags.iter().copied().collect(),
-            limit_dependent: world.limit_dependent.get(),
+            limit_dependent: world.ties.shared.get(),
+            ties,
+            task_tags,
             files: world.files.take().into_iter().collect(),
             inputs,
+        }
+    }
+
+    /// `before` are the groups as the run found them.
+    fn host_ties(&self, before: &[(Name, Vec<Name>)]) -> HostTies {
+        let World { ties, inventory, limit, .. } = &self.world;
+        let after = if ties.regrouped.get() { self.groups() } else { Vec::new() };
+        let selected = limit.iter().flat_map(|limit| inventory.select(limit));
+        HostTies {
+            positional: ties.positional.get(),
+            runs_once: self.history.runs_once,
+            marks: ties.marks().map(|(host, mark)| (inventory.host_name(host), mark)).collect(),
+            grown: before.iter().zip(&after).filter(|(old, new)| old != new).map(|(old, _)| old.0).collect(),
+            selected: selected.map(|host| inventory.host_name(host)).collect(),
         }
     }
 

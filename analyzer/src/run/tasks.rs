@@ -29,6 +29,7 @@ impl Run<'_> {
         let once =
             matches!(meta, Some("end_play" | "end_batch")) || (meta.is_none() && self.runs_once(task, scope, &active));
         active = if once { self.runners(active) } else { self.present(&active) };
+        self.world.ties.once.set(once);
         let evaluations = self.evaluate(active, scope, Some(task), |eval| {
             let outcome = eval.task.map(|task| task::execute(eval, task));
             // What one host of a lane hands to another host must be that one host's.
@@ -37,6 +38,7 @@ impl Run<'_> {
             }
             outcome
         });
+        self.world.ties.once.set(false);
         let mut outcomes: Vec<Evaluation<Outcome>> = Vec::with_capacity(evaluations.len());
         for Evaluation { lane, reach, log, exhausted, result } in evaluations {
             outcomes.extend(result.map(|result| Evaluation { lane, reach, log, exhausted, result }));
@@ -79,7 +81,8 @@ impl Run<'_> {
     /// The first host that is here, in a lane of its own, under the condition that no host before it is.
     fn runners(&mut self, active: Active) -> Active {
         let (mut active, mut runners, mut nobody) = (self.present(&active), Active::new(), Cond::TRUE);
-        self.world.limit_dependent.set(true);
+        self.world.ties.shared.set(true);
+        self.history.runs_once = true;
         for position in 0..self.world.batch.len() {
             let host = self.world.batch[position].0;
             let Some(&(_, reach)) = active.iter().find(|(lane, _)| *lane == self.world.lanes.of(host).id) else {

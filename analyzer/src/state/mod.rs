@@ -3,12 +3,14 @@
 mod groups;
 mod lanes;
 mod scope;
+mod ties;
 
 pub use lanes::{Gathering, Lane, LaneId, Lanes, Slot, Slots, partition};
 pub use scope::{Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
+pub use ties::Ties;
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
+    cell::{OnceCell, RefCell},
     collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
@@ -69,7 +71,7 @@ pub struct World<'a> {
     pub role_paths: Vec<PathBuf>,
     /// Counts the tasks run; whatever was read from other hosts is valid within one step.
     pub step: u32,
-    pub limit_dependent: Cell<bool>,
+    pub ties: Ties,
     pub files: RefCell<BTreeSet<PathBuf>>,
     pub phrases: RefCell<Phrases>,
     /// `groups` and the lists of the play's hosts, until one of them changes.

@@ -62,7 +62,7 @@ impl Execution<'_, '_> {
         {
             return;
         }
-        self.eval.world.limit_dependent.set(true);
+        self.eval.world.ties.shared.set(true);
         self.owner = match self.eval.settle(&delegate).as_str().filter(|_| hands_over.is_true()) {
             Some("") => Owner::Itself,
             Some(name) => self.eval.world.inventory.host(name).map_or(Owner::Unknown, Owner::Host),

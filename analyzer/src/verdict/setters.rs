@@ -39,6 +39,8 @@ pub struct Setter {
     pub level: Level,
     pub span: Span,
     pub task: Option<Span>,
+    pub play: Option<Span>,
+    pub role: Option<Name>,
     pub why: String,
 }
 
@@ -109,7 +111,15 @@ impl Question<'_> {
                 Fate::Ran if level == Level::SetFact => "but a later task sets it again".into(),
                 _ => self.why(&fate, task),
             };
-            Setter { level, span: definition.span, task: task.map(|task| task.span), why }
+            let task = task.map(|task| task.span);
+            Setter {
+                level,
+                span: definition.span,
+                task,
+                play: self.play_of(task, &definition.plays),
+                role: definition.role,
+                why,
+            }
         };
         self.world.graph().definitions(name).into_iter().map(setter).collect()
     }
@@ -215,6 +225,20 @@ impl Question<'_> {
         };
         finding.help = Some(help);
         reason
+    }
+
+    /// The play in which the task last ran for these hosts, or else the likeliest of the `plays` that hold it.
+    fn play_of(&self, task: Option<Span>, plays: &[Span]) -> Option<Span> {
+        let (history, lanes) = (self.history, &self.world.lanes);
+        let is_own = |lane| self.hosts.first().is_some_and(|&host| lanes.descends(lanes.of(host).id, lane));
+        let visits = task.and_then(|task| history.visits.get(&task)).into_iter().flatten();
+        let last = visits.rev().find(|visit| visit.step < self.step && is_own(visit.lane) && !visit.ran.is_false());
+        let step = last.map_or(self.step, |visit| visit.step);
+        let earlier = || history.plays.iter().rev().filter(|play| play.step < step && plays.contains(&play.span));
+        let has_host = |play: &&PlayRecord| {
+            self.hosts.first().is_some_and(|host| [&play.hosts, &play.excluded].iter().any(|list| list.contains(host)))
+        };
+        earlier().find(has_host).or(earlier().next()).map(|play| play.span).or(plays.first().copied())
     }
 
     fn why(&self, fate: &Fate, task: Option<&Task>) -> String {

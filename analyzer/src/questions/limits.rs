@@ -1,0 +1,142 @@
+//! Whether `--limit` is safe on each host and each group.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use playproof_graph::{Name, db::Database};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    Caused, Flag, Safety, Triage, Whole,
+    hosts_to_add::HostSearch,
+    in_parallel,
+    subsets::{self, Coverage},
+};
+use crate::{invocation::Invocation, report::Report};
+
+/// Up to this many hosts, each is analyzed. Beyond, the first and the last of a kind stand for those between.
+pub(super) const MOST_ONE_BY_ONE: usize = 32;
+/// The runs that may be spent on finding the hosts to add to one limit.
+const MOST_REPAIR_RUNS: usize = 200;
+
+#[derive(Debug)]
+pub struct Limits {
+    /// The command's own limit if it has one, every host, then every group.
+    pub rows: Vec<Limit>,
+    /// Whether every non-empty set of the inventory's hosts is a safe limit. None if neither could be shown.
+    pub every_subset_safe: Option<bool>,
+    pub coverage: Coverage,
+    /// The run without a limit.
+    pub whole: Arc<Report>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Limit {
+    pub limit: Name,
+    pub kind: LimitKind,
+    /// How many hosts it selects. Ansible refuses a limit that selects none.
+    pub hosts: usize,
+    pub caused: Arc<Caused>,
+    /// If it breaks: hosts whose addition makes it safe, none of which can be dropped. Empty if there are none.
+    pub safe_with: Arc<[Name]>,
+    /// The limit that was analyzed in its place: a host of its kind, or a group with the same hosts.
+    pub like: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LimitKind {
+    Host,
+    Group,
+    /// The pattern on the command line.
+    Given,
+}
+
+/// The error is the report of a command that cannot be analyzed even without a limit.
+pub fn limits(db: &Database, invocation: &Invocation, triage: Triage) -> Result<Limits, Arc<Report>> {
+    let whole = Whole::new(db, Invocation { limit: None, ..invocation.clone() }, triage).analyzable()?;
+    let (hosts, kinds) = (inventory_hosts(&whole.report), kinds(&whole.report));
+    let row = |db: &Database, &(limit, kind): &(Name, LimitKind)| {
+        let trial = whole.trial(db, Flag::Limit, &[limit]);
+        let search = HostSearch { db, whole: &whole, kinds: &kinds, accepts: Safety::Safe, runs: MOST_REPAIR_RUNS };
+        let added = trial.caused.safety.breaks().then(|| search.find(&limit, &trial)).flatten();
+        let (hosts, safe_with) = (trial.report.ties.selected.len(), added.map(|found| found.added).unwrap_or_default());
+        Limit { limit, kind, hosts, caused: trial.caused.into(), safe_with: safe_with.into(), like: None }
+    };
+    let groups = groups(&whole.report, hosts);
+    let is_sampled = |kind: &&Vec<Name>| hosts.len() > MOST_ONE_BY_ONE && kind.len() > 2;
+    let between: FxHashSet<Name> =
+        kinds.iter().filter(is_sampled).flat_map(|kind| &kind[1..kind.len() - 1]).copied().collect();
+    let given = invocation.limit.as_ref().filter(|limit| !limit.is_empty()).map(|it| (it.into(), LimitKind::Given));
+    // Groups take longest, so they start first.
+    let first: Vec<(Name, LimitKind)> = (groups.iter().filter(|(group, like)| Some(*group) == *like))
+        .map(|(group, _)| (*group, LimitKind::Group))
+        .chain(hosts.iter().filter(|host| !between.contains(host)).map(|host| (*host, LimitKind::Host)))
+        .chain(given)
+        .collect();
+    let mut rows: FxHashMap<_, _> = first.iter().copied().zip(in_parallel(db, &first, row)).collect();
+    for kind in kinds.iter().filter(is_sampled) {
+        let ends = [kind[0], kind[kind.len() - 1]].map(|host| rows[&(host, LimitKind::Host)].clone());
+        let others: Vec<_> = kind[1..kind.len() - 1].iter().map(|host| (*host, LimitKind::Host)).collect();
+        let found = infer(&ends, kind).unwrap_or_else(|| in_parallel(db, &others, row));
+        rows.extend(others.into_iter().zip(found));
+    }
+    let group_rows = groups.iter().map(|&(limit, like)| match like {
+        Some(like) => Limit { limit, like: (like != limit).then_some(like), ..rows[&(like, LimitKind::Group)].clone() },
+        None => Limit { limit, kind: LimitKind::Group, hosts: 0, caused: Arc::default(), safe_with: [].into(), like },
+    });
+    let own_rows = given.into_iter().chain(hosts.iter().map(|host| (*host, LimitKind::Host)));
+    let rows: Vec<Limit> = own_rows.map(|key| rows[&key].clone()).chain(group_rows).collect();
+    let (every_subset_safe, coverage) = subsets::decide(db, &whole, hosts, &kinds, &rows);
+    Ok(Limits { rows, every_subset_safe, coverage, whole: whole.report })
+}
+
+pub(super) fn inventory_hosts(report: &Report) -> &[Name] {
+    report.groups.iter().find(|(group, _)| *group == "all").map_or(&[], |(_, hosts)| hosts)
+}
+
+/// The inventory's hosts, together where they took the same branches and others looked at them alike.
+pub(super) fn kinds(report: &Report) -> Vec<Vec<Name>> {
+    let (mut kinds, traits) = (IndexMap::<_, Vec<Name>>::new(), traits(report));
+    for host in inventory_hosts(report) {
+        kinds.entry(traits.get(host)).or_default().push(*host);
+    }
+    kinds.into_values().collect()
+}
+
+/// Equal for hosts that a run did not tell apart.
+pub(super) fn traits(report: &Report) -> FxHashMap<Name, (usize, u64)> {
+    let marks: FxHashMap<Name, u64> = report.ties.marks.iter().copied().collect();
+    let numbered = report.kinds.iter().enumerate().flat_map(|(index, kind)| kind.iter().map(move |host| (index, host)));
+    numbered.map(|(index, host)| (*host, (index, marks.get(host).copied().unwrap_or(0)))).collect()
+}
+
+/// Each group with the first that has the same hosts, or with none if it is empty.
+fn groups(report: &Report, hosts: &[Name]) -> Vec<(Name, Option<Name>)> {
+    let (mut first, hosts) = (FxHashMap::default(), FxHashSet::from_iter(hosts));
+    // In a pattern, a host's name hides a group's.
+    let groups = report.groups.iter().filter(|(group, _)| !hosts.contains(group));
+    let alike = groups.map(|(group, members)| {
+        let mut members = members.clone();
+        members.sort_unstable();
+        // Hosts that join a group during the run join its limit too.
+        let own = report.ties.grown.contains(group).then_some(*group);
+        (*group, (!members.is_empty()).then(|| *first.entry((members, own)).or_insert(*group)))
+    });
+    alike.collect()
+}
+
+/// The rows of the hosts between the `ends` of a kind, if those two agree.
+fn infer([first, last]: &[Limit; 2], kind: &[Name]) -> Option<Vec<Limit>> {
+    let places = |row: &Limit| row.caused.findings.iter().map(super::key).collect::<Vec<_>>();
+    let members = FxHashSet::from_iter(kind);
+    let peers = |row: &Limit| row.safe_with.iter().filter(|host| members.contains(host)).count();
+    let needs_kind = [first, last].iter().all(|row| peers(row) == kind.len() - 1);
+    let agree = (first.caused.safety, places(first)) == (last.caused.safety, places(last));
+    let row = |&host: &Name| {
+        let swapped = || first.safe_with.iter().map(|&other| if other == host { first.limit } else { other }).collect();
+        let safe_with = if needs_kind { swapped() } else { first.safe_with.clone() };
+        Limit { limit: host, safe_with, like: Some(first.limit), ..first.clone() }
+    };
+    let repaired_alike = needs_kind || (peers(first) == 0 && first.safe_with == last.safe_with);
+    (agree && repaired_alike).then(|| kind[1..kind.len() - 1].iter().map(row).collect())
+}
