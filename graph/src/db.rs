@@ -85,16 +85,22 @@ impl Database {
     }
 
     /// Takes note that a file, a link or a whole folder was created, changed or deleted.
-    pub fn refresh(&mut self, path: &Path) {
+    /// Returns whether that makes a difference to anything that has been read.
+    pub fn refresh(&mut self, path: &Path) -> bool {
         self.trigger_cancellation();
-        let target = fs::canonical(self, path);
+        let (target, mut changed) = (fs::canonical(self, path), false);
         if let (Some(parent), Some(name)) = (path.parent(), path.file_name()) {
             let link = Path::new(fs::canonical(self, parent).as_str()).join(name);
             if link != Path::new(target.as_str()) {
-                self.reload(&link);
+                changed = self.reload(&link);
             }
         }
-        self.reload(Path::new(target.as_str()));
+        self.reload(Path::new(target.as_str())) || changed
+    }
+
+    /// The folders that have been listed so far. Every file that has been read is in one of them.
+    pub fn listed_folders(&self) -> Vec<Name> {
+        self.inputs().folders.keys().copied().collect()
     }
 
     /// Runs `work`, and returns the name of each query that had to be executed for it rather than reused.
@@ -119,8 +125,8 @@ impl Database {
         Database { storage, inputs: Arc::default(), on_disk, executed }
     }
 
-    /// Brings up to date the inputs at and below `path`, and the listings that lead to it.
-    fn reload(&mut self, path: &Path) {
+    /// Brings up to date the inputs at and below `path`, and the listings that lead to it. Says if any changed.
+    fn reload(&mut self, path: &Path) -> bool {
         let below = |name: &Name| Path::new(name.as_str()).starts_with(path);
         let inputs = self.inputs();
         let files: Vec<File> = inputs.files.iter().filter(|(name, _)| below(name)).map(|(_, &file)| file).collect();
@@ -137,18 +143,22 @@ impl Database {
             let known = folder.listing(self).entries.get(child.file_name()?.to_str()?);
             (known != self.read_entry(child).as_ref()).then_some(folder)
         }));
+        let mut changed = false;
         for folder in folders {
             let listing = self.read_listing(folder.path(self));
             if *folder.listing(self) != listing {
                 folder.set_listing(self).to(listing);
+                changed = true;
             }
         }
         for file in files {
             let contents = self.read_contents(file.path(self));
             if *file.contents(self) != contents {
                 file.set_contents(self).to(contents);
+                changed = true;
             }
         }
+        changed
     }
 
     fn read_contents(&self, path: Name) -> Contents {

@@ -17,6 +17,7 @@ const MOST_RUNNERS: usize = 8;
 
 impl Run<'_> {
     pub(super) fn task(&mut self, task: &Arc<Task>, scope: &Scope, active: &Active) {
+        self.world.db.unwind_if_revision_cancelled();
         let mut active = self.current(active);
         if active.is_empty() {
             return;

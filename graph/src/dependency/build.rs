@@ -33,6 +33,7 @@ pub(super) fn structure(
     db: &dyn Db,
     search: &Search,
     playbooks: &[PathBuf],
+    role: Option<&Path>,
     passwords: &[Vec<u8>],
 ) -> (Graph, NameMap<Vec<NodeIndex>>) {
     let mut builder = Builder {
@@ -45,6 +46,12 @@ pub(super) fn structure(
         pending: VecDeque::new(),
     };
     builder.playbooks(search, playbooks);
+    if let Some(location) = role.and_then(|path| search::role(db, search, path.to_str()?, &[], None)) {
+        let index = builder.graph.add_node(Node::Role { name: location.name, path: location.path.clone() });
+        let scope =
+            Scope { search: Rc::new(search.clone()), role: None, collections: Rc::default(), files: Rc::default() };
+        builder.pending.push_back((index, Work::Role(location, FromFiles::default()), scope));
+    }
     while let Some((index, work, scope)) = builder.pending.pop_front() {
         match work {
             Work::Role(location, from) => builder.expand_role(index, &location, &from, scope),

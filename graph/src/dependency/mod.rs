@@ -21,7 +21,7 @@ mod tests;
 use std::{
     collections::BTreeSet,
     fmt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
@@ -140,7 +140,13 @@ pub enum DefinitionKind {
 
 impl DependencyGraph {
     pub fn build(db: &dyn Db, search: &Search, playbooks: &[PathBuf], passwords: &[Vec<u8>]) -> DependencyGraph {
-        let (structure, definitions) = build::structure(db, search, playbooks, passwords);
+        let (structure, definitions) = build::structure(db, search, playbooks, None, passwords);
+        DependencyGraph { structure, definitions, reads: OnceLock::new() }
+    }
+
+    /// The graph of a role that no playbook applies.
+    pub fn of_role(db: &dyn Db, search: &Search, role: &Path, passwords: &[Vec<u8>]) -> DependencyGraph {
+        let (structure, definitions) = build::structure(db, search, &[], Some(role), passwords);
         DependencyGraph { structure, definitions, reads: OnceLock::new() }
     }
 
@@ -207,6 +213,11 @@ impl DependencyGraph {
     /// The names that something may read.
     pub fn read_names(&self) -> impl Iterator<Item = Name> {
         self.complete().spans.keys().copied()
+    }
+
+    /// The graph without its reads, for which no Jinja has to be parsed.
+    pub fn structure(&self) -> &Graph {
+        &self.structure
     }
 
     /// The whole graph, reads included.
