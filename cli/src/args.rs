@@ -28,6 +28,8 @@ pub enum Command {
     Init(init::Options),
     /// Turn the output of `ansible-inventory --list` into a file without values
     Snapshot(snapshot::Options),
+    /// Serve an editor by the Language Server Protocol, on standard input and output
+    Lsp(crate::lsp::Options),
     /// List the rules, or explain one
     Rules { name: Option<String> },
     /// Print the JSON Schema of playproof.yml

@@ -9,6 +9,7 @@
 
 pub mod args;
 pub mod commands;
+pub mod lsp;
 pub mod output;
 pub mod run;
 pub mod settings;

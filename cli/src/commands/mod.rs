@@ -61,6 +61,7 @@ fn dispatch(db: &Database, here: &Workspace, command: Command) -> Result<Status,
         Command::Inputs(options) => inputs::run(db, &here.open(db)?, &options),
         Command::Init(options) => init::run(db, here, &options),
         Command::Snapshot(options) => snapshot::run(here, &options),
+        Command::Lsp(_) => crate::lsp::run(here),
         Command::Rules { name } => print(&rules::describe(name.as_deref())?),
         Command::Schema => print(settings::SCHEMA),
         Command::Completions { shell } => {

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod docs;
+mod lsp;
 mod project;
 mod rules;
 mod secrets;

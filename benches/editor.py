@@ -1,0 +1,169 @@
+"""Times `playproof lsp` against a cold `playproof analyze` of the same run.
+
+The project is never written to: the run and the edits are given to the server as unsaved text.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+# A variable, or a path of keys, at the start of a tag.
+READ = re.compile(r"\{\{ ([A-Za-z_]\w*)(?![\w(])")
+
+
+class Server:
+    """A client that does one thing at a time."""
+
+    def __init__(self, program: str, project: Path) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen([program, "lsp"], cwd=project, stdin=pipe, stdout=pipe)
+        self.counter = 0
+        capabilities = {"general": {"positionEncodings": ["utf-8"]}}
+        self.request("initialize", {"rootUri": project.as_uri(), "capabilities": capabilities})
+        self.notify("initialized", {})
+
+    def notify(self, method: str, params: Json) -> None:
+        self._send({"method": method, "params": params})
+
+    def request(self, method: str, params: Json) -> Any:
+        self.counter += 1
+        self._send({"id": self.counter, "method": method, "params": params})
+        response = self._read_until(lambda message: message.get("id") == self.counter)
+        if "error" in response:
+            sys.exit(f"{method} failed: {response['error']['message']}")
+        return response["result"]
+
+    def open(self, file: Path, text: str) -> None:
+        item = {"uri": file.as_uri(), "languageId": "yaml", "version": 0, "text": text}
+        self.notify("textDocument/didOpen", {"textDocument": item})
+
+    def change(self, file: Path, text: str) -> int:
+        self.counter += 1
+        document = {"uri": file.as_uri(), "version": self.counter}
+        self.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": text}]})
+        return self.counter
+
+    def diagnostics_after(self, file: Path, text: str) -> list[Json]:
+        version = self.change(file, text)
+        published = self._read_until(lambda message: message.get("params", {}).get("version") == version)
+        return list(published["params"]["diagnostics"])
+
+    def ask(self, feature: str, file: Path, before: str) -> Any:
+        """Asks about the position that the text `before` leads up to."""
+        position = {"line": before.count("\n"), "character": len(before.rpartition("\n")[2].encode())}
+        return self.request(f"textDocument/{feature}", {"textDocument": {"uri": file.as_uri()}, "position": position})
+
+    def settle(self) -> None:
+        """Returns when the server has nothing left to do in the background."""
+        self.request("workspace/executeCommand", {"command": "playproof.status"})
+
+    def megabytes(self) -> float:
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.process.pid)])) / 1024
+
+    def stop(self) -> None:
+        self.request("shutdown", {})
+        self.notify("exit", {})
+        self.process.wait()
+
+    def _send(self, message: Json) -> None:
+        assert self.process.stdin
+        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+        self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        self.process.stdin.flush()
+
+    def _read_until(self, wanted: Callable[[Json], bool]) -> Json:
+        assert self.process.stdout
+        while header := self.process.stdout.readline():
+            self.process.stdout.readline()
+            message: Json = json.loads(self.process.stdout.read(int(header.partition(b":")[2])))
+            if wanted(message):
+                return message
+        sys.exit("the server has stopped")
+
+
+class Timings(dict[str, list[float]]):
+    def take(self, name: str, work: Callable[..., Any], *arguments: Any) -> Any:
+        start = time.perf_counter()
+        result = work(*arguments)
+        self.setdefault(name, []).append((time.perf_counter() - start) * 1000)
+        return result
+
+    def median(self, name: str) -> float:
+        return statistics.median(self[name])
+
+
+def analyze(program: str, project: Path, run: list[str]) -> None:
+    command = [program, "analyze", "--format", "json", *run]
+    if subprocess.run(command, cwd=project, stdout=subprocess.DEVNULL, check=False).returncode not in (0, 1):
+        sys.exit(f"{shlex.join(command)} could not analyze")
+
+
+def measure(program: str, project: Path, file: Path, run: list[str], edits: int) -> tuple[Timings, list[float]]:
+    """Returns the timings, and the memory after each tenth edit."""
+    text = file.read_text()
+    server, timings, memory = Server(program, project), Timings(), list[float]()
+    server.open(project / "playproof.yml", json.dumps({"runs": {"bench": shlex.join(run)}}))
+    server.open(file, text)
+    hovers = ((read, server.ask("hover", file, text[: read.end()])) for read in READ.finditer(text))
+    reads = [read for read, hover in hovers if hover and "proven" in hover["contents"]["value"]]
+    if not reads:
+        sys.exit(f"{file} has no proven read of the form {{{{ name }}}}")
+    for edit in range(edits):
+        read = reads[edit // 2 % len(reads)]
+        before, after = text[: read.start(1)], text[read.end(1) :]
+        # Every other edit is a misspelling that has not been seen before, and the next one mends it.
+        name = f"{read[1]}_{edit}" if edit % 2 == 0 else read[1]
+        timings.take("edit to diagnostics", server.diagnostics_after, file, before + name + after)
+        server.settle()
+        if not timings.take("hover", server.ask, "hover", file, before + name):
+            sys.exit(f"no hover for {name}")
+        # As when typing: the question follows the keystroke at once.
+        server.change(file, before + name[0] + after)
+        if not timings.take("completion", server.ask, "completion", file, before + name[0]):
+            sys.exit(f"no completion for {name}")
+        server.settle()
+        if edit % 10 == 9:
+            memory.append(server.megabytes())
+            # In between the others, so that both meet the same load on the machine.
+            timings.take("cold analyze", analyze, program, project, run)
+    server.stop()
+    return timings, memory
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--playproof", default="target/release/playproof", type=os.path.abspath, help="the program")
+    parser.add_argument("--edits", default=1000, type=int, help="how many edits to time (at least 10)")
+    parser.add_argument("project", type=Path, help="the folder in which the run starts")
+    parser.add_argument("file", type=Path, help="the file to edit, relative to the project")
+    parser.add_argument("run", nargs=argparse.REMAINDER, help="the arguments of `playproof analyze`")
+    options = parser.parse_args()
+    if options.edits < 10:
+        parser.error("--edits must be at least 10")
+    project = options.project.resolve()
+    timings, memory = measure(options.playproof, project, project / options.file, options.run, options.edits)
+
+    cold = timings.median("cold analyze")
+    goals = {"edit to diagnostics": 1 / 2, "hover": 1 / 20, "completion": 1 / 20}
+    rows = [(name, f"{timings.median(name):.1f} ms", timings.median(name) / cold, goals[name]) for name in goals]
+    grown = f"{memory[0]:.0f} MB, then {memory[-1]:.0f} MB"
+    rows.append((f"memory after 10 and {options.edits} edits", grown, memory[-1] / memory[0], 1.5))
+    print(f"| Measure | Result | Ratio | Goal |\n| --- | --- | --- | --- |\n| cold analyze | {cold:.1f} ms | | |")
+    for name, result, ratio, goal in rows:
+        print(f"| {name} | {result} | {ratio:.3f} | {goal:g}{'' if ratio <= goal else ', missed'} |")
+    return 0 if all(ratio <= goal for _, _, ratio, goal in rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,247 @@
+//! What a read comes to on each kind of host, and where its value is from.
+
+use gen_lsp_types::{Contents, Hover, HoverParams, MarkupContent, MarkupKind};
+use playproof_analyzer::{
+    probe::{Defined, Origin, Sighting, Standing},
+    report::Read,
+};
+use playproof_graph::{Name, Span};
+
+use super::{
+    context::Analysis,
+    cursor::{self, Word},
+    requests::{Answer, Point, View},
+};
+use crate::{
+    output::{hosts, words},
+    sources::relative,
+};
+
+/// More kinds of host than this are counted rather than shown.
+const MOST_KINDS: usize = 8;
+const MOST_DEFINITIONS: usize = 8;
+
+/// The hosts of one run that see the same.
+struct Kind<'a> {
+    run: Option<&'a str>,
+    hosts: Vec<Name>,
+    sighting: &'a Sighting,
+}
+
+/// Markdown or plain text, in which nothing from the project acts as markup.
+struct Page {
+    markdown: bool,
+    text: String,
+}
+
+pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
+    let Some(point) = view.point(&params.text_document_position_params) else { return Ok(None) };
+    let (analyses, survey) = (view.knowledge.analyses()?, view.knowledge.survey(point.file)?);
+    let mut kinds: Vec<Kind> = Vec::new();
+    for (run, probed) in &survey.runs {
+        let run = run.as_deref().filter(|_| survey.runs.len() > 1);
+        for sighting in probed.at(point.offset as u32) {
+            match kinds.iter_mut().find(|kind| kind.run == run && is_alike(kind.sighting, sighting)) {
+                Some(kind) => kind.hosts.extend(sighting.hosts.iter()),
+                None => kinds.push(Kind { run, hosts: sighting.hosts.to_vec(), sighting }),
+            }
+        }
+    }
+    // What is wrong comes first, and is never cut off.
+    kinds.sort_by_key(|kind| kind.sighting.defined == Defined::Yes);
+    let read = read_at(analyses, &point);
+    let mut page = Page { markdown: view.client.markdown, text: String::new() };
+    let source = |span: Span| point.text.as_str().get(span.start as usize..span.end as usize).unwrap_or_default();
+    let Some(span) = kinds.first().map(|kind| kind.sighting.span).or(read.map(|read| read.span)) else {
+        return Ok(unreached(&point).map(|span| {
+            page.code(source(span)).prose(": no host evaluates this in the active runs");
+            page.finish(view, span)
+        }));
+    };
+    if let Some(read) = read {
+        page.code(source(read.span)).prose(&format!(": {}", words::verdict(read.verdict)));
+        read.reason.iter().for_each(|reason| _ = page.prose(&format!(" ({reason})")));
+    }
+    if read.is_none_or(|read| read.span != span) {
+        page.paragraph().code(source(span));
+    }
+    for kind in kinds.iter().take(MOST_KINDS) {
+        describe(page.paragraph(), kind);
+        for origin in kind.sighting.definitions.iter().take(MOST_DEFINITIONS) {
+            define(page.item(), view, analyses, origin);
+        }
+        if let left @ 1.. = kind.sighting.definitions.len().saturating_sub(MOST_DEFINITIONS) {
+            page.item().prose(&format!("and {}", words::count(left, "other definition")));
+        }
+    }
+    if let left @ 1.. = kinds.len().saturating_sub(MOST_KINDS) {
+        page.paragraph().prose(&format!("and {}", words::count(left, "other case")));
+    }
+    Ok(Some(page.finish(view, span)))
+}
+
+/// The innermost read at the point, with its worst verdict.
+fn read_at<'a>(analyses: &'a [Analysis], point: &Point) -> Option<&'a Read> {
+    let reads = analyses.iter().flat_map(|analysis| &analysis.outcome.reads).filter(|read| point.is_in(read.span));
+    reads.min_by_key(|read| (read.span.end - read.span.start, std::cmp::Reverse(read.verdict)))
+}
+
+fn unreached(point: &Point) -> Option<Span> {
+    let text = point.text.as_str();
+    let word = Word::at(text, point.offset);
+    let is_read = word.is_variable()
+        && !text[word.range.end..].trim_start().starts_with('(')
+        && cursor::expression_before(text, word.start).is_some_and(cursor::expects_value);
+    is_read.then_some(Span { file: point.file, start: word.range.start as u32, end: word.range.end as u32 })
+}
+
+fn is_alike(a: &Sighting, b: &Sighting) -> bool {
+    (&a.defined, &a.value, a.secret, a.owner, &a.definitions)
+        == (&b.defined, &b.value, b.secret, b.owner, &b.definitions)
+}
+
+fn describe(page: &mut Page, Kind { run, hosts, sighting }: &Kind) {
+    let mut seen = rustc_hash::FxHashSet::default();
+    let hosts: Vec<Name> = hosts.iter().copied().filter(|host| seen.insert(*host)).collect();
+    page.strong(&if hosts.is_empty() { "the play".to_owned() } else { hosts::fold(&hosts) });
+    run.iter().for_each(|run| _ = page.prose(&format!(" in {run}")));
+    sighting.owner.iter().for_each(|owner| _ = page.prose(&format!(", reading from {owner}")));
+    let (verdict, missing) = match &sighting.defined {
+        Defined::Yes => ("defined".to_owned(), None),
+        Defined::No { missing } => ("undefined".to_owned(), missing.as_deref()),
+        Defined::Sometimes { missing, undefined_when: Some(when) } => {
+            (format!("undefined when {when}"), missing.as_deref())
+        }
+        Defined::Sometimes { missing, undefined_when: None } => ("may be undefined".to_owned(), missing.as_deref()),
+        Defined::Unknown { reason } => (format!("unknown ({reason})"), None),
+    };
+    page.prose(&format!(": {verdict}"));
+    if let Some(missing) = missing.filter(|missing| sighting.variable.is_none_or(|name| name != **missing)) {
+        page.prose(", for want of ").code(missing);
+    }
+    match &sighting.value {
+        _ if matches!(sighting.defined, Defined::No { .. }) => {}
+        _ if sighting.secret => _ = page.prose("; the value is secret"),
+        Some(value) => page.value(value),
+        None => {}
+    }
+}
+
+fn define(page: &mut Page, view: &View, analyses: &[Analysis], origin: &Origin) {
+    page.prose(&origin.level.to_string());
+    if let Some(location) = view.places.location(origin.span) {
+        let path = origin.span.path();
+        let cwd = analyses.iter().map(|analysis| &analysis.workspace.cwd).find(|cwd| path.starts_with(cwd));
+        let (name, line) =
+            (cwd.map_or(origin.span.file.to_string(), |cwd| relative(path, cwd)), location.range.start.line + 1);
+        page.prose(" at ").link(&format!("{name}:{line}"), &format!("{}#L{line}", super::uri::of(path)));
+    }
+    page.prose(&match &origin.standing {
+        Standing::Wins => ": wins".to_owned(),
+        Standing::WinsWhen(Some(when)) => format!(": wins when {when}"),
+        Standing::WinsWhen(None) => ": wins on some runs".to_owned(),
+        Standing::Loses(level) => format!(": overridden by the {level}"),
+        Standing::Merged => ": merged".to_owned(),
+        Standing::Absent(why) => format!(", {why}"),
+    });
+    if let Some(value) = origin.value.as_ref().filter(|_| origin.standing != Standing::Wins) {
+        page.prose(", ").code(value);
+    }
+}
+
+impl Page {
+    fn paragraph(&mut self) -> &mut Page {
+        if !self.text.is_empty() {
+            self.text += "\n\n";
+        }
+        self
+    }
+
+    fn item(&mut self) -> &mut Page {
+        self.text += "\n- ";
+        self
+    }
+
+    /// The analyzer's sentences put names between backticks.
+    fn prose(&mut self, text: &str) -> &mut Page {
+        let is_balanced = text.matches('`').count().is_multiple_of(2);
+        for (index, part) in text.split('`').enumerate() {
+            if is_balanced && index % 2 == 1 {
+                self.code(part);
+            } else {
+                self.literal(if is_balanced || index == 0 { "" } else { "`" }).literal(part);
+            }
+        }
+        self
+    }
+
+    fn literal(&mut self, text: &str) -> &mut Page {
+        for character in words::plain(text).chars() {
+            // Within a word an underscore opens no emphasis, and some editors show the backslash.
+            let is_inert = character == '_' && self.text.ends_with(char::is_alphanumeric);
+            if self.markdown && !is_inert && "\\`*_[]<>&~|$".contains(character) {
+                self.text.push('\\');
+            }
+            self.text.push(character);
+        }
+        self
+    }
+
+    fn strong(&mut self, text: &str) {
+        let mark = if self.markdown { "**" } else { "" };
+        self.text += mark;
+        self.literal(text).text += mark;
+    }
+
+    fn link(&mut self, text: &str, target: &str) {
+        if self.markdown {
+            self.text.push('[');
+            self.literal(text).text += &format!("]({target})");
+        } else {
+            self.literal(text);
+        }
+    }
+
+    fn code(&mut self, text: &str) -> &mut Page {
+        let text = words::plain(&text.lines().map(str::trim).collect::<Vec<_>>().join(" "));
+        let (fence, pad) = (fence(&text, 1), if text.contains('`') || text.is_empty() { " " } else { "" });
+        self.text.extend([&*fence, pad, &text, pad, &fence]);
+        self
+    }
+
+    fn value(&mut self, value: &str) {
+        if !value.contains('\n') {
+            self.prose(", ").code(value);
+            return;
+        }
+        let fence = if self.markdown { fence(value, 3) } else { String::new() };
+        let lines = value.lines().map(words::plain);
+        for line in [fence.clone()].into_iter().chain(lines).chain([fence]).filter(|line| !line.is_empty()) {
+            self.text.extend(["\n", &line]);
+        }
+    }
+
+    fn finish(self, view: &View, span: Span) -> Hover {
+        let kind = if self.markdown { MarkupKind::Markdown } else { MarkupKind::PlainText };
+        let contents = Contents::MarkupContent(MarkupContent { kind, value: self.text });
+        Hover { contents, range: Some(view.places.range(span)) }
+    }
+}
+
+/// More backticks than any run of them in the text.
+fn fence(text: &str, least: usize) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
+    "`".repeat(least.max(longest + 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_from_the_project_is_never_markup() {
+        let mut page = Page { markdown: true, text: String::new() };
+        page.prose("`a_b` is ![x](y) <b>").prose(" ` ").code("`x`\n# y").value("```\n<b>");
+        assert_eq!(page.text, "`a_b` is !\\[x\\](y) \\<b\\> \\` `` `x` # y ``\n````\n```\n<b>\n````");
+    }
+}

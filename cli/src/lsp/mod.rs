@@ -1,0 +1,77 @@
+//! `playproof lsp`: a language server on standard input and output.
+//!
+//! The message loop in [`server`] owns the database, and never analyzes. It answers a request by looking things up in
+//! its [`knowledge`]. A handler that finds something lacking says what it needs, and its request waits while the
+//! [`worker`] computes that on a clone of the database.
+//!
+//! An edit sets an input, which makes salsa unwind whatever the worker is doing. The worker then finds the new
+//! diagnostics, and after those prepares hover and completion for the edited file. When nothing is lacking, every
+//! thread is blocked on a channel.
+
+mod actions;
+mod client;
+mod commands;
+mod completion;
+mod context;
+mod cursor;
+mod diagnostics;
+mod documents;
+mod hover;
+mod knowledge;
+mod links;
+mod navigation;
+mod requests;
+mod server;
+mod text;
+mod uri;
+mod watch;
+mod worker;
+
+use std::io;
+
+use lsp_server::Connection;
+use serde_json::{Value, json};
+
+use crate::{Status, Workspace, commands::Failure};
+use client::Client;
+use server::Server;
+
+#[derive(Debug, clap::Args)]
+pub struct Options {
+    /// Accepted because many clients pass it: there is no other transport
+    #[arg(long)]
+    pub stdio: bool,
+}
+
+/// Serves one client. As the protocol asks, the status is 1 unless the client said `shutdown` before it left.
+pub fn run(here: &Workspace) -> Result<Status, Failure> {
+    let (connection, threads) = Connection::stdio();
+    let (id, params) = connection.initialize_start().map_err(io::Error::other)?;
+    let client = Client::new(connection.sender.clone(), &params["capabilities"]);
+    client.respond(id, Ok(initialize_result(&client)));
+    let orderly = Server::new(client, here.env.clone(), &params)?.serve(&connection.receiver);
+    drop(connection);
+    // The library's error quotes the message, which may hold a file with secrets.
+    threads
+        .join()
+        .map_err(|error| io::Error::other(format!("the connection to the editor failed: {}", error.kind())))?;
+    Ok(if orderly { Status::Passed } else { Status::Failed })
+}
+
+fn initialize_result(client: &Client) -> Value {
+    const INCREMENTAL: u8 = 2;
+    json!({
+        "serverInfo": {"name": "playproof", "version": env!("CARGO_PKG_VERSION")},
+        "capabilities": {
+            "positionEncoding": client.encoding.name(),
+            "textDocumentSync": {"openClose": true, "change": INCREMENTAL, "save": true},
+            "hoverProvider": true,
+            "definitionProvider": true,
+            "referencesProvider": true,
+            "completionProvider": {"triggerCharacters": [".", "'", "\""]},
+            "codeActionProvider": {"codeActionKinds": ["quickfix"]},
+            "executeCommandProvider": {"commands": commands::NAMES},
+            "workspace": {"workspaceFolders": {"supported": true, "changeNotifications": true}},
+        },
+    })
+}
