@@ -1,7 +1,9 @@
 //! What is known to hold from here on, because the run would otherwise have stopped.
 //!
-//! Assumptions stay a list. A question is conjoined only with those that share atoms with it, directly or
-//! through one another, so one hard assertion costs nothing elsewhere.
+//! Assumptions stay a list, since their conjunction over several hosts can be vast. Beside the list is a *witness*:
+//! one world in which they all hold. To ask whether a condition is possible, we pick the world of it that is nearest
+//! to the witness, and look only at the assumptions about the atoms that had to change. Those that this breaks are
+//! conjoined with the question, and we pick again. So one hard assertion costs nothing elsewhere.
 
 use playproof_graph::inventory::HostId;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,75 +11,111 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Atom, Cond, Traits, Who};
 use crate::state::{LaneId, Lanes};
 
+/// A question that still breaks assumptions after this many picks is taken to be possible.
+const MOST_ROUNDS: usize = 64;
+
 #[derive(Default)]
 pub struct Assumptions {
-    /// With a lane, the condition is about each of that lane's hosts.
-    list: Vec<(Cond, Vec<Atom>, Option<LaneId>)>,
+    /// About named hosts only, each with the moment at which it was made.
+    list: Vec<(Cond, Moment)>,
     by_atom: FxHashMap<Atom, Vec<usize>>,
-    /// The entries that have a lane, and how many of them have been restated for each host.
-    shared: Vec<usize>,
+    /// The atoms that are true in the witness.
+    witness: FxHashSet<Atom>,
+    /// Those about every host of a lane. They are restated for a host when a question names it.
+    shared: Vec<(Cond, Moment, LaneId)>,
     restated: FxHashMap<HostId, usize>,
+    now: Moment,
+}
+
+/// How many assumptions had been made.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(u32);
+
+/// A world in which a question holds.
+pub struct Example {
+    /// The question, with the assumptions that stood in its way.
+    pub narrowed: Cond,
+    /// The atoms in which it differs from the witness.
+    flipped: FxHashSet<Atom>,
 }
 
 impl Assumptions {
-    /// Assumes `cond`, unless that would leave no world at all. Returns whether it can hold.
-    pub fn assume(&mut self, cond: Cond, lane: LaneId, lanes: &Lanes) -> bool {
-        if let Some(holds) = cond.as_bool() {
-            return holds;
-        }
-        let given = self.relevant(cond, lane, lanes);
-        let possible = !(given & cond).is_false();
-        if possible && !given.implies(cond) {
-            self.push(cond, cond.traits().has(Traits::MINE).then_some(lane));
-        }
-        possible
+    pub fn now(&self) -> Moment {
+        self.now
     }
 
-    pub fn possible(&mut self, cond: Cond, lane: LaneId, lanes: &Lanes) -> bool {
-        !(cond & self.relevant(cond, lane, lanes)).is_false()
-    }
-
-    /// The conjunction of the assumptions that bear on `question`, as asked in `lane`.
-    pub fn relevant(&mut self, question: Cond, lane: LaneId, lanes: &Lanes) -> Cond {
-        let mut pending = question.atoms();
-        let mut seen: FxHashSet<Atom> = pending.iter().copied().collect();
-        let mut chosen = FxHashSet::default();
-        while let Some(atom) = pending.pop() {
-            if let Some(Who::Host(host)) = atom.owner() {
-                self.restate(host, lanes);
-            }
-            for &index in self.by_atom.get(&atom).into_iter().flatten() {
-                let (_, atoms, about) = &self.list[index];
-                if about.is_none_or(|about| lanes.descends(lane, about)) && chosen.insert(index) {
-                    pending.extend(atoms.iter().filter(|&&atom| seen.insert(atom)));
-                }
-            }
-        }
-        // In the order of their hosts, each conjunction adds to the top of the diagram.
-        let mut chosen: Vec<usize> = chosen.into_iter().collect();
-        chosen.sort_by_cached_key(|&index| (self.list[index].1[0].owner(), index));
-        chosen.into_iter().fold(Cond::TRUE, |all, index| all & self.list[index].0)
-    }
-
-    fn restate(&mut self, host: HostId, lanes: &Lanes) {
-        let done = self.restated.insert(host, self.shared.len()).unwrap_or(0);
-        for position in done..self.shared.len() {
-            let (cond, _, about) = self.list[self.shared[position]];
-            if about.is_some_and(|about| lanes.descends(lanes.of(host).id, about)) {
-                self.push(cond.localize(host), None);
-            }
-        }
-    }
-
-    fn push(&mut self, cond: Cond, about: Option<LaneId>) {
-        let (index, atoms) = (self.list.len(), cond.atoms());
-        if atoms.is_empty() {
+    /// Assumes `cond` of each host of the lane, unless that would leave no world at all.
+    pub fn assume(&mut self, cond: Cond, lane: LaneId, lanes: &Lanes) {
+        if cond.as_bool().is_some() {
             return;
         }
-        for &atom in &atoms {
-            self.by_atom.entry(atom).or_default().push(index);
+        if cond.traits().has(Traits::MINE) {
+            self.shared.push((cond, self.now, lane));
+        } else {
+            self.add(cond, self.now, lanes);
         }
-        self.shared.extend(about.map(|_| index));
-        self.list.push((cond, atoms, about));
+        self.now.0 += 1;
+    }
+
+    /// Whether `cond` can hold for a host of the lane.
+    pub fn possible(&mut self, cond: Cond, lane: LaneId, lanes: &Lanes) -> bool {
+        let local = lanes[lane].hosts.last().map_or(cond, |&host| cond.localize(host));
+        local.as_bool().unwrap_or_else(|| self.example(local, self.now, lanes).is_some())
+    }
+
+    /// A world in which `question`, which is about named hosts, holds with all that was assumed before `moment`.
+    pub fn example(&mut self, question: Cond, moment: Moment, lanes: &Lanes) -> Option<Example> {
+        let (mut narrowed, mut added) = (question, question);
+        for _ in 0..MOST_ROUNDS {
+            if narrowed.is_false() {
+                return None;
+            }
+            if !self.shared.is_empty() {
+                added.atoms().into_iter().for_each(|atom| self.restate(atom.owner(), lanes));
+            }
+            let flipped: FxHashSet<Atom> = narrowed.nearest(&|atom| self.witness.contains(&atom)).into_iter().collect();
+            let mut touched: Vec<usize> = flipped.iter().filter_map(|atom| self.by_atom.get(atom)).flatten().copied().collect();
+            touched.sort_unstable();
+            touched.dedup();
+            let example = Example { narrowed, flipped };
+            let broken = touched.into_iter().map(|index| self.list[index]).filter(|&(cond, made)| made < moment && !self.holds(cond, &example));
+            added = broken.fold(Cond::TRUE, |all, (cond, _)| all & cond);
+            if added.is_true() {
+                return Some(example);
+            }
+            narrowed &= added;
+        }
+        (!narrowed.is_false()).then(|| Example { narrowed, flipped: FxHashSet::default() })
+    }
+
+    pub fn holds(&self, cond: Cond, example: &Example) -> bool {
+        cond.holds(&|atom| self.witness.contains(&atom) != example.flipped.contains(&atom))
+    }
+
+    fn add(&mut self, cond: Cond, made: Moment, lanes: &Lanes) {
+        let Some(example) = self.example(cond, Moment(u32::MAX), lanes) else { return };
+        if !self.holds(cond, &example) {
+            return;
+        }
+        for atom in example.flipped {
+            if !self.witness.remove(&atom) {
+                self.witness.insert(atom);
+            }
+        }
+        for atom in cond.atoms() {
+            self.by_atom.entry(atom).or_default().push(self.list.len());
+        }
+        self.list.push((cond, made));
+    }
+
+    fn restate(&mut self, owner: Option<Who>, lanes: &Lanes) {
+        let Some(Who::Host(host)) = owner else { return };
+        let done = self.restated.insert(host, self.shared.len()).unwrap_or(0);
+        for position in done..self.shared.len() {
+            let (cond, made, lane) = self.shared[position];
+            if lanes.descends(lanes.of(host).id, lane) {
+                self.add(cond.localize(host), made, lanes);
+            }
+        }
     }
 }

@@ -73,6 +73,33 @@ impl Cond {
         })
     }
 
+    /// Whether it holds in the world where `is_true` says which atoms do.
+    pub(super) fn holds(self, is_true: &dyn Fn(Atom) -> bool) -> bool {
+        self.descend(|atom, high, low| if is_true(atom) { high } else { low }).is_true()
+    }
+
+    /// The atoms to flip in that world to make it hold.
+    pub(super) fn nearest(self, is_true: &dyn Fn(Atom) -> bool) -> Vec<Atom> {
+        let mut flipped = Vec::new();
+        self.descend(|atom, high, low| {
+            let (wanted, other) = if is_true(atom) { (high, low) } else { (low, high) };
+            flipped.extend(wanted.is_false().then_some(atom));
+            if wanted.is_false() { other } else { wanted }
+        });
+        flipped
+    }
+
+    fn descend(mut self, mut choose: impl FnMut(Atom, Cond, Cond) -> Cond) -> Cond {
+        STORE.with_borrow(|store| {
+            while self.as_bool().is_none() {
+                let node = store.node(self);
+                let (high, low) = store.branches(self, node.rank);
+                self = choose(node.atom, high, low);
+            }
+            self
+        })
+    }
+
     /// The worlds in which it holds whatever the opaque atoms turn out to be.
     pub fn surely(self) -> Cond {
         self.rewrite(Traits::OPAQUE, &mut FxHashMap::default(), &|atom, high, low| {

@@ -9,7 +9,7 @@ mod cond;
 mod phrases;
 mod sym;
 
-pub use assumptions::Assumptions;
+pub use assumptions::{Assumptions, Moment};
 pub use cond::{Atom, Cond};
 pub use phrases::{Phrase, Phrases};
 pub use sym::{Op, Sym, shapes};
