@@ -63,6 +63,11 @@ impl Dialect {
         !self.before(11)
     }
 
+    /// Text is read back as a Python literal before its final newline is restored. Earlier, JSON was read back too.
+    pub fn converts_before_newline(self) -> bool {
+        !self.before(13)
+    }
+
     /// `meta: flush_handlers` honours `when`.
     pub fn conditional_flush(self) -> bool {
         !self.before(14)

@@ -52,7 +52,7 @@ pub fn provides(
         PluginKind::Lookup => is_named(source, name),
         PluginKind::Filter | PluginKind::Test => {
             source.extension().is_some_and(|extension| extension == "py")
-                && names_in(db, fs::file(db, source)).iter().any(|found| *found == name)
+                && (names_in(db, fs::file(db, source)).iter().any(|found| *found == name) || hides_names(db, source))
         }
     })
 }
@@ -88,6 +88,14 @@ pub fn module_facts(db: &dyn Db, search: &Search, config: &Config, role_paths: &
 
 fn beside<'a>(search: &'a Search, role_paths: &'a [PathBuf], folder: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
     std::iter::once(&search.playbook_dir).chain(role_paths).map(move |path| path.join(folder))
+}
+
+/// Whether a plugin takes its table of names from somewhere else, so that any name could be in it.
+fn hides_names(db: &dyn Db, source: &Path) -> bool {
+    let text = fs::text(db, source).unwrap_or_default();
+    let table = ["def filters(", "def tests("].iter().find_map(|method| text.split_once(method));
+    let returned = table.and_then(|(_, body)| body.split_once("return")).map(|(_, value)| value.trim_start());
+    returned.is_some_and(|value| !value.starts_with('{') && !value.starts_with("dict("))
 }
 
 /// A leading underscore marks a deprecated plugin or an alias.

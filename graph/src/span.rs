@@ -64,6 +64,13 @@ impl Offsets {
         Span { file: self.span.file, start: from, end: to.max(from) }
     }
 
+    /// For the text without its first `bytes`.
+    pub fn skip(&self, bytes: usize) -> Offsets {
+        let bytes = bytes as u32;
+        let later = self.anchors.iter().filter(|(value, _)| *value > bytes).map(|(value, file)| (value - bytes, *file));
+        Offsets { span: self.span, anchors: [(0, self.in_file(bytes))].into_iter().chain(later).collect() }
+    }
+
     fn in_file(&self, offset: u32) -> u32 {
         let before = self.anchors.partition_point(|&(value, _)| value <= offset);
         let (value, file) = before.checked_sub(1).map_or((0, self.span.start), |index| self.anchors[index]);

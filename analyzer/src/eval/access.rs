@@ -89,7 +89,11 @@ impl Eval<'_> {
                 })
             })
         });
-        if container.is_choice() || key.is_choice() { unsupported_platforms(result) } else { result }
+        if container.is_choice() || key.is_choice() {
+            unsupported_platforms(result, key.traits().has(Traits::PLATFORM))
+        } else {
+            result
+        }
     }
 
     /// Looks `key` up in `container`. Neither is a choice or undefined.
@@ -234,12 +238,14 @@ fn starts_with_name(expr: &Expr) -> bool {
 }
 
 /// Where a table has an entry for some platforms and not for others, the project does not support the others.
-fn unsupported_platforms(result: Value) -> Value {
+fn unsupported_platforms(result: Value, by_key: bool) -> Value {
     let Value::Choice(choice) = &result else { return result };
     let lacks_entry = |when: Cond, arm: &Value| match arm {
         Value::Undefined(fault) if when.traits().has(Traits::PLATFORM) && fault.doubt.is_none() => {
-            matches!(&fault.cause, Cause::Key { container, .. } if container.is_map() && !matches!(container, Value::Map(map) if map.origin.is_some()))
-                && !when.traits().has(Traits::STATE)
+            let is_table =
+                |container: &Value| container.is_map() && !matches!(container, Value::Map(map) if map.origin.is_some());
+            matches!(&fault.cause, Cause::Key { container, .. } if is_table(container))
+                && (by_key || !when.traits().has(Traits::STATE))
         }
         _ => false,
     };

@@ -30,7 +30,9 @@ impl Eval<'_> {
             }
             holds &= self.under(holds, |eval| {
                 let mark = eval.log.raised.len();
+                let secret = std::mem::take(&mut eval.log.secret);
                 let truth = eval.conditional(entry);
+                eval.log.secret |= secret;
                 truth & !eval.failed_since(mark)
             });
         }

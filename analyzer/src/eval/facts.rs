@@ -29,7 +29,10 @@ impl Eval<'_> {
             Some("local") => Some(self.gathered(who, name)),
             Some(short) => Some(self.gathered(who, short.into())),
             None if matches!(name.as_str(), "module_setup" | "gather_subset") => Some(self.gathered(who, name)),
-            None => None,
+            None => self
+                .recorded(who)
+                .and_then(|facts| facts.get(&name))
+                .map(|value| Found { when: self.cache_warm(who), ..Found::certain(value.clone()) }),
         };
         match (self.stored_fact(who, name), gathered) {
             (Some(stored), Some(gathered)) => Some(stored.or(gathered)),

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use playproof_graph::{Data, fs, search};
+use playproof_graph::{Data, fs, load, search};
 
 use super::Eval;
 use crate::{
@@ -46,7 +46,7 @@ impl Eval<'_> {
                     (Some(name), _) => {
                         Vec::from_iter(self.locate(name, sought, &dirs, optional).map(|target| (Cond::TRUE, target)))
                     }
-                    (_, Some(sym)) => self.fitting(sym, &dirs),
+                    (_, Some(sym)) => self.fitting(sym, sought, &dirs),
                     _ => Vec::new(),
                 };
                 is_guess |= name.as_sym().is_some();
@@ -170,7 +170,7 @@ impl Eval<'_> {
     }
 
     /// The files that an unknown name could stand for.
-    fn fitting(&mut self, name: &Sym, dirs: &[PathBuf]) -> Vec<(Cond, Target)> {
+    fn fitting(&self, name: &Sym, sought: &Sought, dirs: &[PathBuf]) -> Vec<(Cond, Target)> {
         let has_slash = |piece: &Value| piece.as_str().is_some_and(|text| text.contains('/'));
         let pieces = if name.op == Op::Concat { name.args.as_slice() } else { &[] };
         if pieces.len() < 2 || pieces[1..].iter().any(has_slash) {
@@ -181,16 +181,35 @@ impl Eval<'_> {
             return if by_platform { Vec::new() } else { vec![(exists, Target::Unknown)] };
         }
         let folder = pieces[0].as_str().and_then(|text| text.rfind('/').map(|slash| &text[..=slash])).unwrap_or("");
-        let mut found = Vec::new();
-        for dir in dirs {
-            for file in fs::list(self.world.db, &fs::normalize(&dir.join(folder))).iter() {
-                let spelled = format!("{folder}{}", file.file_name().unwrap_or_default().to_string_lossy());
-                let fits = name.equals(&spelled.into());
+        // Any value can be spliced into a name, and which ones really occur is only known for the platform.
+        let guessed = name.traits.has(Traits::STATE).then(|| {
+            Sym::intern(Op::Call("file name".into()), vec![name.clone().into()], &shapes::ANY, Traits::OPAQUE)
+        });
+        let (db, mut found) = (self.world.db, Vec::new());
+        let is_of_its_kind = |file: &Path| match sought {
+            Sought::Tasks => load::tasks(db, file).problems.is_empty(),
+            Sought::In("vars") => load::vars(db, file, &self.world.invocation.vault_passwords).problems.is_empty(),
+            _ => true,
+        };
+        // A role's `{{ name }}.yml` is not meant for the playbooks beside it.
+        let is_meant = |dir: &&PathBuf| {
+            self.scope.role.is_none()
+                || pieces[0].as_str().is_some()
+                || !self.world.search.playbook_dir.starts_with(dir)
+        };
+        for dir in dirs.iter().filter(is_meant) {
+            for file in fs::list(db, &fs::normalize(&dir.join(folder))).iter() {
+                let spelled = Data::from(format!("{folder}{}", file.file_name().unwrap_or_default().to_string_lossy()));
+                let fits = name.equals(&spelled);
                 if !fits.is_false()
-                    && fs::kind(self.world.db, file) == fs::Kind::File
+                    && fs::kind(db, file) == fs::Kind::File
                     && !self.scope.files.contains(file)
+                    && is_of_its_kind(file)
                 {
-                    found.push((fits, Target::File(file.clone())));
+                    found.push((
+                        guessed.as_ref().map_or(fits, |guessed| guessed.equals(&spelled)),
+                        Target::File(file.clone()),
+                    ));
                 }
             }
         }

@@ -48,6 +48,15 @@ impl Eval<'_> {
                     .map_or(picked.clone(), |none| Value::pick(eval.equals(input, &Value::NONE), none, picked))
                     .given(eval.path)
             }),
+            // These return whatever is not text as it is.
+            "from_yaml" | "from_yaml_all" if !self.world.dialect.strict() && !input.undefined().is_false() => self
+                .each_arm(&input, |eval, arm| {
+                    if let Value::Undefined(_) = arm {
+                        arm.clone()
+                    } else {
+                        eval.filter(name, Arguments::of([arm.clone()]))
+                    }
+                }),
             "type_debug" if !input.is_concrete() => Sym::unique(None, &shapes::STR, Traits::OPAQUE).into(),
             "json_query" | "community.general.json_query"
                 if !self.world.dialect.strict() && arguments.traits().has(Traits::UNDEFINED) =>

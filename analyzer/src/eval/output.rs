@@ -1,7 +1,7 @@
 //! Turns what a template outputs into its value.
 
 use playproof_graph::{
-    Data, Version,
+    Data,
     jinja::ast::{ExprKind, Stmt, Template},
     lazy::Snippet,
     literal,
@@ -32,6 +32,24 @@ pub fn is_omit(value: &Value) -> Cond {
 impl Eval<'_> {
     /// Templates a YAML string. With `deferred`, undefined values inside a container stay there.
     pub(super) fn snippet(&mut self, snippet: &Snippet, deferred: bool) -> Value {
+        let value = self.typed(snippet, deferred);
+        if !snippet.text.ends_with('\n') {
+            return value;
+        }
+        // Jinja drops a final newline, and Ansible puts it back if the result is text.
+        self.each_arm(&value, |eval, arm| {
+            let last = arm.as_sym().filter(|sym| sym.op == Op::Concat).and_then(|sym| sym.args.last()).unwrap_or(arm);
+            let is_text = match last {
+                Value::Varying(column) => column.values[0].as_str().is_some(),
+                Value::Sym(sym) => matches!(sym.shape, Shape::Str),
+                Value::Known(Data::Bool(_)) => !eval.world.dialect.converts_before_newline(),
+                _ => last.as_str().is_some_and(|text| !text.ends_with('\n')),
+            };
+            if is_text { eval.concat(vec![arm.clone(), Value::text("\n")]) } else { arm.clone() }
+        })
+    }
+
+    fn typed(&mut self, snippet: &Snippet, deferred: bool) -> Value {
         let (template, nested) = (snippet.template(), self.log.nested.len());
         let value = self.separately(|eval| eval.inline(template, deferred));
         if self.world.dialect.strict() || self.world.config.jinja2_native {
@@ -70,12 +88,17 @@ impl Eval<'_> {
             return Value::opaque();
         }
         self.resolve_names(&template.body);
-        if let [Stmt::Output(only)] = template.body.as_slice() {
+        let (body, last_text) = match template.body.split_last() {
+            Some((Stmt::Text(text), before)) if text.ends_with('\n') => (before, &text[..text.len() - 1]),
+            _ => (template.body.as_slice(), ""),
+        };
+        if let ([Stmt::Output(only)], "") = (body, last_text) {
             let value = self.expr(only);
             return if deferred { self.consume(value) } else { self.output(value) };
         }
         let mut nodes = Vec::new();
-        self.statements(&template.body, &mut nodes);
+        self.statements(body, &mut nodes);
+        nodes.extend((!last_text.is_empty()).then(|| Value::text(last_text)));
         self.join(nodes)
     }
 
@@ -208,7 +231,7 @@ pub(super) fn retype(data: &Data, bare: bool, dialect: Dialect) -> Data {
             let as_json = || {
                 let call =
                     python::Call { positional: std::slice::from_ref(data), named: &[], ansible: dialect.ansible };
-                (python::filter("from_json").filter(|_| dialect.ansible < Version(2, 13))?.call)(call).ok()
+                (python::filter("from_json").filter(|_| !dialect.converts_before_newline())?.call)(call).ok()
             };
             literal::parse(text).or_else(as_json).unwrap_or_else(|| data.clone())
         }

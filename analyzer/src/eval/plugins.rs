@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use playproof_graph::{
-    Name, Span, fs,
+    Name, Span, Version, fs,
     jinja::ast::Template,
     plugins::{self, PluginKind},
 };
@@ -21,7 +21,11 @@ impl Eval<'_> {
     /// Raises what would stop the template from compiling. Returns whether it is still worth evaluating.
     pub(super) fn compiles(&mut self, template: &Template) -> bool {
         let dialect = self.world.dialect;
-        if let Some(error) = template.errors.first() {
+        if let Some(error) = template
+            .errors
+            .iter()
+            .find(|error| dialect.jinja >= Version(3, 0) || !error.message.starts_with("from Jinja2 3.0"))
+        {
             self.raise(
                 Cond::TRUE,
                 Fault::other(Rule::TemplateSyntax, error.span, error.message.clone()).help(error.help.clone()),

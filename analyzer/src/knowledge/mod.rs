@@ -11,3 +11,10 @@ mod shape;
 pub use modules::*;
 pub use notation::Arg;
 pub use shape::*;
+
+/// Whether every Linux host has this path, by the Filesystem Hierarchy Standard.
+pub fn is_standard_path(path: &str) -> bool {
+    const FOLDERS: &str = "/bin /dev /etc /lib /proc /run /sbin /sys /tmp /usr /usr/bin /usr/lib /usr/local /usr/sbin \
+        /usr/share /var /var/lib /var/log /var/tmp /etc/group /etc/hosts /etc/passwd";
+    path == "/" || FOLDERS.split_whitespace().any(|standard| standard == path.trim_end_matches('/'))
+}

@@ -74,11 +74,15 @@ impl Assumptions {
                 added.atoms().into_iter().for_each(|atom| self.restate(atom.owner(), lanes));
             }
             let flipped: FxHashSet<Atom> = narrowed.nearest(&|atom| self.witness.contains(&atom)).into_iter().collect();
-            let mut touched: Vec<usize> = flipped.iter().filter_map(|atom| self.by_atom.get(atom)).flatten().copied().collect();
+            let mut touched: Vec<usize> =
+                flipped.iter().filter_map(|atom| self.by_atom.get(atom)).flatten().copied().collect();
             touched.sort_unstable();
             touched.dedup();
             let example = Example { narrowed, flipped };
-            let broken = touched.into_iter().map(|index| self.list[index]).filter(|&(cond, made)| made < moment && !self.holds(cond, &example));
+            let broken = touched
+                .into_iter()
+                .map(|index| self.list[index])
+                .filter(|&(cond, made)| made < moment && !self.holds(cond, &example));
             added = broken.fold(Cond::TRUE, |all, (cond, _)| all & cond);
             if added.is_true() {
                 return Some(example);

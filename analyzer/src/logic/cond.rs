@@ -155,6 +155,12 @@ impl Atom {
     }
 }
 
+impl Default for Cond {
+    fn default() -> Cond {
+        Cond::FALSE
+    }
+}
+
 impl From<bool> for Cond {
     fn from(holds: bool) -> Cond {
         if holds { Cond::TRUE } else { Cond::FALSE }

@@ -10,6 +10,7 @@ use super::{Cond, Traits, Who};
 /// More clauses than this explain nothing.
 const MOST_CLAUSES: usize = 3;
 const MOST_HOSTS: usize = 4;
+const MOST_CANDIDATES: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phrase {
@@ -47,8 +48,9 @@ impl Phrases {
         }
     }
 
-    /// Clauses that together, and with `given`, bring `target` about. Both are about named hosts.
-    pub fn describe(&self, target: Cond, given: Cond) -> Vec<Clause> {
+    /// Clauses that bring `target` about where `given` holds, and that are true in some world of `example`.
+    /// All three are about named hosts.
+    pub fn describe(&self, target: Cond, given: Cond, example: Cond) -> Vec<Clause> {
         let atoms = target.atoms();
         let host_of = |cond: Cond| match cond.atoms().first()?.owner()? {
             Who::Host(host) => Some(host),
@@ -67,12 +69,14 @@ impl Phrases {
                 }
             }
         }
-        let mut world = target & given;
-        // What the target forces comes first; the rest picks one example among its worlds.
-        candidates.sort_by_cached_key(|&(cond, _)| !(world.implies(cond) || world.implies(!cond)));
+        let mut world = target & given & example;
+        // What the target forces comes first, then what says least beside it. The rest picks one of its worlds.
+        let is_forced = |cond: Cond| (target & given).implies(cond) || (target & given).implies(!cond);
+        let strays = |cond: Cond| cond.atoms().iter().filter(|atom| atoms.binary_search(atom).is_err()).count();
+        candidates.sort_by_cached_key(|&(cond, _)| (!is_forced(cond), strays(cond)));
         let all = |clauses: &[Clause]| clauses.iter().fold(given, |all, clause| all & clause.cond);
         let mut clauses = Vec::new();
-        for (cond, phrase) in candidates {
+        for (cond, phrase) in candidates.into_iter().take(MOST_CANDIDATES) {
             let holds = (world & !cond).is_false();
             let cond = if holds { cond } else { !cond };
             let so_far = all(&clauses);
@@ -84,9 +88,13 @@ impl Phrases {
                 clauses.push(Clause { phrase, holds, host: host_of(cond), cond });
             }
         }
+        if !all(&clauses).implies(target) {
+            clauses.retain(|clause| is_forced(clause.cond));
+        }
+        let needed = target | all(&clauses);
         for index in (0..clauses.len()).rev() {
             let clause = clauses.remove(index);
-            if !all(&clauses).implies(target) {
+            if !all(&clauses).implies(needed) {
                 clauses.insert(index, clause);
             }
         }

@@ -287,16 +287,11 @@ impl Moment<'_, '_> {
     }
 
     fn possible(&mut self, cond: Cond) -> bool {
-        cond.as_bool().unwrap_or_else(|| !(cond & self.given(cond)).is_false())
-    }
-
-    fn given(&mut self, cond: Cond) -> Cond {
-        self.ledger.given(self.eval.world, self.eval.lane.id, cond)
+        self.ledger.possible(self.eval.world, self.eval.lane.id, cond)
     }
 
     fn words(&mut self, cond: Cond, path: Cond) -> Option<String> {
-        let given = path & self.given(path & cond);
-        verdict::words(self.eval.world, self.hosts.first().copied(), cond, given)
+        verdict::words(self.eval.world, self.hosts.first().copied(), cond, path, Cond::TRUE)
     }
 }
 

@@ -56,6 +56,11 @@ impl Run<'_> {
                         lanes.into_iter().for_each(|lane| self.world.lanes[lane].failed |= when);
                     }
                     Effect::Fail { when } => self.ledger.fails(&self.world, lane, when, task),
+                    Effect::Assume(cond) => self.ledger.assume(lane, cond),
+                    Effect::Path { when, path, exists } => {
+                        let known = self.world.lanes[lane].paths.entry(path).or_default();
+                        *known = when.pick(exists.into(), *known);
+                    }
                     Effect::Blind(spot) => self.world.add_blind_spot(spot),
                     Effect::Wrote(name) => self.world.written.extend([name]),
                     Effect::Problem(problem) => self.problems([&problem]),

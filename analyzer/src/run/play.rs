@@ -87,9 +87,10 @@ impl Run<'_> {
     /// Runs a role's folder as a play of its own.
     pub(super) fn role_alone(&mut self, path: &Path) {
         let text = |text: &str| Lazy::constant(Span::default(), text.into());
+        self.world.search.roles_paths.splice(..0, path.parent().map(Path::to_owned));
         let entry = RoleEntry {
             span: Span::default(),
-            name: text(&path.to_string_lossy()),
+            name: text(&path.file_name().unwrap_or_default().to_string_lossy()),
             keywords: Arc::default(),
             params: Arc::default(),
             identity: 0,

@@ -19,7 +19,7 @@ use crate::{
     report::{Finding, Rule, Severity},
     state::{BlindSpot, FrameKind, MISSING_ROLE, RoleKey, RoleRun, Scope},
     task::RoleInclude,
-    value::Fault,
+    value::{Cause, Fault},
     verdict::Context,
 };
 
@@ -134,6 +134,15 @@ impl Run<'_> {
         });
         for evaluation in &evaluations {
             self.judge(evaluation, Context { scope, task: None, ran: evaluation.result, ignored: Cond::FALSE });
+        }
+        // The role's own reads of an argument that is surely missing would only say the same again.
+        for raised in
+            evaluations.iter().flat_map(|evaluation| &evaluation.log.raised).filter(|raised| raised.missing.is_true())
+        {
+            if let Cause::Other { rule: Rule::MissingArgument, variable, .. } = &raised.fault.cause {
+                let reason = "it is a required argument that is missing";
+                self.world.add_blind_spot(BlindSpot { span: entry, reason, prefix: variable.clone(), any_name: false });
+            }
         }
         self.ledger.narrow(&self.world);
     }

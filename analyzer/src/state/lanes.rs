@@ -65,6 +65,8 @@ pub struct Lane {
     pub set: Slots,
     /// The loop variables of the enclosing includes, outermost first.
     pub items: Vec<(Name, Slot)>,
+    /// The paths that tasks have made on the host.
+    pub paths: FxHashMap<Value, Cond>,
     /// The host is on its way to a `rescue`.
     pub failed: Cond,
     pub left_role: Cond,
@@ -153,6 +155,7 @@ impl Lane {
             included: FxHashMap::default(),
             set: Slots::default(),
             items: Vec::new(),
+            paths: FxHashMap::default(),
             failed: Cond::FALSE,
             left_role: Cond::FALSE,
             left_play: Cond::FALSE,
@@ -168,6 +171,7 @@ impl Lane {
         for slot in slots.chain(self.items.iter_mut().map(|(_, slot)| slot)) {
             *slot = slot.localize(host);
         }
+        self.paths = self.paths.iter().map(|(path, when)| (path.localize(host), when.localize(host))).collect();
         let memberships = self.joined.iter_mut().chain(Rc::make_mut(&mut self.groups)).map(|(_, when)| when);
         let layers = self.vars_files.iter_mut().chain(Rc::make_mut(&mut self.group_vars)).map(|(when, _)| when);
         let conds = memberships

@@ -39,6 +39,14 @@ impl Execution<'_, '_> {
                 let mark = self.eval.log.raised.len();
                 known.fails = Some(!self.eval.conditionals(&task.expressions) & !self.eval.failed_since(mark));
             }
+            "stat" => {
+                known.exists = arguments.named("path").map_or(Cond::FALSE, |path| {
+                    self.eval.any_arm(path, |eval, path| {
+                        let is_standard = path.as_str().is_some_and(knowledge::is_standard_path);
+                        eval.lane.paths.get(path).copied().unwrap_or_default() | is_standard.into()
+                    })
+                })
+            }
             "fail" => known.fails = Some(Cond::TRUE),
             "debug" => {
                 task.expressions.iter().for_each(|var| drop(self.eval.forgiving(|eval| eval.bare(var))));
@@ -61,6 +69,7 @@ impl Execution<'_, '_> {
         {
             self.effects.push(Effect::Wrote(name));
         }
+        self.note_path(arguments);
         let module = module.unwrap_or_else(knowledge::unknown_module);
         if let Some(shape) = module.facts {
             for (key, entry) in Map::over(self.fresh(shape)).spelled_out().entries {
@@ -124,6 +133,25 @@ impl Execution<'_, '_> {
         };
         self.eval.at(self.task.arg(name).map_or(self.task.span, |written| written.span));
         self.eval.first_existing(&[Item::one(value.clone())], sought, false)
+    }
+
+    /// A later `stat` of a path that this task makes will find it.
+    fn note_path(&mut self, arguments: &Arguments) {
+        let state = arguments.named("state").map(Value::as_str);
+        let exists = match self.task.action.as_str() {
+            "copy" | "template" | "get_url" | "assemble" => true,
+            "file" => state.is_none_or(|state| state.is_some_and(|state| state != "absent")),
+            _ => return,
+        };
+        for (when, path) in ["dest", "path"]
+            .iter()
+            .find_map(|name| arguments.named(name))
+            .iter()
+            .flat_map(|path| path.arms().into_owned())
+        {
+            let exists = exists && !self.eval.world.invocation.check && self.handled().is_false();
+            self.effects.push(Effect::Path { when: self.eval.path & when, path, exists });
+        }
     }
 
     fn set_fact(&mut self, arguments: &Arguments) -> Value {

@@ -58,6 +58,13 @@ pub enum Effect {
         when: Cond,
     },
     Blind(BlindSpot),
+    Assume(Cond),
+    /// The path now exists on the host, or no longer does.
+    Path {
+        when: Cond,
+        path: Value,
+        exists: bool,
+    },
     /// A file of this name now exists.
     Wrote(String),
     Problem(Problem),

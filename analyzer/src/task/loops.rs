@@ -1,6 +1,10 @@
 //! `loop` and `with_*`.
 
-use playproof_graph::{Data, Name, lazy::Lazy, playbook::Loop};
+use playproof_graph::{
+    Data, Name,
+    lazy::{Lazy, LazyKind},
+    playbook::Loop,
+};
 
 use super::{Attempt, Execution, results::TaskResult};
 use crate::{
@@ -15,6 +19,7 @@ impl Execution<'_, '_> {
     pub(super) fn looped(&mut self, looping: &Loop) -> Attempt {
         let (path, mark) = (self.eval.path, self.eval.log.raised.len());
         let items = self.source(looping);
+        let secret = self.eval.log.secret;
         let source_reads = (self.eval.log.reads.len(), self.eval.log.nested.len());
         self.eval.connect();
         let unusable = self.eval.failed_since(mark);
@@ -26,6 +31,7 @@ impl Execution<'_, '_> {
         let index_var = self.control_name(looping.index_var.as_ref());
         let extended = !self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE).is_false();
         let exact = items.iter().all(Item::is_certain);
+        let mut any_secret = secret;
         let (mut results, mut stopped, mut all_skipped) = (Vec::new(), unusable, Cond::TRUE);
         for (index, item) in items.iter().enumerate() {
             let when = item.when & !stopped;
@@ -49,6 +55,7 @@ impl Execution<'_, '_> {
                     .flat_map(|name| [(name, position.clone()), ("ansible_index_var".into(), Value::text(&name))]),
             );
             bound.extend(extended.then(|| ("ansible_loop".into(), extended_loop(&items, index, exact))));
+            self.eval.log.secret = secret;
             for (name, value) in &bound {
                 self.eval.bind(*name, value.clone(), looping.source.span);
             }
@@ -60,6 +67,8 @@ impl Execution<'_, '_> {
             whole.result.failed |= when & attempt.result.failed;
             all_skipped &= !when | attempt.result.skipped;
             if let Some((register, span)) = self.task.register {
+                self.eval.log.secret |= secret;
+                any_secret |= self.eval.log.secret;
                 let value = with_entries(&attempt.result.value, &bound);
                 self.eval.bind(register, value.clone(), span);
                 results.push(Item { when, value, many: item.many });
@@ -68,7 +77,7 @@ impl Execution<'_, '_> {
                 stopped |= self.eval.path & self.eval.conditionals(&looping.break_when);
             }
         }
-        self.eval.path = path;
+        (self.eval.path, self.eval.log.secret) = (path, any_secret);
         if whole.ran.is_false() {
             // A false `when` would have forgiven an undefined source.
             self.eval.log.reads[..source_reads.0].iter_mut().for_each(|read| read.shielded = true);
@@ -89,11 +98,20 @@ impl Execution<'_, '_> {
             }
             return self.eval.items(&source);
         };
+        // Ansible strips the text of a `with_*` before it templates it.
+        let stripped = match &looping.source.kind {
+            LazyKind::Template(snippet) if snippet.text.trim_start().len() < snippet.text.len() => {
+                let start = snippet.text.len() - snippet.text.trim_start().len();
+                Some(Lazy::text(snippet.text.trim(), snippet.offsets.skip(start)))
+            }
+            _ => None,
+        };
+        let source = stripped.as_ref().unwrap_or(&looping.source);
         // `first_found` passes over the names that do not template.
         let terms = if lookup == "first_found" {
-            self.eval.shield(|eval| eval.written(&looping.source, true))
+            self.eval.shield(|eval| eval.written(source, true))
         } else {
-            self.eval.lazy(&looping.source)
+            self.eval.lazy(source)
         };
         let folder =
             [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| self.task.action.contains(word));

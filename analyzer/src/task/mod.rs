@@ -17,7 +17,7 @@ use playproof_graph::{Name, playbook::Task};
 
 use crate::{
     eval::{Arguments, Eval},
-    logic::Cond,
+    logic::{Cond, Sym},
     state::Slot,
     value::Value,
 };
@@ -82,7 +82,8 @@ impl<'a> Execution<'_, 'a> {
         if ran.is_false() {
             return Attempt { ran, broken: undecided, result: self.skipped() };
         }
-        self.eval.path = ran;
+        // What `when` read decides whether the task runs, but is no part of what it computes.
+        (self.eval.path, self.eval.log.secret) = (ran, false);
         let mark = self.eval.log.raised.len();
         let notify = self.keywords();
         let arguments = self.arguments();
@@ -149,6 +150,15 @@ impl<'a> Execution<'_, 'a> {
             "setup" | "gather_facts" => {
                 let path = std::mem::replace(&mut self.eval.path, when);
                 self.gather(&Arguments::default());
+                self.eval.path = path;
+            }
+            "add_host" | "group_by" => {
+                let path = std::mem::replace(&mut self.eval.path, when & Sym::opaque().truth());
+                let (mark, reads) = (self.eval.log.raised.len(), self.eval.log.reads.len());
+                let arguments = self.arguments();
+                self.act(&arguments);
+                self.eval.log.raised.truncate(mark);
+                self.eval.log.reads.truncate(reads);
                 self.eval.path = path;
             }
             action if action.starts_with("include") => self.blind("it may be set by an include that fails"),

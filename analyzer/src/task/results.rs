@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use playproof_graph::{Data, fs};
 
-use super::Execution;
+use super::{Effect, Execution};
 use crate::{
     eval::Arguments,
     knowledge::{self, Arg, CheckMode, Module, Shape},
@@ -31,6 +31,8 @@ pub(super) struct Known {
     /// It fails exactly under this condition.
     pub fails: Option<Cond>,
     pub entries: Vec<(&'static str, Value)>,
+    /// The path of a `stat` is known to exist under this condition.
+    pub exists: Cond,
 }
 
 impl Default for TaskResult {
@@ -177,8 +179,14 @@ impl Execution<'_, '_> {
             let mark = self.eval.log.raised.len();
             let done = self.eval.conditionals(&task.until);
             result.failed |= !done & !self.eval.failed_since(mark);
-            self.blame_until(mark);
+            self.blame_until(mark, shape);
             show(self, &mut result, !task.failed_when.is_empty());
+        }
+        if task.action == "stat"
+            && let Some([succeeded, _]) = &maps
+        {
+            let exists = self.eval.flag(&succeeded.clone().finish().key(&"stat".into()).value, "exists");
+            self.effects.push(Effect::Assume(!(self.eval.path & known.exists) | exists));
         }
         world.phrase(result.failed, Phrase::Fails(task.span));
         world.phrase(result.changed, Phrase::Changes(task.span));
@@ -186,33 +194,33 @@ impl Execution<'_, '_> {
     }
 
     /// `until` sees results that are not ready, so there a key that the module does not guarantee is a finding.
-    fn blame_until(&mut self, mark: usize) {
+    fn blame_until(&mut self, mark: usize, returns: &Shape) {
         let (world, Some((register, _))) = (self.eval.world, self.task.register) else { return };
-        let mut blamed = Vec::new();
-        for raised in self.eval.log.raised[mark..].iter_mut().filter(|raised| raised.fault.doubt.is_some()) {
-            let (Cause::Key { key: Some(key), container }, Some(read)) = (&raised.fault.cause, raised.fault.read)
+        let untested = self.eval.log.raised.iter().enumerate().skip(mark).filter_map(|(index, raised)| {
+            let (Cause::Key { key: Some(key), container }, Some(read), Some(_)) =
+                (&raised.fault.cause, raised.fault.read, raised.fault.doubt)
             else {
-                continue;
+                return None;
             };
-            let key = crate::python::to_str(key);
-            // What a module returns at the top, beyond what its table says, is taken on trust.
-            let trusted = matches!(container, Value::Map(map) if map.rest.as_ref().is_none_or(|rest| rest.shape.key(&key).is_none()));
+            let (name, written) = (crate::python::to_str(key), fs::snippet(world.db, raised.fault.span));
+            // At the top, only what the table says is uncertain is doubted.
+            let trusted = matches!(container, Value::Map(_)) && returns.key(&name).is_none_or(|key| key.is_certain());
             let is_own = fs::snippet(world.db, read).trim_start_matches('(').starts_with(register.as_str());
-            if !trusted
-                && is_own
-                && !raised.missing.traits().has(Traits::OPAQUE)
-                && !blamed.contains(&(raised.fault.span, key.clone()))
-            {
-                blamed.push((raised.fault.span, key.clone()));
-                let message = format!("`until` reads `{key}`, which a result that is not ready yet may lack");
-                let help = format!(
-                    "test `{} is defined` first, so that the task retries instead of failing",
-                    fs::snippet(world.db, raised.fault.span)
-                );
-                let fault = Fault::other(Rule::UnguardedUntil, raised.fault.span, message).about(key).help(help);
-                raised.fault = Rc::new(Fault { read: Some(read), ..fault });
-            }
-        }
+            let is_written = written.trim_end_matches([']', '\'', '"', ' ']).ends_with(&*name);
+            (is_own && is_written && !trusted && !container.traits().has(Traits::OPAQUE)).then_some((
+                key.as_int().is_some(),
+                index,
+                name,
+                written,
+            ))
+        });
+        // One test would cure them all, and a key says more than an index.
+        let Some((_, index, name, written)) = untested.min() else { return };
+        let raised = &mut self.eval.log.raised[index];
+        let message = format!("`until` reads `{name}`, which a result that is not ready yet may lack");
+        let help = format!("test `{written} is defined` first, so that the task retries instead of failing");
+        let fault = Fault::other(Rule::UnguardedUntil, raised.fault.span, message).about(name).help(help);
+        raised.fault = Rc::new(Fault { read: raised.fault.read, ..fault });
     }
 
     fn skipped_with(&self, shape: &'static Shape) -> TaskResult {

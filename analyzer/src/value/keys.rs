@@ -59,6 +59,18 @@ impl Value {
                     {
                         own
                     }
+                    // Which keys a module returns beyond its table is our ignorance, not the run's choice.
+                    (own, Some(rest))
+                        if own.when.is_false()
+                            && map.origin.is_some()
+                            && key.as_str().is_some_and(|key| rest.shape.key(key).is_none()) =>
+                    {
+                        let found = rest.key(key);
+                        let args = vec![rest.clone().into(), key.clone().into()];
+                        let returned =
+                            || Sym::intern(Op::Call("returns".into()), args, &shapes::BOOL, Traits::OPAQUE).truth();
+                        Found { when: if found.when.is_false() { Cond::FALSE } else { returned() }, ..found }
+                    }
                     (own, Some(rest)) if !own.when.is_true() => own.or(rest.key(key)),
                     (own, _) => own,
                 }

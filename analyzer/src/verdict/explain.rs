@@ -40,7 +40,11 @@ pub(super) fn finding(world: &World, history: &History, suspects: &[&Suspect], h
         variable: variable(fault),
         task: first.task.as_deref().map(task_ref),
         hosts: hosts.iter().map(|&host| world.inventory.host_name(host)).collect(),
-        condition: words(world, first.hosts.first().copied(), first.cond, first.given),
+        condition: if first.path.implies(first.cond) {
+            words(world, first.hosts.first().copied(), first.path, first.platforms, first.example)
+        } else {
+            words(world, first.hosts.first().copied(), first.cond, first.path & first.platforms, first.example)
+        },
         ..Finding::plain(Rule::UndefinedVariable, first.severity, fault.span, String::new())
     };
     let owners: Vec<HostId> =
@@ -133,7 +137,7 @@ pub fn task_ref(task: &Task) -> TaskRef {
 fn missing_key(question: &Question, finding: &mut Finding, key: Option<&Data>, container: &Value, is: &str) {
     let world = question.world;
     let read = quote(world, finding.span);
-    let shown = key.map_or("the key that is asked for".into(), |key| format!("`{}`", python::to_str(key)));
+    let shown = key.map_or("by that name".into(), |key| format!("`{}`", python::to_str(key)));
     finding.rule = Rule::UndefinedKey;
     finding.cause = format!("{read}: no such key");
     let origin = if let Value::Map(map) = container { map.origin } else { None };
@@ -154,7 +158,7 @@ fn missing_key(question: &Question, finding: &mut Finding, key: Option<&Data>, c
         }
         _ if origin.is_some() => question.result(finding, origin.unwrap_or_default(), container, &shown),
         (Value::Known(data), _) if data.as_dict().is_none() => {
-            format!("a value of type {} has no {shown}", data.type_name())
+            format!("a value of type {} has no key {shown}", data.type_name())
         }
         _ => {
             finding.help = Some(format!("test `{read} is defined` first, or add `| default(...)`"));
@@ -203,8 +207,8 @@ fn remark(world: &World, finding: &mut Finding, remark: Option<Remark>) {
     finding.trace.extend(span.in_file().then_some(TraceStep { span, message }));
 }
 
-/// What brings `cond` about on the host `own`, where `given` holds.
-pub fn words(world: &World, own: Option<HostId>, cond: Cond, given: Cond) -> Option<String> {
+/// What brings `cond` about on the host `own`, where `given` holds, as in `example`.
+pub fn words(world: &World, own: Option<HostId>, cond: Cond, given: Cond, example: Cond) -> Option<String> {
     let local = |cond: Cond| own.map_or(cond, |host| cond.localize(host));
     let task_at = |span: Span| {
         format!(
@@ -213,7 +217,7 @@ pub fn words(world: &World, own: Option<HostId>, cond: Cond, given: Cond) -> Opt
             fs::position(world.db, span).0
         )
     };
-    let clauses = world.phrases.borrow().describe(local(cond), local(given));
+    let clauses = world.phrases.borrow().describe(local(cond), local(given), local(example));
     let words = clauses.iter().map(|clause| {
         let either = |yes: &'static str, no: &'static str| if clause.holds { yes } else { no };
         let words = match clause.phrase {

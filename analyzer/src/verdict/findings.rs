@@ -20,19 +20,20 @@ impl Ledger {
         let mut supported = None;
         let mut merged: IndexMap<(Option<Span>, Span, Option<String>), Vec<Suspect>> = IndexMap::new();
         for mut suspect in std::mem::take(&mut self.suspects) {
-            if suspect.cond.traits().has(Traits::PLATFORM) {
+            let cond = suspect.hosts.first().map_or(suspect.cond, |&host| suspect.cond.localize(host));
+            if cond.traits().has(Traits::PLATFORM) {
                 let supported = supported.get_or_insert_with(|| supported_distributions(world));
-                let owners: BTreeSet<_> = suspect
-                    .cond
+                let owners: BTreeSet<_> = cond
                     .atoms()
                     .iter()
                     .filter(|atom| atom.traits().has(Traits::PLATFORM))
                     .filter_map(|atom| atom.owner())
                     .collect();
-                suspect.given =
-                    owners.into_iter().fold(suspect.given, |given, who| given & platform_support(who, supported));
+                suspect.platforms =
+                    owners.into_iter().fold(Cond::TRUE, |all, who| all & platform_support(who, supported));
             }
-            if !(suspect.cond & suspect.given).is_false() {
+            if let Some(example) = self.assumptions.example(cond & suspect.platforms, suspect.moment, &world.lanes) {
+                suspect.example = example.narrowed;
                 let fault = &suspect.faults[0];
                 merged
                     .entry((suspect.task.as_ref().map(|task| task.span), fault.span, explain::variable(fault)))

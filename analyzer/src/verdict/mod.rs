@@ -22,7 +22,7 @@ use playproof_graph::{Name, Span, dependency::DefinitionKind, inventory::HostId,
 use crate::{
     eval::{CACHE, Eval, INPUT, Log},
     invocation::FactCache,
-    logic::{Assumptions, Cond, Op, Who},
+    logic::{Assumptions, Cond, Moment, Op, Who},
     report::{Finding, Input, Rule, Severity, Verdict},
     state::{LaneId, Scope, World},
     value::{Cause, Fault, Raised},
@@ -70,8 +70,12 @@ struct Suspect {
     /// It fails whenever the task runs.
     certain: bool,
     cond: Cond,
-    /// The assumptions that bear on it.
-    given: Cond,
+    /// The read is reached.
+    path: Cond,
+    moment: Moment,
+    /// Found at the end: the hosts run supported platforms, and the assumptions allow `example`.
+    platforms: Cond,
+    example: Cond,
     remark: Option<Remark>,
     spelling: Option<Name>,
 }
@@ -146,9 +150,9 @@ impl Ledger {
         }
     }
 
-    /// The assumptions that bear on `cond`.
-    pub fn given(&mut self, world: &World, lane: LaneId, cond: Cond) -> Cond {
-        self.assumptions.relevant(cond, lane, &world.lanes)
+    /// Whether `cond` can hold for a host of the lane, given that the run has come this far.
+    pub fn possible(&mut self, world: &World, lane: LaneId, cond: Cond) -> bool {
+        self.assumptions.possible(cond, lane, &world.lanes)
     }
 
     pub fn give_up(&mut self, reason: &'static str) {
@@ -224,13 +228,11 @@ impl Ledger {
         let name = if let Cause::Name { name, .. } = fault.cause { Some(name) } else { None };
         let defined_nowhere = || name.is_some_and(|name| !is_defined_anywhere(world, name));
         let mut possible = |cond: Cond| self.assumptions.possible(cond, lane, &world.lanes);
-        let is_sure = possible(group.cond.surely());
+        let is_until = matches!(fault.cause, Cause::Other { rule: Rule::UnguardedUntil, .. });
+        let is_sure = is_until || possible(group.cond.surely());
         let is_broken_anyway = matches!(
             fault.cause,
-            Cause::Other {
-                rule: Rule::TemplateSyntax | Rule::UnknownPlugin | Rule::UnsupportedVersion | Rule::UnguardedUntil,
-                ..
-            }
+            Cause::Other { rule: Rule::TemplateSyntax | Rule::UnknownPlugin | Rule::UnsupportedVersion, .. }
         );
         let is_told =
             is_sure || (possible(group.path & group.missing.surely()) && (is_broken_anyway || defined_nowhere()));
@@ -273,13 +275,13 @@ impl Ledger {
                     .defined_names();
             nearest(&name, names.iter().map(|name| name.as_str())).map(Name::from)
         });
-        let given = self.assumptions.relevant(group.cond, lane, &world.lanes);
+
         self.suspects.push(Suspect {
             faults: group.faults,
             severity,
             certain,
             cond: group.cond,
-            given,
+            path: group.path,
             remark,
             spelling,
             ..self.suspect(world, lane, context.task)
@@ -296,7 +298,10 @@ impl Ledger {
             severity: Severity::Error,
             certain: true,
             cond: Cond::TRUE,
-            given: Cond::TRUE,
+            path: Cond::TRUE,
+            moment: self.assumptions.now(),
+            platforms: Cond::TRUE,
+            example: Cond::TRUE,
             remark: None,
             spelling: None,
         }
