@@ -54,13 +54,14 @@ pub enum Source {
 struct Collector {
     name: Name,
     all: bool,
+    reach: Cond,
     found: Vec<Definition>,
 }
 
 impl Eval<'_> {
     /// With `all`, also those that a certain definition hides.
     pub fn definitions(&self, name: Name, all: bool) -> Vec<Definition> {
-        let mut collector = Collector { name, all, found: Vec::new() };
+        let mut collector = Collector { name, all, reach: self.reach_here(), found: Vec::new() };
         let _ = match self.viewpoint {
             Some(who) => self.collect_for_host(who, &mut collector),
             None => self.collect_for_task(&mut collector),
@@ -83,8 +84,8 @@ impl Eval<'_> {
             lane.group_vars.iter().map(|(_, vars)| vars).chain(&self.world.extra_vars).collect();
         layers.extend(lane.hosts.first().into_iter().flat_map(|&host| &self.world.host_vars[host]));
         let mut names: Vec<Name> =
-            [&lane.set, &lane.facts, &lane.added].iter().flat_map(|slots| slots.0.keys()).copied().collect();
-        names.extend(lane.included.keys().chain(&self.world.invocation.supplied));
+            [&lane.facts, &lane.added].iter().flat_map(|slots| slots.0.keys()).copied().collect();
+        names.extend(lane.included.keys().chain(lane.set.0.keys()).chain(&self.world.invocation.supplied));
         if self.viewpoint.is_none() {
             layers.extend(defaults.layers().iter().chain(vars.layers()).chain(&play.vars));
             layers.extend(lane.vars_files.iter().map(|(_, vars)| vars));
@@ -110,6 +111,12 @@ impl Eval<'_> {
         names.sort_unstable();
         names.dedup();
         names
+    }
+
+    /// What is known to hold, in the terms of the lane whose definitions are being read.
+    fn reach_here(&self) -> Cond {
+        let is_shared = |host| self.world.lanes.of(host).hosts.len() > 1;
+        if matches!(self.viewpoint, Some(Who::Host(host)) if is_shared(host)) { Cond::TRUE } else { self.reach }
     }
 
     pub(super) fn lane_of(&self, who: Who) -> &Lane {
@@ -168,7 +175,7 @@ impl Eval<'_> {
     }
 
     fn collect_set(&self, lane: &Lane, out: &mut Collector) -> ControlFlow<()> {
-        out.slots(Level::SetFact, &lane.set)?;
+        lane.set.0.get(&out.name).into_iter().flatten().rev().try_for_each(|slot| out.slot(Level::SetFact, slot))?;
         let mut included = lane.included.get(&out.name).into_iter().flatten().rev();
         included.try_for_each(|(when, var)| out.var(Level::IncludeVars, *when, var))
     }
@@ -217,7 +224,7 @@ impl Eval<'_> {
 
 impl Collector {
     fn add(&mut self, definition: Definition) -> ControlFlow<()> {
-        let settled = definition.when.is_true() && !self.all;
+        let settled = !self.all && self.reach.implies(definition.when);
         self.found.push(definition);
         if settled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }

@@ -21,6 +21,9 @@ pub enum Target {
     Unknown,
 }
 
+/// Names and paths, by the folder that a name starts with.
+type Listings = rustc_hash::FxHashMap<String, Vec<(Box<str>, PathBuf)>>;
+
 pub enum Sought {
     /// Along the task's search path, in this subfolder first.
     In(&'static str),
@@ -35,6 +38,7 @@ impl Eval<'_> {
         let (span, dirs) = (self.site.span, self.dirs(sought));
         let (mut found, mut left) = (Vec::<(Cond, Target)>::new(), Cond::TRUE);
         let (mut first_name, mut is_guess) = (None, false);
+        let mut listings = Listings::default();
         for candidate in candidates {
             for (when, name) in candidate.value.arms().iter() {
                 let when = candidate.when & *when;
@@ -43,10 +47,20 @@ impl Eval<'_> {
                 }
                 let name = self.settle(name);
                 let targets = match (name.as_str(), name.as_sym()) {
+                    // Most of a platform's candidates do not exist, which the folders' listings tell at once.
+                    (Some(name), _)
+                        if candidates.len() > 1
+                            && !self
+                                .listing(name, &dirs, &mut listings)
+                                .iter()
+                                .any(|file| name.ends_with(&*file.0)) =>
+                    {
+                        Vec::new()
+                    }
                     (Some(name), _) => {
                         Vec::from_iter(self.locate(name, sought, &dirs, optional).map(|target| (Cond::TRUE, target)))
                     }
-                    (_, Some(sym)) => self.fitting(sym, sought, &dirs),
+                    (_, Some(sym)) => self.fitting(sym, sought, &dirs, &mut listings),
                     _ => Vec::new(),
                 };
                 is_guess |= name.as_sym().is_some();
@@ -144,17 +158,14 @@ impl Eval<'_> {
     fn locate(&self, name: &str, sought: &Sought, dirs: &[PathBuf], optional: bool) -> Option<Target> {
         let (world, scope) = (self.world, self.scope);
         let path = match sought {
-            Sought::Tasks => {
-                let includers: Vec<&Path> = scope.files.iter().rev().map(PathBuf::as_path).collect();
-                search::task_file(
-                    world.db,
-                    &world.search,
-                    name,
-                    scope.role.as_ref().map(|role| role.location.path.as_path()),
-                    &includers,
-                    true,
-                )
-            }
+            Sought::Tasks => search::task_file(
+                world.db,
+                &world.search,
+                name,
+                scope.role.as_ref().map(|role| role.location.path.as_path()),
+                &scope.includers(),
+                true,
+            ),
             Sought::In(folder) => {
                 search::needle(world.db, &self.task_search_path(), &world.search.playbook_dir, folder, name)
             }
@@ -170,7 +181,7 @@ impl Eval<'_> {
     }
 
     /// The files that an unknown name could stand for.
-    fn fitting(&self, name: &Sym, sought: &Sought, dirs: &[PathBuf]) -> Vec<(Cond, Target)> {
+    fn fitting(&self, name: &Sym, sought: &Sought, dirs: &[PathBuf], listings: &mut Listings) -> Vec<(Cond, Target)> {
         let has_slash = |piece: &Value| piece.as_str().is_some_and(|text| text.contains('/'));
         let pieces = if name.op == Op::Concat { name.args.as_slice() } else { &[] };
         if pieces.len() < 2 || pieces[1..].iter().any(has_slash) {
@@ -180,7 +191,8 @@ impl Eval<'_> {
                     .truth();
             return if by_platform { Vec::new() } else { vec![(exists, Target::Unknown)] };
         }
-        let folder = pieces[0].as_str().and_then(|text| text.rfind('/').map(|slash| &text[..=slash])).unwrap_or("");
+        let start = pieces[0].as_str().unwrap_or("");
+        let (folder, stem) = start.split_at(start.rfind('/').map_or(0, |slash| slash + 1));
         // Any value can be spliced into a name, and which ones really occur is only known for the platform.
         let guessed = name.traits.has(Traits::STATE).then(|| {
             Sym::intern(Op::Call("file name".into()), vec![name.clone().into()], &shapes::ANY, Traits::OPAQUE)
@@ -192,28 +204,35 @@ impl Eval<'_> {
             _ => true,
         };
         // A role's `{{ name }}.yml` is not meant for the playbooks beside it.
-        let is_meant = |dir: &&PathBuf| {
-            self.scope.role.is_none()
-                || pieces[0].as_str().is_some()
-                || !self.world.search.playbook_dir.starts_with(dir)
+        let is_meant = |file: &Path| {
+            self.scope.role.is_none() || !start.is_empty() || file.parent() != Some(&self.world.search.playbook_dir)
         };
-        for dir in dirs.iter().filter(is_meant) {
-            for file in fs::list(db, &fs::normalize(&dir.join(folder))).iter() {
-                let spelled = Data::from(format!("{folder}{}", file.file_name().unwrap_or_default().to_string_lossy()));
-                let fits = name.equals(&spelled);
-                if !fits.is_false()
-                    && fs::kind(db, file) == fs::Kind::File
-                    && !self.scope.files.contains(file)
-                    && is_of_its_kind(file)
-                {
-                    found.push((
-                        guessed.as_ref().map_or(fits, |guessed| guessed.equals(&spelled)),
-                        Target::File(file.clone()),
-                    ));
-                }
+        for (file_name, file) in
+            self.listing(start, dirs, listings).iter().filter(|(name, file)| name.starts_with(stem) && is_meant(file))
+        {
+            let spelled = Data::from(format!("{folder}{file_name}"));
+            let fits = name.equals(&spelled);
+            if !fits.is_false()
+                && fs::kind(db, file) == fs::Kind::File
+                && !self.scope.files.contains(file)
+                && is_of_its_kind(file)
+            {
+                found.push((
+                    guessed.as_ref().map_or(fits, |guessed| guessed.equals(&spelled)),
+                    Target::File(file.clone()),
+                ));
             }
         }
         found
+    }
+
+    /// What is in the folder that `name` starts with, below each of `dirs`.
+    fn listing<'l>(&self, name: &str, dirs: &[PathBuf], listings: &'l mut Listings) -> &'l [(Box<str>, PathBuf)] {
+        let folder = &name[..name.rfind('/').map_or(0, |slash| slash + 1)];
+        let list = |dir: PathBuf| fs::names(self.world.db, &dir).map(move |name| (name.into(), dir.join(name)));
+        listings
+            .entry(folder.to_owned())
+            .or_insert_with(|| dirs.iter().flat_map(|dir| list(fs::normalize(&dir.join(folder)))).collect())
     }
 
     fn missing_file(&self, name: Option<Data>, candidates: usize) -> Fault {

@@ -281,7 +281,10 @@ pub fn combine(under: &Value, over: &Value, recursive: bool) -> Value {
     let over = over.to_map().unwrap_or_else(|| unknown(over)).spelled_out();
     if let Some(rest) = over.rest {
         merged = merged.spelled_out();
-        for (key, entry) in &mut merged.entries {
+        // Going through the result meets `rest`'s own items anyway, so only a read by key need allow for it.
+        let is_unlisted = rest.shape.keys().is_empty();
+        merged.overridden |= is_unlisted;
+        for (key, entry) in merged.entries.iter_mut().filter(|_| !is_unlisted) {
             let theirs = rest.key(key);
             *entry = Entry {
                 when: entry.when | theirs.when,

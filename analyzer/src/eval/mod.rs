@@ -63,6 +63,8 @@ pub struct Eval<'a> {
     pub task: Option<&'a Task>,
     /// The condition under which the code at hand runs.
     pub path: Cond,
+    /// Holds for all that is being evaluated, so a definition that it implies is certain.
+    reach: Cond,
     pub log: Log,
     /// The lane's hosts disagree: the result is void, and each of these parts must be evaluated apart.
     pub split: Option<Vec<Vec<HostId>>>,
@@ -120,6 +122,7 @@ impl<'a> Eval<'a> {
             scope,
             task,
             path,
+            reach: path,
             log: Log::default(),
             split: None,
             peers: Vec::new(),
@@ -139,6 +142,14 @@ impl<'a> Eval<'a> {
 
     pub fn full_tank(world: &World) -> u32 {
         FUEL.saturating_add(FUEL_PER_HOST.saturating_mul(world.lanes.hosts() as u32))
+    }
+
+    /// Sets the path, and reads variables as they are on it. To be used outside any template.
+    pub fn focus(&mut self, path: Cond) {
+        if self.reach != path {
+            self.answers.clear();
+        }
+        (self.path, self.reach) = (path, path);
     }
 
     /// Runs `work` on the part of the path where `cond` holds.
@@ -303,6 +314,10 @@ impl<'a> Eval<'a> {
     pub fn set_pending(&mut self, name: Name, slot: Slot) {
         self.pending.write(name, slot);
         self.forget();
+    }
+
+    pub fn take_pending(&mut self) -> Slots {
+        std::mem::take(&mut self.pending)
     }
 
     pub fn bound(&self) -> &[(Name, Slot)] {

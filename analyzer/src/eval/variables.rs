@@ -181,9 +181,12 @@ impl Eval<'_> {
                 Source::Written(lazy) => (lazy.as_const().cloned().map_or(Value::NONE, Value::Known), None),
             };
             let mut found = self.as_host_has_it(Found { when: definition.when, value, doubt }, self.viewpoint);
+            if self.reach.implies(found.when) {
+                found.when = Cond::TRUE;
+            }
             let merges = merging && answer.found.value.is_map();
             let wins = if merges { found.when } else { found.when & !answer.found.when };
-            if wins.is_false() && found.doubt.is_none() {
+            if (self.reach & wins).is_false() && found.doubt.is_none() {
                 continue;
             }
             if let Source::Written(lazy) = &definition.source
@@ -199,6 +202,9 @@ impl Eval<'_> {
                 answer.found.value = Value::pick(found.when, merged, answer.found.value);
             }
             answer.found = answer.found.or(found);
+            if self.reach.implies(answer.found.when) {
+                answer.found.when = Cond::TRUE;
+            }
         }
         if !answer.found.when.is_true() {
             answer.found = answer.found.clone().or(self.unseen(name));

@@ -13,8 +13,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Sym, Traits, Who};
 
-/// The steps that one operation may take before its result becomes an opaque atom.
-const BUDGET: u32 = 200_000;
+/// The steps that one operation may take before its result becomes an opaque atom, beside some for each host.
+const BUDGET: usize = 2_000;
+const BUDGET_PER_HOST: usize = 16;
 
 /// A condition on the run: an index into the store, with negation in the lowest bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -134,6 +135,9 @@ impl Atom {
     pub(super) fn new(owner: Option<Who>, traits: Traits) -> Atom {
         STORE.with_borrow_mut(|store| {
             store.atoms.push((owner, traits));
+            if let Some(Who::Host(host)) = owner {
+                store.hosts = store.hosts.max(host + 1);
+            }
             Atom(store.atoms.len() as u32 - 1)
         })
     }
@@ -217,7 +221,7 @@ fn trivial_and(a: Cond, b: Cond) -> Option<Cond> {
 }
 
 fn hard_and(a: Cond, b: Cond) -> Cond {
-    STORE.with_borrow_mut(|store| store.and(a, b, &mut BUDGET.clone())).unwrap_or_else(|| {
+    STORE.with_borrow_mut(|store| store.and(a, b, &mut (BUDGET + BUDGET_PER_HOST * store.hosts))).unwrap_or_else(|| {
         let too_hard = Sym::opaque().truth();
         STORE.with_borrow_mut(|store| store.conjunctions.insert((a.min(b), a.max(b)), too_hard));
         too_hard
@@ -238,6 +242,8 @@ struct Node {
 pub(super) struct Diagrams {
     nodes: Vec<Node>,
     atoms: Vec<(Option<Who>, Traits)>,
+    /// How many hosts may have atoms.
+    hosts: usize,
     unique: FxHashMap<(Atom, Cond, Cond), Cond>,
     conjunctions: FxHashMap<(Cond, Cond), Cond>,
 }
@@ -253,6 +259,7 @@ impl Default for Diagrams {
         let leaf = Node { rank: u64::MAX, atom: Atom(0), high: Cond::TRUE, low: Cond::TRUE, traits: Traits::NONE };
         Diagrams {
             nodes: vec![leaf],
+            hosts: 0,
             atoms: Vec::new(),
             unique: FxHashMap::default(),
             conjunctions: FxHashMap::default(),
@@ -293,7 +300,7 @@ impl Diagrams {
         cond
     }
 
-    fn and(&mut self, a: Cond, b: Cond, budget: &mut u32) -> Option<Cond> {
+    fn and(&mut self, a: Cond, b: Cond, budget: &mut usize) -> Option<Cond> {
         let key = (a.min(b), a.max(b));
         if let Some(known) = trivial_and(a, b).or_else(|| self.conjunctions.get(&key).copied()) {
             return Some(known);

@@ -228,9 +228,10 @@ impl Run<'_> {
     fn import_tasks(&mut self, task: &Arc<Task>, scope: &Rc<Scope>, nodes: &mut Vec<Node>) {
         let Some(written) = task.arg("_raw_params").or(task.arg("file")) else { return };
         let Some(name) = self.static_name(scope, Some(task), written) else { return };
-        let includers: Vec<&Path> = scope.files.iter().rev().map(|file| file.as_path()).collect();
+
         let role = scope.role.as_ref().map(|role| role.location.path.as_path());
-        let Some(path) = search::task_file(self.world.db, &self.world.search, &name, role, &includers, false) else {
+        let Some(path) = search::task_file(self.world.db, &self.world.search, &name, role, &scope.includers(), false)
+        else {
             return if task.action == "include" {
                 nodes.extend(self.leaf(task, scope))
             } else {

@@ -137,7 +137,7 @@ impl Run<'_> {
             prompts: play.vars_prompt.clone(),
             ..PlayScope::default()
         });
-        scope.files.push(file.to_owned());
+        (scope.files, scope.outer_files) = (vec![file.to_owned()], 1);
         scope.collections.extend(collection);
         self.handlers.clear();
         self.play_ended = Cond::FALSE;

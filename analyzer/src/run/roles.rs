@@ -292,7 +292,7 @@ impl Run<'_> {
             included: application.included,
             parent: parent.clone(),
         });
-        scope.role = Some(run.clone());
+        (scope.role, scope.outer_files) = (Some(run.clone()), scope.files.len());
         scope.collections.splice(..0, loaded.location.collection.into_iter().chain(role.collections.iter().copied()));
         for (index, dependency) in &loaded.dependencies {
             self.entry(&role.dependencies[*index], dependency, &scope, application.included, nodes);

@@ -60,6 +60,7 @@ impl<'a> Run<'a> {
             dialect: Dialect { ansible: invocation.ansible, jinja: invocation.jinja },
             search: Search::new(&config, cwd, cwd),
             playbooks: Vec::new(),
+            listed_groups: usize::MAX,
             lanes: Lanes::default(),
             host_vars: Vec::new(),
             extra_vars: extra_vars.iter().map(|file| file.vars.clone()).collect(),
@@ -107,7 +108,7 @@ impl<'a> Run<'a> {
             run.note(Rule::UnreadInventory, Severity::Warning, problem.span, problem.message, problem.help);
         }
         run.construct();
-        run.world.reads_vars_files = true;
+        (run.world.reads_vars_files, run.world.listed_groups) = (true, run.world.inventory.groups.len());
         run
     }
 

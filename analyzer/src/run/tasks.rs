@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// When only the run can tell which host is first, this many are considered.
-const MOST_RUNNERS: usize = 8;
+const MOST_RUNNERS: usize = 3;
 
 impl Run<'_> {
     pub(super) fn task(&mut self, task: &Arc<Task>, scope: &Scope, active: &Active) {
@@ -23,6 +23,7 @@ impl Run<'_> {
             return;
         }
         self.world.step += 1;
+
         let meta = task.arg("_raw_params").and_then(Lazy::as_written).filter(|_| task.action == "meta");
         if meta == Some("flush_handlers") && !self.world.dialect.conditional_flush() {
             return self.flush_handlers(&active);

@@ -102,7 +102,10 @@ impl World<'_> {
             for (group, name) in self.inventory.groups.keys().enumerate() {
                 let members =
                     self.inventory.members(group).into_iter().map(|host| (host, self.membership(host, group)));
-                groups.set(name.as_str(), self.names(members));
+                let members = self.names(members);
+                // A group that the run makes exists only once some host has joined it.
+                let exists = if group < self.listed_groups { None } else { members.has_at_least(1) };
+                groups.set_when(name.as_str(), exists.unwrap_or(Cond::TRUE), members);
             }
             if self.stand_in.is_some() || !self.nameless_groups.is_empty() {
                 static GROUPS: crate::knowledge::Shape =

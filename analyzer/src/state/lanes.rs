@@ -62,7 +62,7 @@ pub struct Lane {
     /// From `include_vars`, oldest first.
     pub included: FxHashMap<Name, Vec<(Cond, Var)>>,
     /// From `set_fact` and `register`.
-    pub set: Slots,
+    pub set: Layers,
     /// The loop variables of the enclosing includes, outermost first.
     pub items: Vec<(Name, Slot)>,
     /// The paths that tasks have made on the host.
@@ -96,6 +96,36 @@ pub struct Slot {
 
 #[derive(Clone, Default)]
 pub struct Slots(pub FxHashMap<Name, Slot>);
+
+/// For each name, what was written under each condition, oldest first. A task that runs under the condition of the
+/// latest write needs no more than that one, however tangled the others are.
+#[derive(Clone, Default)]
+pub struct Layers(pub FxHashMap<Name, Vec<Slot>>);
+
+impl Layers {
+    /// Older writes than this many are merged.
+    const MOST: usize = 12;
+
+    pub fn write(&mut self, name: Name, slot: Slot) {
+        if slot.when.is_false() {
+            return;
+        }
+        let layers = self.0.entry(name).or_default();
+        while layers.last().is_some_and(|last| last.when.implies(slot.when)) {
+            layers.pop();
+        }
+        layers.push(slot);
+        if layers.len() > Layers::MOST {
+            let oldest = layers.remove(0);
+            let next = &mut layers[0];
+            if next.value != oldest.value {
+                next.value = Value::opaque();
+            }
+            next.when |= oldest.when;
+            next.secret |= oldest.secret;
+        }
+    }
+}
 
 impl Slot {
     pub fn localize(&self, host: HostId) -> Slot {
@@ -153,7 +183,7 @@ impl Lane {
             facts: Slots::default(),
             vars_files: Vec::new(),
             included: FxHashMap::default(),
-            set: Slots::default(),
+            set: Layers::default(),
             items: Vec::new(),
             paths: FxHashMap::default(),
             failed: Cond::FALSE,
@@ -166,9 +196,8 @@ impl Lane {
     }
 
     fn localize(&mut self, host: HostId) {
-        let slots =
-            [&mut self.added, &mut self.facts, &mut self.set].into_iter().flat_map(|slots| slots.0.values_mut());
-        for slot in slots.chain(self.items.iter_mut().map(|(_, slot)| slot)) {
+        let slots = [&mut self.added, &mut self.facts].into_iter().flat_map(|slots| slots.0.values_mut());
+        for slot in slots.chain(self.set.0.values_mut().flatten()).chain(self.items.iter_mut().map(|(_, slot)| slot)) {
             *slot = slot.localize(host);
         }
         self.paths = self.paths.iter().map(|(path, when)| (path.localize(host), when.localize(host))).collect();

@@ -44,6 +44,8 @@ pub struct World<'a> {
     pub search: Search,
     pub playbooks: Vec<PathBuf>,
     pub inventory: Inventory,
+    /// How many groups there were before the first play.
+    pub listed_groups: usize,
     pub lanes: Lanes,
     /// Each host's own variables: from the inventory, then from `host_vars`.
     pub host_vars: Vec<Vec<Arc<Vars>>>,

@@ -1,6 +1,11 @@
 //! What encloses a task: its play, its role, and the blocks and includes above it.
 
-use std::{cell::RefCell, path::PathBuf, rc::Rc, sync::Arc};
+use std::{
+    cell::RefCell,
+    path::{Path, PathBuf},
+    rc::Rc,
+    sync::Arc,
+};
 
 use playproof_graph::{
     Name, Span,
@@ -19,6 +24,8 @@ pub struct Scope {
     pub collections: Vec<Name>,
     /// The task files being run, outermost first.
     pub files: Vec<PathBuf>,
+    /// How many of `files` belong to the play or to outer roles.
+    pub outer_files: usize,
     /// A failure here goes to a `rescue`.
     pub rescued: bool,
     /// Tags do not select among handlers.
@@ -134,9 +141,15 @@ impl Scope {
             tags: Vec::new(),
             collections: Vec::new(),
             files: Vec::new(),
+            outer_files: 0,
             rescued: false,
             in_handler: false,
         }
+    }
+
+    /// The task files through which the task was reached within its role, innermost first.
+    pub fn includers(&self) -> Vec<&Path> {
+        self.files[self.outer_files..].iter().rev().map(PathBuf::as_path).collect()
     }
 
     /// The keywords that apply to a task with `own`, outermost first.

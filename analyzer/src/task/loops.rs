@@ -15,6 +15,9 @@ use crate::{
     value::{Fault, Item, Map, Raised, Value},
 };
 
+/// The outcomes of this many items that may or may not run are told apart in the loop's own result.
+const MOST_CONDITIONAL: usize = 3;
+
 impl Execution<'_, '_> {
     pub(super) fn looped(&mut self, looping: &Loop) -> Attempt {
         let (path, mark) = (self.eval.path, self.eval.log.raised.len());
@@ -31,11 +34,11 @@ impl Execution<'_, '_> {
         let index_var = self.control_name(looping.index_var.as_ref());
         let extended = !self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE).is_false();
         let exact = items.iter().all(Item::is_certain);
-        let mut any_secret = secret;
+        let (mut any_secret, mut conditional, mut others) = (secret, 0, [None, None]);
         let (mut results, mut stopped, mut all_skipped) = (Vec::new(), unusable, Cond::TRUE);
         for (index, item) in items.iter().enumerate() {
             let when = item.when & !stopped;
-            self.eval.path = path & when;
+            self.eval.focus(path & when);
             if self.eval.path.is_false() || !self.eval.burn() {
                 continue;
             }
@@ -63,8 +66,20 @@ impl Execution<'_, '_> {
             let label_failed = self.label(looping.label.as_ref());
             whole.ran |= attempt.ran;
             whole.broken |= attempt.broken | label_failed;
-            whole.result.changed |= when & attempt.result.changed;
-            whole.result.failed |= when & attempt.result.failed;
+            // Which of many conditional items changed or failed makes a vast diagram, and is never asked.
+            conditional += usize::from(!path.implies(attempt.ran) && !attempt.ran.is_false());
+            let sums = [
+                (&mut whole.result.changed, attempt.result.changed),
+                (&mut whole.result.failed, attempt.result.failed),
+            ];
+            for ((sum, own), other) in sums.into_iter().zip(&mut others) {
+                let is_exact = conditional <= MOST_CONDITIONAL || own.is_false() || attempt.ran.implies(own);
+                *sum |= if is_exact {
+                    when & own
+                } else {
+                    attempt.ran & *other.get_or_insert_with(|| self.fresh(&shapes::BOOL).truth())
+                };
+            }
             all_skipped &= !when | attempt.result.skipped;
             if let Some((register, span)) = self.task.register {
                 self.eval.log.secret |= secret;
@@ -77,7 +92,9 @@ impl Execution<'_, '_> {
                 stopped |= self.eval.path & self.eval.conditionals(&looping.break_when);
             }
         }
-        (self.eval.path, self.eval.log.secret) = (path, any_secret);
+        self.eval.log.secret = any_secret;
+        self.eval.focus(path);
+
         if whole.ran.is_false() {
             // A false `when` would have forgiven an undefined source.
             self.eval.log.reads[..source_reads.0].iter_mut().for_each(|read| read.shielded = true);

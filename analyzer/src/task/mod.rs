@@ -35,6 +35,8 @@ struct Execution<'e, 'a> {
     task: &'a Task,
     ignored: Cond,
     effects: Vec<Effect>,
+    /// The names that the loop's items have set for the host itself.
+    deferred: Vec<Name>,
     /// The position of the item at hand, and whether it stands for several.
     index: usize,
     repeats: bool,
@@ -52,8 +54,16 @@ struct Attempt {
 pub fn execute<'a>(eval: &mut Eval<'a>, task: &'a Task) -> Outcome {
     let setting = eval.scope.keyword(&task.keywords, |keywords| &keywords.ignore_errors);
     let ignored = eval.forgiving(|eval| eval.switch(setting)).0.unwrap_or(Cond::FALSE);
-    let mut execution =
-        Execution { eval, task, ignored, effects: Vec::new(), index: 0, repeats: false, owner: Owner::Itself };
+    let mut execution = Execution {
+        eval,
+        task,
+        ignored,
+        effects: Vec::new(),
+        deferred: Vec::new(),
+        index: 0,
+        repeats: false,
+        owner: Owner::Itself,
+    };
     let attempt = match &task.looping {
         Some(looping) => execution.looped(looping),
         None => {
@@ -83,7 +93,8 @@ impl<'a> Execution<'_, 'a> {
             return Attempt { ran, broken: undecided, result: self.skipped() };
         }
         // What `when` read decides whether the task runs, but is no part of what it computes.
-        (self.eval.path, self.eval.log.secret) = (ran, false);
+        self.eval.log.secret = false;
+        self.eval.focus(ran);
         let mark = self.eval.log.raised.len();
         let notify = self.keywords();
         let arguments = self.arguments();
@@ -98,7 +109,7 @@ impl<'a> Execution<'_, 'a> {
                 name: name.value,
             });
         }
-        self.eval.path = path;
+        self.eval.focus(path);
         let result = if path.implies(ran) { result } else { result.or_else(ran, self.skipped()) };
         Attempt { ran, broken: broken | undecided, result }
     }
@@ -116,17 +127,17 @@ impl<'a> Execution<'_, 'a> {
         }
         let value = if self.eval.scope.rescued { result.value } else { result.value.given(!failed) };
         self.owner = Owner::Itself;
-        if let Some((name, span)) = self.task.register {
-            self.effects.push(Effect::Write {
-                owner: Owner::Itself,
-                store: Store::Set,
-                name,
-                slot: Slot { span, ..self.slot(value.clone()) },
-            });
-        }
+
         for (name, ..) in &self.task.projections {
             self.write(Store::Set, *name, Cond::TRUE, Value::opaque());
         }
+        let own = self.eval.take_pending().0.into_iter().filter(|(name, _)| self.deferred.contains(name));
+        let register = self.task.register.map(|(name, span)| (name, Slot { span, ..self.slot(value) }));
+        self.effects.extend(
+            own.chain(register)
+                .map(|(name, slot)| Effect::Write { owner: Owner::Itself, store: Store::Set, name, slot })
+                .collect::<Vec<_>>(),
+        );
         Outcome { ran, ignored: self.ignored, effects: self.effects }
     }
 
@@ -179,6 +190,10 @@ impl<'a> Execution<'_, 'a> {
         let slot = Slot { when: self.eval.path & when, ..self.slot(value) };
         if self.task.looping.is_some() && store == Store::Set {
             self.eval.set_pending(name, slot.clone());
+            // What a loop sets for itself is written once, as it stands after the last item.
+            if self.owner == Owner::Itself {
+                return self.deferred.extend((!self.deferred.contains(&name)).then_some(name));
+            }
         }
         self.effects.push(Effect::Write { owner: self.owner, store, name, slot });
     }

@@ -166,6 +166,7 @@ fn merge_maps(arms: &[(Cond, Value)]) -> Value {
     if maps.iter().any(|(_, map)| map.rest.is_some()) {
         merged.rest = Some(Sym::unique(None, &shapes::MAP, Traits::OPAQUE));
     }
+    merged.overridden = maps.iter().any(|(_, map)| map.overridden);
     merged.origin = maps.iter().find_map(|(_, map)| map.origin);
     merged.finish()
 }

@@ -35,6 +35,8 @@ pub struct Map {
     pub entries: IndexMap<Data, Entry, FxBuildHasher>,
     /// Answers for every other key.
     pub rest: Option<Sym>,
+    /// `rest` may hold the listed keys too, and then its values win.
+    pub overridden: bool,
     /// The task whose result this is.
     pub origin: Option<Span>,
     pub traits: Traits,

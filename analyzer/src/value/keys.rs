@@ -53,6 +53,7 @@ impl Value {
                     doubt: None,
                 });
                 match (own.unwrap_or(Found::ABSENT), &map.rest) {
+                    (own, Some(rest)) if map.overridden => rest.key(key).or(own),
                     // Only the executor sets these in a result, however open the module's own part is.
                     (own, _)
                         if map.origin.is_some() && matches!(key.as_str(), Some("skipped" | "failed" | "changed")) =>

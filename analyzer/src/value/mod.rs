@@ -202,7 +202,14 @@ impl Value {
                     (key.clone(), Entry { when: entry.when.localize(host), value: entry.value.localize(host) })
                 });
                 let rest = map.rest.as_ref().and_then(|rest| rest.localize(host).as_sym().cloned());
-                Map { entries: entries.collect(), rest, origin: map.origin, traits: Traits::NONE }.finish()
+                Map {
+                    entries: entries.collect(),
+                    rest,
+                    overridden: map.overridden,
+                    origin: map.origin,
+                    traits: Traits::NONE,
+                }
+                .finish()
             }
             Value::Choice(choice) => Value::choice(
                 choice.arms.iter().map(|(when, value)| (when.localize(host), value.localize(host))).collect(),
