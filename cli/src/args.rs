@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, builder::OsStringValueParser};
 use playproof_graph::Version;
 
-use crate::commands::{analyze, init, inputs, snapshot};
+use crate::commands::{analyze, explain, graph, init, inputs, question, snapshot};
 
 /// Proves which Ansible variables are defined when each task is reached.
 #[derive(Debug, Parser)]
@@ -22,6 +22,14 @@ pub struct Cli {
 pub enum Command {
     /// Say which reads of variables would fail in an ansible-playbook command
     Analyze(analyze::Options),
+    /// Say which hosts and groups are safe as --limit, and which hosts the others need
+    Limits(question::Options),
+    /// Say which tags are safe under --tags and --skip-tags
+    Tags(question::Options),
+    /// Say whether a variable is defined for a host, its value, and which definition wins
+    Explain(explain::Options),
+    /// Draw where variables are set and read
+    Graph(graph::Options),
     /// List the variables that a role or playbook needs from outside
     Inputs(inputs::Options),
     /// Write a first playproof.yml

@@ -43,7 +43,9 @@ impl Eval<'_> {
     /// A key of `ansible_facts`.
     pub(super) fn find_fact(&mut self, who: Who, name: Name) -> Found {
         let found = self.fact(who, name);
-        self.log.secret |= self.lane_of(who).facts.0.get(&name).is_some_and(|slot| slot.secret);
+        let (stored, prefixed) = (&self.lane_of(who).facts.0, || Name::from_existing(&format!("ansible_{name}")));
+        let slot = if stored.is_empty() { None } else { stored.get(&name).or_else(|| stored.get(&prefixed()?)) };
+        self.log.secret |= slot.is_some_and(|slot| slot.secret);
         self.depend(|| Dependency::Fact(who, name, found.clone()));
         found
     }

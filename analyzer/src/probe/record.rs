@@ -240,6 +240,8 @@ impl Moment<'_, '_> {
 
     fn origins(&mut self, glimpse: &Glimpse, path: Cond, owner: Option<HostId>) -> Vec<Origin> {
         let (world, mut origins) = (self.eval.world, Vec::<Origin>::new());
+        let facts = &owner.map_or(self.eval.lane, |host| world.lanes.of(host)).facts.0;
+        let is_secret_fact = glimpse.subject.and_then(|(name, _)| facts.get(&name)).is_some_and(|slot| slot.secret);
         let (mut taken, mut winner) = (Cond::FALSE, None);
         for definition in &glimpse.definitions {
             let when = owner.map_or(definition.when, |host| definition.when.localize(host));
@@ -262,7 +264,7 @@ impl Moment<'_, '_> {
             taken |= when;
             let value = match &definition.source {
                 _ if definition.secret || self.eval.hides_output() => None,
-                Source::Stored(..) if glimpse.secret && definition.level == Level::Fact => None,
+                Source::Stored(..) if definition.level == Level::Fact && is_secret_fact => None,
                 Source::Written(lazy) if matches!(lazy.kind, LazyKind::Vault(_)) => None,
                 Source::Written(lazy) => Some(text::written(lazy)),
                 Source::Stored(value, _) => {

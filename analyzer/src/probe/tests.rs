@@ -10,8 +10,9 @@ const SITE: &str = "\
 - hosts: cp
   tasks:
     - set_fact: {token: abc}
-    - set_fact: {hidden: hunter2, cacheable: true}
+    - set_fact: {hidden: hunter2, ansible_key: hunter2, stale: hunter2, cacheable: true}
       no_log: true
+    - set_fact: {stale: fresh}
 - hosts: nodes
   vars: {url: 'http://{{ hostvars.cp1.token }}', colour: red}
   tasks:
@@ -102,6 +103,7 @@ fn secrets_are_masked() {
         assert!(sightings[0].secret, "{expression}");
         seen.extend(sightings);
     }
+    seen.extend(["stale", "ansible_facts.key"].into_iter().flat_map(|expression| ask(expression, "cp1", None)));
     assert!(!format!("{seen:?}").contains("hunter2"));
 }
 

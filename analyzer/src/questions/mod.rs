@@ -15,7 +15,7 @@ mod tests;
 pub use correction::{Correction, corrections};
 pub use limits::{Limit, LimitKind, Limits, limits};
 pub use subsets::Coverage;
-pub use tags::{TagRow, tags};
+pub use tags::{TagRow, Tags, tags};
 
 use std::{
     sync::{

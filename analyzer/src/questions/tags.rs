@@ -22,6 +22,16 @@ const MOST_REPAIR_RUNS: usize = 8;
 const MOST_GUESSES: usize = 6;
 
 #[derive(Debug)]
+pub struct Tags {
+    /// By name.
+    pub rows: Vec<TagRow>,
+    /// The tags that some run met, and Ansible's special ones.
+    pub known: BTreeSet<Name>,
+    /// The run without `--tags` and `--skip-tags`.
+    pub whole: Arc<Report>,
+}
+
+#[derive(Debug)]
 pub struct TagRow {
     pub tag: Name,
     /// `--tags` or `--skip-tags`.
@@ -31,8 +41,8 @@ pub struct TagRow {
     pub safe_with: Vec<Name>,
 }
 
-/// Two rows for each tag, by name, and the run without either flag. The error is that run, if it cannot be analyzed.
-pub fn tags(db: &Database, invocation: &Invocation, triage: Triage) -> Result<(Vec<TagRow>, Arc<Report>), Arc<Report>> {
+/// Tries the tags that the command names, or else all. The error is the run without tags, if it cannot be analyzed.
+pub fn tags(db: &Database, invocation: &Invocation, triage: Triage) -> Result<Tags, Arc<Report>> {
     let untagged = Invocation { tags: Vec::new(), skip_tags: Vec::new(), ..invocation.clone() };
     let whole = Whole::new(db, untagged, triage).analyzable()?;
     let row = |db: &Database, &(tag, flag): &(Name, Flag)| {
@@ -41,19 +51,22 @@ pub fn tags(db: &Database, invocation: &Invocation, triage: Triage) -> Result<(V
         let safe_with = trial.caused.safety.breaks().then(|| search.find(&[tag], &trial)).flatten().unwrap_or_default();
         (TagRow { tag, flag, caused: trial.caused, safe_with }, trial.report)
     };
-    let (mut rows, mut seen, mut met) =
-        (Vec::new(), BTreeSet::from(SPECIAL.map(Name::from)), whole.report.tags.clone());
+    let named = |tags: &[String], flag| tags.iter().map(|tag| (Name::from(tag), flag)).collect::<Vec<_>>();
+    let mut questions = [named(&invocation.tags, Flag::Tags), named(&invocation.skip_tags, Flag::SkipTags)].concat();
+    let tries_all = questions.is_empty();
+    let (mut rows, mut known) = (Vec::new(), BTreeSet::from(SPECIAL.map(Name::from)));
+    let mut met = whole.report.tags.clone();
     // A tag can select an include that the whole run passes over, with more tags inside.
-    while !met.is_empty() {
-        let fresh = met.drain(..).filter(|tag| seen.insert(*tag));
-        let questions: Vec<_> = fresh.flat_map(|tag| [(tag, Flag::Tags), (tag, Flag::SkipTags)]).collect();
-        for (row, report) in in_parallel(db, &questions, row) {
+    while !met.is_empty() || !questions.is_empty() {
+        let fresh = met.drain(..).filter(|tag| known.insert(*tag) && tries_all);
+        questions.extend(fresh.flat_map(|tag| [(tag, Flag::Tags), (tag, Flag::SkipTags)]));
+        for (row, report) in in_parallel(db, &std::mem::take(&mut questions), row) {
             rows.push(row);
             met.extend(&report.tags);
         }
     }
     rows.sort_by_key(|row| row.tag);
-    Ok((rows, whole.report))
+    Ok(Tags { rows, known, whole: whole.report })
 }
 
 /// Looks for tags to add: under `--tags` those of the setters, and under `--skip-tags` those of the readers.

@@ -122,7 +122,7 @@ fn a_correction_survives_an_exclusion() {
 #[test]
 fn tags_are_added_until_nothing_breaks() {
     let (db, invocation) = cluster(1, TAGGED);
-    let (rows, _) = tags(&db, &invocation, &as_found).expect("the project can be analyzed");
+    let rows = tags(&db, &invocation, &as_found).expect("the project can be analyzed").rows;
     let broken = rows.iter().filter(|row| row.caused.safety.breaks());
     let broken: Vec<_> = broken.map(|row| (row.flag, row.tag.as_str(), joined(&row.safe_with))).collect();
     let expected = [

@@ -254,6 +254,13 @@ impl<'a> Run<'a> {
             let message = if any_hosts { "the run reaches no task" } else { "no play matches any host" };
             self.note(Rule::NothingToRun, Severity::Note, nowhere, message.into(), None);
         }
+        let (invocation, met) = (self.world.invocation, self.history.tags.clone());
+        for tag in invocation.tags.iter().chain(&invocation.skip_tags).filter(|tag| !met.contains(&Name::from(*tag))) {
+            if let Some(near) = nearest(tag, met.iter().map(Name::as_str)) {
+                let help = Some(format!("did you mean `{near}`?"));
+                self.note(Rule::NothingToRun, Severity::Note, nowhere, format!("the run meets no tag `{tag}`"), help);
+            }
+        }
         for spot in self.world.blind_spots.clone().into_iter().filter(|spot| spot.reason == LOCKED_VAULT) {
             let help = "pass --vault-password-file to check the variables in it".to_string();
             self.note(

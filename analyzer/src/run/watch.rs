@@ -3,7 +3,7 @@
 use super::{Active, Run};
 use crate::{
     logic::Cond,
-    state::{PlayScope, Scope},
+    state::{Lane, PlayScope, Scope},
 };
 
 impl Run<'_> {
@@ -15,7 +15,8 @@ impl Run<'_> {
 
     /// For the hosts that no play has.
     pub(super) fn watch_end_of_run(&mut self) {
-        let lanes = self.world.lanes.iter().map(|lane| (lane.id, Cond::TRUE)).collect();
+        let is_listed = |lane: &&Lane| !self.world.inventory.hosts[lane.hosts[0]].implicit;
+        let lanes = self.world.lanes.iter().filter(is_listed).map(|lane| (lane.id, Cond::TRUE)).collect();
         self.watch_end_of_play(&Scope::new(PlayScope::default()), &lanes);
     }
 }

@@ -80,5 +80,6 @@ pub fn find(db: &Database, workspace: &Workspace, options: &Options) -> Result<O
     let report_unused = run::covers_project(workspace, &options.run);
     let mut outcome = Outcome::new(db, workspace, runs.into_iter().zip(reports).collect(), report_unused);
     outcome.apply_baseline(&baseline);
+    progress::during("looking for a command that works", || super::corrections::add(db, workspace, &mut outcome));
     Ok(outcome)
 }

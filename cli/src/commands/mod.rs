@@ -1,10 +1,17 @@
 //! One module for each subcommand.
 
 pub mod analyze;
+pub mod explain;
+pub mod graph;
 pub mod init;
 pub mod inputs;
+pub mod limits;
+pub mod question;
 pub mod rules;
 pub mod snapshot;
+pub mod tags;
+
+mod corrections;
 
 use std::{io, path::Path};
 
@@ -58,6 +65,10 @@ fn dispatch(db: &Database, here: &Workspace, command: Command) -> Result<Status,
     let print = |text: &str| output::print(text).map(|()| Status::Passed).map_err(Failure::from);
     match command {
         Command::Analyze(options) => analyze::run(db, here, &options),
+        Command::Limits(options) => limits::run(db, &here.open(db)?, &options),
+        Command::Tags(options) => tags::run(db, &here.open(db)?, &options),
+        Command::Explain(options) => explain::run(db, &here.open(db)?, &options),
+        Command::Graph(options) => graph::run(db, &here.open(db)?, &options),
         Command::Inputs(options) => inputs::run(db, &here.open(db)?, &options),
         Command::Init(options) => init::run(db, here, &options),
         Command::Snapshot(options) => snapshot::run(here, &options),

@@ -140,6 +140,13 @@ pub fn finding_from(rule: Rule, severity: Severity, problem: Problem) -> Finding
     }
 }
 
+/// The severity of one finding after levels, exclusions and suppressions. None if it is silenced.
+pub fn severity(db: &Database, workspace: &Workspace, finding: &Finding) -> Option<Severity> {
+    let is_suppressed = || Suppressions::new(&Sources::new(db, &workspace.cwd)).silence(finding);
+    let severity = workspace.settings.severity(finding.rule, finding.severity);
+    severity.filter(|_| !is_excluded(workspace, finding.span) && !is_suppressed())
+}
+
 fn is_excluded(workspace: &Workspace, span: Span) -> bool {
     let within = span.path().strip_prefix(&workspace.root);
     within.is_ok_and(|path| path.ancestors().any(|part| workspace.settings.exclude.is_match(part)))

@@ -4,6 +4,7 @@ mod analyze;
 mod docs;
 mod lsp;
 mod project;
+mod questions;
 mod rules;
 mod secrets;
 mod settings;

@@ -28,9 +28,9 @@ def generate(seed: int) -> Project:
 
 
 class Generator:
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, groups: dict[str, list[str]] | None = None) -> None:
         self.random = random
-        groups = random.choices(INVENTORIES, [4, 3, 2, 1])[0]
+        groups = groups or random.choices(INVENTORIES, [4, 3, 2, 1])[0]
         self.groups = groups | {"all": list(dict.fromkeys(groups["web"] + groups["db"]))}
         self.files: dict[str, Any] = {"hosts": "", "site.yml": [], "group_vars/all.yml": {}}
         self.expressions = Expressions(random, Model(self.groups), self.files)
