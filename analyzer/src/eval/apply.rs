@@ -73,6 +73,13 @@ impl Arguments {
         self.values().fold(Traits::NONE, |all, value| all | value.traits())
     }
 
+    /// Whether one of them is a choice among known values, and the others are known.
+    pub fn is_table(&self) -> bool {
+        let is_table = |value: &Value| matches!(value, Value::Choice(choice) if choice.arms.iter().all(|(_, arm)| arm.as_known().is_some()));
+        let mut unknown = self.values().filter(|value| value.as_known().is_none());
+        unknown.next().is_some_and(is_table) && unknown.next().is_none()
+    }
+
     /// Whether [`crate::python`] can compute with them, host by host if need be.
     pub fn are_concrete(&self) -> bool {
         self.traits().without(Traits::MINE) == Traits::NONE
@@ -119,6 +126,9 @@ impl Eval<'_> {
         if arguments.are_concrete() {
             return self.for_each_host(function, returns, arguments);
         }
+        if let Some(value) = arguments.is_table().then(|| self.for_each_arm(function, &arguments)).flatten() {
+            return value;
+        }
         let combinations = arguments.values().fold(1usize, |product, value| match value {
             Value::Choice(choice) => product.saturating_mul(choice.arms.len()),
             Value::Truth(_) => product.saturating_mul(2),
@@ -157,6 +167,23 @@ impl Eval<'_> {
         if self.split.is_none() && self.lane.hosts.len() > 1 {
             self.split = Some(partition(&self.lane.hosts, |host| host));
         }
+    }
+
+    /// The same tests of the platform come up again and again, so each is computed once. `None` if a call stops.
+    fn for_each_arm(&mut self, function: Pure, arguments: &Arguments) -> Option<Value> {
+        let mut key = (function, arguments.clone());
+        if let Some(value) = self.world.caches.calls.borrow().get(&key) {
+            return Some(value.clone());
+        }
+        let position = arguments.values().position(Value::is_choice)?;
+        let mut arms = arguments.values().nth(position)?.arms().into_owned();
+        for (_, arm) in &mut arms {
+            *key.1.values_mut().nth(position)? = arm.clone();
+            *arm = self.compute(function, &key.1, None).ok()?.into();
+        }
+        let value = Value::choice(arms);
+        self.world.caches.calls.borrow_mut().insert((function, arguments.clone()), value.clone());
+        Some(value)
     }
 
     /// Computes for every host of the kind, not only of the lane, so that the result keeps its identity in a split.

@@ -92,6 +92,9 @@ impl Eval<'_> {
 
     pub(super) fn contains(&mut self, container: &Value, wanted: &Value) -> Cond {
         match (container, wanted) {
+            _ if wanted.is_choice() && container.as_known().is_some() && Arguments::of([wanted.clone()]).is_table() => {
+                self.computed(CompareOp::In, wanted, container)
+            }
             _ if container.is_choice() => self.any_arm(container, |eval, container| eval.contains(container, wanted)),
             _ if wanted.is_choice() => self.any_arm(wanted, |eval, wanted| eval.contains(container, wanted)),
             _ if container.is_concrete() && wanted.is_concrete() => self.computed(CompareOp::In, wanted, container),

@@ -25,7 +25,7 @@ impl Eval<'_> {
     pub fn conditionals<'c>(&mut self, entries: impl IntoIterator<Item = &'c Conditional>) -> Cond {
         let mut holds = Cond::TRUE;
         for entry in entries {
-            if (self.path & holds).is_false() {
+            if !self.path.meets(holds) {
                 return Cond::FALSE;
             }
             holds &= self.under(holds, |eval| {

@@ -75,7 +75,7 @@ impl Eval<'_> {
             ExprKind::Compare(first, rest) => {
                 let (mut left, mut holds) = (self.expr(first), Cond::TRUE);
                 for (op, right) in rest {
-                    if !(self.path & holds).is_false() {
+                    if self.path.meets(holds) {
                         holds &= self.under(holds, |eval| {
                             let right = eval.expr(right);
                             eval.compare(*op, std::mem::replace(&mut left, right.clone()), right)

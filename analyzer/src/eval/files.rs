@@ -75,7 +75,7 @@ impl Eval<'_> {
                 }
             }
         }
-        found.retain(|(when, _)| !(self.path & *when).is_false());
+        found.retain(|(when, _)| self.path.meets(*when));
         for (when, target) in &found {
             if let Target::File(path) = target {
                 self.world.phrase(
@@ -84,7 +84,7 @@ impl Eval<'_> {
                 );
             }
         }
-        if optional || (self.path & left).is_false() {
+        if optional || !self.path.meets(left) {
             return found;
         }
         let by_platform = left.traits().has(Traits::PLATFORM) && !left.traits().has(Traits::STATE);

@@ -29,6 +29,9 @@ impl Eval<'_> {
             "default" | "d" => {
                 let fallback = arguments.get(1, "default_value").cloned().unwrap_or_else(|| Value::text(""));
                 let if_false = arguments.get(2, "boolean").map_or(Cond::FALSE, |flag| self.truth(flag));
+                if if_false.is_false() && input.undefined().is_false() {
+                    return input;
+                }
                 self.each_arm(&input, |eval, arm| match arm {
                     Value::Undefined(_) => fallback.clone(),
                     _ if if_false.is_false() => arm.clone(),
@@ -73,7 +76,7 @@ impl Eval<'_> {
     }
 
     fn defined_filter(&mut self, name: Name, arguments: Arguments) -> Value {
-        if arguments.are_concrete() && !is_higher_order(&name) && !is_random(&name) {
+        if (arguments.are_concrete() || arguments.is_table()) && !is_higher_order(&name) && !is_random(&name) {
             return self.plugin_call(Pure::Filter(name), python::filter(&name).map(|filter| filter.returns), arguments);
         }
         self.each_arm(&arguments.positional[0], |eval, input| {
@@ -211,7 +214,7 @@ impl Eval<'_> {
         // Jinja does not iterate what is false, such as `none`.
         let items = if list.as_known().is_none_or(Data::truthy) { self.items(list) } else { Vec::new() };
         for item in items {
-            if !(self.path & item.when).is_false() && self.burn() {
+            if self.path.meets(item.when) && self.burn() {
                 self.site = site;
                 results.push(self.under(item.when, |eval| work(eval, &item)));
             }

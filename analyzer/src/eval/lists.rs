@@ -17,7 +17,7 @@ impl Eval<'_> {
     pub fn items(&mut self, value: &Value) -> Vec<Item> {
         match value {
             Value::Choice(choice) => {
-                let arms: Vec<_> = choice.arms.iter().filter(|(when, _)| !(self.path & *when).is_false()).collect();
+                let arms: Vec<_> = choice.arms.iter().filter(|(when, _)| self.path.meets(*when)).collect();
                 let lists =
                     arms.into_iter().map(|(when, arm)| (*when, Value::list(self.items(arm)))).collect::<Vec<_>>();
                 crate::value::merge_lists(&lists).items().unwrap_or_default().into_owned()

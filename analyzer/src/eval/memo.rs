@@ -92,7 +92,7 @@ impl Eval<'_> {
         let path = self.path & when;
         self.log.secret |= evaluated.secret;
         self.log.nested.push(Reached { what: evaluated.clone(), path, shielded: self.shielded });
-        for raised in evaluated.raised.iter().filter(|raised| !(path & raised.cond()).is_false()) {
+        for raised in evaluated.raised.iter().filter(|raised| path.meets(raised.cond())) {
             let fault = read.map_or_else(|| raised.fault.clone(), |read| Rc::new(raised.fault.through(read)));
             self.log.raised.push(Raised { path: path & raised.path, missing: raised.missing, fault });
         }

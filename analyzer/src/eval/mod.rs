@@ -185,7 +185,7 @@ impl<'a> Eval<'a> {
     }
 
     pub fn raise(&mut self, missing: Cond, fault: impl Into<Rc<Fault>>) {
-        if !(self.path & missing).is_false() {
+        if self.path.meets(missing) {
             self.log.raised.push(Raised { path: self.path, missing, fault: fault.into() });
         }
     }
@@ -258,7 +258,7 @@ impl<'a> Eval<'a> {
         }
         let mut arms = Vec::new();
         for (when, arm) in value.arms().iter() {
-            if !(self.path & *when).is_false() {
+            if self.path.meets(*when) {
                 arms.push((*when, self.under(*when, |eval| work(eval, arm))));
             }
         }

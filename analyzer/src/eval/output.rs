@@ -37,7 +37,8 @@ impl Eval<'_> {
             return value;
         }
         // Jinja drops a final newline, and Ansible puts it back if the result is text.
-        self.each_arm(&value, |eval, arm| {
+        let eval = self;
+        value.map_arms(|arm| {
             let last = arm.as_sym().filter(|sym| sym.op == Op::Concat).and_then(|sym| sym.args.last()).unwrap_or(arm);
             let is_text = match last {
                 Value::Varying(column) => column.values[0].as_str().is_some(),
@@ -66,7 +67,8 @@ impl Eval<'_> {
         }
         let bare = nested == self.log.nested.len()
             && matches!(template.body.as_slice(), [Stmt::Output(only)] if matches!(only.kind, ExprKind::Name(_)));
-        self.each_arm(&value, |eval, arm| match arm {
+        let eval = self;
+        value.map_arms(|arm| match arm {
             Value::Known(data) => retype(data, bare, eval.world.dialect).into(),
             Value::Varying(column) if column.is_name => arm.clone(),
             Value::Varying(_) => {
@@ -136,7 +138,7 @@ impl Eval<'_> {
                 for (when, so_far) in &arms {
                     let possible =
                         part.arms().iter().map(|(inner, arm)| (*when & *inner, arm.clone())).collect::<Vec<_>>();
-                    let possible = possible.into_iter().filter(|(when, _)| !(self.path & *when).is_false());
+                    let possible = possible.into_iter().filter(|(when, _)| self.path.meets(*when));
                     crossed.extend(possible.map(|(when, arm)| (when, [Vec::as_slice(so_far), &[arm]].concat())));
                 }
             }

@@ -45,7 +45,7 @@ impl Eval<'_> {
     pub(super) fn statements(&mut self, body: &[Stmt], out: &mut Vec<Value>) {
         for (index, statement) in body.iter().enumerate() {
             let left = self.template.loops.last().map_or(Cond::FALSE, |pass| pass.continued | pass.broken);
-            if !(self.path & left).is_false() {
+            if self.path.meets(left) {
                 return self.guarded(!left, out, |eval, out| eval.statements(&body[index..], out));
             }
             self.statement(statement, out);
@@ -291,7 +291,7 @@ impl Eval<'_> {
         let (mut items, alias) = (self.items(&source), alias_of(&each.source));
         for item in &mut items {
             self.world.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(each.source.span));
-            if let Some(filter) = each.filter.as_ref().filter(|_| !(self.path & item.when).is_false() && self.burn()) {
+            if let Some(filter) = each.filter.as_ref().filter(|_| self.path.meets(item.when) && self.burn()) {
                 item.when &= self.under(item.when, |eval| {
                     eval.in_frame(|eval| {
                         eval.assign(&each.target, item.value.clone(), alias);
@@ -300,7 +300,7 @@ impl Eval<'_> {
                 });
             }
         }
-        items.retain(|item| !(self.path & item.when).is_false());
+        items.retain(|item| self.path.meets(item.when));
         let items: Rc<[Item]> = items.into();
         let exact = items.iter().all(|item| !item.many && self.path.implies(item.when));
         let mut broken = Cond::FALSE;

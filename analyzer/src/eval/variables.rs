@@ -186,7 +186,7 @@ impl Eval<'_> {
             }
             let merges = merging && answer.found.value.is_map();
             let wins = if merges { found.when } else { found.when & !answer.found.when };
-            if (self.reach & wins).is_false() && found.doubt.is_none() {
+            if !self.reach.meets(wins) && found.doubt.is_none() {
                 continue;
             }
             if let Source::Written(lazy) = &definition.source

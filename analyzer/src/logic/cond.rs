@@ -16,6 +16,10 @@ use super::{Sym, Traits, Who};
 /// The steps that one operation may take before its result becomes an opaque atom, beside some for each host.
 const BUDGET: usize = 2_000;
 const BUDGET_PER_HOST: usize = 16;
+/// Once one task has made twice that many nodes, each further operation of it may take only this many steps.
+const SMALL_BUDGET: usize = 100;
+/// The conjunctions that are remembered. A newer one may take an older one's place.
+const REMEMBERED: usize = 1 << 15;
 
 /// A condition on the run: an index into the store, with negation in the lowest bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,7 +45,18 @@ impl Cond {
     }
 
     pub fn implies(self, other: Cond) -> bool {
-        (self & !other).is_false()
+        !self.meets(!other)
+    }
+
+    /// Whether both can hold. Cheaper than building their conjunction, since one world is enough.
+    #[inline]
+    pub fn meets(self, other: Cond) -> bool {
+        match trivial_and(self, other) {
+            Some(both) => !both.is_false(),
+            None => {
+                STORE.with_borrow_mut(|store| store.meets(self, other, &mut (BUDGET + BUDGET_PER_HOST * store.hosts)))
+            }
+        }
     }
 
     /// `then` where this holds, `otherwise` elsewhere.
@@ -220,10 +235,22 @@ fn trivial_and(a: Cond, b: Cond) -> Option<Cond> {
     }
 }
 
+fn slot(a: Cond, b: Cond) -> usize {
+    let pair = u64::from(a.min(b).0) << 32 | u64::from(a.max(b).0);
+    (pair.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % REMEMBERED
+}
+
 fn hard_and(a: Cond, b: Cond) -> Cond {
-    STORE.with_borrow_mut(|store| store.and(a, b, &mut (BUDGET + BUDGET_PER_HOST * store.hosts))).unwrap_or_else(|| {
+    let attempt = |store: &mut Diagrams| {
+        let known = if store.too_hard.is_empty() { None } else { store.too_hard.get(&(a.min(b), a.max(b))).copied() };
+        let is_spent = store.nodes.len() > store.allowance;
+        known.or_else(|| {
+            store.and(a, b, &mut if is_spent { SMALL_BUDGET } else { BUDGET + BUDGET_PER_HOST * store.hosts })
+        })
+    };
+    STORE.with_borrow_mut(attempt).unwrap_or_else(|| {
         let too_hard = Sym::opaque().truth();
-        STORE.with_borrow_mut(|store| store.conjunctions.insert((a.min(b), a.max(b)), too_hard));
+        STORE.with_borrow_mut(|store| store.too_hard.insert((a.min(b), a.max(b)), too_hard));
         too_hard
     })
 }
@@ -245,10 +272,18 @@ pub(super) struct Diagrams {
     /// How many hosts may have atoms.
     hosts: usize,
     unique: FxHashMap<(Atom, Cond, Cond), Cond>,
-    conjunctions: FxHashMap<(Cond, Cond), Cond>,
+    conjunctions: Vec<[Cond; 3]>,
+    too_hard: FxHashMap<(Cond, Cond), Cond>,
+    /// How many nodes there may be before the task at hand is over its budget.
+    allowance: usize,
 }
 
 thread_local!(static STORE: RefCell<Diagrams> = RefCell::default());
+
+/// Starts the budget of a new task, so that one hard spot blinds nothing else.
+pub fn renew_budget() {
+    STORE.with_borrow_mut(|store| store.allowance = store.nodes.len() + 2 * (BUDGET + BUDGET_PER_HOST * store.hosts));
+}
 
 pub(super) fn swap(other: &mut Diagrams) {
     STORE.with_borrow_mut(|store| std::mem::swap(store, other));
@@ -262,7 +297,9 @@ impl Default for Diagrams {
             hosts: 0,
             atoms: Vec::new(),
             unique: FxHashMap::default(),
-            conjunctions: FxHashMap::default(),
+            conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
+            too_hard: FxHashMap::default(),
+            allowance: usize::MAX,
         }
     }
 }
@@ -301,8 +338,7 @@ impl Diagrams {
     }
 
     fn and(&mut self, a: Cond, b: Cond, budget: &mut usize) -> Option<Cond> {
-        let key = (a.min(b), a.max(b));
-        if let Some(known) = trivial_and(a, b).or_else(|| self.conjunctions.get(&key).copied()) {
+        if let Some(known) = self.known(a, b) {
             return Some(known);
         }
         *budget = budget.checked_sub(1)?;
@@ -310,7 +346,35 @@ impl Diagrams {
         let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
         let (high, low) = (self.and(a_high, b_high, budget)?, self.and(a_low, b_low, budget)?);
         let result = self.make(atom, high, low);
-        self.conjunctions.insert(key, result);
+        self.remember(a, b, result);
         Some(result)
+    }
+
+    /// True if the budget runs out.
+    fn meets(&mut self, a: Cond, b: Cond, budget: &mut usize) -> bool {
+        if let Some(known) = self.known(a, b) {
+            return !known.is_false();
+        }
+        let Some(left) = budget.checked_sub(1) else { return true };
+        *budget = left;
+        let rank = self.node(a).rank.min(self.node(b).rank);
+        let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
+        let meets = self.meets(a_high, b_high, budget) || self.meets(a_low, b_low, budget);
+        if !meets {
+            self.remember(a, b, Cond::FALSE);
+        }
+        meets
+    }
+
+    #[inline]
+    fn known(&self, a: Cond, b: Cond) -> Option<Cond> {
+        trivial_and(a, b).or_else(|| {
+            let [first, second, result] = self.conjunctions[slot(a, b)];
+            (first == a.min(b) && second == a.max(b)).then_some(result)
+        })
+    }
+
+    fn remember(&mut self, a: Cond, b: Cond, result: Cond) {
+        self.conjunctions[slot(a, b)] = [a.min(b), a.max(b), result];
     }
 }

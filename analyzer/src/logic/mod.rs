@@ -10,7 +10,7 @@ mod phrases;
 mod sym;
 
 pub use assumptions::{Assumptions, Moment};
-pub use cond::{Atom, Cond};
+pub use cond::{Atom, Cond, renew_budget};
 pub use phrases::{Phrase, Phrases};
 pub use sym::{Op, Sym, shapes};
 

@@ -77,7 +77,7 @@ impl Phrases {
         let all = |clauses: &[Clause]| clauses.iter().fold(given, |all, clause| all & clause.cond);
         let mut clauses = Vec::new();
         for (cond, phrase) in candidates.into_iter().take(MOST_CANDIDATES) {
-            let holds = (world & !cond).is_false();
+            let holds = !world.meets(!cond);
             let cond = if holds { cond } else { !cond };
             let so_far = all(&clauses);
             if so_far.implies(target) {

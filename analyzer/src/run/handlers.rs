@@ -85,7 +85,7 @@ impl Run<'_> {
             let mut index = 0;
             let next = |run: &Self, from: usize| {
                 let waiting = run.current(active).into_iter().flat_map(|(lane, reach)| {
-                    run.world.lanes[lane].notified.iter().filter(move |(_, when)| !(reach & **when).is_false())
+                    run.world.lanes[lane].notified.iter().filter(move |(_, when)| reach.meets(**when))
                 });
                 waiting.map(|(index, _)| *index).filter(|index| *index >= from).min()
             };

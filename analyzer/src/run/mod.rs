@@ -99,6 +99,7 @@ impl Run<'_> {
         let mut done = Vec::with_capacity(pending.len());
         pending.reverse();
         while let Some((lane, reach)) = pending.pop() {
+            crate::logic::renew_budget();
             let mut eval = Eval::new(&self.world, &self.world.lanes[lane], scope, task, reach);
             let result = work(&mut eval);
             self.world.watch.iter().for_each(|watch| watch.settle(&eval, &mut self.ledger));
@@ -135,6 +136,7 @@ impl Run<'_> {
     }
 
     fn judge<T>(&mut self, evaluation: &Evaluation<T>, context: Context) {
+        crate::logic::renew_budget();
         self.ledger.judge(&self.world, evaluation.lane, &evaluation.log, evaluation.exhausted, context);
     }
 

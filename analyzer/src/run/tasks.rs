@@ -100,7 +100,7 @@ impl Run<'_> {
                 nobody &= !first;
                 active = self.present(&active);
             }
-            if nobody.is_false() || active.iter().all(|(_, reach)| (nobody & *reach).is_false()) {
+            if nobody.is_false() || active.iter().all(|(_, reach)| !nobody.meets(*reach)) {
                 break;
             }
         }

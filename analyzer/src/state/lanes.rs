@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use super::RoleKey;
 use crate::{
     knowledge::facts::Collectors,
-    logic::{Cond, Who},
+    logic::{Cond, Who, renew_budget},
     value::Value,
 };
 
@@ -198,9 +198,11 @@ impl Lane {
     fn localize(&mut self, host: HostId) {
         let slots = [&mut self.added, &mut self.facts].into_iter().flat_map(|slots| slots.0.values_mut());
         for slot in slots.chain(self.set.0.values_mut().flatten()).chain(self.items.iter_mut().map(|(_, slot)| slot)) {
+            renew_budget();
             *slot = slot.localize(host);
         }
         self.paths = self.paths.iter().map(|(path, when)| (path.localize(host), when.localize(host))).collect();
+        renew_budget();
         let memberships = self.joined.iter_mut().chain(Rc::make_mut(&mut self.groups)).map(|(_, when)| when);
         let layers = self.vars_files.iter_mut().chain(Rc::make_mut(&mut self.group_vars)).map(|(when, _)| when);
         let conds = memberships

@@ -164,7 +164,7 @@ impl Execution<'_, '_> {
             }
             let (retypes, repeats) = (!world.dialect.strict() && !world.config.jinja2_native, self.repeats);
             let omitted = is_omit(value);
-            let value = self.eval.each_arm(&value.clone().given(!omitted), |_, arm| {
+            let value = value.clone().given(!omitted).map_arms(|arm| {
                 match arm.as_str().filter(|text| retypes && text.len() < 6) {
                     Some(text) if ["true", "yes"].contains(&text.to_lowercase().as_str()) => Cond::TRUE.into(),
                     Some(text) if ["false", "no"].contains(&text.to_lowercase().as_str()) => Cond::FALSE.into(),

@@ -6,7 +6,7 @@ use playproof_graph::{
     playbook::Loop,
 };
 
-use super::{Attempt, Execution, results::TaskResult};
+use super::{Attempt, Effect, Execution, results::TaskResult};
 use crate::{
     eval::Arguments,
     knowledge::Shape,
@@ -62,10 +62,16 @@ impl Execution<'_, '_> {
             for (name, value) in &bound {
                 self.eval.bind(*name, value.clone(), looping.source.span);
             }
-            let attempt = self.attempt();
+            let mut attempt = self.attempt();
             let label_failed = self.label(looping.label.as_ref());
             whole.ran |= attempt.ran;
             whole.broken |= attempt.broken | label_failed;
+            // Where a failure stops the run, each item's is assumed away by itself.
+            if self.handled().is_false() && !attempt.result.failed.is_false() {
+                self.effects.push(Effect::Fail { when: path & when & attempt.result.failed });
+                attempt.result.value = attempt.result.value.given(!attempt.result.failed);
+                attempt.result.failed = Cond::FALSE;
+            }
             // Which of many conditional items changed or failed makes a vast diagram, and is never asked.
             conditional += usize::from(!path.implies(attempt.ran) && !attempt.ran.is_false());
             let sums = [

@@ -72,6 +72,15 @@ impl Value {
         }
     }
 
+    /// Changes each alternative by itself, but leaves a bool that depends on the run. The same value comes back if none changes.
+    pub fn map_arms(&self, mut change: impl FnMut(&Value) -> Value) -> Value {
+        let Value::Choice(choice) = self else {
+            return if let Value::Truth(_) = self { self.clone() } else { change(self) };
+        };
+        let arms: Vec<_> = choice.arms.iter().map(|(when, arm)| (*when, change(arm))).collect();
+        if arms == choice.arms { self.clone() } else { Value::choice(arms) }
+    }
+
     pub fn is_choice(&self) -> bool {
         matches!(self, Value::Choice(_) | Value::Truth(_))
     }
@@ -79,8 +88,8 @@ impl Value {
     /// Drops the alternatives that cannot occur where `path` holds.
     pub fn given(self, path: Cond) -> Value {
         match &self {
-            Value::Choice(choice) if choice.arms.iter().any(|(when, _)| (path & *when).is_false()) => {
-                Value::choice(choice.arms.iter().filter(|(when, _)| !(path & *when).is_false()).cloned().collect())
+            Value::Choice(choice) if choice.arms.iter().any(|(when, _)| !path.meets(*when)) => {
+                Value::choice(choice.arms.iter().filter(|(when, _)| path.meets(*when)).cloned().collect())
             }
             _ => self,
         }

@@ -9,7 +9,7 @@ use super::{Ledger, Suspect, explain};
 use crate::{
     eval::platform_support,
     knowledge::facts::DISTRIBUTIONS,
-    logic::{Cond, Traits},
+    logic::{Cond, Traits, renew_budget},
     report::{Finding, Input, Read, Severity, Verdict},
     run::History,
     state::World,
@@ -20,6 +20,7 @@ impl Ledger {
         let mut supported = None;
         let mut merged: IndexMap<(Option<Span>, Span, Option<String>), Vec<Suspect>> = IndexMap::new();
         for mut suspect in std::mem::take(&mut self.suspects) {
+            renew_budget();
             let cond = suspect.hosts.first().map_or(suspect.cond, |&host| suspect.cond.localize(host));
             if cond.traits().has(Traits::PLATFORM) {
                 let supported = supported.get_or_insert_with(|| supported_distributions(world));
@@ -55,6 +56,7 @@ impl Ledger {
                 let Some(first) = alike.first().filter(|first| !hosts.is_empty() || first.hosts.is_empty()) else {
                     continue;
                 };
+                renew_budget();
                 let finding = explain::finding(world, history, &alike, &hosts);
                 for suspect in &alike {
                     let verdict = if suspect.certain && suspect.remark.is_none_or(|remark| !remark.is_doubt()) {

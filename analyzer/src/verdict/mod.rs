@@ -22,7 +22,7 @@ use playproof_graph::{Name, Span, dependency::DefinitionKind, inventory::HostId,
 use crate::{
     eval::{CACHE, Eval, INPUT, Log},
     invocation::FactCache,
-    logic::{Assumptions, Cond, Moment, Op, Who},
+    logic::{Assumptions, Cond, Moment, Op, Who, renew_budget},
     report::{Finding, Input, Rule, Severity, Verdict},
     state::{LaneId, Scope, World},
     value::{Cause, Fault, Raised},
@@ -110,6 +110,7 @@ impl Ledger {
 
     pub fn narrow(&mut self, world: &World) {
         for (lane, cond) in self.pending.drain(..) {
+            renew_budget();
             self.assumptions.assume(cond, lane, &world.lanes);
         }
     }

@@ -64,7 +64,7 @@ impl Reads {
     fn walk(&mut self, reads: &[Reached<Span>], nested: &[Reached<Rc<Evaluated>>], path: Cond, shielded: bool) -> bool {
         let mut complete = true;
         for read in reads {
-            if (path & read.path).is_false() {
+            if !path.meets(read.path) {
                 complete = false;
             } else {
                 self.entry(read.what, true).guarded &= shielded || read.shielded;
