@@ -51,7 +51,8 @@ impl Eval<'_> {
     }
 
     pub(super) fn fact(&mut self, who: Who, name: Name) -> Found {
-        let prefixed = Name::from_existing(&format!("ansible_{name}"));
+        let has_stored = !self.lane_of(who).facts.0.is_empty();
+        let prefixed = has_stored.then(|| Name::from_existing(&format!("ansible_{name}"))).flatten();
         let plain = (!name.starts_with("ansible_") || name == "ansible_local").then_some(name);
         let stored = prefixed.into_iter().chain(plain).find_map(|name| self.stored_fact(who, name));
         let found = stored.unwrap_or(Found::ABSENT).or(plain.map_or(Found::ABSENT, |name| self.gathered(who, name)));
@@ -78,13 +79,15 @@ impl Eval<'_> {
         let (lane, ansible) = (self.lane_of(who), self.world.dialect.ansible);
         let recorded = self.recorded(who);
         let collected = |collector: Collectors| {
-            let kept =
-                |filter: &[String]| filter.is_empty() || filter.iter().any(|pattern| filter_keeps(pattern, &name));
+            let kept = |filter: &[glob::Pattern]| filter.is_empty() || filter_keeps(filter, &name);
             let gatherings = lane
                 .gathered
                 .iter()
                 .filter(|gathering| gathering.collectors.intersects(collector) && kept(&gathering.filter));
-            Cond::any(gatherings.map(|gathering| gathering.when))
+            gatherings
+                .map(|gathering| gathering.when)
+                .try_fold(Cond::FALSE, |all, when| Some(all | when).filter(|all| !all.is_true()))
+                .unwrap_or(Cond::TRUE)
         };
         let fact = facts::fact(&name, ansible);
         if let Some(recorded) = recorded {
@@ -184,6 +187,7 @@ fn distributions(who: Who) -> Vec<Cond> {
 }
 
 /// `filter` matches the name with its prefix, or, from 2.11, without.
-fn filter_keeps(pattern: &str, name: &str) -> bool {
-    super::files::glob_matches(pattern, &format!("ansible_{name}")) || super::files::glob_matches(pattern, name)
+fn filter_keeps(filter: &[glob::Pattern], name: &str) -> bool {
+    let prefixed = format!("ansible_{name}");
+    filter.iter().any(|pattern| pattern.matches(&prefixed) || pattern.matches(name))
 }

@@ -129,15 +129,7 @@ impl Eval<'_> {
             "ansible_port" | "ansible_ssh_port" if alias(["ansible_port", "ansible_ssh_port"]) => {
                 Some(Found::certain(value))
             }
-            "ansible_host"
-            | "ansible_ssh_host"
-            | "ansible_connection"
-            | "ansible_timeout"
-            | "ansible_ssh_timeout"
-            | "ansible_pipelining"
-            | "ansible_ssh_pipelining"
-            | "ansible_shell_executable"
-            | "ansible_module_compression" => Some(Found::certain(value)),
+            _ if CONNECTION.contains(&&name["ansible_".len()..]) => Some(Found::certain(value)),
             _ => (facts::is_connection_variable(&name) || name == "ansible_delegated_vars").then(|| Found {
                 when: Sym::apply(Op::Has, vec![value.clone().into()], &shapes::BOOL).truth(),
                 value: value.into(),
@@ -200,6 +192,35 @@ impl Eval<'_> {
         version.finish()
     }
 }
+
+/// Whether the name may be magic in one task and not, or different, in the next.
+pub(super) fn is_contextual(name: &str) -> bool {
+    const STARTS: [&str; 8] =
+        ["play", "role", "parent_role", "dependent_role", "collection_name", "search_path", "managed", "delegated"];
+    match name.strip_prefix("ansible_") {
+        Some(rest) => {
+            STARTS.iter().any(|start| rest.starts_with(start))
+                || facts::is_connection_variable(name)
+                || CONNECTION.contains(&rest)
+        }
+        None => {
+            name.starts_with("role_") || name.starts_with("template_") || matches!(name, "play_hosts" | "environment")
+        }
+    }
+}
+
+/// The variables that every connection defines, without their prefix.
+const CONNECTION: [&str; 9] = [
+    "host",
+    "ssh_host",
+    "connection",
+    "timeout",
+    "ssh_timeout",
+    "pipelining",
+    "ssh_pipelining",
+    "shell_executable",
+    "module_compression",
+];
 
 /// Something about the controller that no finding should hang on.
 fn setting(name: Name, shape: &'static Shape) -> Value {

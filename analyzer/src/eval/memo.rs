@@ -114,7 +114,17 @@ impl Eval<'_> {
 
     pub(super) fn depend(&mut self, dependency: impl FnOnce() -> Dependency) {
         if !self.in_progress.is_empty() {
-            self.log.depends.push(dependency());
+            let dependency = dependency();
+            self.note(&dependency);
+            self.log.depends.push(dependency);
+        }
+    }
+
+    fn note(&self, dependency: &Dependency) {
+        match dependency {
+            Dependency::Fact(who, ..) if *who == self.lane.who() => {}
+            Dependency::Fact(..) | Dependency::Step(_) | Dependency::Never => self.fleeting(),
+            _ => {}
         }
     }
 
@@ -136,6 +146,7 @@ impl Eval<'_> {
     }
 
     fn still_holds(&mut self, dependency: &Dependency) -> bool {
+        self.note(dependency);
         match dependency {
             Dependency::Variable(name, answer) => self.answer(*name) == *answer,
             Dependency::HostVar(Who::Me, ..) | Dependency::Fact(Who::Me, ..) if self.lane.who() != Who::Me => false,
@@ -196,6 +207,7 @@ impl Eval<'_> {
             fault.doubt = Some("its definition nests too deeply to follow");
         }
         self.raise(Cond::TRUE, fault);
+        self.fleeting();
         self.log.depends.push(Dependency::Never);
         self.remember(key.0, Value::opaque())
     }

@@ -10,6 +10,7 @@
 //! known; a list of unknown length is one summary item; and a spent budget makes the task's reads unknown.
 
 mod access;
+mod answers;
 mod apply;
 mod back_references;
 mod calls;
@@ -32,6 +33,7 @@ mod plugins;
 mod statements;
 mod variables;
 
+pub use answers::Answers;
 pub use apply::Arguments;
 pub use definitions::{Definition, Level, Source};
 pub use facts::{CACHE, platform_support};
@@ -82,7 +84,10 @@ pub struct Eval<'a> {
     pending: Slots,
     /// Variables are looked up as `hostvars` has them for this host.
     viewpoint: Option<Who>,
-    answers: FxHashMap<(Option<Who>, Name), Rc<variables::Answer>>,
+    /// The answers for `hostvars`. The lane keeps the task's own.
+    host_answers: FxHashMap<(Who, Name), Rc<variables::Answer>>,
+    /// The names whose answers are being computed.
+    resolving: Vec<Name>,
     /// The definitions being evaluated.
     in_progress: Vec<(Span, Option<Who>)>,
     template: locals::Locals,
@@ -116,6 +121,10 @@ struct Site {
 
 impl<'a> Eval<'a> {
     pub fn new(world: &'a World<'a>, lane: &'a Lane, scope: &'a Scope, task: Option<&'a Task>, path: Cond) -> Eval<'a> {
+        // With sharing off nothing is kept between tasks either, so that the two ways check each other.
+        let changes = if world.invocation.share_hosts { world.blind_spots.len() } else { world.step as usize };
+        let exports = scope.play.role_defaults.borrow().version() + scope.play.role_vars.borrow().version();
+        lane.answers.borrow_mut().enter(scope, task, [exports, changes]);
         Eval {
             world,
             lane,
@@ -133,7 +142,8 @@ impl<'a> Eval<'a> {
             items: Vec::new(),
             pending: Slots::default(),
             viewpoint: None,
-            answers: FxHashMap::default(),
+            host_answers: FxHashMap::default(),
+            resolving: Vec::new(),
             in_progress: Vec::new(),
             template: locals::Locals::default(),
             site: Site::default(),
@@ -147,7 +157,8 @@ impl<'a> Eval<'a> {
     /// Sets the path, and reads variables as they are on it. To be used outside any template.
     pub fn focus(&mut self, path: Cond) {
         if self.reach != path {
-            self.answers.clear();
+            self.host_answers.clear();
+            self.forget();
         }
         (self.path, self.reach) = (path, path);
     }
@@ -307,13 +318,13 @@ impl<'a> Eval<'a> {
     pub fn bind(&mut self, name: Name, value: Value, span: Span) {
         self.items.retain(|(other, _)| *other != name);
         self.items.push((name, Slot { when: Cond::TRUE, value, secret: self.log.secret, span }));
-        self.forget();
+        self.lane.answers.borrow_mut().forget(name);
     }
 
     /// Shows what one item has set to the items after it.
     pub fn set_pending(&mut self, name: Name, slot: Slot) {
         self.pending.write(name, slot);
-        self.forget();
+        self.lane.answers.borrow_mut().forget(name);
     }
 
     pub fn take_pending(&mut self) -> Slots {
@@ -330,8 +341,13 @@ impl<'a> Eval<'a> {
     }
 
     fn forget(&mut self) {
-        if !self.answers.is_empty() {
-            self.answers.retain(|(viewpoint, _), _| viewpoint.is_some());
+        self.lane.answers.borrow_mut().forget_fleeting();
+    }
+
+    /// The answer being computed depends on more than the names that it reads.
+    fn fleeting(&self) {
+        if let Some(&name) = self.resolving.last() {
+            self.lane.answers.borrow_mut().make_fleeting(name);
         }
     }
 

@@ -9,7 +9,7 @@ use playproof_graph::{
     vault,
 };
 
-use super::{Eval, Evaluated, Reached, Source, memo::Dependency};
+use super::{Eval, Evaluated, Level, Reached, Source, memo::Dependency};
 use crate::{
     logic::{Cond, Op, Sym, Traits, Who, shapes},
     value::{Cause, Fault, Found, Item, Map, Value},
@@ -122,6 +122,12 @@ impl Eval<'_> {
 
     /// The definition of `name`, if it is one certain list or dict whose parts can be templated separately.
     pub(super) fn container(&self, name: Name) -> Option<Lazy> {
+        if self.viewpoint.is_none() && !self.resolving.is_empty() {
+            self.lane.answers.borrow_mut().get(name, self.resolving.last().copied());
+        }
+        if self.items.iter().any(|(bound, _)| *bound == name) {
+            return None;
+        }
         let winner = self.definitions(name, false).into_iter().next().filter(|_| !self.world.config.merge_hashes)?;
         match winner.source {
             Source::Written(lazy) if winner.when.is_true() && lazy.span.in_file() && !winner.secret => {
@@ -144,15 +150,29 @@ impl Eval<'_> {
     }
 
     pub(super) fn answer(&mut self, name: Name) -> Rc<Answer> {
-        if let Some(answer) = self.answers.get(&(self.viewpoint, name)) {
-            return answer.clone();
+        if let Some(who) = self.viewpoint {
+            if let Some(answer) = self.host_answers.get(&(who, name)) {
+                return answer.clone();
+            }
+            let answer = Rc::new(self.resolve(name));
+            self.host_answers.insert((who, name), answer.clone());
+            return answer;
         }
+        if let Some(answer) = self.lane.answers.borrow_mut().get(name, self.resolving.last().copied()) {
+            return answer;
+        }
+        self.resolving.push(name);
         let answer = Rc::new(self.resolve(name));
-        self.answers.insert((self.viewpoint, name), answer.clone());
+        if self.fuel == 0 || super::magic::is_contextual(&name) {
+            self.fleeting();
+        }
+        self.resolving.pop();
+        self.lane.answers.borrow_mut().set(name, answer.clone());
         answer
     }
 
     pub(super) fn host_answer(&mut self, who: Who, name: Name) -> Rc<Answer> {
+        self.fleeting();
         let outer = self.viewpoint.replace(who);
         let answer = self.answer(name);
         self.viewpoint = outer;
@@ -180,7 +200,13 @@ impl Eval<'_> {
                 Source::Stored(value, doubt) => (value.clone(), *doubt),
                 Source::Written(lazy) => (lazy.as_const().cloned().map_or(Value::NONE, Value::Known), None),
             };
-            let mut found = self.as_host_has_it(Found { when: definition.when, value, doubt }, self.viewpoint);
+            let mut found = self.as_host_has_it(
+                Found { when: definition.when, value, doubt },
+                self.viewpoint.or(Some(self.lane.who())),
+            );
+            if !found.when.is_true() || definition.level == Level::LoopVar || self.pending.0.contains_key(&name) {
+                self.fleeting();
+            }
             if self.reach.implies(found.when) {
                 found.when = Cond::TRUE;
             }

@@ -143,6 +143,12 @@ impl Run<'_> {
 }
 
 fn store(lane: &mut Lane, effect: Effect) {
+    let answers = lane.answers.get_mut();
+    match &effect {
+        Effect::Write { store: Store::Set, name, .. } => answers.forget(*name),
+        Effect::LoadVars { vars, .. } => vars.entries.keys().for_each(|name| answers.forget(*name)),
+        _ => answers.clear(),
+    }
     match effect {
         Effect::Write { store: Store::Set, name, slot, .. } => lane.set.write(name, slot),
         Effect::Write { store: Store::Facts, name, slot, .. } => lane.facts.write(name, slot),

@@ -224,6 +224,7 @@ impl Run<'_> {
         let Some(play) = scope.play.play.clone().filter(|play| !play.vars_files.is_empty()) else { return };
         for (lane, _) in self.present(active) {
             self.world.lanes[lane].vars_files.clear();
+            self.world.lanes[lane].answers.get_mut().clear();
         }
         for alternatives in &play.vars_files {
             let find = |eval: &mut Eval| {
@@ -245,6 +246,7 @@ impl Run<'_> {
                 for (when, target) in evaluation.result {
                     let vars = self.vars_file(&target, play.span);
                     self.world.lanes[evaluation.lane].vars_files.push((when, vars));
+                    self.world.lanes[evaluation.lane].answers.get_mut().clear();
                 }
             }
             self.ledger.narrow(&self.world);

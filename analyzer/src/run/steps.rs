@@ -84,14 +84,15 @@ impl Run<'_> {
                     let lane = &mut self.world.lanes[leaf];
                     let adopt = |slot: &Slot| if let [only] = *lane.hosts { slot.localize(only) } else { slot.clone() };
                     let items: Vec<_> = wish.items.iter().map(|(name, slot)| (*name, adopt(slot))).collect();
+                    items.iter().for_each(|(name, _)| lane.answers.get_mut().forget(*name));
                     lane.items.extend(items);
                 }
             }
             self.include(task, scope, what, active);
             for wish in &wishes {
                 for leaf in self.world.lanes.leaves(wish.lane) {
-                    let items = &mut self.world.lanes[leaf].items;
-                    items.truncate(items.len() - wish.items.len());
+                    let Lane { items, answers, .. } = &mut self.world.lanes[leaf];
+                    items.drain(items.len() - wish.items.len()..).for_each(|(name, _)| answers.get_mut().forget(name));
                 }
             }
         }
@@ -123,6 +124,7 @@ impl Run<'_> {
                         .map(|gathering| &mut gathering.when)
                         .chain(lane.facts.0.values_mut().map(|slot| &mut slot.when));
                     kept.for_each(|kept| *kept &= !when);
+                    lane.answers.get_mut().clear();
                 }
             }
             "refresh_inventory"
@@ -170,6 +172,7 @@ impl Run<'_> {
                     let mut value = Map::over(Sym::fresh(Some(lane.who()), &shapes::MAP));
                     keys.into_iter()
                         .for_each(|key| value.set(Data::from(key), Sym::fresh(Some(lane.who()), &shapes::ANY)));
+                    lane.answers.get_mut().forget(name.into());
                     lane.set.write(
                         name.into(),
                         Slot { when, value: value.finish(), secret: false, span: Default::default() },

@@ -14,7 +14,7 @@ use playproof_graph::{
 };
 use rustc_hash::{FxHashMap, FxHasher};
 
-use super::{Lane, LaneId, World, partition};
+use super::{Lane, LaneId, Lanes, World, partition};
 use crate::{
     logic::{Cond, Sym, Traits, shapes},
     value::{Item, Map, Value},
@@ -49,6 +49,7 @@ impl World<'_> {
             self.load_groups(id, &folders, &mut loaded, &mut problems);
         }
         self.host_lists.get_mut().clear();
+        self.lanes[Lanes::HOSTLESS].answers.get_mut().clear();
         problems
     }
 
@@ -196,6 +197,7 @@ impl World<'_> {
         problems: &mut Vec<Problem>,
     ) {
         let groups = self.memberships(&self.lanes[id]);
+        self.lanes[id].answers.get_mut().clear();
         let mut layers = Vec::new();
         // Ansible applies `all` from every source before any other group from any.
         for tier in [&groups[..1], &groups[1..]] {

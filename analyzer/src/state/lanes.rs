@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::RoleKey;
 use crate::{
+    eval::Answers,
     knowledge::facts::Collectors,
     logic::{Cond, Who, renew_budget},
     value::Value,
@@ -65,6 +66,8 @@ pub struct Lane {
     pub set: Layers,
     /// The loop variables of the enclosing includes, outermost first.
     pub items: Vec<(Name, Slot)>,
+    /// To be told of every change to the variables above.
+    pub answers: RefCell<Answers>,
     /// The paths that tasks have made on the host.
     pub paths: FxHashMap<Value, Cond>,
     /// The host is on its way to a `rescue`.
@@ -81,7 +84,7 @@ pub struct Gathering {
     pub when: Cond,
     pub collectors: Collectors,
     /// The patterns of `filter`. With none, every fact is kept.
-    pub filter: Vec<String>,
+    pub filter: Vec<glob::Pattern>,
 }
 
 /// A value that a task has stored.
@@ -160,6 +163,7 @@ impl Lane {
     pub fn start_play(&mut self) {
         (self.failed, self.left_role, self.left_play) = (Cond::FALSE, Cond::FALSE, Cond::FALSE);
         self.vars_files.clear();
+        self.answers.get_mut().clear();
         self.notified.clear();
         self.roles_started.clear();
         self.roles_completed.clear();
@@ -185,6 +189,7 @@ impl Lane {
             included: FxHashMap::default(),
             set: Layers::default(),
             items: Vec::new(),
+            answers: RefCell::default(),
             paths: FxHashMap::default(),
             failed: Cond::FALSE,
             left_role: Cond::FALSE,
@@ -195,9 +200,10 @@ impl Lane {
         }
     }
 
+    /// What tasks have set or loaded is left to be localized when it is read: most of it never is.
     fn localize(&mut self, host: HostId) {
         let slots = [&mut self.added, &mut self.facts].into_iter().flat_map(|slots| slots.0.values_mut());
-        for slot in slots.chain(self.set.0.values_mut().flatten()).chain(self.items.iter_mut().map(|(_, slot)| slot)) {
+        for slot in slots.chain(self.items.iter_mut().map(|(_, slot)| slot)) {
             renew_budget();
             *slot = slot.localize(host);
         }
@@ -208,7 +214,6 @@ impl Lane {
         let conds = memberships
             .chain(layers)
             .chain(self.gathered.iter_mut().map(|gathering| &mut gathering.when))
-            .chain(self.included.values_mut().flatten().map(|(when, _)| when))
             .chain([&mut self.failed, &mut self.left_role, &mut self.left_play])
             .chain(self.notified.values_mut())
             .chain(self.roles_started.values_mut())

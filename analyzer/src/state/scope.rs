@@ -68,6 +68,7 @@ pub struct PlayScope {
 #[derive(Default)]
 pub struct Exports {
     layers: Vec<Arc<Vars>>,
+    version: usize,
     /// The layers that hold each name asked for so far: a play can have a hundred.
     holders: FxHashMap<Name, Rc<[Arc<Vars>]>>,
 }
@@ -118,6 +119,7 @@ impl Exports {
                 self.layers.retain(|other| !Arc::ptr_eq(other, &layer));
                 self.layers.push(layer);
                 self.holders.clear();
+                self.version += 1;
             }
         }
     }
@@ -125,6 +127,11 @@ impl Exports {
     pub fn holders(&mut self, name: Name) -> Rc<[Arc<Vars>]> {
         let holding = || self.layers.iter().filter(|layer| layer.entries.contains_key(&name)).cloned().collect();
         self.holders.entry(name).or_insert_with(holding).clone()
+    }
+
+    /// Grows whenever the layers change.
+    pub fn version(&self) -> usize {
+        self.version
     }
 
     pub fn layers(&self) -> &[Arc<Vars>] {

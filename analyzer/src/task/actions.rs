@@ -113,7 +113,11 @@ impl Execution<'_, '_> {
         let subset = subset.filter(|subset| !subset.is_empty()).unwrap_or_else(|| vec!["all".into()]);
         let collectors =
             facts::collectors(&subset.iter().map(String::as_str).collect::<Vec<_>>(), world.dialect.ansible);
-        let gathering = Gathering { when: self.eval.path & certain, collectors, filter: filter.unwrap_or_default() };
+        let gathering = Gathering {
+            when: self.eval.path & certain,
+            collectors,
+            filter: filter.iter().flatten().filter_map(|pattern| glob::Pattern::new(pattern).ok()).collect(),
+        };
         self.effects.push(Effect::Gather { owner: self.owner, gathering });
         if self.task.action == "gather_facts" {
             self.write(Store::Facts, crate::run::GATHERED.into(), Cond::TRUE, Cond::TRUE.into());

@@ -22,7 +22,7 @@ use playproof_graph::{Name, Span, dependency::DefinitionKind, inventory::HostId,
 use crate::{
     eval::{CACHE, Eval, INPUT, Log},
     invocation::FactCache,
-    logic::{Assumptions, Cond, Moment, Op, Who, renew_budget},
+    logic::{Assumptions, Cond, Moment, Op, Traits, Who, renew_budget},
     report::{Finding, Input, Rule, Severity, Verdict},
     state::{LaneId, Scope, World},
     value::{Cause, Fault, Raised},
@@ -175,7 +175,16 @@ impl Ledger {
             let (cond, fault) = (raised.cond(), &raised.fault);
             match fault.doubt {
                 _ if cond.is_false() => {}
-                Some(reason) => self.doubt(world, lane, raised, reason),
+                Some(reason) => {
+                    self.doubt(world, lane, raised, reason);
+                    // Had the key been absent, the run would have stopped here.
+                    let stops = context.ignored.is_false() && !context.scope.rescued;
+                    if stops
+                        && matches!(&fault.cause, Cause::Key { key: Some(_), container } if container.as_sym().is_some_and(|sym| !sym.traits.has(Traits::OPAQUE)))
+                    {
+                        self.assume(lane, !cond);
+                    }
+                }
                 None if matches!(fault.cause, Cause::Platform) => self.assume(lane, !cond),
                 None => {
                     let empty =
