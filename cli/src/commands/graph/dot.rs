@@ -22,7 +22,8 @@ pub fn render(picture: &Picture) -> String {
         lines.collect::<String>()
     };
     out += &boxes(None, "  ");
-    for (index, heading) in picture.frames.iter().enumerate() {
+    // From left to right, Graphviz stacks frames from the bottom up.
+    for (index, heading) in picture.frames.iter().enumerate().rev() {
         out += &format!(
             "  subgraph cluster_{index} {{\n    graph [label={}, fontsize=12, color=\"#afb8c1\"];\n",
             label(heading, "\\l")

@@ -13,6 +13,8 @@ use crate::{
 const MOST_NAMES: usize = 2;
 const MOST_LINES: usize = 8;
 const WIDTH: usize = 44;
+/// In the overview, a variable that more roles read is named in its box: its arrows would hide all others.
+const MOST_READERS: usize = 2;
 
 pub struct Picture {
     pub title: String,
@@ -48,15 +50,22 @@ impl Picture {
         let is_drawn = |span| flow.nodes.iter().any(|node| node.play == Some(span));
         let plays: Vec<_> = flow.plays.iter().enumerate().filter(|(_, play)| is_drawn(play.span)).collect();
         let frame_of = |node: &Node| plays.iter().position(|(_, play)| Some(play.span) == node.play);
+        let common = if variable.is_none() { common_variables(flow) } else { IndexMap::new() };
+        let is_telling = |edge: &&Edge| {
+            let is_common = |name: &Name| common.contains_key(&(edge.from, *name));
+            edge.state != State::Holds || !edge.owners.is_empty() || !edge.variables.iter().all(is_common)
+        };
+        let drawn: Vec<&Edge> = flow.edges.iter().filter(is_telling).collect();
+        let shares = |node: usize| common.iter().filter(move |((from, _), _)| *from == node);
         // One box holds the reads of a role that have the same sources, and one the roles of a play without arrows.
         let mut members: IndexMap<_, Vec<&Node>> = IndexMap::new();
         let mut box_of = Vec::new();
         for (index, node) in flow.nodes.iter().enumerate() {
-            let edges = || flow.edges.iter().filter(|edge| edge.from == index || edge.to == index);
+            let edges = || drawn.iter().filter(|edge| edge.from == index || edge.to == index);
             let sources: Vec<_> = edges().map(|edge| (edge.from, edge.state)).collect();
             let key = match node.kind {
                 NodeKind::Read => (node.play, node.role, sources, None),
-                _ if sources.is_empty() => (node.play, None, sources, None),
+                _ if sources.is_empty() && shares(index).next().is_none() => (node.play, None, sources, None),
                 _ => (None, None, Vec::new(), Some(index)),
             };
             let entry = members.entry(key);
@@ -64,18 +73,23 @@ impl Picture {
             entry.or_default().push(node);
         }
         let mut merged: IndexMap<_, Vec<&Edge>> = IndexMap::new();
-        for edge in &flow.edges {
+        for &edge in &drawn {
             merged.entry((box_of[edge.from], box_of[edge.to], edge.state)).or_default().push(edge);
         }
-        let boxes = members.values().enumerate().map(|(index, nodes)| {
+        let boxes = members.iter().enumerate().map(|(index, ((.., node), nodes))| {
+            let shared: Vec<String> = node
+                .iter()
+                .flat_map(|node| shares(*node))
+                .map(|((_, name), readers)| format!("sets {name} for {readers} roles"))
+                .collect();
             let (gives, takes) = (merged.keys().any(|key| key.0 == index), merged.keys().any(|key| key.1 == index));
             let look = match nodes[0].kind {
                 NodeKind::Nowhere => Look::Faint,
-                _ if gives => Look::Source,
+                _ if gives || !shared.is_empty() => Look::Source,
                 _ if takes => Look::Reader,
                 _ => Look::Faint,
             };
-            Box { frame: frame_of(nodes[0]), look, lines: box_lines(sources, nodes) }
+            Box { frame: frame_of(nodes[0]), look, lines: [box_lines(sources, nodes), shared].concat() }
         });
         let arrows = merged.iter().map(|(&(from, to, state), edges)| Arrow {
             from,
@@ -94,6 +108,16 @@ impl Picture {
             arrows: arrows.collect(),
         }
     }
+}
+
+/// The variables that many roles read, by the node that sets them, with the number of readers.
+fn common_variables(flow: &Flow) -> IndexMap<(usize, Name), usize> {
+    let mut readers = IndexMap::new();
+    for edge in flow.edges.iter().filter(|edge| edge.state == State::Holds) {
+        edge.variables.iter().for_each(|name| *readers.entry((edge.from, *name)).or_insert(0) += 1);
+    }
+    readers.retain(|_, count| *count > MOST_READERS);
+    readers
 }
 
 fn box_lines(sources: &Sources, nodes: &[&Node]) -> Vec<String> {
