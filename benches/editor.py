@@ -65,7 +65,7 @@ class Server:
         return self.request(f"textDocument/{feature}", {"textDocument": {"uri": file.as_uri()}, "position": position})
 
     def settle(self) -> None:
-        """Returns when the server has nothing left to do in the background."""
+        """Returns when the diagnostics are up to date."""
         self.request("workspace/executeCommand", {"command": "playproof.status"})
 
     def megabytes(self) -> float:
@@ -125,18 +125,21 @@ def measure(program: str, project: Path, file: Path, run: list[str], edits: int)
         # Every other edit is a misspelling that has not been seen before, and the next one mends it.
         name = f"{read[1]}_{edit}" if edit % 2 == 0 else read[1]
         timings.take("edit to diagnostics", server.diagnostics_after, file, before + name + after)
-        server.settle()
+        # This one waits for the file's survey, which a person's pause would have covered.
+        timings.take("first hover after the diagnostics", server.ask, "hover", file, before + name)
         if not timings.take("hover", server.ask, "hover", file, before + name):
             sys.exit(f"no hover for {name}")
         # As when typing: the question follows the keystroke at once.
         server.change(file, before + name[0] + after)
         if not timings.take("completion", server.ask, "completion", file, before + name[0]):
             sys.exit(f"no completion for {name}")
+        # The answer leaves the server with nothing to do in the background.
+        server.ask("hover", file, before + name[0])
         server.settle()
         if edit % 10 == 9:
             memory.append(server.megabytes())
-            # In between the others, so that both meet the same load on the machine.
-            timings.take("cold analyze", analyze, program, project, run)
+        # In between the others, so that both meet the same load on the machine.
+        timings.take("cold analyze", analyze, program, project, run)
     server.stop()
     return timings, memory
 
@@ -162,6 +165,8 @@ def main() -> int:
     print(f"| Measure | Result | Ratio | Goal |\n| --- | --- | --- | --- |\n| cold analyze | {cold:.1f} ms | | |")
     for name, result, ratio, goal in rows:
         print(f"| {name} | {result} | {ratio:.3f} | {goal:g}{'' if ratio <= goal else ', missed'} |")
+    first = timings.median("first hover after the diagnostics")
+    print(f"| first hover after the diagnostics | {first:.1f} ms | {first / cold:.3f} | |")
     return 0 if all(ratio <= goal for _, _, ratio, goal in rows) else 1
 
 

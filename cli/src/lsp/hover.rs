@@ -67,10 +67,11 @@ pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
     }
     for kind in kinds.iter().take(MOST_KINDS) {
         describe(page.paragraph(), kind);
-        for origin in kind.sighting.definitions.iter().take(MOST_DEFINITIONS) {
+        let definitions: Vec<&Origin> = relevant_definitions(kind.sighting).collect();
+        for origin in definitions.iter().take(MOST_DEFINITIONS) {
             define(page.item(), view, analyses, origin);
         }
-        if let left @ 1.. = kind.sighting.definitions.len().saturating_sub(MOST_DEFINITIONS) {
+        if let left @ 1.. = definitions.len().saturating_sub(MOST_DEFINITIONS) {
             page.item().prose(&format!("and {}", words::count(left, "other definition")));
         }
     }
@@ -96,8 +97,14 @@ fn unreached(point: &Point) -> Option<Span> {
 }
 
 fn is_alike(a: &Sighting, b: &Sighting) -> bool {
-    (&a.defined, &a.value, a.secret, a.owner, &a.definitions)
-        == (&b.defined, &b.value, b.secret, b.owner, &b.definitions)
+    (&a.defined, &a.value, a.secret, a.owner) == (&b.defined, &b.value, b.secret, b.owner)
+        && relevant_definitions(a).eq(relevant_definitions(b))
+}
+
+/// Those that are not in effect explain only what is missing: every loop of the project defines `item`.
+fn relevant_definitions(sighting: &Sighting) -> impl Iterator<Item = &Origin> {
+    let is_defined = sighting.defined == Defined::Yes;
+    sighting.definitions.iter().filter(move |origin| !(is_defined && matches!(origin.standing, Standing::Absent(_))))
 }
 
 fn describe(page: &mut Page, Kind { run, hosts, sighting }: &Kind) {

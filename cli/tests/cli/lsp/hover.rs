@@ -14,6 +14,7 @@ fn hover(editor: &mut Editor, name: &str, marked: &str) -> String {
 #[test]
 fn each_kind_of_host_has_its_value_and_its_definitions() {
     let project = Project::new(CLUSTER);
+    project.write("roles/control/defaults/main.yml", "port: 2\n");
     let expected = "`port`: proven\n\n\
         n1: defined, `8080`\n\
         - host var at hosts.ini:4: wins\n\
