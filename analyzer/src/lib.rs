@@ -8,6 +8,7 @@ pub mod invocation;
 pub mod knowledge;
 mod logic;
 pub mod probe;
+mod project;
 pub mod python;
 pub mod questions;
 pub mod report;
@@ -23,6 +24,8 @@ pub use probe::{probe, survey};
 use std::sync::Arc;
 
 use playproof_graph::db::{Database, Db};
+
+pub use project::read_ahead;
 
 use crate::{invocation::Invocation, report::Report};
 

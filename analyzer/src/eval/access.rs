@@ -242,8 +242,9 @@ fn unsupported_platforms(result: Value, by_key: bool) -> Value {
     let Value::Choice(choice) = &result else { return result };
     let lacks_entry = |when: Cond, arm: &Value| match arm {
         Value::Undefined(fault) if when.traits().has(Traits::PLATFORM) && fault.doubt.is_none() => {
-            let is_table =
-                |container: &Value| container.is_map() && !matches!(container, Value::Map(map) if map.origin.is_some());
+            let is_table = |container: &Value| {
+                container.as_known().is_some() || matches!(container, Value::Map(map) if map.origin.is_none())
+            };
             matches!(&fault.cause, Cause::Key { container, .. } if is_table(container))
                 && (by_key || !when.traits().has(Traits::STATE))
         }

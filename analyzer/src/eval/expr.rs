@@ -61,7 +61,16 @@ impl Eval<'_> {
                 let first = self.used(left);
                 let truth = self.phrased_truth(&first, left.span);
                 let goes_on = if matches!(expr.kind, ExprKind::And(..)) { truth } else { !truth };
-                self.branch(goes_on, |eval| eval.expr(right), |_| first)
+                let second = |eval: &mut Self| {
+                    let value = eval.expr(right);
+                    if matches!(&value, Value::Truth(_))
+                        || value.as_sym().is_some_and(|sym| matches!(sym.shape, Shape::Bool))
+                    {
+                        eval.phrased_truth(&value, right.span);
+                    }
+                    value
+                };
+                self.branch(goes_on, second, |_| first)
             }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.used(left), self.used(right));

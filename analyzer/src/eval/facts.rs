@@ -55,7 +55,10 @@ impl Eval<'_> {
         let prefixed = has_stored.then(|| Name::from_existing(&format!("ansible_{name}"))).flatten();
         let plain = (!name.starts_with("ansible_") || name == "ansible_local").then_some(name);
         let stored = prefixed.into_iter().chain(plain).find_map(|name| self.stored_fact(who, name));
-        let found = stored.unwrap_or(Found::ABSENT).or(plain.map_or(Found::ABSENT, |name| self.gathered(who, name)));
+        let found = match stored.unwrap_or(Found::ABSENT) {
+            stored if stored.when.is_true() => stored,
+            stored => stored.or(plain.map_or(Found::ABSENT, |name| self.gathered(who, name))),
+        };
         self.as_host_has_it(found, Some(who))
     }
 
@@ -103,7 +106,7 @@ impl Eval<'_> {
         }
         let (collector, shape, certain) = match fact {
             Some(fact) => (fact.collector, fact.shape, fact.certain),
-            None if facts::all(ansible).any(|fact| crate::verdict::is_near(&name, &fact.name)) => return Found::ABSENT,
+            None if self.is_misspelt_fact(name) => return Found::ABSENT,
             None => (facts::NETWORK, facts::interface(), false),
         };
         let mut when = collected(collector);
@@ -115,7 +118,7 @@ impl Eval<'_> {
         }
         let traits = if fact.is_some_and(|fact| fact.platform) { Traits::PLATFORM } else { Traits::STATE };
         let sym = Sym::named(Some(who), name, shape, traits);
-        let value = match ["distribution", "os_family", "system"].iter().position(|column| name == *column) {
+        let value = match ["distribution", "os_family", "system", "pkg_mgr"].iter().position(|column| name == *column) {
             Some(column) => self.platform(who)[column].clone(),
             None => Value::shaped(sym.clone()),
         };
@@ -124,6 +127,12 @@ impl Eval<'_> {
         }
         let exists = Sym::apply(Op::Has, vec![sym.into()], &shapes::BOOL).truth();
         Found { when: when & exists, value, doubt: Some("not every machine has this fact") }
+    }
+
+    /// Any other name may be a network interface's.
+    fn is_misspelt_fact(&self, name: Name) -> bool {
+        let is_near = || facts::all(self.world.dialect.ansible).any(|fact| crate::verdict::is_near(&name, &fact.name));
+        *self.world.caches.misspelt_facts.borrow_mut().entry(name).or_insert_with(is_near)
     }
 
     /// The host's entry in the cache given with `--facts`.
@@ -147,8 +156,8 @@ impl Eval<'_> {
         }
     }
 
-    /// The distribution, the family and the system.
-    fn platform(&self, who: Who) -> Rc<[Value; 3]> {
+    /// The distribution, the family, the system and the package manager.
+    fn platform(&self, who: Who) -> Rc<[Value; 4]> {
         let compute = || {
             let conds = distributions(who);
             let column = |pick: fn(&(&'static str, &'static str, &'static str)) -> &'static str| {
@@ -156,7 +165,16 @@ impl Eval<'_> {
                     conds.iter().zip(DISTRIBUTIONS).map(|(when, row)| (*when, Value::text(pick(row)))).collect(),
                 )
             };
-            Rc::new([column(|row| row.0), column(|row| row.1), column(|row| row.2)])
+            let other = Sym::named(Some(who), "pkg_mgr".into(), &shapes::STR, Traits::PLATFORM);
+            let family = column(|row| row.1);
+            let manager = family.map_arms(|family| {
+                let managers = facts::package_managers(family.as_str().unwrap_or_default());
+                let (usual, others) = managers.split_first().unwrap_or((&"unknown", &[]));
+                others.iter().fold(Value::text(usual), |rest, name| {
+                    Value::pick(other.equals(&(*name).into()), Value::text(name), rest)
+                })
+            });
+            Rc::new([column(|row| row.0), family, column(|row| row.2), manager])
         };
         self.world.caches.platforms.borrow_mut().entry(who).or_insert_with(compute).clone()
     }

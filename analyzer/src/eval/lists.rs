@@ -2,10 +2,11 @@
 
 use playproof_graph::Data;
 
-use super::{Arguments, Eval};
+use super::{Arguments, Eval, apply::Pure};
 use crate::{
     knowledge::Shape,
     logic::{Cond, Op, Sym, Traits, shapes},
+    python::Returns,
     value::{Cause, Entry, Item, Map, Value},
 };
 
@@ -25,6 +26,15 @@ impl Eval<'_> {
             Value::View(view) => {
                 let spread = self.spread(*view);
                 self.items(&spread)
+            }
+            // Lists that differ by host, but not in length, need not split the lane.
+            Value::Varying(column) if column.values.iter().all(|list| list.as_slice().is_some()) => {
+                let length = self.apply(Pure::Filter("length".into()), Returns::Int, Arguments::of([value.clone()]));
+                let length = self.settle(&length).as_known().and_then(Data::as_int).unwrap_or(0);
+                let item = |index| {
+                    self.apply(Pure::Item, Returns::Any, Arguments::of([value.clone(), Data::Int(index).into()]))
+                };
+                (0..length).map(item).map(Item::one).collect()
             }
             other => {
                 self.settle(other).items().map_or_else(|| vec![Sym::opaque().summary()], |items| items.into_owned())

@@ -62,7 +62,9 @@ impl Eval<'_> {
                 }
             }
             _ => {
-                let partial = if arguments.are_concrete() { None } else { self.partial_lookup(&name, terms) };
+                let is_known = arguments.traits() == Traits::NONE
+                    || (arguments.are_concrete() && !matches!(name.as_str(), "items" | "list"));
+                let partial = if is_known { None } else { self.partial_lookup(&name, terms) };
                 partial.unwrap_or_else(|| {
                     self.plugin_call(Pure::Lookup(name), python::lookup(&name).map(|_| Returns::List), arguments)
                 })

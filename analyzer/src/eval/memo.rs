@@ -32,7 +32,8 @@ pub struct Caches {
     results: RefCell<FxHashMap<Span, Vec<Rc<Evaluated>>>>,
     pub(super) calls: RefCell<FxHashMap<super::apply::CallKey, Value>>,
     pub(super) plugins: RefCell<FxHashMap<(Name, bool), Option<Rc<Fault>>>>,
-    pub(super) platforms: RefCell<FxHashMap<Who, Rc<[Value; 3]>>>,
+    pub(super) misspelt_facts: RefCell<FxHashMap<Name, bool>>,
+    pub(super) platforms: RefCell<FxHashMap<Who, Rc<[Value; 4]>>>,
     pub module_facts: RefCell<FxHashMap<Name, playproof_graph::plugins::ModuleFacts>>,
     /// Every name that has been read, if there are extra variables to check against them.
     pub asked: RefCell<rustc_hash::FxHashSet<Name>>,

@@ -87,6 +87,28 @@ pub fn all(ansible: Version) -> impl Iterator<Item = &'static Fact> {
     table(ansible).values()
 }
 
+/// The values that `ansible_pkg_mgr` takes in a family.
+pub fn package_managers(family: &str) -> &'static [&'static str] {
+    match family {
+        "Debian" => &["apt"],
+        "RedHat" => &["dnf", "yum", "dnf5", "atomic_container"],
+        "Suse" => &["zypper"],
+        "Archlinux" => &["pacman"],
+        "Alpine" => &["apk"],
+        "Gentoo" => &["portage"],
+        "Altlinux" => &["apt_rpm"],
+        "ClearLinux" => &["swupd"],
+        "OpenWrt" => &["opkg"],
+        "Darwin" => &["homebrew", "macports"],
+        "FreeBSD" => &["pkgng"],
+        "OpenBSD" => &["openbsd_pkg"],
+        "NetBSD" => &["pkgin"],
+        "Solaris" => &["pkg5", "pkgin", "svr4pkg"],
+        "AIX" => &["installp"],
+        _ => &["unknown"],
+    }
+}
+
 /// The fact of one network interface, such as `ansible_eth0`.
 pub fn interface() -> &'static Shape {
     static INTERFACE: OnceLock<&Shape> = OnceLock::new();

@@ -9,6 +9,7 @@ use std::{
     ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not},
 };
 
+use playproof_graph::inventory::HostId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Sym, Traits, Who};
@@ -53,9 +54,7 @@ impl Cond {
     pub fn meets(self, other: Cond) -> bool {
         match trivial_and(self, other) {
             Some(both) => !both.is_false(),
-            None => {
-                STORE.with_borrow_mut(|store| store.meets(self, other, &mut (BUDGET + BUDGET_PER_HOST * store.hosts)))
-            }
+            None => STORE.with_borrow_mut(|store| store.meets(self, other, &mut store.budget())),
         }
     }
 
@@ -87,6 +86,10 @@ impl Cond {
             atoms.dedup();
             atoms
         })
+    }
+
+    pub(super) fn first_atom(self) -> Option<Atom> {
+        self.as_bool().is_none().then(|| STORE.with_borrow(|store| store.node(self).atom))
     }
 
     /// Whether it holds in the world where `is_true` says which atoms do.
@@ -151,7 +154,7 @@ impl Atom {
         STORE.with_borrow_mut(|store| {
             store.atoms.push((owner, traits));
             if let Some(Who::Host(host)) = owner {
-                store.hosts = store.hosts.max(host + 1);
+                store.hosts.insert(host);
             }
             Atom(store.atoms.len() as u32 - 1)
         })
@@ -244,9 +247,7 @@ fn hard_and(a: Cond, b: Cond) -> Cond {
     let attempt = |store: &mut Diagrams| {
         let known = if store.too_hard.is_empty() { None } else { store.too_hard.get(&(a.min(b), a.max(b))).copied() };
         let is_spent = store.nodes.len() > store.allowance;
-        known.or_else(|| {
-            store.and(a, b, &mut if is_spent { SMALL_BUDGET } else { BUDGET + BUDGET_PER_HOST * store.hosts })
-        })
+        known.or_else(|| store.and(a, b, &mut if is_spent { SMALL_BUDGET } else { store.budget() }))
     };
     STORE.with_borrow_mut(attempt).unwrap_or_else(|| {
         let too_hard = Sym::opaque().truth();
@@ -269,8 +270,8 @@ struct Node {
 pub(super) struct Diagrams {
     nodes: Vec<Node>,
     atoms: Vec<(Option<Who>, Traits)>,
-    /// How many hosts may have atoms.
-    hosts: usize,
+    /// The hosts that have atoms.
+    hosts: FxHashSet<HostId>,
     unique: FxHashMap<(Atom, Cond, Cond), Cond>,
     conjunctions: Vec<[Cond; 3]>,
     too_hard: FxHashMap<(Cond, Cond), Cond>,
@@ -282,7 +283,7 @@ thread_local!(static STORE: RefCell<Diagrams> = RefCell::default());
 
 /// Starts the budget of a new task, so that one hard spot blinds nothing else.
 pub fn renew_budget() {
-    STORE.with_borrow_mut(|store| store.allowance = store.nodes.len() + 2 * (BUDGET + BUDGET_PER_HOST * store.hosts));
+    STORE.with_borrow_mut(|store| store.allowance = store.nodes.len() + 2 * store.budget());
 }
 
 pub(super) fn swap(other: &mut Diagrams) {
@@ -294,7 +295,7 @@ impl Default for Diagrams {
         let leaf = Node { rank: u64::MAX, atom: Atom(0), high: Cond::TRUE, low: Cond::TRUE, traits: Traits::NONE };
         Diagrams {
             nodes: vec![leaf],
-            hosts: 0,
+            hosts: FxHashSet::default(),
             atoms: Vec::new(),
             unique: FxHashMap::default(),
             conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
@@ -305,6 +306,10 @@ impl Default for Diagrams {
 }
 
 impl Diagrams {
+    fn budget(&self) -> usize {
+        BUDGET + BUDGET_PER_HOST * self.hosts.len()
+    }
+
     fn node(&self, cond: Cond) -> &Node {
         &self.nodes[(cond.0 >> 1) as usize]
     }

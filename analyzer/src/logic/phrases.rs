@@ -61,7 +61,10 @@ impl Phrases {
         hosts.dedup();
         hosts.truncate(MOST_HOSTS);
         let mut candidates = Vec::new();
-        for &(cond, phrase) in &self.list {
+        let roots: FxHashSet<_> = atoms.iter().map(|atom| atom.subject().root).collect();
+        let is_related = |cond: Cond| cond.atoms().iter().all(|atom| roots.contains(&atom.subject().root));
+        let top_is_related = |cond: Cond| cond.first_atom().is_some_and(|atom| roots.contains(&atom.subject().root));
+        for &(cond, phrase) in self.list.iter().filter(|(cond, _)| top_is_related(*cond) && is_related(*cond)) {
             let restated = if cond.traits().has(Traits::MINE) { &hosts[..] } else { &[0] };
             for cond in restated.iter().map(|&host| cond.localize(host)) {
                 if cond.atoms().iter().any(|atom| atoms.binary_search(atom).is_ok()) {

@@ -39,6 +39,8 @@ pub struct Term {
     pub shape: &'static Shape,
     pub traits: Traits,
     owner: Option<Who>,
+    /// The run-time value that it is derived from, whichever host's that is.
+    pub(super) root: (Name, u32),
     id: u32,
     tests: RefCell<Tests>,
 }
@@ -144,12 +146,16 @@ impl Sym {
             Op::Leaf { owner, .. } => owner,
             _ => args.iter().find_map(|arg| arg.as_sym()?.owner),
         };
+        let root = match op {
+            Op::Leaf { name, serial, .. } => (name, serial),
+            _ => args.iter().find_map(|arg| Some(arg.as_sym()?.root)).unwrap_or_default(),
+        };
         let own = if owner == Some(Who::Me) { traits | Traits::MINE } else { traits };
         let inherited = args.iter().fold(own | Traits::SYMBOLIC, |all, arg| all | arg.traits());
         let traits = inherited.without(Traits::GUARDED | Traits::UNDEFINED);
         STORE.with_borrow_mut(|store| {
             let id = store.terms.len() as u32;
-            let sym = Sym(Rc::new(Term { op, args, shape, traits, owner, id, tests: RefCell::default() }));
+            let sym = Sym(Rc::new(Term { op, args, shape, traits, owner, root, id, tests: RefCell::default() }));
             store.terms.insert(key, sym.clone());
             sym
         })

@@ -9,7 +9,7 @@ use playproof_graph::{
     fs,
     inventory::{self, Inventory},
     load,
-    search::{self, Search},
+    search::Search,
 };
 
 use super::{History, Run};
@@ -59,7 +59,7 @@ impl<'a> Run<'a> {
             invocation,
             dialect: Dialect { ansible: invocation.ansible, jinja: invocation.jinja },
             search: Search::new(&config, cwd, cwd),
-            playbooks: Vec::new(),
+
             listed_groups: usize::MAX,
             lanes: Lanes::default(),
             host_vars: Vec::new(),
@@ -117,9 +117,7 @@ impl<'a> Run<'a> {
         let (db, invocation) = (self.world.db, self.world.invocation);
         let mut found = Vec::new();
         for given in &invocation.playbooks {
-            let path = fs::normalize(&invocation.cwd.join(given));
-            let role = (fs::kind(db, &path) == fs::Kind::Dir).then_some((path, None));
-            match role.or_else(|| search::playbook(db, &self.world.search, &invocation.cwd, &given.to_string_lossy())) {
+            match crate::project::find(db, &self.world.search, given) {
                 Some(playbook) => found.push(playbook),
                 None => self.note(
                     Rule::MissingFile,
@@ -130,7 +128,7 @@ impl<'a> Run<'a> {
                 ),
             }
         }
-        self.world.playbooks = found.iter().map(|(path, _)| path.clone()).collect();
+
         if found.len() < invocation.playbooks.len() || !self.limit() {
             return false;
         }

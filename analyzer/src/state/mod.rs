@@ -42,7 +42,7 @@ pub struct World<'a> {
     pub config: Config,
     pub dialect: Dialect,
     pub search: Search,
-    pub playbooks: Vec<PathBuf>,
+
     pub inventory: Inventory,
     /// How many groups there were before the first play.
     pub listed_groups: usize,
@@ -79,7 +79,7 @@ pub struct World<'a> {
     /// `groups` and the lists of the play's hosts, until one of them changes.
     pub host_lists: RefCell<FxHashMap<&'static str, Value>>,
     pub caches: Caches,
-    pub graph: OnceCell<DependencyGraph>,
+    pub graph: OnceCell<Arc<DependencyGraph>>,
     pub watch: Option<Watch>,
 }
 
@@ -104,9 +104,7 @@ impl BlindSpot {
 impl World<'_> {
     /// Built on first use: a clean run never needs it.
     pub fn graph(&self) -> &DependencyGraph {
-        self.graph.get_or_init(|| {
-            DependencyGraph::build(self.db, &self.search, &self.playbooks, &self.invocation.vault_passwords)
-        })
+        self.graph.get_or_init(|| crate::project::graph(self.db, self.invocation))
     }
 
     pub fn phrase(&self, cond: Cond, phrase: Phrase) {

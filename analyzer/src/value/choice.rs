@@ -1,8 +1,9 @@
 //! A value that is one of several, each under its own condition.
 
-use std::{borrow::Cow, rc::Rc};
+use std::{borrow::Cow, hash::BuildHasher, rc::Rc};
 
 use playproof_graph::Data;
+use rustc_hash::FxBuildHasher;
 
 use super::{Entry, Item, Map, Value};
 use crate::logic::{Cond, Op, Sym, Traits, shapes};
@@ -30,9 +31,17 @@ impl Value {
 
     pub fn choice(given: Vec<(Cond, Value)>) -> Value {
         let mut arms: Vec<(Cond, Value)> = Vec::with_capacity(given.len());
-        let mut add = |when: Cond, value: Value| match arms.iter_mut().find(|(_, other)| *other == value) {
-            Some((other, _)) => *other |= when,
-            None => arms.push((when, value)),
+        // Comparing fingerprints first keeps a choice among all the distributions from being quadratic in strings.
+        let (many, mut prints) = (given.len() > MOST_CONTAINERS, Vec::new());
+        let mut add = |when: Cond, value: Value| {
+            let print = if many { FxBuildHasher.hash_one(&value) } else { 0 };
+            match (0..arms.len()).find(|&index| (!many || prints[index] == print) && arms[index].1 == value) {
+                Some(index) => arms[index].0 |= when,
+                None => {
+                    arms.push((when, value));
+                    prints.extend(many.then_some(print));
+                }
+            }
         };
         for (when, value) in given.into_iter().filter(|(when, _)| !when.is_false()) {
             if let Value::Choice(_) | Value::Truth(_) = value {
@@ -88,6 +97,13 @@ impl Value {
     /// Drops the alternatives that cannot occur where `path` holds.
     pub fn given(self, path: Cond) -> Value {
         match &self {
+            _ if path.is_true() => self,
+            // A long table of known values is cheaper to carry whole, since results for it are remembered.
+            Value::Choice(choice)
+                if choice.arms.len() > MOST_CONTAINERS && choice.arms.iter().all(|(_, arm)| arm.as_str().is_some()) =>
+            {
+                self
+            }
             Value::Choice(choice) if choice.arms.iter().any(|(when, _)| !path.meets(*when)) => {
                 Value::choice(choice.arms.iter().filter(|(when, _)| path.meets(*when)).cloned().collect())
             }

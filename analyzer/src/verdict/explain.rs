@@ -197,6 +197,7 @@ fn remark(world: &World, finding: &mut Finding, remark: Option<Remark>) {
         None => return,
         Some(Remark::Ignored) => (task, "`ignore_errors` hides the failure, so the task does not do its job".into()),
         Some(Remark::Rescued) => (task, "a `rescue` takes over when this fails".into()),
+        Some(Remark::Repeat(span)) => (span, "the run stops here first".into()),
         Some(Remark::OpaqueGuard) => (task, "whether this task runs could not be computed".into()),
         Some(Remark::Blind(span, reason)) => (span, reason.to_owned()),
         Some(Remark::ColdCache) => (

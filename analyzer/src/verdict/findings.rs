@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use indexmap::IndexMap;
 use playproof_graph::{Span, fs, inventory::HostId};
 
@@ -110,19 +111,27 @@ fn supported_distributions(world: &World) -> Vec<bool> {
         .iter()
         .flat_map(|role| ["defaults", "vars"].map(|folder| fs::walk(world.db, &role.join(folder), &|_, _| true)))
         .flatten();
-    let mut text = String::new();
+    let names: Vec<&str> = DISTRIBUTIONS.iter().flat_map(|(name, family, _)| [*name, *family]).collect();
+    let finder = AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .kind(Some(AhoCorasickKind::DFA))
+        .build(&names)
+        .expect("a few short names");
+    let mut mentioned = BTreeSet::new();
     for file in files.iter().cloned().chain(defaults) {
-        let contents = fs::text(world.db, &file).unwrap_or_default();
-        let code = contents.lines().filter(|line| !line.trim_start().starts_with('#'));
-        text.extend(code.chain(file.file_name().and_then(|name| name.to_str())).flat_map(|line| [line, "\n"]));
+        for text in
+            [&*fs::text(world.db, &file).unwrap_or_default(), &file.file_name().unwrap_or_default().to_string_lossy()]
+        {
+            for found in finder.find_overlapping_iter(text) {
+                let (before, after) = (&text[..found.start()], &text[found.end()..]);
+                let is_comment = before.rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('#'));
+                if !is_comment && !before.ends_with(char::is_alphabetic) && !after.starts_with(char::is_alphabetic) {
+                    mentioned.insert(names[found.pattern()]);
+                }
+            }
+        }
     }
-    let text = text.to_lowercase();
-    let is_named = |name: &str| {
-        let is_edge = |character: Option<char>| !character.is_some_and(char::is_alphabetic);
-        text.match_indices(&name.to_lowercase()).any(|(at, found)| {
-            is_edge(text[..at].chars().next_back()) && is_edge(text[at + found.len()..].chars().next())
-        })
-    };
+    let is_named = |name: &str| mentioned.contains(name);
     let named: Vec<bool> = DISTRIBUTIONS.iter().map(|(name, ..)| is_named(name)).collect();
     let has_named_member =
         |family: &str| DISTRIBUTIONS.iter().zip(&named).any(|((_, other, _), named)| *named && *other == family);

@@ -25,7 +25,7 @@ use crate::{
     logic::{Assumptions, Cond, Moment, Op, Traits, Who, renew_budget},
     report::{Finding, Input, Rule, Severity, Verdict},
     state::{LaneId, Scope, World},
-    value::{Cause, Fault, Raised},
+    value::{Cause, Fault, Raised, Value},
 };
 
 #[derive(Default)]
@@ -63,6 +63,7 @@ struct Suspect {
     step: u32,
     batch: Batch,
     task: Option<Arc<Task>>,
+    lane: LaneId,
     hosts: Rc<[HostId]>,
     /// All at one place and for one name; they may differ in the host that was read.
     faults: Vec<Rc<Fault>>,
@@ -89,6 +90,8 @@ enum Remark {
     /// Whether the task runs could not be computed.
     OpaqueGuard,
     Blind(Span, &'static str),
+    /// The run has stopped for want of the same thing, at this earlier read.
+    Repeat(Span),
 }
 
 /// The faults of one evaluation that are about the same read.
@@ -262,7 +265,13 @@ impl Ledger {
         let warm =
             group.cond.atoms().iter().filter(|atom| is_cache(atom)).fold(Cond::TRUE, |all, atom| all & atom.cond());
         let unseen = world.blind_spots.iter().find(|spot| spot.blinds_others()).filter(|_| defined_nowhere());
+        let earlier = self
+            .suspects
+            .iter()
+            .find(|earlier| earlier.forestalls(world, lane, &fault, group.cond))
+            .map(|earlier| earlier.faults[0].span);
         let remark = match unseen {
+            _ if earlier.is_some() => earlier.map(Remark::Repeat),
             _ if group.cond.implies(context.ignored) => Some(Remark::Ignored),
             _ if context.scope.rescued => Some(Remark::Rescued),
             _ if cached || (!warm.is_true() && !possible(group.cond & warm)) => Some(Remark::ColdCache),
@@ -273,7 +282,7 @@ impl Ledger {
         let severity = match remark {
             None if certain => Severity::Error,
             Some(Remark::Ignored) if certain && is_sure => Severity::Warning,
-            Some(Remark::Ignored | Remark::Rescued) => Severity::Note,
+            Some(Remark::Ignored | Remark::Rescued | Remark::Repeat(_)) => Severity::Note,
             _ => Severity::Warning,
         };
         if severity == Severity::Warning && !certain && is_sure && !matches!(fault.cause, Cause::Other { .. }) {
@@ -303,6 +312,7 @@ impl Ledger {
             step: world.step,
             batch: self.batch,
             task: task.cloned(),
+            lane,
             hosts: world.lanes[lane].hosts.clone(),
             faults: Vec::new(),
             severity: Severity::Error,
@@ -321,11 +331,29 @@ impl Ledger {
 impl Remark {
     /// It may not fail at all.
     fn is_doubt(self) -> bool {
-        !matches!(self, Remark::Ignored | Remark::Rescued)
+        !matches!(self, Remark::Ignored | Remark::Rescued | Remark::Repeat(_))
     }
 }
 
 impl Suspect {
+    /// Whether this error has stopped the lane's hosts, for want of the same thing, wherever `cond` holds.
+    fn forestalls(&self, world: &World, lane: LaneId, fault: &Fault, cond: Cond) -> bool {
+        let is_same = match (&self.faults[0].cause, &fault.cause) {
+            (Cause::Name { name, of }, Cause::Name { name: other, of: theirs }) => (name, of) == (other, theirs),
+            (Cause::Fact { name, of }, Cause::Fact { name: other, of: theirs }) => (name, of) == (other, theirs),
+            (
+                Cause::Key { key, container: Value::Map(map) },
+                Cause::Key { key: other, container: Value::Map(theirs) },
+            ) => key == other && map.origin.is_some() && map.origin == theirs.origin,
+            _ => false,
+        };
+        let is_earlier = self.severity == Severity::Error && self.step < world.step && self.task.is_some();
+        is_same
+            && is_earlier
+            && world.lanes.descends(lane, self.lane)
+            && cond.implies(world.lanes[lane].adopt(self.cond))
+    }
+
     /// The hosts that lack the variable: those that were read, or else the task's own.
     fn owners(&self) -> Vec<HostId> {
         let read = self.faults.iter().flat_map(|fault| match fault.cause {

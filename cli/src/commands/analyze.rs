@@ -76,10 +76,8 @@ pub fn find(db: &Database, workspace: &Workspace, options: &Options) -> Result<O
         None => Baseline::of_project(db, workspace)?,
     };
     let runs = run::plan(db, workspace, &options.run)?;
-    let reports = progress::during("analyzing", || match runs.as_slice() {
-        [run] => vec![run.analyze_while_parsing(db)],
-        _ => run::analyze_all(db, &runs),
-    });
+    runs.iter().take(1).for_each(|run| playproof_analyzer::read_ahead(db, &run.invocation));
+    let reports = progress::during("analyzing", || run::analyze_all(db, &runs));
     let report_unused = run::covers_project(workspace, &options.run);
     let mut outcome = Outcome::new(db, workspace, runs.into_iter().zip(reports).collect(), report_unused);
     outcome.apply_baseline(&baseline);

@@ -20,8 +20,6 @@ use playproof_graph::{
     config::Config,
     db::Database,
     fs::{self, Kind},
-    load,
-    search::Search,
 };
 use rayon::prelude::*;
 
@@ -82,18 +80,6 @@ pub fn analyze_all(db: &Database, runs: &[Run]) -> Vec<Arc<Report>> {
 impl Run {
     pub fn analyze(&self, db: &Database) -> Arc<Report> {
         playproof_analyzer::analyze(db, &self.invocation)
-    }
-
-    /// Lets the other cores parse the files that the run will come to.
-    pub fn analyze_while_parsing(&self, db: &Database) -> Arc<Report> {
-        let Invocation { cwd, env, playbooks, .. } = &self.invocation;
-        let playbooks: Vec<PathBuf> = playbooks.iter().map(|path| fs::normalize(&cwd.join(path))).collect();
-        let folder = playbooks.first().and_then(|path| path.parent()).unwrap_or(cwd);
-        let (search, ahead) = (Search::new(&Config::load(db, cwd, env), cwd, folder), db.clone());
-        rayon::in_place_scope(|pool| {
-            pool.spawn(move |_| load::prefetch(&ahead, &search, &playbooks));
-            self.analyze(db)
-        })
     }
 
     /// Makes it a run on stand-in hosts, whatever inventory is given or configured.
