@@ -35,14 +35,17 @@ pub enum Sought {
 impl Eval<'_> {
     /// The first of `candidates` that exists. Unless `optional`, there must be one.
     pub fn first_existing(&mut self, candidates: &[Item], sought: &Sought, optional: bool) -> Vec<(Cond, Target)> {
-        let (span, dirs) = (self.site.span, self.dirs(sought));
+        let is_plain =
+            matches!(candidates, [only] if only.value.as_known().is_some()) && !matches!(sought, Sought::Included);
+        let (span, dirs) =
+            (self.site.span, if is_plain && self.in_progress.is_empty() { Vec::new() } else { self.dirs(sought) });
         let (mut found, mut left) = (Vec::<(Cond, Target)>::new(), Cond::TRUE);
         let (mut first_name, mut is_guess) = (None, false);
         let mut listings = Listings::default();
         for candidate in candidates {
             for (when, name) in candidate.value.arms().iter() {
                 let when = candidate.when & *when;
-                if (self.path & left & when).is_false() {
+                if !self.path.meets(when) || !left.meets(when) {
                     continue;
                 }
                 let name = self.settle(name);
@@ -167,7 +170,15 @@ impl Eval<'_> {
                 true,
             ),
             Sought::In(folder) => {
-                search::needle(world.db, &self.task_search_path(), &world.search.playbook_dir, folder, name)
+                // Each lane of a task asks for the same files.
+                let key = (world.step, *folder, name.to_owned());
+                let find =
+                    || search::needle(world.db, &self.task_search_path(), &world.search.playbook_dir, folder, name);
+                if self.lane.hosts.is_empty() || self.task.is_none() {
+                    find()
+                } else {
+                    world.caches.located.borrow_mut().entry(key).or_insert_with(find).clone()
+                }
             }
             Sought::Included => {
                 dirs.iter().map(|dir| dir.join(name)).find(|path| fs::kind(world.db, path) == fs::Kind::File)

@@ -33,6 +33,7 @@ pub struct Caches {
     pub(super) calls: RefCell<FxHashMap<super::apply::CallKey, Value>>,
     pub(super) plugins: RefCell<FxHashMap<(Name, bool), Option<Rc<Fault>>>>,
     pub(super) misspelt_facts: RefCell<FxHashMap<Name, bool>>,
+    pub(super) located: RefCell<FxHashMap<(u32, &'static str, String), Option<std::path::PathBuf>>>,
     pub(super) platforms: RefCell<FxHashMap<Who, Rc<[Value; 4]>>>,
     pub module_facts: RefCell<FxHashMap<Name, playproof_graph::plugins::ModuleFacts>>,
     /// Every name that has been read, if there are extra variables to check against them.

@@ -132,7 +132,7 @@ impl<'a> Eval<'a> {
             task,
             path,
             reach: path,
-            log: Log::default(),
+            log: Log { reads: Vec::with_capacity(16), ..Log::default() },
             split: None,
             peers: Vec::new(),
             fuel: Eval::full_tank(world),

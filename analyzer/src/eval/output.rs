@@ -134,7 +134,13 @@ impl Eval<'_> {
         let mut arms = vec![(Cond::TRUE, Vec::new())];
         for part in parts {
             let mut crossed = Vec::new();
-            if part.is_choice() && choices <= MOST_CHOICES {
+            // Choices that have nothing to do with each other multiply, and are then too many anyway.
+            if part.is_choice()
+                && choices <= MOST_CHOICES
+                && (arms.len() == 1
+                    || arms.len() * part.arms().len() <= MOST_ARMS
+                    || arms.iter().any(|(when, _)| !when.meets(part.arms()[0].0)))
+            {
                 for (when, so_far) in &arms {
                     let possible =
                         part.arms().iter().map(|(inner, arm)| (*when & *inner, arm.clone())).collect::<Vec<_>>();

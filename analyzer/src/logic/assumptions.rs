@@ -5,7 +5,7 @@
 //! to the witness, and look only at the assumptions about the atoms that had to change. Those that this breaks are
 //! conjoined with the question, and we pick again. So one hard assertion costs nothing elsewhere.
 
-use playproof_graph::inventory::HostId;
+use playproof_graph::{Name, inventory::HostId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Atom, Cond, Traits, Who};
@@ -16,14 +16,18 @@ const MOST_ROUNDS: usize = 64;
 
 #[derive(Default)]
 pub struct Assumptions {
-    /// About named hosts only, each with the moment at which it was made.
+    /// Those that some question has woken, about named hosts only, each with the moment at which it was made.
     list: Vec<(Cond, Moment)>,
     by_atom: FxHashMap<Atom, Vec<usize>>,
     /// The atoms that are true in the witness.
     witness: FxHashSet<Atom>,
-    /// Those about every host of a lane. They are restated for a host when a question names it.
-    shared: Vec<(Cond, Moment, LaneId)>,
-    restated: FxHashMap<HostId, usize>,
+    /// All that were made, each with the lane that it is about.
+    made: Vec<(Cond, Moment, LaneId)>,
+    /// Which of them a question about each run-time value wakes: those about named hosts, and those about a lane.
+    asleep: FxHashMap<(Name, u32), [Vec<usize>; 2]>,
+    /// How many of the latter have been restated for each host.
+    restated: FxHashMap<(HostId, (Name, u32)), usize>,
+    awake: FxHashSet<(Option<HostId>, usize)>,
     now: Moment,
 }
 
@@ -45,15 +49,16 @@ impl Assumptions {
     }
 
     /// Assumes `cond` of each host of the lane, unless that would leave no world at all.
-    pub fn assume(&mut self, cond: Cond, lane: LaneId, lanes: &Lanes) {
-        if cond.as_bool().is_some() {
-            return;
+    pub fn assume(&mut self, cond: Cond, lane: LaneId) {
+        let mut roots: Vec<_> = cond.atoms().into_iter().map(Atom::root).collect();
+        roots.sort_unstable_by_key(|&(name, serial)| (serial, name.precomputed_hash()));
+        roots.dedup();
+        // "The command succeeded" says nothing about anything else, so only a question about that command wakes it.
+        let alone = roots.last().filter(|newest| newest.1 > 0 && cond.is_settled_by(&|atom| atom.root() == **newest));
+        for root in alone.map_or(roots.as_slice(), std::slice::from_ref) {
+            self.asleep.entry(*root).or_default()[usize::from(cond.traits().has(Traits::MINE))].push(self.made.len());
         }
-        if cond.traits().has(Traits::MINE) {
-            self.shared.push((cond, self.now, lane));
-        } else {
-            self.add(cond, self.now, lanes);
-        }
+        self.made.push((cond, self.now, lane));
         self.now.0 += 1;
     }
 
@@ -70,9 +75,7 @@ impl Assumptions {
             if narrowed.is_false() {
                 return None;
             }
-            if !self.shared.is_empty() {
-                added.atoms().into_iter().for_each(|atom| self.restate(atom.owner(), lanes));
-            }
+            added.atoms().into_iter().for_each(|atom| self.wake(atom, lanes));
             let flipped: FxHashSet<Atom> = narrowed.nearest(&|atom| self.witness.contains(&atom)).into_iter().collect();
             let mut touched: Vec<usize> =
                 flipped.iter().filter_map(|atom| self.by_atom.get(atom)).flatten().copied().collect();
@@ -112,13 +115,19 @@ impl Assumptions {
         self.list.push((cond, made));
     }
 
-    fn restate(&mut self, owner: Option<Who>, lanes: &Lanes) {
-        let Some(Who::Host(host)) = owner else { return };
-        let done = self.restated.insert(host, self.shared.len()).unwrap_or(0);
-        for position in done..self.shared.len() {
-            let (cond, made, lane) = self.shared[position];
-            if lanes.descends(lanes.of(host).id, lane) {
-                self.add(cond.localize(host), made, lanes);
+    fn wake(&mut self, atom: Atom, lanes: &Lanes) {
+        let root = atom.root();
+        let Some([named, shared]) = self.asleep.get_mut(&root) else { return };
+        let mut woken: Vec<(Option<HostId>, usize)> = named.drain(..).map(|index| (None, index)).collect();
+        if let (Some(Who::Host(host)), false) = (atom.owner(), shared.is_empty()) {
+            let done = self.restated.insert((host, root), shared.len()).unwrap_or(0);
+            let own = shared[done..].iter().filter(|&&index| lanes.descends(lanes.of(host).id, self.made[index].2));
+            woken.extend(own.map(|&index| (Some(host), index)));
+        }
+        for (host, index) in woken {
+            if self.awake.insert((host, index)) {
+                let (cond, made, _) = self.made[index];
+                self.add(host.map_or(cond, |host| cond.localize(host)), made, lanes);
             }
         }
     }

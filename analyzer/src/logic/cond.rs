@@ -73,12 +73,16 @@ impl Cond {
 
     /// The atoms that it depends on, oldest first.
     pub fn atoms(self) -> Vec<Atom> {
-        STORE.with_borrow(|store| {
-            let (mut seen, mut atoms, mut pending) = (FxHashSet::default(), Vec::new(), vec![self]);
+        STORE.with_borrow_mut(|store| {
+            let (mut atoms, mut pending) = (Vec::with_capacity(32), Vec::with_capacity(32));
+            pending.push(self);
+            store.walk += 1;
             while let Some(cond) = pending.pop() {
-                if cond.0 >= 2 && seen.insert(cond.0 >> 1) {
-                    let node = store.node(cond);
-                    atoms.push(node.atom);
+                let node = &mut store.nodes[(cond.0 >> 1) as usize];
+                if cond.0 >= 2 && std::mem::replace(&mut node.walk, store.walk) != store.walk {
+                    if atoms.last() != Some(&node.atom) {
+                        atoms.push(node.atom);
+                    }
                     pending.extend([node.high, node.low]);
                 }
             }
@@ -86,6 +90,28 @@ impl Cond {
             atoms.dedup();
             atoms
         })
+    }
+
+    /// Whether the `free` atoms can always be chosen to make it hold. It may say no where a cleverer choice exists.
+    pub(super) fn is_settled_by(self, free: &dyn Fn(Atom) -> bool) -> bool {
+        fn settled(
+            store: &Diagrams,
+            cond: Cond,
+            free: &dyn Fn(Atom) -> bool,
+            known: &mut FxHashMap<Cond, bool>,
+        ) -> bool {
+            if let Some(answer) = cond.as_bool().or_else(|| known.get(&cond).copied()) {
+                return answer;
+            }
+            let node = store.node(cond);
+            let (high, low) = store.branches(cond, node.rank);
+            let mut branches = [high, low].into_iter().map(|branch| settled(store, branch, free, known));
+            let answer =
+                if free(node.atom) { branches.any(|settled| settled) } else { branches.all(|settled| settled) };
+            known.insert(cond, answer);
+            answer
+        }
+        STORE.with_borrow(|store| settled(store, self, free, &mut FxHashMap::default()))
     }
 
     pub(super) fn first_atom(self) -> Option<Atom> {
@@ -265,6 +291,8 @@ struct Node {
     high: Cond,
     low: Cond,
     traits: Traits,
+    /// The latest walk that came here.
+    walk: u32,
 }
 
 pub(super) struct Diagrams {
@@ -277,6 +305,7 @@ pub(super) struct Diagrams {
     too_hard: FxHashMap<(Cond, Cond), Cond>,
     /// How many nodes there may be before the task at hand is over its budget.
     allowance: usize,
+    walk: u32,
 }
 
 thread_local!(static STORE: RefCell<Diagrams> = RefCell::default());
@@ -292,7 +321,8 @@ pub(super) fn swap(other: &mut Diagrams) {
 
 impl Default for Diagrams {
     fn default() -> Self {
-        let leaf = Node { rank: u64::MAX, atom: Atom(0), high: Cond::TRUE, low: Cond::TRUE, traits: Traits::NONE };
+        let leaf =
+            Node { rank: u64::MAX, atom: Atom(0), high: Cond::TRUE, low: Cond::TRUE, traits: Traits::NONE, walk: 0 };
         Diagrams {
             nodes: vec![leaf],
             hosts: FxHashSet::default(),
@@ -301,6 +331,7 @@ impl Default for Diagrams {
             conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
             too_hard: FxHashMap::default(),
             allowance: usize::MAX,
+            walk: 0,
         }
     }
 }
@@ -337,7 +368,7 @@ impl Diagrams {
                 None => u32::MAX - 1,
             };
             let traits = traits | self.node(high).traits | self.node(low).traits;
-            self.nodes.push(Node { rank: u64::from(band) << 32 | u64::from(atom.0), atom, high, low, traits });
+            self.nodes.push(Node { rank: u64::from(band) << 32 | u64::from(atom.0), atom, high, low, traits, walk: 0 });
         }
         cond
     }

@@ -61,9 +61,9 @@ impl Phrases {
         hosts.dedup();
         hosts.truncate(MOST_HOSTS);
         let mut candidates = Vec::new();
-        let roots: FxHashSet<_> = atoms.iter().map(|atom| atom.subject().root).collect();
-        let is_related = |cond: Cond| cond.atoms().iter().all(|atom| roots.contains(&atom.subject().root));
-        let top_is_related = |cond: Cond| cond.first_atom().is_some_and(|atom| roots.contains(&atom.subject().root));
+        let roots: FxHashSet<_> = atoms.iter().map(|atom| atom.root()).collect();
+        let is_related = |cond: Cond| cond.atoms().iter().all(|atom| roots.contains(&atom.root()));
+        let top_is_related = |cond: Cond| cond.first_atom().is_some_and(|atom| roots.contains(&atom.root()));
         for &(cond, phrase) in self.list.iter().filter(|(cond, _)| top_is_related(*cond) && is_related(*cond)) {
             let restated = if cond.traits().has(Traits::MINE) { &hosts[..] } else { &[0] };
             for cond in restated.iter().map(|&host| cond.localize(host)) {

@@ -40,7 +40,7 @@ pub struct Term {
     pub traits: Traits,
     owner: Option<Who>,
     /// The run-time value that it is derived from, whichever host's that is.
-    pub(super) root: (Name, u32),
+    root: (Name, u32),
     id: u32,
     tests: RefCell<Tests>,
 }
@@ -324,6 +324,10 @@ impl Cond {
 }
 
 impl Atom {
+    pub(super) fn root(self) -> (Name, u32) {
+        STORE.with_borrow(|store| store.atoms[self.index()].0.root)
+    }
+
     /// The symbol that this atom tests.
     pub fn subject(self) -> Sym {
         STORE.with_borrow(|store| store.atoms[self.index()].0.clone())

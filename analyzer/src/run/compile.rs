@@ -154,7 +154,8 @@ impl Run<'_> {
             }
             return Some(Node::Task(task.clone(), scope.clone()));
         }
-        self.history.untagged.insert(task.span, [own, scope.tags.clone()].concat());
+        let tags: indexmap::IndexSet<Name> = own.into_iter().chain(scope.tags.iter().copied()).collect();
+        self.history.untagged.insert(task.span, tags.into_iter().collect());
         None
     }
 

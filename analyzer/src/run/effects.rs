@@ -68,7 +68,7 @@ impl Run<'_> {
                 }
             }
         }
-        self.ledger.narrow(&self.world);
+        self.ledger.narrow();
         self.delegate(delegated);
         self.change_inventory(changes);
         for (action, hosts) in metas {

@@ -131,7 +131,7 @@ impl Run<'_> {
             self.evaluate(vec![(Lanes::HOSTLESS, Cond::TRUE)], scope, task.map(|task| &**task), work).pop()?;
         let fails = evaluation.log.raised.iter().any(|raised| raised.fault.is_real() && raised.cond().is_true());
         self.judge(&evaluation, Context { scope, task, ran: Cond::TRUE, ignored: Cond::FALSE });
-        self.ledger.narrow(&self.world);
+        self.ledger.narrow();
         (!fails).then_some(evaluation.result)
     }
 

@@ -249,7 +249,7 @@ impl Run<'_> {
                     self.world.lanes[evaluation.lane].answers.get_mut().clear();
                 }
             }
-            self.ledger.narrow(&self.world);
+            self.ledger.narrow();
         }
     }
 

@@ -144,7 +144,7 @@ impl Run<'_> {
                 self.world.add_blind_spot(BlindSpot { span: entry, reason, prefix: variable.clone(), any_name: false });
             }
         }
-        self.ledger.narrow(&self.world);
+        self.ledger.narrow();
     }
 
     /// A role or a collection that is not installed is named once, and blinds only the names that may be its own.
@@ -219,7 +219,7 @@ impl Run<'_> {
             self.note(Rule::MissingFile, Severity::Error, span, message, None);
         }
         role.defaults.iter().chain(&role.vars).for_each(|vars| self.world.note_locked(vars));
-        if !self.world.role_paths.contains(&location.path) {
+        if !self.world.role_paths.iter().any(|known| known.as_os_str() == location.path.as_os_str()) {
             self.world.role_paths.push(location.path.clone());
         }
         parents.push((location.clone(), role.clone()));

@@ -200,6 +200,8 @@ impl<'a> Run<'a> {
             .collect();
         kinds.sort_unstable_by_key(|hosts| hosts[0]);
         let (findings, reads, inputs) = ledger.close(&world, &history);
+        let mut files = Vec::from_iter(world.files.take());
+        files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         let tasks = findings.iter().filter_map(|finding| finding.task.as_ref());
         let task_tags = tasks.filter_map(|task| Some((task.span, history.selected.get(&task.span)?.clone()))).collect();
         Report {
@@ -214,7 +216,7 @@ impl<'a> Run<'a> {
             limit_dependent: world.ties.shared.get(),
             ties,
             task_tags,
-            files: world.files.take().into_iter().collect(),
+            files,
             inputs,
         }
     }

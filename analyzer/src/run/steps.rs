@@ -222,7 +222,7 @@ impl Run<'_> {
             earlier.last().is_none_or(|entered| self.present(entered).iter().any(|lane| active.contains(lane)));
         if !is_certain && earlier.len() >= MOST_RETRIES {
             active.iter().for_each(|&(lane, when)| self.ledger.assume(lane, !when));
-            self.ledger.narrow(&self.world);
+            self.ledger.narrow();
             return true;
         }
         if self.includes.len() < MOST_NESTING / 2 {

@@ -11,7 +11,6 @@ pub use ties::Ties;
 
 use std::{
     cell::{OnceCell, RefCell},
-    collections::BTreeSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -74,7 +73,7 @@ pub struct World<'a> {
     /// Counts the tasks run; whatever was read from other hosts is valid within one step.
     pub step: u32,
     pub ties: Ties,
-    pub files: RefCell<BTreeSet<PathBuf>>,
+    pub files: RefCell<FxHashSet<PathBuf>>,
     pub phrases: RefCell<Phrases>,
     /// `groups` and the lists of the play's hosts, until one of them changes.
     pub host_lists: RefCell<FxHashMap<&'static str, Value>>,

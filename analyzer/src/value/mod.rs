@@ -111,7 +111,7 @@ impl Value {
     /// Joins pieces of text, none of them a choice. Known pieces must be strings already.
     pub fn pieces(pieces: Vec<Value>) -> Value {
         let mut joined: Vec<Value> = Vec::new();
-        let mut known = String::new();
+        let mut known = String::with_capacity(pieces.iter().filter_map(Value::as_str).map(str::len).sum());
         let flat = pieces.iter().flat_map(|piece| match piece {
             Value::Sym(sym) if sym.op == Op::Concat => sym.args.as_slice(),
             other => std::slice::from_ref(other),
@@ -122,7 +122,8 @@ impl Value {
                 continue;
             }
             if !known.is_empty() {
-                joined.push(Value::Known(std::mem::take(&mut known).into()));
+                joined.push(Value::text(&known));
+                known.clear();
             }
             joined.push(piece.clone());
         }

@@ -22,7 +22,7 @@ use playproof_graph::{Name, Span, dependency::DefinitionKind, inventory::HostId,
 use crate::{
     eval::{CACHE, Eval, INPUT, Log},
     invocation::FactCache,
-    logic::{Assumptions, Cond, Moment, Op, Traits, Who, renew_budget},
+    logic::{Assumptions, Cond, Moment, Op, Traits, Who},
     report::{Finding, Input, Rule, Severity, Verdict},
     state::{LaneId, Scope, World},
     value::{Cause, Fault, Raised, Value},
@@ -111,21 +111,20 @@ impl Ledger {
         self.pending.push((lane, cond));
     }
 
-    pub fn narrow(&mut self, world: &World) {
+    pub fn narrow(&mut self) {
         for (lane, cond) in self.pending.drain(..) {
-            renew_budget();
-            self.assumptions.assume(cond, lane, &world.lanes);
+            self.assumptions.assume(cond, lane);
         }
     }
 
     /// The task fails under `when`, so the rest of the run may assume that it did not.
     pub fn fails(&mut self, world: &World, lane: LaneId, when: Cond, task: &Arc<Task>) {
         let is_deliberate = matches!(task.action.as_str(), "assert" | "fail");
-        if self.assumptions.possible(!when, lane, &world.lanes) {
+        if !when.is_true() {
             return self.assume(lane, !when);
         }
         // Without a known inventory, a failure may be for want of what the user would supply.
-        if is_deliberate && world.stand_in.is_none() && when.is_true() {
+        if is_deliberate && world.stand_in.is_none() {
             let message = if task.action == "fail" {
                 "this `fail` is certain to be reached"
             } else {

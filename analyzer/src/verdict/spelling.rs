@@ -6,8 +6,15 @@ pub fn is_near(written: &str, known: &str) -> bool {
     let letters = |name: &str| name.replace(|character: char| character.is_ascii_digit(), "");
     written != known
         && written.len().abs_diff(known.len()) <= allowed
+        && differing_letters(written, known) <= 2 * allowed
         && (written.eq_ignore_ascii_case(known)
             || (strsim::osa_distance(written, known) <= allowed && letters(written) != letters(known)))
+}
+
+/// A bound that is far cheaper than the distance: how many letters only one of the two has at all.
+fn differing_letters(a: &str, b: &str) -> usize {
+    let letters = |name: &str| name.bytes().fold(0u32, |set, byte| set | 1 << (byte % 32));
+    (letters(a) ^ letters(b)).count_ones() as usize
 }
 
 pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
