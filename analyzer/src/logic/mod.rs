@@ -8,6 +8,8 @@ mod assumptions;
 mod cond;
 mod phrases;
 mod sym;
+#[cfg(test)]
+mod tests;
 
 pub use assumptions::{Assumptions, Moment};
 pub use cond::{Atom, Cond, renew_budget};
