@@ -129,6 +129,8 @@ impl Run<'_> {
         if changes.is_empty() {
             return;
         }
+        let sizes: Vec<usize> = self.world.inventory.groups.values().map(|group| group.hosts.len()).collect();
+        let by_lane = changes.iter().any(|(_, effect)| matches!(effect, Effect::GroupBy { .. }));
         for (lane, effect) in changes {
             match effect {
                 Effect::AddHost { when, name, groups, vars } => self.add_host(when, name, groups, vars),
@@ -137,6 +139,10 @@ impl Run<'_> {
                 }
                 _ => {}
             }
+        }
+        // Hosts join in the order of the inventory, whichever lanes they are in.
+        for (index, group) in self.world.inventory.groups.values_mut().enumerate().filter(|_| by_lane) {
+            group.hosts[sizes.get(index).copied().unwrap_or(0)..].sort_unstable();
         }
         self.regroup();
     }

@@ -76,6 +76,7 @@ impl Value {
                     (own, _) => own,
                 }
             }
+            (_, Data::Bool(flag)) if self.is_list() => self.key(&Data::Int((*flag).into())),
             (Value::List(list), Data::Int(index)) if *index >= 0 => self.nth(list.items.iter(), *index),
             (Value::List(list), Data::Int(index)) => self.nth(list.items.iter().rev(), -(*index + 1)),
             (Value::Sym(sym), _) => sym.key(key),
