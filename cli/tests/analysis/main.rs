@@ -2,4 +2,9 @@
 
 mod conformance;
 mod expressions;
+mod generator;
 mod project;
+mod secrets;
+mod sharing;
+mod threads;
+mod variants;

@@ -16,36 +16,48 @@ use playproof::{
 use playproof_graph::{Span, db::Database};
 use rayon::prelude::*;
 
-const ROOT: &str = "/project";
-
-pub struct Project(Database);
+pub struct Project {
+    db: Database,
+    root: PathBuf,
+}
 
 impl Project {
     /// Each file opens with a `-- path --` line. What stands before the first is left out.
     pub fn new(archive: &str) -> Project {
-        let mut files: Vec<(PathBuf, String)> = Vec::new();
+        Project::saved(archive, "/project", |_, text| text.to_owned())
+    }
+
+    /// The same in the folder `root`. `save` takes each file's name and text, and gives the text to store.
+    pub fn saved(archive: &str, root: &str, save: impl Fn(&str, &str) -> String) -> Project {
+        let mut files: Vec<(&str, String)> = Vec::new();
         for line in archive.split_inclusive('\n') {
             match (file_mark(line.trim_end_matches('\n')), files.last_mut()) {
-                (Some(name), _) => files.push((Path::new(ROOT).join(name), String::new())),
+                (Some(name), _) => files.push((name, String::new())),
                 (None, Some((_, text))) => text.push_str(line),
                 (None, None) => {}
             }
         }
-        Project(Database::in_memory(files))
+        let files = files.iter().map(|(name, text)| (Path::new(root).join(name), save(name, text)));
+        Project { db: Database::in_memory(files), root: root.into() }
     }
 
     /// `arguments` are quoted as for a shell.
     pub fn analyze(&self, arguments: &str) -> Outcome {
         let words = shlex::split(&format!("playproof analyze {arguments}")).unwrap();
         let Command::Analyze(options) = Cli::try_parse_from(words).unwrap().command else { unreachable!() };
-        let workspace = Workspace::new(&self.0, ROOT.into(), BTreeMap::new()).open(&self.0);
-        workspace.and_then(|workspace| analyze::find(&self.0, &workspace, &options)).unwrap_or_else(Outcome::refused)
+        let workspace = Workspace::new(&self.db, self.root.clone(), BTreeMap::new()).open(&self.db);
+        workspace.and_then(|workspace| analyze::find(&self.db, &workspace, &options)).unwrap_or_else(Outcome::refused)
     }
 
     /// `file:line`, or nothing for the command line.
     pub fn line_of(&self, span: Span) -> String {
-        let location = Sources::new(&self.0, Path::new(ROOT)).locate(span);
+        let location = Sources::new(&self.db, &self.root).locate(span);
         location.map(|at| format!("{}:{}", at.file, at.line)).unwrap_or_default()
+    }
+
+    /// `file:line:column`.
+    pub fn place_of(&self, span: Span) -> String {
+        Sources::new(&self.db, &self.root).locate(span).map(|at| at.to_string()).unwrap_or_default()
     }
 }
 

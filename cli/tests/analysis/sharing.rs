@@ -1,0 +1,49 @@
+//! Evaluating similar hosts together changes nothing but the time taken.
+
+use std::{collections::BTreeSet, env};
+
+use playproof::triage::Outcome;
+use playproof_analyzer::report::Verdict;
+
+use crate::{
+    generator::{Generated, generate},
+    project::{Project, check_each},
+};
+
+/// `SEEDS=5000` searches further.
+#[test]
+fn sharing_changes_no_finding_and_no_verdict() {
+    let seeds = Vec::from_iter(0..env::var("SEEDS").map_or(150, |count| count.parse().unwrap()));
+    check_each(&seeds, |&seed| {
+        let Generated { archive, arguments } = generate(seed);
+        let project = Project::new(&archive);
+        let [shared, apart] =
+            ["", "--no-sharing"].map(|flag| summary(&project, &project.analyze(&format!("{arguments} {flag}"))));
+        let only = |these: &BTreeSet<String>, others| Vec::from_iter(these.difference(others).cloned()).join("\n");
+        let (with, without) = (only(&shared, &apart), only(&apart, &shared));
+        let complaint = || format!("seed {seed}: {arguments}\nwith sharing:\n{with}\nwithout:\n{without}\n{archive}");
+        Vec::from_iter((shared != apart).then(complaint))
+    });
+}
+
+#[test]
+fn generated_projects_share_hosts_and_get_every_verdict() {
+    let outcomes = Vec::from_iter((0..20).map(generate).map(|it| Project::new(&it.archive).analyze(&it.arguments)));
+    let shares = |outcome: &&Outcome| outcome.runs[0].1.kinds.iter().any(|kind| kind.len() > 1);
+    assert!(outcomes.iter().filter(shares).count() >= 10);
+    assert!(outcomes.iter().all(|outcome| !outcome.aborted));
+    for verdict in [Verdict::Proven, Verdict::MayFail, Verdict::Fails] {
+        assert!(outcomes.iter().any(|outcome| outcome.count_reads(verdict) > 0), "{verdict:?}");
+    }
+}
+
+fn summary(project: &Project, outcome: &Outcome) -> BTreeSet<String> {
+    let place = |span| project.place_of(span);
+    let findings = outcome.findings.iter().map(|reported| {
+        let it = &reported.finding;
+        let task = it.task.as_ref().map(|task| project.line_of(task.span));
+        let hosts = Vec::from_iter(it.hosts.iter().map(|host| host.as_str())).join(",");
+        format!("{} {:?} {:?} {:?} in {task:?} on {hosts}", place(it.span), it.severity, it.rule, it.variable)
+    });
+    findings.chain(outcome.reads.iter().map(|read| format!("{} {:?}", place(read.span), read.verdict))).collect()
+}
