@@ -30,7 +30,7 @@ pub use project::read_ahead;
 use crate::{invocation::Invocation, report::Report};
 
 /// The stack that a thread needs to run [`analyze`] on any input within the stated limits.
-pub const STACK_SIZE: usize = 128 << 20;
+pub const STACK_SIZE: usize = 64 << 20;
 
 /// Analyzes one command line. The result is remembered until a file that the run read changes.
 pub fn analyze(db: &Database, invocation: &Invocation) -> Arc<Report> {

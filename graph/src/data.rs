@@ -114,7 +114,8 @@ impl Hash for Data {
             Data::None => {}
             Data::Bool(flag) => i64::from(*flag).hash(state),
             Data::Int(number) => number.hash(state),
-            Data::Float(number) => (*number as i64).hash(state),
+            Data::Float(number) if *number as i64 as f64 == *number => (*number as i64).hash(state),
+            Data::Float(number) => number.to_bits().hash(state),
             Data::Str(text) => text.hash(state),
             // A prefix is enough to tell lists apart, and keeps hashing a large group cheap.
             Data::List(items) | Data::Tuple(items) => (items.len(), &items[..items.len().min(8)]).hash(state),

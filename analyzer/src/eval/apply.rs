@@ -12,13 +12,17 @@ use crate::{
     logic::{Cond, Op, Sym, Traits, shapes},
     python::{self, Call, Outcome, Returns, Stop},
     state::partition,
-    value::{Cause, Column, Value},
+    value::{Cause, Column, Value, width},
 };
 
 /// The combinations of alternatives for which a function is computed one by one.
 const MOST_COMBINATIONS: usize = 256;
 /// The items that the results for all hosts of a kind may hold together.
 const MOST_CELLS: usize = 2_000_000;
+/// Looking through an argument is this many times cheaper than building it.
+pub(super) const READING_DISCOUNT: usize = 16;
+/// What a call is charged, in parts, when it gives up. It may have worked up to a limit, as a regex that backtracks does.
+const GIVING_UP: usize = 2_000;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Arguments {
@@ -118,7 +122,9 @@ impl Eval<'_> {
         }
         let traits = arguments.traits();
         if traits == Traits::NONE {
-            return match self.compute(function, &arguments, None) {
+            let outcome = self.compute(function, &arguments, None);
+            self.spend(cost(&outcome) + arguments.values().map(Value::width).sum::<usize>() / READING_DISCOUNT);
+            return match outcome {
                 Ok(data) => data.into(),
                 Err(stop) => self.stopped(stop, function, returns, arguments),
             };
@@ -203,10 +209,11 @@ impl Eval<'_> {
         let mut cells = 0;
         for &host in &hosts[outcomes.len()..] {
             let outcome = self.compute(function, arguments, Some(host));
-            cells += outcome.as_ref().map_or(0, |data| {
-                data.as_slice().map_or(data.as_str().map_or(0, |text| text.len() / 32), <[Data]>::len)
-            });
-            if cells > MOST_CELLS {
+            // A column is not walked when it gets a name, so its values are measured here.
+            let parts = outcome.clone().map_or(Some(cost(&outcome)), |data| Value::from(data).parts_within(MOST_CELLS));
+            let parts = parts.unwrap_or(MOST_CELLS + 1);
+            cells += parts;
+            if !self.spend(parts) || cells > MOST_CELLS {
                 return symbol(function, returns, key.1, Traits::OPAQUE);
             }
             outcomes.push(outcome);
@@ -244,7 +251,9 @@ impl Eval<'_> {
             (Pure::Binary(op), [left, right]) => python::binary(op, left, right),
             (Pure::Compare(op), [left, right]) => python::compare(op, left, right).map(Data::Bool),
             (Pure::Slice, [whole, start, stop, step]) => python::slice(whole, [start, stop, step].map(Data::as_int)),
-            (Pure::Concat, parts) => Ok(parts.iter().map(python::to_str).collect::<Vec<_>>().concat().into()),
+            (Pure::Concat, parts) if python::within_limits(&Data::list(parts.iter().cloned())) => {
+                Ok(parts.iter().map(python::try_str).collect::<Result<Vec<_>, _>>()?.concat().into())
+            }
             (Pure::HasItem, [container, key]) => Ok(python::item(container, key).is_some().into()),
             (Pure::Item, [container, key]) => Ok(python::item(container, key).unwrap_or_default()),
             (Pure::Truth, [value]) => Ok(value.truthy().into()),
@@ -264,6 +273,14 @@ impl Eval<'_> {
             Stop::Raises(_) | Stop::Unmodelled => {}
         }
         symbol(function, returns, arguments, Traits::OPAQUE)
+    }
+}
+
+fn cost(outcome: &Outcome) -> usize {
+    match outcome {
+        Ok(data) => width(data),
+        Err(Stop::Unmodelled) => GIVING_UP,
+        Err(_) => 0,
     }
 }
 

@@ -2,12 +2,15 @@
 
 use playproof_graph::{Data, jinja::ast::CompareOp};
 
-use super::{Arguments, Eval, apply::Pure};
+use super::{
+    Arguments, Eval,
+    apply::{Pure, READING_DISCOUNT},
+};
 use crate::{
     knowledge::Shape,
     logic::{Cond, Op, Sym, Traits, shapes},
     python::{self, Returns},
-    value::{Item, Value},
+    value::{Item, Value, width},
 };
 
 /// A run-time value is compared one by one with the items of a list up to this long.
@@ -142,6 +145,7 @@ impl Eval<'_> {
         if let (Value::Known(left), Value::Known(right)) = (left, right)
             && let Ok(holds) = python::compare(op, left, right)
         {
+            self.spend(width(right) / READING_DISCOUNT);
             return holds.into();
         }
         let result = self.apply(Pure::Compare(op), Returns::Bool, Arguments::of([left.clone(), right.clone()]));

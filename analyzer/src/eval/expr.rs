@@ -23,6 +23,10 @@ const MOST_ITEMS: usize = 100_000;
 
 impl Eval<'_> {
     pub fn expr(&mut self, expr: &Expr) -> Value {
+        self.nested(|eval| eval.by_kind(expr)).unwrap_or_else(Value::opaque)
+    }
+
+    fn by_kind(&mut self, expr: &Expr) -> Value {
         match &expr.kind {
             ExprKind::Const(Data::Str(text)) if self.template.renders_literals && is_template(text) => {
                 let inside = Span { start: expr.span.start + 1, ..expr.span };

@@ -164,6 +164,7 @@ impl Eval<'_> {
     }
 
     fn write_local(&mut self, depth: usize, name: Name, value: Value, alias: Option<Name>) {
+        let value = self.paid_for(value);
         let (path, frames) = (self.path, &mut self.template.frames);
         frames.resize_with(frames.len().max(1), Vec::new);
         match frames[depth].iter_mut().find(|local| local.name == name) {

@@ -13,6 +13,7 @@ mod access;
 mod answers;
 mod apply;
 mod back_references;
+mod budget;
 mod calls;
 mod compare;
 mod conditional;
@@ -54,10 +55,6 @@ use crate::{
     value::{Cause, Fault, Item, Raised, Value},
 };
 
-/// The loop passes, macro calls and variables that one task may evaluate, beside an allowance for each host.
-const FUEL: u32 = 200_000;
-const FUEL_PER_HOST: u32 = 100;
-
 pub struct Eval<'a> {
     pub world: &'a World<'a>,
     pub lane: &'a Lane,
@@ -73,6 +70,7 @@ pub struct Eval<'a> {
     /// Hosts of this very lane whose run-time values were read by name.
     pub peers: Vec<HostId>,
     pub fuel: u32,
+    meter: budget::Meter,
     /// A failure here would be forgiven, or an undefined value discarded.
     pub shielded: bool,
     /// The connection's variables exist, as they do once the loop's source has been evaluated.
@@ -136,6 +134,7 @@ impl<'a> Eval<'a> {
             split: None,
             peers: Vec::new(),
             fuel: Eval::full_tank(world),
+            meter: budget::Meter::default(),
             shielded: false,
             connected: false,
             in_template_file: false,
@@ -148,10 +147,6 @@ impl<'a> Eval<'a> {
             template: locals::Locals::default(),
             site: Site::default(),
         }
-    }
-
-    pub fn full_tank(world: &World) -> u32 {
-        FUEL.saturating_add(FUEL_PER_HOST.saturating_mul(world.lanes.hosts() as u32))
     }
 
     /// Sets the path, and reads variables as they are on it. To be used outside any template.
@@ -306,12 +301,6 @@ impl<'a> Eval<'a> {
         }
         arms.push((rest, value));
         Value::choice(arms).given(self.path)
-    }
-
-    /// Spends one unit of the task's budget, if any is left.
-    pub fn burn(&mut self) -> bool {
-        self.fuel = self.fuel.saturating_sub(1);
-        self.fuel > 0
     }
 
     /// Binds a loop variable, or the task's own register.

@@ -53,6 +53,7 @@ impl Eval<'_> {
     fn typed(&mut self, snippet: &Snippet, deferred: bool) -> Value {
         let (template, nested) = (snippet.template(), self.log.nested.len());
         let value = self.separately(|eval| eval.inline(template, deferred));
+        let value = self.paid_for(value);
         if self.world.dialect.strict() || self.world.config.jinja2_native {
             return value;
         }
@@ -176,6 +177,7 @@ impl Eval<'_> {
                 return parts.swap_remove(0);
             }
         }
+        let parts: Vec<Value> = parts.into_iter().map(|part| self.paid_for(part)).collect();
         if parts.iter().filter_map(Value::as_str).map(str::len).sum::<usize>() > MOST_BYTES {
             return Value::opaque();
         }

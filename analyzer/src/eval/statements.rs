@@ -48,7 +48,7 @@ impl Eval<'_> {
             if self.path.meets(left) {
                 return self.guarded(!left, out, |eval, out| eval.statements(&body[index..], out));
             }
-            self.statement(statement, out);
+            self.nested(|eval| eval.statement(statement, out));
         }
     }
 
@@ -270,11 +270,11 @@ impl Eval<'_> {
         let test = self.condition(test);
         match self.decide(test) {
             Cond::TRUE => self.statements(body, out),
-            Cond::FALSE => self.if_statement(later, otherwise, out),
+            Cond::FALSE => self.nested(|eval| eval.if_statement(later, otherwise, out)).unwrap_or(()),
             _ => {
                 let (mut then, mut rest) = (Vec::new(), Vec::new());
                 self.under(test, |eval| eval.statements(body, &mut then));
-                self.under(!test, |eval| eval.if_statement(later, otherwise, &mut rest));
+                self.under(!test, |eval| eval.nested(|eval| eval.if_statement(later, otherwise, &mut rest)));
                 if !then.is_empty() || !rest.is_empty() {
                     out.push(Value::pick(
                         test,

@@ -33,6 +33,11 @@ impl Cond {
     pub const TRUE: Cond = Cond(0);
     pub const FALSE: Cond = Cond(1);
 
+    /// How many conjunctions the run has computed and stored so far.
+    pub fn work_done() -> usize {
+        STORE.with_borrow(|store| store.conjunctions.len())
+    }
+
     pub fn is_true(self) -> bool {
         self == Cond::TRUE
     }

@@ -30,6 +30,10 @@ pub mod shapes {
     pub static MAP: Shape = Shape::Map { keys: Vec::new(), rest: Some(&ANY) };
 }
 
+/// A symbol that is built from more symbols than this, or from a longer chain of them, is opaque.
+const MOST_TERMS: u32 = 1 << 16;
+const MOST_DEPTH: u32 = 200;
+
 #[derive(Clone)]
 pub struct Sym(Rc<Term>);
 
@@ -42,6 +46,7 @@ pub struct Term {
     /// The run-time value that it is derived from, whichever host's that is.
     root: (Name, u32),
     id: u32,
+    extent: Extent,
     tests: RefCell<Tests>,
 }
 
@@ -70,6 +75,13 @@ pub enum Op {
     Version,
     /// Any other pure function.
     Call(Name),
+}
+
+/// What a walk through a symbol meets. A symbol that it meets twice counts twice.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    terms: u32,
+    depth: u32,
 }
 
 #[derive(Default)]
@@ -153,9 +165,13 @@ impl Sym {
         let own = if owner == Some(Who::Me) { traits | Traits::MINE } else { traits };
         let inherited = args.iter().fold(own | Traits::SYMBOLIC, |all, arg| all | arg.traits());
         let traits = inherited.without(Traits::GUARDED | Traits::UNDEFINED);
+        let mut extent = Extent::default();
+        if args.iter().try_for_each(|arg| extent.add(arg, 1)).is_none() {
+            return Sym::unique(if traits.has(Traits::MINE) { Some(Who::Me) } else { owner }, shape, Traits::OPAQUE);
+        }
         STORE.with_borrow_mut(|store| {
             let id = store.terms.len() as u32;
-            let sym = Sym(Rc::new(Term { op, args, shape, traits, owner, root, id, tests: RefCell::default() }));
+            let sym = Sym(Rc::new(Term { op, args, shape, traits, owner, root, id, extent, tests: RefCell::default() }));
             store.terms.insert(key, sym.clone());
             sym
         })
@@ -297,6 +313,21 @@ impl Sym {
         let atom = Atom::new(owner, self.traits);
         STORE.with_borrow_mut(|store| store.atoms.push((self.clone(), test)));
         atom.cond()
+    }
+}
+
+impl Extent {
+    /// Takes in a value that stands at `depth`. `None` once past the limits.
+    fn add(&mut self, value: &Value, depth: u32) -> Option<()> {
+        let inner = value.as_sym().map_or(Extent::default(), |sym| sym.extent);
+        *self = Extent { terms: self.terms + 1 + inner.terms, depth: self.depth.max(depth + inner.depth) };
+        match value {
+            _ if self.terms > MOST_TERMS || self.depth > MOST_DEPTH => None,
+            Value::List(list) => list.items.iter().try_for_each(|item| self.add(&item.value, depth + 1)),
+            Value::Map(map) => map.entries.values().try_for_each(|entry| self.add(&entry.value, depth + 1)),
+            Value::Choice(choice) => choice.arms.iter().try_for_each(|(_, arm)| self.add(arm, depth + 1)),
+            _ => Some(()),
+        }
     }
 }
 

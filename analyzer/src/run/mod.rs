@@ -37,6 +37,9 @@ pub const GATHERED: &str = "_ansible_facts_gathered";
 /// Hosts of a lane that are read by name get lanes of their own, up to this many in a task.
 const MOST_PEERS: usize = 8;
 
+/// The fuel that an evaluation takes even if it has no template.
+const EVALUATION_COST: u64 = 4;
+
 /// Lanes, each with the condition under which its hosts are here.
 type Active = Vec<(LaneId, Cond)>;
 
@@ -104,7 +107,7 @@ impl Run<'_> {
             let result = work(&mut eval);
             self.world.watch.iter().for_each(|watch| watch.settle(&eval, &mut self.ledger));
             let Eval { log, split, mut peers, fuel, .. } = eval;
-            self.fuel = self.fuel.saturating_sub(u64::from(Eval::full_tank(&self.world) - fuel) + 1);
+            self.fuel = self.fuel.saturating_sub(u64::from(Eval::full_tank(&self.world) - fuel) + EVALUATION_COST);
             peers.sort_unstable();
             peers.dedup();
             let apart = || partition(&self.world.lanes[lane].hosts, |host| peers.binary_search(&host).ok());

@@ -54,6 +54,7 @@ impl Run<'_> {
                     self.play(play, path, collection, imports);
                 }
                 Entry::Import { file, keywords, .. } => {
+                    self.fuel = self.fuel.saturating_sub(imports.len() as u64 + 1);
                     let imports = [imports, std::slice::from_ref(keywords)].concat();
                     let scope = Scope::new(PlayScope {
                         vars: imports.iter().map(|import| import.vars.clone()).collect(),

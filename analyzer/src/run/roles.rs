@@ -261,6 +261,9 @@ impl Run<'_> {
     }
 
     fn apply_role(&mut self, loaded: &Loaded, application: &Application, mut scope: Scope, nodes: &mut Vec<Node>) {
+        if self.fuel == 0 {
+            return;
+        }
         let (role, parent) = (&loaded.role, scope.role.take());
         let mut parents: Vec<&RoleRun> = parent.iter().flat_map(|parent| parent.chain()).collect();
         parents.reverse();

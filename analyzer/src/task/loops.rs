@@ -18,6 +18,9 @@ use crate::{
 /// The outcomes of this many items that may or may not run are told apart in the loop's own result.
 const MOST_CONDITIONAL: usize = 3;
 
+/// What an item costs beside its templates: it has arguments, variables and a result of its own.
+const PARTS_PER_ITEM: usize = 64;
+
 impl Execution<'_, '_> {
     pub(super) fn looped(&mut self, looping: &Loop) -> Attempt {
         let (path, mark) = (self.eval.path, self.eval.log.raised.len());
@@ -39,7 +42,7 @@ impl Execution<'_, '_> {
         for (index, item) in items.iter().enumerate() {
             let when = item.when & !stopped;
             self.eval.focus(path & when);
-            if self.eval.path.is_false() || !self.eval.burn() {
+            if self.eval.path.is_false() || !self.eval.burn() || !self.eval.spend(PARTS_PER_ITEM) {
                 continue;
             }
             self.eval

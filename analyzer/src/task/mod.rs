@@ -115,7 +115,7 @@ impl<'a> Execution<'_, 'a> {
     }
 
     fn finish(mut self, attempt: Attempt) -> Outcome {
-        let Attempt { ran, broken, mut result } = attempt;
+        let Attempt { ran, broken, mut result } = if self.eval.fuel == 0 { self.give_up() } else { attempt };
         if !broken.is_false() {
             let handled = broken & self.handled();
             result = self.failure().or_else(handled, result);
@@ -139,6 +139,29 @@ impl<'a> Execution<'_, 'a> {
                 .collect::<Vec<_>>(),
         );
         Outcome { ran, ignored: self.ignored, effects: self.effects }
+    }
+
+    /// The budget ran out part of the way, so what the task sets is not known, nor whether it does.
+    fn give_up(&mut self) -> Attempt {
+        let sets_variables = |effect: &Effect| {
+            matches!(
+                effect,
+                Effect::Write { .. } | Effect::Gather { .. } | Effect::AddHost { .. } | Effect::Include { .. }
+            )
+        };
+        if self.effects.iter().any(sets_variables) || self.task.action.starts_with("include") {
+            self.blind("it may be set by a task that is too large to analyze");
+        }
+        self.effects.retain(|effect| matches!(effect, Effect::Blind(_)));
+        self.owner = Owner::Itself;
+        let perhaps = Sym::opaque().truth();
+        if self.task.action == "set_fact" {
+            for name in self.task.args.iter().filter_map(|(key, _)| key.as_const()?.as_str()) {
+                self.write(Store::Set, name.into(), perhaps, Value::opaque());
+            }
+        }
+        let result = results::TaskResult { value: Value::opaque(), ..Default::default() };
+        Attempt { ran: self.eval.path & perhaps, broken: Cond::FALSE, result }
     }
 
     /// The host goes on after a failure here.

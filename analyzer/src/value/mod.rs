@@ -7,11 +7,13 @@ mod choice;
 mod containers;
 mod fault;
 mod keys;
+mod size;
 
 pub use choice::{Choice, merge_lists};
 pub use containers::{Entry, Item, List, Map};
 pub use fault::{Cause, Fault, Raised};
 pub use keys::Found;
+pub use size::width;
 
 use std::{
     cell::RefCell,
@@ -118,7 +120,8 @@ impl Value {
         });
         for piece in flat {
             if let Value::Known(data) = piece {
-                known.push_str(&crate::python::to_str(data));
+                let Ok(text) = crate::python::try_str(data) else { return Value::opaque() };
+                known.push_str(&text);
                 continue;
             }
             if !known.is_empty() {

@@ -28,6 +28,9 @@ use crate::{
     value::{Cause, Fault, Raised, Value},
 };
 
+/// Each search for a spelling goes through every name, so only this many failures get one.
+const MOST_RESPELLED: usize = 500;
+
 #[derive(Default)]
 pub struct Ledger {
     reads: reads::Reads,
@@ -37,6 +40,7 @@ pub struct Ledger {
     suspects: Vec<Suspect>,
     /// Findings that need no more thought, each with its step.
     plain: Vec<(u32, Finding)>,
+    said: rustc_hash::FxHashSet<(Span, String)>,
     inputs: IndexMap<Name, Input>,
     batch: Batch,
 }
@@ -141,7 +145,7 @@ impl Ledger {
     }
 
     pub fn add(&mut self, step: u32, finding: Finding) {
-        if !self.plain.iter().any(|(_, other)| (other.span, &other.message) == (finding.span, &finding.message)) {
+        if self.said.insert((finding.span, finding.message.clone())) {
             self.plain.push((step, finding));
         }
     }
@@ -287,7 +291,7 @@ impl Ledger {
         if severity == Severity::Warning && !certain && is_sure && !matches!(fault.cause, Cause::Other { .. }) {
             self.assume(lane, !group.cond);
         }
-        let spelling = name.filter(|_| defined_nowhere()).and_then(|name| {
+        let spelling = name.filter(|_| self.suspects.len() < MOST_RESPELLED && defined_nowhere()).and_then(|name| {
             let names =
                 Eval::new(world, &world.lanes[lane], context.scope, context.task.map(|task| &**task), Cond::TRUE)
                     .defined_names();

@@ -2,6 +2,8 @@
 
 mod analyze;
 mod docs;
+#[cfg(target_os = "linux")]
+mod hostile;
 mod lsp;
 mod project;
 mod questions;

@@ -3,7 +3,7 @@
 use std::net::Ipv6Addr;
 
 /// How many hosts all the ranges of an inventory may stand for.
-pub const MAX_RANGE_HOSTS: usize = 1_000_000;
+pub const MAX_RANGE_HOSTS: usize = 200_000;
 
 /// Names with ranges may be this long, well above the 253 characters of DNS.
 const MAX_RANGE_BYTES: usize = 512;
