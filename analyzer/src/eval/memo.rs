@@ -26,6 +26,9 @@ const MOST_HOST_READS: usize = 16;
 /// Definitions that are computed from one another, at once.
 const MOST_NESTING: usize = 100;
 
+/// What it costs to copy a fault, beside the reads that it has passed through.
+const PARTS_PER_FAULT: usize = 4;
+
 #[derive(Default)]
 pub struct Caches {
     /// By the place of the definition.
@@ -91,6 +94,10 @@ impl Eval<'_> {
 
     /// Takes on the reads and the failures of a definition, as reached through `read` under `when`.
     pub(super) fn replay(&mut self, evaluated: &Rc<Evaluated>, when: Cond, read: Option<Span>) {
+        // Variables that read one another pass their faults on again and again.
+        if !self.spend(evaluated.raised.iter().map(|raised| PARTS_PER_FAULT + raised.fault.via.len()).sum()) {
+            return;
+        }
         let path = self.path & when;
         self.log.secret |= evaluated.secret;
         self.log.nested.push(Reached { what: evaluated.clone(), path, shielded: self.shielded });

@@ -162,7 +162,8 @@ impl Run<'_> {
     /// The scope inside a play, block, role or include with these keywords.
     pub(super) fn enclose(&mut self, outer: &Scope, keywords: &Arc<Keywords>, kind: FrameKind) -> Scope {
         let inherited = kind != FrameKind::Include || self.world.dialect.includes_pass_keywords();
-        self.fuel = self.fuel.saturating_sub(outer.frames.len() as u64);
+        // Copying a scope, and all that is then done in it, takes longer the deeper it is.
+        self.fuel = self.fuel.saturating_sub(3 * outer.frames.len() as u64);
         let mut scope = outer.clone();
         scope.frames.push(Frame { keywords: keywords.clone(), inherited, kind });
         scope.collections.splice(..0, keywords.collections.iter().copied());

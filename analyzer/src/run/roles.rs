@@ -197,7 +197,7 @@ impl Run<'_> {
             self.missing_dependency(name, hidden, span);
             return None;
         };
-        self.fuel = self.fuel.saturating_sub(10);
+        self.fuel = self.fuel.saturating_sub(30);
         if parents.iter().any(|(parent, _)| parent.path == location.path) || parents.len() > MOST_NESTING {
             self.note(
                 Rule::InvalidFile,
