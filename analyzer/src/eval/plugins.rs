@@ -55,7 +55,13 @@ impl Eval<'_> {
             fault
         });
         if let Some(fault) = fault {
-            self.raise(Cond::TRUE, Fault { span, ..Fault::clone(&fault) });
+            let mut fault = Fault { span, ..Fault::clone(&fault) };
+            // `map` and `select` take a name that may have been computed from a secret.
+            if self.log.secret && !playproof_graph::fs::snippet(self.world.db, span).contains(name.as_str()) {
+                let message = "the filter or test that is named here is not available".into();
+                fault.cause = Fault::other(Rule::UnknownPlugin, span, message).cause;
+            }
+            self.raise(Cond::TRUE, fault);
         }
     }
 

@@ -210,12 +210,9 @@ impl Run<'_> {
         }
         let role = load::role(db, &location, from, &self.world.invocation.vault_passwords);
         self.problems(&role.problems);
-        if let Some(missing) = &role.missing {
-            let message = if self.world.extra_vars.is_empty() {
-                format!("the role `{}` has no file `{missing}`", location.name)
-            } else {
-                format!("the role `{}` lacks the file named here", location.name)
-            };
+        if role.missing.is_some() {
+            // Its name may have been computed from a secret.
+            let message = format!("the role `{}` lacks the file named here", location.name);
             self.note(Rule::MissingFile, Severity::Error, span, message, None);
         }
         role.defaults.iter().chain(&role.vars).for_each(|vars| self.world.note_locked(vars));
