@@ -479,7 +479,7 @@ mod growth {
 
     #[test]
     fn a_sum_of_unknown_numbers_that_doubles() {
-        iterated(200, "result.rc", "x + x").is_unknown();
+        iterated(200, "result.rc", "x + x").is_analyzed();
     }
 
     #[test]
