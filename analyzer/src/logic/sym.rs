@@ -171,7 +171,8 @@ impl Sym {
         }
         STORE.with_borrow_mut(|store| {
             let id = store.terms.len() as u32;
-            let sym = Sym(Rc::new(Term { op, args, shape, traits, owner, root, id, extent, tests: RefCell::default() }));
+            let sym =
+                Sym(Rc::new(Term { op, args, shape, traits, owner, root, id, extent, tests: RefCell::default() }));
             store.terms.insert(key, sym.clone());
             sym
         })

@@ -16,7 +16,7 @@ fn the_number_of_threads_changes_no_output() {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, text).unwrap();
         }
-        for line in ["analyze --show all", "limits -i hosts site.yml"] {
+        for line in ["analyze --show all", "limits -i web1,web2,db1 site.yml"] {
             let [one, many] = ["1", "8"].map(|threads| {
                 let mut command = Command::new(env!("CARGO_BIN_EXE_playproof"));
                 command.args(line.split(' ')).args(["--format", "json"]).current_dir(folder.path());

@@ -472,7 +472,7 @@ mod growth {
         for first in ["'x'", "result.stdout", "inventory_hostname", "[result.rc]"] {
             for next in ["x + x", "[x, x]", "{'a': x, 'b': x}", "[x, x] if result.rc == item else [x]"] {
                 println!("{first}, {next}");
-                iterated(100, first, next).is_unknown();
+                iterated(100, first, next).run("2.21");
             }
         }
     }
