@@ -209,6 +209,7 @@ impl Eval<'_> {
             Sym::intern(Op::Call("file name".into()), vec![name.clone().into()], &shapes::ANY, Traits::OPAQUE)
         });
         let (db, mut found) = (self.world.db, Vec::new());
+        let is_exact = pieces.iter().all(|piece| piece.as_sym().is_none());
         let is_of_its_kind = |file: &Path| match sought {
             Sought::Tasks => load::tasks(db, file).problems.is_empty(),
             Sought::In("vars") => load::vars(db, file, &self.world.invocation.vault_passwords).problems.is_empty(),
@@ -216,7 +217,10 @@ impl Eval<'_> {
         };
         // A role's `{{ name }}.yml` is not meant for the playbooks beside it.
         let is_meant = |file: &Path| {
-            self.scope.role.is_none() || !start.is_empty() || file.parent() != Some(&self.world.search.playbook_dir)
+            guessed.is_none()
+                || self.scope.role.is_none()
+                || !start.is_empty()
+                || file.parent() != Some(&self.world.search.playbook_dir)
         };
         for (file_name, file) in
             self.listing(start, dirs, listings).iter().filter(|(name, file)| name.starts_with(stem) && is_meant(file))
@@ -226,7 +230,7 @@ impl Eval<'_> {
             if !fits.is_false()
                 && fs::kind(db, file) == fs::Kind::File
                 && !self.scope.files.contains(file)
-                && is_of_its_kind(file)
+                && (is_exact || is_of_its_kind(file))
             {
                 found.push((
                     guessed.as_ref().map_or(fits, |guessed| guessed.equals(&spelled)),

@@ -41,7 +41,7 @@ pub use facts::{CACHE, platform_support};
 pub use files::{Sought, Target, glob_matches};
 pub use glimpse::Glimpse;
 pub use memo::{Caches, Evaluated};
-pub use output::is_omit;
+pub use output::{Wanted, is_omit};
 pub use variables::INPUT;
 
 use std::rc::Rc;
@@ -76,6 +76,7 @@ pub struct Eval<'a> {
     /// The connection's variables exist, as they do once the loop's source has been evaluated.
     connected: bool,
     in_template_file: bool,
+    wanted: Wanted,
     /// Loop variables, and the task's own register.
     items: Vec<(Name, Slot)>,
     /// What earlier items of this task's loop have set.
@@ -138,6 +139,7 @@ impl<'a> Eval<'a> {
             shielded: false,
             connected: false,
             in_template_file: false,
+            wanted: Wanted::Text,
             items: Vec::new(),
             pending: Slots::default(),
             viewpoint: None,

@@ -24,12 +24,31 @@ const MOST_ARMS: usize = 96;
 /// Longer text is unknown.
 const MOST_BYTES: usize = 4 << 20;
 
+const MOST_SPELLED: usize = 8;
+
+/// What the text of a task's argument is needed for.
+#[derive(Clone, Copy, Default)]
+pub enum Wanted {
+    #[default]
+    Text,
+    /// Only to be matched with the files that exist.
+    FileName,
+    Nothing,
+}
+
 /// The condition under which an argument is left out.
 pub fn is_omit(value: &Value) -> Cond {
     Cond::any(value.arms().iter().filter(|(_, arm)| arm.as_str() == Some(OMIT)).map(|(when, _)| *when))
 }
 
 impl Eval<'_> {
+    pub fn wanting<T>(&mut self, wanted: Wanted, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.wanted, wanted);
+        let result = work(self);
+        self.wanted = outer;
+        result
+    }
+
     /// Templates a YAML string. With `deferred`, undefined values inside a container stay there.
     pub(super) fn snippet(&mut self, snippet: &Snippet, deferred: bool) -> Value {
         let value = self.typed(snippet, deferred);
@@ -102,7 +121,25 @@ impl Eval<'_> {
         let mut nodes = Vec::new();
         self.statements(body, &mut nodes);
         nodes.extend((!last_text.is_empty()).then(|| Value::text(last_text)));
-        self.join(nodes)
+        let is_name_part = |node: &Value| {
+            !node.is_choice()
+                || node
+                    .arms()
+                    .iter()
+                    .all(|(_, arm)| arm.as_str().map_or(arm.as_sym().is_some(), |text| !text.contains('/')))
+        };
+        match self.wanted {
+            _ if nodes.len() < 2 || !self.in_progress.is_empty() => self.join(nodes),
+            Wanted::Nothing => Sym::named(None, "<text>".into(), &shapes::STR, Traits::OPAQUE).into(),
+            // Matching the few files against the pieces is far cheaper than spelling a name for every platform.
+            Wanted::FileName
+                if nodes.iter().any(|node| node.arms().len() > MOST_SPELLED)
+                    && nodes.iter().all(|node| is_name_part(node) && !matches!(node, Value::Varying(_))) =>
+            {
+                Value::pieces(nodes)
+            }
+            _ => self.join(nodes),
+        }
     }
 
     /// Checks a value that is written out.

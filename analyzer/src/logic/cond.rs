@@ -15,7 +15,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Sym, Traits, Who};
 
 /// The steps that one operation may take before its result becomes an opaque atom, beside some for each host.
-const BUDGET: usize = 2_000;
+const BUDGET: usize = 1_200;
 const BUDGET_PER_HOST: usize = 16;
 /// Once one task has made twice that many nodes, each further operation of it may take only this many steps.
 const SMALL_BUDGET: usize = 100;

@@ -288,25 +288,54 @@ impl Sym {
         cond
     }
 
-    /// Matches the known pieces against `text`. A single unknown piece is then compared with what is left.
+    /// Matches the pieces against `text`. Each unknown piece is compared with the part that is left for it.
     fn pieces_equal(&self, text: &str) -> Cond {
-        let (mut pieces, mut rest) = (self.args.as_slice(), Some(text));
-        if let Some(prefix) = pieces.first().and_then(Value::as_str) {
-            (pieces, rest) = (&pieces[1..], text.strip_prefix(prefix));
-        }
-        if let Some(suffix) = pieces.last().and_then(Value::as_str) {
-            (pieces, rest) = (&pieces[..pieces.len() - 1], rest.and_then(|rest| rest.strip_suffix(suffix)));
-        }
-        let Some(rest) = rest else { return Cond::FALSE };
-        if let [Value::Sym(only)] = pieces {
-            return match only.shape {
-                Shape::Int => rest.parse().map_or(Cond::FALSE, |number| only.equals(&Data::Int(number))),
-                _ => only.equals(&rest.into()),
+        /// With more unknown pieces, trying each way to share the text out costs too much.
+        const MOST_UNKNOWN: usize = 3;
+        fn spell(pieces: &[Value], text: &str) -> Cond {
+            let Some((first, rest)) = pieces.split_first() else { return text.is_empty().into() };
+            let after = |piece: &Value| match piece {
+                Value::Known(data) => {
+                    text.strip_prefix(&*python::to_str(data)).map_or(Cond::FALSE, |text| spell(rest, text))
+                }
+                Value::Sym(sym) => {
+                    Cond::any((1..=text.len()).filter(|&at| text.is_char_boundary(at)).map(|at| {
+                        let (own, others) = (&text[..at], spell(rest, &text[at..]));
+                        match sym.shape {
+                            _ if others.is_false() => others,
+                            Shape::Int => {
+                                own.parse().map_or(Cond::FALSE, |number| others & sym.equals(&Data::Int(number)))
+                            }
+                            _ => others & sym.equals(&own.into()),
+                        }
+                    })) | if sym.traits.has(Traits::PLATFORM) {
+                        Cond::FALSE
+                    } else {
+                        let others = spell(rest, text);
+                        if others.is_false() { others } else { others & !sym.truth() }
+                    }
+                }
+                _ => Sym::opaque().truth(),
             };
+            match first {
+                Value::Choice(choice) => Cond::any(choice.arms.iter().map(|(when, arm)| *when & after(arm))),
+                other => after(other),
+            }
         }
-        let mut known = pieces.iter().filter_map(Value::as_str);
-        let fits = known.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)).is_some();
-        if fits { self.listed(&text.into()) } else { Cond::FALSE }
+        let unknown = self.args.iter().filter(|piece| piece.as_known().is_none());
+        if unknown.clone().count() <= MOST_UNKNOWN
+            && text.len() <= 100
+            && unknown.clone().all(|piece| matches!(piece, Value::Sym(_) | Value::Choice(_)))
+        {
+            return spell(&self.args, text);
+        }
+        let mut known = self.args.iter().filter_map(Value::as_str);
+        let starts = self.args[0].as_str().is_none_or(|start| text.starts_with(start));
+        if starts && known.try_fold(text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some() {
+            self.listed(&text.into())
+        } else {
+            Cond::FALSE
+        }
     }
 
     fn atom(&self, test: Test) -> Cond {

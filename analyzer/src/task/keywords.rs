@@ -7,11 +7,30 @@ use playproof_graph::{
 
 use super::{Execution, Owner};
 use crate::{
-    eval::{Arguments, is_omit},
+    eval::{Arguments, Wanted, is_omit},
     logic::Cond,
     state::FrameKind,
     value::{Cause, Item, Value},
 };
+
+/// Text that these modules get in these arguments has no bearing on any variable, so it need not be put together.
+const PLAIN_MODULES: [&str; 14] = [
+    "command",
+    "shell",
+    "raw",
+    "debug",
+    "assert",
+    "fail",
+    "get_url",
+    "uri",
+    "copy",
+    "template",
+    "replace",
+    "lineinfile",
+    "blockinfile",
+    "unarchive",
+];
+const ONLY_FOR_THE_MODULE: [&str; 7] = ["_raw_params", "url", "regexp", "content", "block", "validate", "checksum"];
 
 impl Execution<'_, '_> {
     /// Returns the handlers to notify.
@@ -101,6 +120,7 @@ impl Execution<'_, '_> {
                 None => arguments.named.push((Name::default(), value)),
             }
         }
+        let is_module = PLAIN_MODULES.contains(&task.action.as_str());
         for (key, value) in &task.args {
             let name = match key.as_const() {
                 Some(name) => name.as_str().map(Name::from),
@@ -110,7 +130,10 @@ impl Execution<'_, '_> {
                 }
             };
             let name = name.unwrap_or_default();
-            let value = self.eval.lazy(value);
+            let is_plain = is_module
+                && (ONLY_FOR_THE_MODULE.contains(&name.as_str()) || (name == "msg" && task.register.is_none()));
+            let value =
+                self.eval.wanting(if is_plain { Wanted::Nothing } else { Wanted::Text }, |eval| eval.lazy(value));
             arguments.named.retain(|(other, _)| *other != name || name.is_empty());
             arguments.named.push((name, value));
         }

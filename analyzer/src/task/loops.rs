@@ -8,7 +8,7 @@ use playproof_graph::{
 
 use super::{Attempt, Effect, Execution, results::TaskResult};
 use crate::{
-    eval::Arguments,
+    eval::{Arguments, Wanted},
     knowledge::Shape,
     logic::{Cond, Phrase, Sym, Traits, shapes},
     report::Rule,
@@ -135,7 +135,7 @@ impl Execution<'_, '_> {
         let source = stripped.as_ref().unwrap_or(&looping.source);
         // `first_found` passes over the names that do not template.
         let terms = if lookup == "first_found" {
-            self.eval.shield(|eval| eval.written(source, true))
+            self.eval.shield(|eval| eval.wanting(Wanted::FileName, |eval| eval.written(source, true)))
         } else {
             self.eval.lazy(source)
         };
