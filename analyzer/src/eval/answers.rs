@@ -59,8 +59,8 @@ impl Answers {
         self.forget_fleeting();
         if self.role.as_ref().map(Rc::as_ptr) != scope.role.as_ref().map(Rc::as_ptr) {
             let old = std::mem::replace(&mut self.role, scope.role.clone());
-            let parts: [fn(&RoleRun) -> &[Arc<Vars>]; 3] =
-                [|role| &role.defaults, |role| &role.vars, |role| &role.params];
+            type Part = fn(&RoleRun) -> &[Arc<Vars>];
+            let parts: [Part; 3] = [|role| &role.defaults, |role| &role.vars, |role| &role.params];
             for part in parts {
                 self.forget_difference(old.as_deref().map_or(&[], part), scope.role.as_deref().map_or(&[], part));
             }

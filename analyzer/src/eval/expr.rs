@@ -107,7 +107,7 @@ impl Eval<'_> {
                 )
             }
             ExprKind::Filter(input, applied) => {
-                let guards = matches!(applied.name.as_str(), "default" | "d");
+                let guards = matches!(applied.name.as_str(), "default" | "d" | "type_debug");
                 let input = if guards { self.shield(|eval| eval.expr(input)) } else { self.expr(input) };
                 self.applied_filter(input, applied, site(expr))
             }

@@ -95,7 +95,7 @@ impl Eval<'_> {
             self.raise(left, self.fault(Cause::Platform));
             return found;
         }
-        if !is_guess && !self.world.stand_in.is_some()
+        if !is_guess && self.world.stand_in.is_none()
             || candidates.len() == 1 && candidates[0].value.as_known().is_some()
         {
             self.raise(left, self.missing_file(first_name, candidates.len()));

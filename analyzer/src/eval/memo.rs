@@ -29,16 +29,18 @@ const MOST_NESTING: usize = 100;
 /// What it costs to copy a fault, beside the reads that it has passed through.
 const PARTS_PER_FAULT: usize = 4;
 
+type Cache<K, V> = RefCell<FxHashMap<K, V>>;
+
 #[derive(Default)]
 pub struct Caches {
     /// By the place of the definition.
-    results: RefCell<FxHashMap<Span, Vec<Rc<Evaluated>>>>,
-    pub(super) calls: RefCell<FxHashMap<super::apply::CallKey, Value>>,
-    pub(super) plugins: RefCell<FxHashMap<(Name, bool), Option<Rc<Fault>>>>,
-    pub(super) misspelt_facts: RefCell<FxHashMap<Name, bool>>,
-    pub(super) located: RefCell<FxHashMap<(u32, &'static str, String), Option<std::path::PathBuf>>>,
-    pub(super) platforms: RefCell<FxHashMap<Who, Rc<[Value; 4]>>>,
-    pub module_facts: RefCell<FxHashMap<Name, playproof_graph::plugins::ModuleFacts>>,
+    results: Cache<Span, Vec<Rc<Evaluated>>>,
+    pub(super) calls: Cache<super::apply::CallKey, Value>,
+    pub(super) plugins: Cache<(Name, bool), Option<Rc<Fault>>>,
+    pub(super) misspelt_facts: Cache<Name, bool>,
+    pub(super) located: Cache<(u32, &'static str, String), Option<std::path::PathBuf>>,
+    pub(super) platforms: Cache<Who, Rc<[Value; 4]>>,
+    pub module_facts: Cache<Name, playproof_graph::plugins::ModuleFacts>,
     /// Every name that has been read, if there are extra variables to check against them.
     pub asked: RefCell<rustc_hash::FxHashSet<Name>>,
     /// The names that were left to a real inventory to supply.

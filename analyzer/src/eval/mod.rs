@@ -285,6 +285,7 @@ impl<'a> Eval<'a> {
     fn catching(&mut self, work: impl FnOnce(&mut Self) -> Value) -> Value {
         /// Further guesses stay raised, which only costs proofs.
         const MOST_GUESSES: usize = 6;
+        const MOST_BEHIND: usize = 256;
         let before = self.log.raised.len();
         let value = work(self);
         if self.log.raised.len() == before {
@@ -293,7 +294,30 @@ impl<'a> Eval<'a> {
         let (mut arms, mut rest) = (Vec::new(), Cond::TRUE);
         let mut raised = self.log.raised.split_off(before);
         raised.sort_by_key(|raised| raised.fault.doubt.is_some());
-        for raised in raised {
+        let mut earlier = Cond::FALSE;
+        let is_behind = |raised: &&Raised| {
+            let failed = earlier | raised.cond();
+            std::mem::replace(&mut earlier, failed).meets(raised.cond())
+        };
+        let behind: Rc<[Raised]> = raised
+            .iter()
+            .filter(|raised| raised.fault.is_real() && !raised.fault.hard)
+            .filter(is_behind)
+            .cloned()
+            .collect();
+        for mut raised in raised {
+            if !behind.is_empty() && raised.fault.is_real() && rest.meets(raised.cond()) {
+                let all = raised
+                    .fault
+                    .behind
+                    .iter()
+                    .flat_map(|own| own.iter())
+                    .chain(behind.iter())
+                    .take(MOST_BEHIND)
+                    .cloned()
+                    .collect();
+                Rc::make_mut(&mut raised.fault).behind = Some(all);
+            }
             if raised.fault.hard || (raised.fault.doubt.is_some() && arms.len() >= MOST_GUESSES) {
                 self.log.raised.push(raised);
             } else {

@@ -27,9 +27,8 @@ pub struct Answer {
 
 impl PartialEq for Answer {
     fn eq(&self, other: &Answer) -> bool {
-        let same = |(a, b): (&(Cond, Rc<Evaluated>), &(Cond, Rc<Evaluated>))| a.0 == b.0 && Rc::ptr_eq(&a.1, &b.1);
-        let same_sources =
-            self.sources.len() == other.sources.len() && self.sources.iter().zip(&other.sources).all(same);
+        let identity = |(when, evaluated): &(Cond, Rc<Evaluated>)| (*when, Rc::as_ptr(evaluated));
+        let same_sources = self.sources.iter().map(identity).eq(other.sources.iter().map(identity));
         same_sources && self.secret == other.secret && self.found == other.found
     }
 }

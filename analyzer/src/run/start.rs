@@ -255,7 +255,7 @@ impl<'a> Run<'a> {
             self.note(Rule::NothingToRun, Severity::Note, nowhere, message.into(), None);
         }
         let (invocation, met) = (self.world.invocation, self.history.tags.clone());
-        for tag in invocation.tags.iter().chain(&invocation.skip_tags).filter(|tag| !met.contains(&Name::from(*tag))) {
+        for tag in invocation.tags.iter().chain(&invocation.skip_tags).filter(|tag| !met.contains(&Name::from(tag))) {
             if let Some(near) = nearest(tag, met.iter().map(Name::as_str)) {
                 let help = Some(format!("did you mean `{near}`?"));
                 self.note(Rule::NothingToRun, Severity::Note, nowhere, format!("the run meets no tag `{tag}`"), help);

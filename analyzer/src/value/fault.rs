@@ -23,6 +23,8 @@ pub struct Fault {
     pub doubt: Option<&'static str>,
     /// A filter has turned it into an error that no guard and no false `when` swallows.
     pub hard: bool,
+    /// Other failures in the same definition, which Ansible would meet only once this one is cured.
+    pub behind: Option<Rc<[Raised]>>,
 }
 
 #[derive(Clone)]
@@ -70,7 +72,7 @@ impl Raised {
 
 impl Fault {
     pub fn new(cause: Cause, span: Span) -> Fault {
-        Fault { cause, span, read: None, via: Vec::new(), doubt: None, hard: false }
+        Fault { cause, span, read: None, via: Vec::new(), doubt: None, hard: false, behind: None }
     }
 
     pub fn other(rule: Rule, span: Span, message: String) -> Fault {

@@ -99,6 +99,7 @@ enum Remark {
 }
 
 /// The faults of one evaluation that are about the same read.
+#[derive(Default)]
 struct Group {
     faults: Vec<Rc<Fault>>,
     path: Cond,
@@ -193,12 +194,20 @@ impl Ledger {
                 }
                 None if matches!(fault.cause, Cause::Platform) => self.assume(lane, !cond),
                 None => {
-                    let empty =
-                        Group { faults: Vec::new(), path: Cond::FALSE, missing: Cond::FALSE, cond: Cond::FALSE };
-                    let group = groups.entry((fault.span, explain::variable(fault))).or_insert(empty);
-                    (group.path, group.missing, group.cond) =
-                        (group.path | raised.path, group.missing | raised.missing, group.cond | cond);
-                    group.faults.push(fault.clone());
+                    groups.entry((fault.span, explain::variable(fault))).or_default().add(raised);
+                    for other in
+                        fault.behind.iter().flat_map(|behind| behind.iter()).filter(|other| cond.meets(other.cond()))
+                    {
+                        let both = Raised {
+                            path: raised.path,
+                            missing: raised.missing & other.cond(),
+                            fault: other.fault.clone(),
+                        };
+                        // More reads of the same name in one definition share its finding.
+                        let (own, place) = (explain::variable(&other.fault), other.fault.span);
+                        let first = groups.keys().find(|(_, known)| *known == own).map_or(place, |(first, _)| *first);
+                        groups.entry((first, own)).or_default().add(&both);
+                    }
                 }
             }
         }
@@ -328,6 +337,14 @@ impl Ledger {
             remark: None,
             spelling: None,
         }
+    }
+}
+
+impl Group {
+    fn add(&mut self, raised: &Raised) {
+        (self.path, self.missing, self.cond) =
+            (self.path | raised.path, self.missing | raised.missing, self.cond | raised.cond());
+        self.faults.push(raised.fault.clone());
     }
 }
 

@@ -60,7 +60,8 @@ pub fn cases() -> Vec<Case> {
 
 impl Case {
     pub fn records(&self) -> Vec<Record<'_>> {
-        let mut runs: Vec<(&str, BTreeMap<&str, Vec<Vec<&str>>>)> = Vec::new();
+        type ByVersion<'a> = BTreeMap<&'a str, Vec<Vec<&'a str>>>;
+        let mut runs: Vec<(&str, ByVersion)> = Vec::new();
         for line in self.header() {
             if let Some(arguments) = line.strip_prefix("run:") {
                 runs.push((arguments.trim(), BTreeMap::new()));

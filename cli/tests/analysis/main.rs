@@ -2,6 +2,7 @@
 
 mod conformance;
 mod expressions;
+mod findings;
 mod generator;
 mod project;
 mod secrets;

@@ -1,0 +1,66 @@
+//! What is reported beyond the one failure that a recorded run of Ansible can show.
+
+use playproof_analyzer::report::{Severity, Verdict};
+
+use crate::project::Project;
+
+fn play(tasks: &str, files: &str) -> Project {
+    Project::new(&format!("-- site.yml --\n- hosts: all\n  tasks:\n{tasks}{files}"))
+}
+
+fn findings(project: &Project, version: &str) -> Vec<(Severity, String)> {
+    let outcome = project.analyze(&format!("-i one, site.yml --ansible-version {version}"));
+    let findings = outcome.findings.into_iter().map(|reported| reported.finding);
+    findings.map(|finding| (finding.severity, finding.variable.unwrap_or_default())).collect()
+}
+
+#[test]
+fn one_cause_gives_one_error_and_an_independent_fault_its_own() {
+    let project = play("  - debug: msg={{ port }}\n  - debug: msg={{ port }}\n  - debug: msg={{ zone }}\n", "");
+    let expected = [(Severity::Error, "port"), (Severity::Note, "port"), (Severity::Error, "zone")];
+    assert_eq!(findings(&project, "2.21"), expected.map(|(severity, name)| (severity, name.to_owned())));
+}
+
+#[test]
+fn no_read_is_proven_for_being_behind_another_failure_in_its_dict() {
+    let vars = "-- group_vars/all.yml --\ndb:\n  a: '{{ user }}'\n  b: '{{ user }}'\n  c: '{{ password }}'\n";
+    let project = play("  - debug: msg={{ db.a }}\n", vars);
+    assert_eq!(findings(&project, "2.16"), ["user", "password"].map(|name| (Severity::Error, name.to_owned())));
+    let reads = project.analyze("-i one, site.yml --ansible-version 2.16").reads;
+    assert_eq!(reads.iter().map(|read| read.verdict).collect::<Vec<_>>(), [Verdict::Fails; 4]);
+}
+
+#[test]
+fn a_platform_counts_only_once_the_project_names_it() {
+    let tasks = "  - {set_fact: {unit: a}, when: ansible_os_family == 'Debian'}\n  - debug: msg={{ unit }}\n";
+    assert_eq!(findings(&play(tasks, ""), "2.16"), []);
+    let with_suse = format!("{tasks}  - {{debug: {{}}, when: ansible_os_family == 'Suse'}}\n");
+    assert_eq!(findings(&play(&with_suse, ""), "2.16"), [(Severity::Warning, "unit".to_owned())]);
+}
+
+#[test]
+fn the_package_manager_follows_from_the_family() {
+    let tasks = "  - {set_fact: {key: a}, when: ansible_os_family == 'Debian'}\n  \
+        - {debug: {msg: '{{ key }}'}, when: ansible_pkg_mgr == 'apt'}\n  \
+        - {debug: {}, when: ansible_os_family == 'RedHat'}\n";
+    assert_eq!(findings(&play(tasks, ""), "2.16"), []);
+}
+
+#[test]
+fn a_file_for_one_version_of_a_distribution_is_a_candidate() {
+    let tasks = "  - include_vars: '{{ item }}'\n    with_first_found:\n    \
+        - '{{ ansible_distribution | lower }}-{{ ansible_distribution_major_version }}.yml'\n    - default.yml\n  \
+        - debug: msg={{ package }}\n";
+    let files = |versioned| format!("-- vars/default.yml --\npackage: a\n-- vars/centos-7.yml --\n{versioned}: b\n");
+    assert_eq!(findings(&play(tasks, &files("package")), "2.16"), []);
+    assert_eq!(findings(&play(tasks, &files("other")), "2.16"), [(Severity::Warning, "package".to_owned())]);
+}
+
+#[test]
+fn a_filter_plugin_that_imports_its_table_may_supply_any_name() {
+    let plugin =
+        |table| format!("-- filter_plugins/own.py --\nclass FilterModule:\n  def filters(self):\n    return {table}\n");
+    let tasks = "  - debug: msg={{ 1 | enabled }}\n";
+    assert_eq!(findings(&play(tasks, &plugin("library.all_filters()")), "2.16"), []);
+    assert_eq!(findings(&play(tasks, &plugin("{'other': other}")), "2.16"), [(Severity::Error, "enabled".to_owned())]);
+}
