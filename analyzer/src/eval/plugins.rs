@@ -13,7 +13,7 @@ use crate::{
     knowledge::plugins::{self as known, Availability},
     logic::Cond,
     report::Rule,
-    value::Fault,
+    value::{Cause, Fault, Raised},
     verdict::nearest,
 };
 
@@ -54,7 +54,12 @@ impl Eval<'_> {
             self.world.caches.plugins.borrow_mut().insert((name, is_test), fault.clone());
             fault
         });
-        if let Some(fault) = fault {
+        // Applying a plugin says nothing new if compiling the template has already failed for it.
+        let is_raised = |raised: &Raised| {
+            matches!(&raised.fault.cause, Cause::Other { variable: Some(other), .. } if *other == *name)
+                && span.contains(raised.fault.span)
+        };
+        if let Some(fault) = fault.filter(|_| !self.log.raised.iter().any(is_raised)) {
             let mut fault = Fault { span, ..Fault::clone(&fault) };
             // `map` and `select` take a name that may have been computed from a secret.
             if self.log.secret && !playproof_graph::fs::snippet(self.world.db, span).contains(name.as_str()) {
