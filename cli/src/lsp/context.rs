@@ -150,11 +150,7 @@ impl Context {
 /// What a playbook or a role may include, define and read on any run.
 pub fn graph(db: &Database, cwd: &Path, config: &Config, target: &Path, passwords: &[Vec<u8>]) -> DependencyGraph {
     let search = Search::new(config, cwd, target.parent().unwrap_or(cwd));
-    if fs::kind(db, target) == Kind::Dir {
-        DependencyGraph::of_role(db, &search, target, passwords)
-    } else {
-        DependencyGraph::build(db, &search, &[target.to_owned()], passwords)
-    }
+    DependencyGraph::build(db, &search, &[target.to_owned()], passwords)
 }
 
 /// `analyze` reads a password once. The server would wait for it again at each edit, or take it from the editor's stream.

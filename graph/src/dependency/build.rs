@@ -32,8 +32,7 @@ use crate::{
 pub(super) fn structure(
     db: &dyn Db,
     search: &Search,
-    playbooks: &[PathBuf],
-    role: Option<&Path>,
+    targets: &[PathBuf],
     passwords: &[Vec<u8>],
 ) -> (Graph, NameMap<Vec<NodeIndex>>) {
     let mut builder = Builder {
@@ -45,8 +44,10 @@ pub(super) fn structure(
         vars: FxHashMap::default(),
         pending: VecDeque::new(),
     };
-    builder.playbooks(search, playbooks);
-    if let Some(location) = role.and_then(|path| search::role(db, search, path.to_str()?, &[], None)) {
+    let (roles, playbooks): (Vec<_>, Vec<_>) =
+        targets.iter().cloned().partition(|path| fs::kind(db, path) == fs::Kind::Dir);
+    builder.playbooks(search, &playbooks);
+    for location in roles.iter().filter_map(|path| search::role(db, search, path.to_str()?, &[], None)) {
         let index = builder.graph.add_node(Node::Role { name: location.name, path: location.path.clone() });
         let scope =
             Scope { search: Rc::new(search.clone()), role: None, collections: Rc::default(), files: Rc::default() };

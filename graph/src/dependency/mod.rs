@@ -21,7 +21,7 @@ mod tests;
 use std::{
     collections::BTreeSet,
     fmt,
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Arc, OnceLock},
 };
 
@@ -139,14 +139,9 @@ pub enum DefinitionKind {
 }
 
 impl DependencyGraph {
-    pub fn build(db: &dyn Db, search: &Search, playbooks: &[PathBuf], passwords: &[Vec<u8>]) -> DependencyGraph {
-        let (structure, definitions) = build::structure(db, search, playbooks, None, passwords);
-        DependencyGraph { structure, definitions, reads: OnceLock::new() }
-    }
-
-    /// The graph of a role that no playbook applies.
-    pub fn of_role(db: &dyn Db, search: &Search, role: &Path, passwords: &[Vec<u8>]) -> DependencyGraph {
-        let (structure, definitions) = build::structure(db, search, &[], Some(role), passwords);
+    /// Each of the `targets` is a playbook, or the folder of a role that no playbook applies.
+    pub fn build(db: &dyn Db, search: &Search, targets: &[PathBuf], passwords: &[Vec<u8>]) -> DependencyGraph {
+        let (structure, definitions) = build::structure(db, search, targets, passwords);
         DependencyGraph { structure, definitions, reads: OnceLock::new() }
     }
 
@@ -208,11 +203,6 @@ impl DependencyGraph {
     /// Every read of `name`, with its attribute path.
     pub fn reads(&self, name: Name) -> Vec<Span> {
         self.complete().spans.get(&name).cloned().unwrap_or_default()
-    }
-
-    /// The names that something may read.
-    pub fn read_names(&self) -> impl Iterator<Item = Name> {
-        self.complete().spans.keys().copied()
     }
 
     /// The graph without its reads, for which no Jinja has to be parsed.
