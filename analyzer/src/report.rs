@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use playproof_graph::{Name, Span};
 
+pub use crate::rules::Rule;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Report {
     /// One for each task and read, in the order of the run.
@@ -148,33 +150,4 @@ pub struct Input {
     /// Some read fails without it.
     pub required: bool,
     pub reads: Vec<Span>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Rule {
-    UndefinedVariable,
-    UndefinedHostvar,
-    UndefinedKey,
-    UndefinedGroup,
-    UndefinedFact,
-    ColdFactCache,
-    RecursiveVariable,
-    UnguardedUntil,
-    TemplateSyntax,
-    UnknownPlugin,
-    UnsupportedVersion,
-    BackReference,
-    FailingAssertion,
-    InvalidConditional,
-    InvalidLoop,
-    MissingArgument,
-    MissingFile,
-    MissingDependency,
-    InvalidFile,
-    UnreadInventory,
-    LockedVault,
-    UnusedExtraVar,
-    NothingToRun,
-    UnusedSuppression,
-    AnalysisLimit,
 }

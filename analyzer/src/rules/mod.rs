@@ -3,10 +3,13 @@
 //! `NAME.md` in this folder is the one source of a rule's page: a line of summary, its meaning, a small project that
 //! fails, and the changes that repair it. Both examples are in the format of the conformance cases, and tests run them.
 
-use crate::report::Rule;
-
 macro_rules! rules {
     ($($rule:ident => $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Rule {
+            $($rule,)*
+        }
+
         impl Rule {
             pub const ALL: &[Rule] = &[$(Rule::$rule),*];
 
