@@ -7,7 +7,7 @@ use playproof_graph::{
     Name, Span,
     dependency::{Definition, DefinitionKind},
     inventory::HostId,
-    playbook::Task,
+    playbook::{Conditional, Task},
 };
 
 use super::explain::{host_list, quote};
@@ -273,16 +273,19 @@ impl Question<'_> {
     }
 
     fn copy_when(&self, finding: &mut Finding, setter: &Task) {
-        let text =
-            |task: &Task| task.keywords.when.iter().map(|entry| quote(self.world, entry.span())).collect::<Vec<_>>();
-        let own = self.reader.map(text).unwrap_or_default();
-        let lacking: Vec<String> = text(setter).into_iter().filter(|entry| !own.contains(entry)).collect();
+        let shown = |entry: &Conditional| quote(self.world, entry.span());
+        let own: Vec<String> = self.reader.iter().flat_map(|task| &task.keywords.when).map(shown).collect();
+        let lacking: Vec<_> = setter.keywords.when.iter().filter(|entry| !own.contains(&shown(entry))).collect();
         if !lacking.is_empty() && !matches!(finding.rule, crate::report::Rule::UndefinedHostvar) {
             finding.help = Some(format!(
                 "give this task the same `when` ({}), or add `| default(...)`",
-                lacking.iter().map(|entry| format!("`{entry}`")).collect::<Vec<_>>().join(" and ")
+                lacking.iter().map(|entry| format!("`{}`", shown(entry))).collect::<Vec<_>>().join(" and ")
             ));
-            finding.repairs.push(Repair::CopyWhen(lacking));
+            let written = |entry: &Conditional| match entry {
+                Conditional::Text(snippet) => snippet.text.trim().to_owned(),
+                Conditional::Other(_) => shown(entry),
+            };
+            finding.repairs.push(Repair::CopyWhen(lacking.into_iter().map(written).collect()));
         }
     }
 

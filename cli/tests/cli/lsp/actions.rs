@@ -55,6 +55,12 @@ fn the_setters_when_is_copied_into_any_form_of_when() {
 }
 
 #[test]
+fn a_copied_when_keeps_its_escapes_and_spaces() {
+    let setter = "  - set_fact: {other: 1}\n    when: 'probe.stdout == ''a  b'''\n  - debug: msg={{ other }}";
+    check("Copy the setter's", setter, &format!("{setter}\n    when: probe.stdout == 'a  b'"));
+}
+
+#[test]
 fn a_default_fits_the_quotes_and_the_expression() {
     for (written, expected) in [
         ("\"{{ zzz.a[0] | upper }}\"", "\"{{ zzz.a[0] | default('') | upper }}\""),
