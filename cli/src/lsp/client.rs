@@ -12,6 +12,8 @@ pub struct Client {
     sender: Sender<Message>,
     pub encoding: Encoding,
     pub markdown: bool,
+    /// It takes code actions that carry an edit, and not only commands.
+    pub takes_actions: bool,
     /// It has asked for `playproof/status` notifications.
     pub shows_status: bool,
 }
@@ -27,6 +29,7 @@ impl Client {
             sender,
             encoding: if utf8 { Encoding::Utf8 } else { Encoding::Utf16 },
             markdown: lists("/textDocument/hover/contentFormat", "markdown"),
+            takes_actions: capabilities["textDocument"]["codeAction"]["codeActionLiteralSupport"].is_object(),
             shows_status: capabilities["experimental"]["playproofStatus"] == true,
         }
     }

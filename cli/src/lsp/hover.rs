@@ -210,9 +210,7 @@ impl Page {
     }
 
     fn code(&mut self, text: &str) -> &mut Page {
-        let text = words::plain(&text.lines().map(str::trim).collect::<Vec<_>>().join(" "));
-        let (fence, pad) = (fence(&text, 1), if text.contains('`') || text.is_empty() { " " } else { "" });
-        self.text.extend([&*fence, pad, &text, pad, &fence]);
+        self.text += &words::code_span(&text.lines().map(str::trim).collect::<Vec<_>>().join(" "));
         self
     }
 
@@ -221,7 +219,7 @@ impl Page {
             self.prose(", ").code(value);
             return;
         }
-        let fence = if self.markdown { fence(value, 3) } else { String::new() };
+        let fence = if self.markdown { words::fence(value, 3) } else { String::new() };
         let lines = value.lines().map(words::plain);
         for line in [fence.clone()].into_iter().chain(lines).chain([fence]).filter(|line| !line.is_empty()) {
             self.text.extend(["\n", &line]);
@@ -233,12 +231,6 @@ impl Page {
         let contents = Contents::MarkupContent(MarkupContent { kind, value: self.text });
         Hover { contents, range: Some(view.places.range(span)) }
     }
-}
-
-/// More backticks than any run of them in the text.
-fn fence(text: &str, least: usize) -> String {
-    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
-    "`".repeat(least.max(longest + 1))
 }
 
 #[cfg(test)]

@@ -60,6 +60,7 @@ pub fn run(here: &Workspace) -> Result<Status, Failure> {
 
 fn initialize_result(client: &Client) -> Value {
     const INCREMENTAL: u8 = 2;
+    let actions = if client.takes_actions { json!({"codeActionKinds": ["quickfix"]}) } else { false.into() };
     json!({
         "serverInfo": {"name": "playproof", "version": env!("CARGO_PKG_VERSION")},
         "capabilities": {
@@ -69,9 +70,25 @@ fn initialize_result(client: &Client) -> Value {
             "definitionProvider": true,
             "referencesProvider": true,
             "completionProvider": {"triggerCharacters": [".", "'", "\""]},
-            "codeActionProvider": {"codeActionKinds": ["quickfix"]},
+            "codeActionProvider": actions,
             "executeCommandProvider": {"commands": commands::NAMES},
             "workspace": {"workspaceFolders": {"supported": true, "changeNotifications": true}},
         },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quick_fixes_are_offered_only_to_a_client_that_takes_them() {
+        let offered = |capabilities: Value| {
+            let client = Client::new(crossbeam_channel::unbounded().0, &capabilities);
+            initialize_result(&client)["capabilities"]["codeActionProvider"].clone()
+        };
+        assert_eq!(offered(json!({})), false);
+        let takes = json!({"textDocument": {"codeAction": {"codeActionLiteralSupport": {}}}});
+        assert_eq!(offered(takes), json!({"codeActionKinds": ["quickfix"]}));
+    }
 }

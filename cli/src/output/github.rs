@@ -8,7 +8,7 @@ use super::{
 };
 
 /// GitHub drops a summary of more than 1 MiB.
-const MOST_ROWS: usize = 200;
+const MOST_ROWS: usize = 150;
 const MOST_CELL_CHARS: usize = 300;
 
 pub fn annotations(view: &View) -> String {
@@ -35,7 +35,7 @@ pub fn annotations(view: &View) -> String {
 
 pub fn job_summary(view: &View) -> String {
     let mut out = format!("## playproof\n\n{}\n\n", words::tally(view.outcome));
-    out.extend(words::scope(view.outcome).map(|scope| code(&scope) + "\n\n"));
+    out.extend(words::scope(view.outcome).map(|scope| words::code_span(&scope) + "\n\n"));
     let groups = view.by_cause();
     if !groups.is_empty() {
         out += "| Severity | Rule | Where | Finding | Hosts | Help |\n| --- | --- | --- | --- | --- | --- |\n";
@@ -46,10 +46,10 @@ pub fn job_summary(view: &View) -> String {
         let cells = [
             words::severity(finding.severity).to_owned(),
             finding.rule.name().to_owned(),
-            code(&format!("{}:{}", at.file, at.line)) + &more,
-            code(&finding.message),
-            code(&hosts::fold(&finding.hosts)),
-            code(finding.help.as_deref().unwrap_or_default()),
+            cell(&format!("{}:{}", at.file, at.line)) + &more,
+            cell(&finding.message),
+            cell(&hosts::fold(&finding.hosts)),
+            cell(finding.help.as_deref().unwrap_or_default()),
         ];
         out += &format!("| {} |\n", cells.join(" | "));
     }
@@ -67,10 +67,8 @@ fn property(text: &str) -> String {
     data(&plain(text)).replace(':', "%3A").replace(',', "%2C")
 }
 
-/// Text that Markdown leaves alone. Entities keep it from being markup, and `<code>` from becoming a link or a mention.
-fn code(text: &str) -> String {
-    let safe =
-        |c: char| if c.is_ascii_punctuation() && !",.-/".contains(c) { format!("&#{};", c as u32) } else { c.into() };
-    let escaped: String = plain(text).chars().take(MOST_CELL_CHARS).map(safe).collect();
-    if escaped.is_empty() { escaped } else { format!("<code>{escaped}</code>") }
+/// A table is cut into cells at each `|` without a backslash, even within code.
+fn cell(text: &str) -> String {
+    let text: String = text.chars().take(MOST_CELL_CHARS).collect();
+    if text.is_empty() { text } else { words::code_span(&text).replace('|', "\\|") }
 }

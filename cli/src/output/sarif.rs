@@ -40,6 +40,7 @@ fn result(view: &View, reported: &Reported) -> Value {
         "level": words::severity(finding.severity),
         "message": message(&words::story(view, reported)),
         "locations": [{"physicalLocation": physical(&view.anchor(reported))}],
+        // GitHub reads only `primaryLocationLineHash`. Its upload action adds that, and warns of any value but its own.
         "partialFingerprints": {"playproof/v1": reported.fingerprint},
     });
     let steps = finding.trace.iter().map(|step| (step.span, &step.message)).chain([(finding.span, &finding.message)]);

@@ -150,7 +150,8 @@ fn text_from_the_project_stays_text() {
         assert!(!view.render(Format::Sarif).contains("[a](b)"));
         assert!(view.render(Format::Github).contains("%250A"));
         let summary = view.job_summary();
-        assert!(!summary.contains("<img>") && !summary.contains("[a]"));
-        assert!(summary.lines().filter(|line| line.starts_with('|')).all(|row| row.matches('|').count() == 7));
+        assert!(summary.contains(&format!("| `{}` |", words::plain(NAME).replace('|', "\\|"))), "{summary}");
+        let rows = summary.lines().filter(|line| line.starts_with('|'));
+        assert!(rows.map(|row| row.replace("\\|", "")).all(|row| row.matches('|').count() == 7));
     });
 }

@@ -44,6 +44,18 @@ pub fn plain(text: &str) -> String {
     text.chars().map(harmless).collect::<String>().replace("##[", "##［").replace("##vso[", "##vso［")
 }
 
+/// The text as a span of code in Markdown, where nothing is markup, a link or a mention.
+pub fn code_span(text: &str) -> String {
+    let (fence, pad) = (fence(text, 1), if text.contains('`') || text.is_empty() { " " } else { "" });
+    format!("{fence}{pad}{}{pad}{fence}", plain(text))
+}
+
+/// More backticks than any run of them in the text.
+pub fn fence(text: &str, least: usize) -> String {
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
+    "`".repeat(least.max(longest + 1))
+}
+
 /// `file:line:column`, safe to start a line with.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
