@@ -115,6 +115,7 @@ fn build(
     run: &NamedRun,
 ) -> Result<Vec<Run>, Problem> {
     let (args, settings) = (&run.args, &workspace.settings);
+    refuse_stray_pair(db, cwd, args)?;
     let env = ansible_env(workspace, run);
     let config = Config::load(db, cwd, &env);
     let has_inventory = !args.inventories.is_empty()
@@ -188,6 +189,18 @@ fn build(
         Ok(run)
     };
     targets.into_iter().map(finish).collect()
+}
+
+/// `-e a=1 b=2` makes `b=2` a playbook, whose name a finding would quote with the value in it.
+fn refuse_stray_pair(db: &Database, cwd: &Path, args: &RunArgs) -> Result<(), Problem> {
+    let missing = args.playbooks.iter().filter(|path| fs::kind(db, &fs::normalize(&cwd.join(path))) == Kind::Missing);
+    match missing.filter_map(|path| path.to_str()?.split_once('=')).next() {
+        Some((name, _)) => Err(Problem {
+            help: Some("if it is a variable, give it an -e of its own".to_owned()),
+            ..refusal(format!("there is no playbook `{name}=…`"))
+        }),
+        None => Ok(()),
+    }
 }
 
 fn ansible_env(workspace: &Workspace, run: &NamedRun) -> BTreeMap<String, String> {

@@ -33,6 +33,13 @@ fn playbook(tasks: &str) -> Project {
 }
 
 #[test]
+fn a_pair_without_its_flag_is_not_quoted() {
+    let finished = run("analyze -i hosts site.yml -e user=me password=PLANTED");
+    assert!(finished.stdout.contains("there is no playbook `password=…`"), "{}", finished.stdout);
+    assert_no_secret(&(finished.stdout + &finished.stderr), "a stray pair");
+}
+
+#[test]
 fn no_format_shows_a_secret() {
     let scratch = Project::new("");
     let sources = [
