@@ -164,12 +164,9 @@ fn completions_know_the_flags() {
 }
 
 #[test]
-fn a_finding_in_a_role_folder_points_at_the_setter() {
-    let project = Project::new(
-        "-- app/tasks/main.yml --\n- command: probe\n  register: probe\n- set_fact: {port: 1}\n  \
-         when: probe.stdout == 'yes'\n- debug: msg={{ port }}\n",
-    );
+fn a_role_folder_does_not_take_its_own_register_for_an_input() {
+    let project = Project::new("-- app/tasks/main.yml --\n- debug: msg={{ probe }}\n- command: x\n  register: probe\n");
     let report = project.run("analyze app --format json").json();
-    assert_eq!(report["findings"][0]["variable"], "port", "{report}");
+    assert_eq!(report["findings"][0]["variable"], "probe", "{report}");
     assert_eq!(report["findings"][0]["trace"][0]["line"], 3, "{report}");
 }
