@@ -131,7 +131,9 @@ impl Eval<'_> {
 
     /// Any other name may be a network interface's.
     fn is_misspelt_fact(&self, name: Name) -> bool {
-        let is_near = || facts::all(self.world.dialect.ansible).any(|fact| crate::verdict::is_near(&name, &fact.name));
+        let magic = super::glimpse::MAGIC.split_whitespace().filter_map(|magic| magic.strip_prefix("ansible_"));
+        let known = facts::all(self.world.dialect.ansible).map(|fact| fact.name.as_str());
+        let is_near = || known.chain(magic).any(|known| crate::verdict::is_near(&name, known));
         *self.world.caches.misspelt_facts.borrow_mut().entry(name).or_insert_with(is_near)
     }
 

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Those that [`Eval::defined_names`] leaves out, apart from facts.
-const MAGIC: &str = "ansible_check_mode ansible_collection_name ansible_config_file ansible_connection \
+pub(super) const MAGIC: &str = "ansible_check_mode ansible_collection_name ansible_config_file ansible_connection \
     ansible_dependent_role_names ansible_diff_mode ansible_facts ansible_forks ansible_host ansible_inventory_sources \
     ansible_limit ansible_managed ansible_parent_role_names ansible_parent_role_paths ansible_play_batch \
     ansible_play_hosts ansible_play_hosts_all ansible_play_name ansible_play_role_names ansible_playbook_python \

@@ -33,9 +33,9 @@ impl Cond {
     pub const TRUE: Cond = Cond(0);
     pub const FALSE: Cond = Cond(1);
 
-    /// How many conjunctions the run has computed and stored so far.
+    /// How many conjunctions the run has computed so far.
     pub fn work_done() -> usize {
-        STORE.with_borrow(|store| store.conjunctions.len())
+        STORE.with_borrow(|store| store.work)
     }
 
     pub fn is_true(self) -> bool {
@@ -310,6 +310,7 @@ pub(super) struct Diagrams {
     too_hard: FxHashMap<(Cond, Cond), Cond>,
     /// How many nodes there may be before the task at hand is over its budget.
     allowance: usize,
+    work: usize,
     walk: u32,
 }
 
@@ -336,6 +337,7 @@ impl Default for Diagrams {
             conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
             too_hard: FxHashMap::default(),
             allowance: usize::MAX,
+            work: 0,
             walk: 0,
         }
     }
@@ -388,6 +390,7 @@ impl Diagrams {
         let (high, low) = (self.and(a_high, b_high, budget)?, self.and(a_low, b_low, budget)?);
         let result = self.make(atom, high, low);
         self.remember(a, b, result);
+        self.work += 1;
         Some(result)
     }
 

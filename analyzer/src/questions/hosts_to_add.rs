@@ -110,6 +110,9 @@ impl HostSearch<'_> {
             return *added = rest;
         }
         let [first, .., last] = *block else { return };
+        if block.len() <= 3 {
+            return block.chunks(1).rev().for_each(|host| self.drop_from(terms, added, host, kind_of));
+        }
         let edges = (1..block.len()).filter(|&at| kind_of.get(&block[at - 1]) != kind_of.get(&block[at]));
         let edge = edges.min_by_key(|at| at.abs_diff(block.len() / 2));
         // If neither end of a large kind can go, no host between them can.
@@ -128,6 +131,9 @@ impl HostSearch<'_> {
 
     fn trial(&mut self, terms: &[Name], added: &[Name]) -> Option<Trial> {
         self.runs = self.runs.checked_sub(1)?;
-        Some(self.whole.trial(self.db, Flag::Limit, &[terms, &self.shorten(added)].concat()))
+        // The order of a union does not matter, and in one order the rows of `limits` share their trials.
+        let mut terms = [terms, &self.shorten(added)].concat();
+        terms.sort_unstable();
+        Some(self.whole.trial(self.db, Flag::Limit, &terms))
     }
 }
