@@ -63,7 +63,7 @@ impl Dialect {
         !self.before(11)
     }
 
-    /// Text is read back as a Python literal before its final newline is restored. Earlier, JSON was read back too.
+    /// Text is read back as a Python literal before its final newline is restored.
     pub fn converts_before_newline(self) -> bool {
         !self.before(13)
     }
@@ -97,6 +97,10 @@ impl Dialect {
     /// pass an undefined value on, conditionals must be booleans, and names and `delegate_to` must template.
     pub fn strict(self) -> bool {
         !self.before(19)
+    }
+
+    pub fn has_current_task(self) -> bool {
+        !self.before(21)
     }
 
     pub fn label_can_fail(self) -> bool {

@@ -8,7 +8,16 @@ const MAX_DEPTH: usize = 200;
 /// The value of the text, or `None` if it is no literal. Sets and complex numbers, which [`Data`] lacks, count as
 /// none; bytes are read as a string.
 pub fn parse(text: &str) -> Option<Data> {
-    let mut reader = Reader { rest: text.trim_start_matches([' ', '\t']), depth: 0 };
+    read(text, false)
+}
+
+/// As [`parse`], but with JSON's `true`, `false` and `null` too, as when Ansible reads a template's result back.
+pub fn parse_rendered(text: &str) -> Option<Data> {
+    read(text, true)
+}
+
+fn read(text: &str, json_names: bool) -> Option<Data> {
+    let mut reader = Reader { rest: text.trim_start_matches([' ', '\t']), depth: 0, json_names };
     reader.skip_blank_lines();
     if reader.rest.starts_with([' ', '\t']) {
         return None;
@@ -116,6 +125,7 @@ fn code_point(digits: &str, radix: u32) -> Option<char> {
 struct Reader<'a> {
     rest: &'a str,
     depth: usize,
+    json_names: bool,
 }
 
 impl Reader<'_> {
@@ -151,12 +161,13 @@ impl Reader<'_> {
     }
 
     fn constant(&mut self) -> Option<Data> {
-        [("True", Data::Bool(true)), ("False", Data::Bool(false)), ("None", Data::None)].into_iter().find_map(
-            |(word, value)| {
-                self.rest = self.rest.strip_prefix(word)?;
+        [("True", "true", Data::Bool(true)), ("False", "false", Data::Bool(false)), ("None", "null", Data::None)]
+            .into_iter()
+            .find_map(|(python, json, value)| {
+                self.rest =
+                    self.rest.strip_prefix(python).or(self.rest.strip_prefix(json).filter(|_| self.json_names))?;
                 Some(value)
-            },
-        )
+            })
     }
 
     fn bracketed(&mut self, open: u8) -> Option<Data> {

@@ -257,7 +257,7 @@ impl Eval<'_> {
             (Pure::HasItem, [container, key]) => Ok(python::item(container, key).is_some().into()),
             (Pure::Item, [container, key]) => Ok(python::item(container, key).unwrap_or_default()),
             (Pure::Truth, [value]) => Ok(value.truthy().into()),
-            (Pure::Retype, [value, bare]) => Ok(super::output::retype(value, bare.truthy(), self.world.dialect)),
+            (Pure::Retype, [value, bare]) => Ok(super::output::retype(value, bare.truthy())),
             _ => Err(Stop::Unmodelled),
         }
     }

@@ -19,6 +19,14 @@ const MUTATORS: [&str; 11] =
 impl Eval<'_> {
     pub(super) fn call(&mut self, call: &Expr, callee: &Expr, args: &Args) -> Value {
         match &callee.kind {
+            ExprKind::Attr(receiver, block)
+                if matches!(receiver.kind, ExprKind::Name(name) if name == "self")
+                    && self.template.blocks.iter().any(|other| other.name == *block) =>
+            {
+                let mut nodes = Vec::new();
+                self.block(*block, 0, &mut nodes);
+                self.concat(nodes)
+            }
             ExprKind::Attr(receiver, method) => self.method_call(call, receiver, *method, args),
             ExprKind::Name(name) if *name == "super" && self.template.binds(*name) => {
                 let mut nodes = Vec::new();

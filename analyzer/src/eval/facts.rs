@@ -106,6 +106,12 @@ impl Eval<'_> {
         }
         let (collector, shape, certain) = match fact {
             Some(fact) => (fact.collector, fact.shape, fact.certain),
+            None if facts::is_from_another_module(&name) => {
+                let earlier = self.cache_warm(who) | self.world.stand_in.is_some().into();
+                let sym = Sym::named(Some(who), name, &shapes::MAP, Traits::OPAQUE);
+                let doubt = (!earlier.is_false()).then_some("an earlier run or play may have gathered it");
+                return Found { when: earlier & sym.truth(), value: sym.into(), doubt };
+            }
             None if self.is_misspelt_fact(name) => return Found::ABSENT,
             None => (facts::NETWORK, facts::interface(), false),
         };

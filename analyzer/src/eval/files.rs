@@ -129,6 +129,26 @@ impl Eval<'_> {
         Data::list([]).into()
     }
 
+    /// Whether `path` is that of one of the project's own files or folders.
+    pub fn is_shipped(&self, path: &str) -> bool {
+        let path = Path::new(path);
+        self.is_in_project(path)
+            && matches!(fs::kind(self.world.db, &fs::normalize(path)), fs::Kind::File | fs::Kind::Dir)
+    }
+
+    /// Whether the task's module surely runs on the controller.
+    pub fn runs_on_controller(&mut self) -> bool {
+        let Some(task) = self.task else { return false };
+        let (scope, own) = (self.scope, &*task.keywords);
+        let mut others = scope.inherited(own).rev().flat_map(|keywords| &keywords.others);
+        let keyword = others.find(|(name, _)| *name == "connection").and_then(|(_, value)| value.as_written());
+        let is_local = |eval: &mut Self| match scope.keyword(own, |keywords| &keywords.delegate_to) {
+            Some(delegate) => matches!(eval.lazy(delegate).as_str(), Some("localhost" | "127.0.0.1")),
+            None => eval.find_variable("ansible_connection".into()).value.as_str() == Some("local"),
+        };
+        keyword == Some("local") || self.forgiving(is_local).0
+    }
+
     /// Whether the real controller will have the same files at `path` as this machine.
     pub(super) fn is_in_project(&self, path: &Path) -> bool {
         let (world, path) = (self.world, fs::normalize(path));

@@ -5,6 +5,7 @@ use std::{path::PathBuf, rc::Rc, sync::Arc};
 use playproof_graph::{
     Data, Name,
     jinja::{
+        Syntax,
         ast::{Expr, ExprKind, Macro, Stmt, Target},
         walk,
     },
@@ -27,6 +28,8 @@ pub(super) struct Locals {
     pub parent: Option<Value>,
     /// The folder of the template file.
     pub dir: Option<PathBuf>,
+    /// The delimiters, if the task sets its own.
+    pub syntax: Option<Rc<Syntax>>,
     /// Macros and includes in progress.
     pub depth: usize,
     /// Only the reads matter, not the text.

@@ -171,9 +171,6 @@ impl Eval<'_> {
     }
 
     fn template_lookup(&mut self, term: &Value, arguments: &Arguments) -> Value {
-        if arguments.named.iter().any(|(name, _)| name.ends_with("_string")) {
-            return Value::opaque();
-        }
         let given = arguments.named("template_vars").map_or(Some(Vec::new()), |vars| {
             let pairs = vars.pairs()?.into_iter();
             pairs.map(|(key, value)| Some((Name::from(key.value.as_str()?), value))).collect()
@@ -184,13 +181,13 @@ impl Eval<'_> {
         let mut arms = Vec::new();
         for (when, target) in self.first_existing(&[Item::one(term.clone())], &Sought::In("templates"), false) {
             let text = match target {
-                Target::File(path) => self.under(when, |eval| eval.render_file(&path, vars.clone(), false)),
+                Target::File(path) => self.under(when, |eval| eval.render_file(&path, vars.clone(), arguments, false)),
                 Target::Unknown => Value::opaque(),
             };
             arms.push((
                 when,
-                self.each_arm(&text, |eval, text| match text {
-                    Value::Known(data) if converts => super::output::retype(data, false, eval.world.dialect).into(),
+                self.each_arm(&text, |_, text| match text {
+                    Value::Known(data) if converts => super::output::retype(data, false).into(),
                     other => other.clone(),
                 }),
             ));

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use playproof_graph::{Data, Name, inventory::HostId};
+use playproof_graph::{Data, Name, inventory::HostId, playbook::Task};
 
 use super::{Eval, output::OMIT};
 use crate::{
@@ -19,6 +19,9 @@ impl Eval<'_> {
             "hostvars" => Value::View(View::Hosts),
             "groups" => world.groups(),
             "omit" => Value::text(OMIT),
+            Task::CURRENT if world.dialect.has_current_task() => {
+                Sym::named(None, name, &shapes::MAP, Traits::OPAQUE).into()
+            }
             "playbook_dir" => path(&world.search.playbook_dir),
             "ansible_managed" | "template_host" | "template_uid" | "template_path" | "template_fullpath"
             | "template_destpath" | "template_run_date" | "template_mtime"

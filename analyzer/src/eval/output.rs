@@ -9,7 +9,6 @@ use playproof_graph::{
 
 use super::{Arguments, Eval, apply::Pure};
 use crate::{
-    dialect::Dialect,
     knowledge::Shape,
     logic::{Cond, Op, Sym, Traits, shapes},
     python::{self, Returns},
@@ -89,7 +88,7 @@ impl Eval<'_> {
             && matches!(template.body.as_slice(), [Stmt::Output(only)] if matches!(only.kind, ExprKind::Name(_)));
         let eval = self;
         value.map_arms(|arm| match arm {
-            Value::Known(data) => retype(data, bare, eval.world.dialect).into(),
+            Value::Known(data) => retype(data, bare).into(),
             Value::Varying(column) if column.is_name => arm.clone(),
             Value::Varying(_) => {
                 eval.apply(Pure::Retype, Returns::Any, Arguments::of([arm.clone(), Data::Bool(bare).into()]))
@@ -99,7 +98,7 @@ impl Eval<'_> {
             {
                 let unknown =
                     || Sym::intern(Op::Call("literal".into()), vec![arm.clone()], &shapes::ANY, Traits::OPAQUE).into();
-                eval.parse_pieces(sym, literal::parse).unwrap_or_else(unknown)
+                eval.parse_pieces(sym, literal::parse_rendered).unwrap_or_else(unknown)
             }
             other => other.clone(),
         })
@@ -270,17 +269,12 @@ impl Eval<'_> {
 
 /// Before 2.19 a template gives text, and text that looks like a list, a dict or a bool is read back as one.
 /// A `bare` name whose definition is a number or null keeps it.
-pub(super) fn retype(data: &Data, bare: bool, dialect: Dialect) -> Data {
+pub(super) fn retype(data: &Data, bare: bool) -> Data {
     match data {
         Data::None if !bare => "".into(),
         Data::Int(_) | Data::Float(_) if !bare => Data::Str(python::to_str(data)),
         Data::Str(text) if text.starts_with(['[', '{']) || matches!(&**text, "True" | "False") => {
-            let as_json = || {
-                let call =
-                    python::Call { positional: std::slice::from_ref(data), named: &[], ansible: dialect.ansible };
-                (python::filter("from_json").filter(|_| !dialect.converts_before_newline())?.call)(call).ok()
-            };
-            literal::parse(text).or_else(as_json).unwrap_or_else(|| data.clone())
+            literal::parse_rendered(text).unwrap_or_else(|| data.clone())
         }
         _ => data.clone(),
     }

@@ -1,10 +1,13 @@
 //! Jinja's statements, and template files.
 
-use std::{path::Path, rc::Rc, sync::Arc};
+use std::{hash::BuildHasher, path::Path, rc::Rc, sync::Arc};
 
 use playproof_graph::{
     Name, Span, fs,
-    jinja::ast::{Applied, Expr, For, Macro, Stmt, Template},
+    jinja::{
+        Syntax,
+        ast::{Applied, Expr, For, Macro, Stmt, Template},
+    },
     load,
 };
 
@@ -23,15 +26,24 @@ use crate::{
 pub(super) const MOST_DEPTH: usize = 40;
 
 impl Eval<'_> {
-    /// Renders a template file. With `discard`, its text is not needed.
-    pub fn render_file(&mut self, path: &Path, vars: Vec<(Name, Value)>, discard: bool) -> Value {
+    /// Renders a template file, with the delimiters that `options` give. With `discard`, its text is not needed.
+    pub fn render_file(&mut self, path: &Path, vars: Vec<(Name, Value)>, options: &Arguments, discard: bool) -> Value {
+        let mut syntax: Option<Syntax> = None;
+        for (name, value) in options.named.iter().filter(|(name, _)| name.ends_with("_string")) {
+            let Value::Known(delimiter) = self.settle(value) else { return Value::opaque() };
+            syntax.get_or_insert_default().set(name, &delimiter);
+        }
         let outer = (self.items.clone(), std::mem::replace(&mut self.in_template_file, true));
         self.forget();
         for (name, value) in vars {
             self.bind(name, value, self.site.span);
         }
-        let place = Span { file: fs::canonical(self.world.db, path), start: u32::from(discard), end: u32::MAX };
+        // Each way of rendering the file is remembered apart, at a place beyond its end.
+        let end =
+            syntax.as_ref().map_or(u32::MAX, |syntax| rustc_hash::FxBuildHasher.hash_one(syntax) as u32 | 1 << 31);
+        let place = Span { file: fs::canonical(self.world.db, path), start: u32::from(discard), end };
         let text = self.memoised_file(place, |eval| {
+            eval.template.syntax = syntax.map(Rc::new);
             (eval.template.dir, eval.template.discards) = (path.parent().map(Path::to_owned), discard);
             let mut nodes = Vec::new();
             eval.file(path, &mut nodes);
@@ -190,7 +202,10 @@ impl Eval<'_> {
 
     fn file(&mut self, path: &Path, out: &mut Vec<Value>) {
         self.world.uses(path);
-        let template: Arc<Template> = load::template(self.world.db, path);
+        let template: Arc<Template> = match &self.template.syntax {
+            Some(syntax) => load::template_with(self.world.db, path, syntax),
+            None => load::template(self.world.db, path),
+        };
         if !self.compiles(&template) {
             return self.emit(Value::opaque(), out);
         }

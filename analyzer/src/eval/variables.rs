@@ -18,6 +18,8 @@ use crate::{
 /// The reason given for a name that a stand-in inventory leaves to the user.
 pub const INPUT: &str = "it is an input, which the inventory or the caller must supply";
 
+const PARTLY_SET: &str = "it is not set on every path, and there is no inventory to tell whether that matters";
+
 /// What a name stands for at present, wherever it is read.
 pub struct Answer {
     pub found: Found,
@@ -232,7 +234,7 @@ impl Eval<'_> {
             }
         }
         if !answer.found.when.is_true() {
-            answer.found = answer.found.clone().or(self.unseen(name));
+            answer.found = answer.found.clone().or(self.unseen(name, !answer.found.when.is_false()));
         }
         answer
     }
@@ -253,18 +255,19 @@ impl Eval<'_> {
         })
     }
 
-    /// A name that no definition supplies may still come from a source that could not be read.
-    fn unseen(&self, name: Name) -> Found {
+    /// A name that no definition supplies may still come from a source that could not be read. One that is
+    /// `partly_set` by the project itself is no input, though an inventory could fill the gap.
+    fn unseen(&self, name: Name, partly_set: bool) -> Found {
         let mut spots = self.world.blind_spots.iter();
-        let blind = spots
-            .find(|spot| spot.prefix.as_ref().is_some_and(|prefix| name.starts_with(prefix)))
-            .map(|spot| spot.reason);
+        let blind = spots.find(|spot| spot.claims(&name)).map(|spot| spot.reason);
         let is_input = || {
             let set_by_a_task = |kind| matches!(kind, DefinitionKind::Register | DefinitionKind::LoopVar);
             self.world.stand_in.is_some()
                 && !self.world.graph().definitions(name).iter().any(|found| set_by_a_task(found.kind))
         };
-        let Some(reason) = blind.or_else(|| is_input().then_some(INPUT)) else { return Found::ABSENT };
+        let Some(reason) = blind.or_else(|| is_input().then_some(if partly_set { PARTLY_SET } else { INPUT })) else {
+            return Found::ABSENT;
+        };
         if reason == INPUT {
             self.world.caches.inputs.borrow_mut().insert(name);
         }

@@ -127,6 +127,11 @@ pub fn is_connection_variable(name: &str) -> bool {
     CONNECTION_SETTINGS.contains(&name) || CONNECTION_PLUGINS.contains(&first_word) || name.ends_with("_interpreter")
 }
 
+/// Whether the fact comes from a built-in module other than `setup`, and so is not a network interface.
+pub fn is_from_another_module(name: &str) -> bool {
+    name.starts_with("getent_") || matches!(name, "packages" | "services" | "mount_points" | "aggregate_mounts")
+}
+
 /// `ansible_distribution`, with the `ansible_os_family` and `ansible_system` that it implies.
 pub const DISTRIBUTIONS: &[(&str, &str, &str)] = &[
     ("Debian", "Debian", "Linux"),

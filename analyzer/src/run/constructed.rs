@@ -5,11 +5,13 @@ use std::sync::Arc;
 use playproof_graph::{
     Data, Name,
     inventory::{self, Constructed, HostId, KeyedGroup},
+    jinja::{self, ast::Template},
     lazy::{Lazy, LazyKind, Snippet, Var},
 };
 
 use super::Run;
 use crate::{
+    dialect::Dialect,
     logic::Cond,
     python,
     state::{PlayScope, Scope},
@@ -18,13 +20,14 @@ use crate::{
 
 impl Run<'_> {
     pub(super) fn construct(&mut self) {
+        let dialect = self.world.dialect;
         for source in self.world.inventory.constructed.clone() {
             self.world.reads_vars_files = source.use_vars_plugins;
             self.regroup();
             let composed: Vec<_> = source
                 .compose
                 .iter()
-                .map(|(name, span, snippet)| (*name, *span, self.per_host(&source, snippet, false)))
+                .map(|(name, span, snippet)| (*name, *span, self.per_host(&source, &expression(snippet, dialect))))
                 .collect();
             for (name, span, values) in composed {
                 for (host, value) in values {
@@ -41,7 +44,7 @@ impl Run<'_> {
             self.regroup();
             for (name, snippet) in &source.groups {
                 let members = self
-                    .per_host(&source, snippet, false)
+                    .per_host(&source, snippet.expression())
                     .into_iter()
                     .filter(|(_, holds)| holds.as_ref().is_some_and(Data::truthy));
                 for (host, _) in members {
@@ -56,11 +59,12 @@ impl Run<'_> {
     }
 
     fn keyed_group(&mut self, source: &Constructed, keyed: &KeyedGroup) {
-        let parents = keyed.parent_group.as_ref().map(|parent| self.per_host(source, parent, true)).unwrap_or_default();
+        let parents =
+            keyed.parent_group.as_ref().map(|parent| self.per_host(source, parent.template())).unwrap_or_default();
         let or_default = |text: &str| {
             if text.is_empty() { keyed.default_value.clone().unwrap_or_default() } else { text.to_owned() }
         };
-        for (host, key) in self.per_host(source, &keyed.key, false) {
+        for (host, key) in self.per_host(source, &expression(&keyed.key, self.world.dialect)) {
             let keys: Vec<String> = match &key {
                 Some(Data::List(items)) => items.iter().map(|item| or_default(&python::to_str(item))).collect(),
                 Some(Data::Dict(entries)) => {
@@ -92,17 +96,12 @@ impl Run<'_> {
     }
 
     /// The value for each host on which the expression is defined; `None` where it is not known.
-    fn per_host(
-        &mut self,
-        source: &Constructed,
-        snippet: &Arc<Snippet>,
-        is_template: bool,
-    ) -> Vec<(HostId, Option<Data>)> {
+    fn per_host(&mut self, source: &Constructed, template: &Template) -> Vec<(HostId, Option<Data>)> {
         let scope = Scope::new(PlayScope::default());
         let lanes = self.world.lanes.iter().map(|lane| (lane.id, Cond::TRUE)).collect();
         let evaluations = self.evaluate(lanes, &scope, None, |eval| {
             eval.shielded = !source.strict;
-            let value = eval.expression(if is_template { snippet.template() } else { snippet.expression() }, false);
+            let value = eval.expression(template, false);
             eval.consume_all(value)
         });
         let mut values = Vec::new();
@@ -122,4 +121,10 @@ impl Run<'_> {
         values.sort_by_key(|(host, _)| *host);
         values
     }
+}
+
+/// Before 2.19 it is pasted between `{{` and `}}`.
+fn expression(snippet: &Snippet, dialect: Dialect) -> Template {
+    let parse = if dialect.strict() { jinja::parse_expression } else { jinja::parse_output };
+    parse(&snippet.text, &snippet.offsets)
 }

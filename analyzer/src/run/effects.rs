@@ -1,6 +1,6 @@
 //! Applies the effects of a task, once every lane has evaluated it.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use playproof_graph::{Name, inventory::HostId, playbook::Task};
 use rustc_hash::FxHashMap;
@@ -9,6 +9,7 @@ use super::{Active, Evaluation, Run, steps::Inclusion};
 use crate::{
     state::{BlindSpot, Lane, LaneId, Scope},
     task::{Effect, Outcome, Owner, Store},
+    value::Value,
 };
 
 impl Run<'_> {
@@ -40,10 +41,8 @@ impl Run<'_> {
                         }
                     }
                     Effect::Notify { when, name } => {
-                        let lanes =
-                            if once { batch.get_or_insert_with(|| self.batch_lanes()).clone() } else { vec![lane] };
                         for (arm, name) in name.arms().iter() {
-                            lanes.iter().for_each(|&lane| self.notify(lane, when & *arm, name));
+                            self.notify(lane, when & *arm, name);
                         }
                     }
                     Effect::Include { when, what, index, items } => {
@@ -58,9 +57,19 @@ impl Run<'_> {
                     Effect::Fail { when } => self.ledger.fails(&self.world, lane, when, task),
                     Effect::Assume(cond) => self.ledger.assume(lane, cond),
                     Effect::Path { when, path, exists } => {
-                        let known = self.world.lanes[lane].paths.entry(path).or_default();
+                        let paths = &mut self.world.lanes[lane].paths;
+                        if let Some(gone) = path.as_str().filter(|_| !exists) {
+                            let is_below =
+                                |other: &Value| other.as_str().is_some_and(|other| Path::new(other).starts_with(gone));
+                            paths
+                                .iter_mut()
+                                .filter(|(other, _)| is_below(other))
+                                .for_each(|(_, known)| *known &= !when);
+                        }
+                        let known = paths.entry(path).or_default();
                         *known = when.pick(exists.into(), *known);
                     }
+                    Effect::Connected(checked) => self.world.lanes[lane].connection_checked = checked,
                     Effect::Blind(spot) => self.world.add_blind_spot(spot),
                     Effect::Wrote(name) => self.world.written.extend([name]),
                     Effect::Problem(problem) => self.problems([&problem]),

@@ -70,6 +70,8 @@ pub struct Lane {
     pub answers: RefCell<Answers>,
     /// The paths that tasks have made on the host.
     pub paths: FxHashMap<Value, Cond>,
+    /// How many of the connection's variables a task has templated.
+    pub connection_checked: usize,
     /// The host is on its way to a `rescue`.
     pub failed: Cond,
     pub left_role: Cond,
@@ -191,6 +193,7 @@ impl Lane {
             items: Vec::new(),
             answers: RefCell::default(),
             paths: FxHashMap::default(),
+            connection_checked: 0,
             failed: Cond::FALSE,
             left_role: Cond::FALSE,
             left_play: Cond::FALSE,

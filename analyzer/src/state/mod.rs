@@ -94,6 +94,14 @@ pub struct BlindSpot {
 }
 
 impl BlindSpot {
+    /// Whether the name has the prefix. A role's author may have put their own name before it.
+    pub fn claims(&self, name: &str) -> bool {
+        let Some(prefix) = &self.prefix else { return false };
+        let after_author = name.split_once('_').map(|(_, rest)| rest).filter(|_| self.reason == MISSING_ROLE);
+        name.starts_with(prefix)
+            || after_author.and_then(|rest| rest.strip_prefix(prefix)).is_some_and(|rest| rest.starts_with('_'))
+    }
+
     /// Whether a name without the prefix may still come from it, though that is less likely.
     pub fn blinds_others(&self) -> bool {
         [LOCKED_VAULT, MISSING_ROLE].contains(&self.reason)

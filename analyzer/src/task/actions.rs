@@ -1,5 +1,7 @@
 //! The actions that read or set variables themselves. Any other module only has a result.
 
+use std::path::Path;
+
 use playproof_graph::{
     Data, Name, fs,
     playbook::FromFiles,
@@ -43,7 +45,13 @@ impl Execution<'_, '_> {
                 known.exists = arguments.named("path").map_or(Cond::FALSE, |path| {
                     self.eval.any_arm(path, |eval, path| {
                         let is_standard = path.as_str().is_some_and(knowledge::is_standard_path);
-                        eval.lane.paths.get(path).copied().unwrap_or_default() | is_standard.into()
+                        let noted = eval.lane.paths.get(path).copied();
+                        let is_shipped = || {
+                            (path.as_str().is_some_and(|path| eval.is_shipped(path)) && eval.runs_on_controller())
+                                .into()
+                        };
+
+                        noted.unwrap_or_else(is_shipped) | is_standard.into()
                     })
                 })
             }
@@ -139,12 +147,12 @@ impl Execution<'_, '_> {
         self.eval.first_existing(&[Item::one(value.clone())], sought, false)
     }
 
-    /// A later `stat` of a path that this task makes will find it.
+    /// A later `stat` of a path that this task makes or waits for will find it, and the folders above it.
     fn note_path(&mut self, arguments: &Arguments) {
         let state = arguments.named("state").map(Value::as_str);
         let exists = match self.task.action.as_str() {
             "copy" | "template" | "get_url" | "assemble" => true,
-            "file" => state.is_none_or(|state| state.is_some_and(|state| state != "absent")),
+            "file" | "wait_for" => state.is_none_or(|state| state.is_some_and(|state| state != "absent")),
             _ => return,
         };
         for (when, path) in ["dest", "path"]
@@ -154,7 +162,15 @@ impl Execution<'_, '_> {
             .flat_map(|path| path.arms().into_owned())
         {
             let exists = exists && !self.eval.world.invocation.check && self.handled().is_false();
-            self.effects.push(Effect::Path { when: self.eval.path & when, path, exists });
+            let when = self.eval.path & when;
+            let folders =
+                path.as_str().filter(|_| exists).into_iter().flat_map(|path| Path::new(path).ancestors().skip(1));
+            self.effects.extend(folders.map(|folder| Effect::Path {
+                when,
+                path: Value::text(&folder.to_string_lossy()),
+                exists,
+            }));
+            self.effects.push(Effect::Path { when, path, exists });
         }
     }
 
@@ -290,12 +306,9 @@ impl Execution<'_, '_> {
     }
 
     fn template(&mut self, arguments: &Arguments) {
-        if arguments.named.iter().any(|(name, _)| name.ends_with("_string")) {
-            return;
-        }
         for (when, target) in self.file(arguments, &["src"], &Sought::In("templates")) {
             if let Target::File(path) = target {
-                self.eval.under(when, |eval| eval.render_file(&path, Vec::new(), true));
+                self.eval.under(when, |eval| eval.render_file(&path, Vec::new(), arguments, true));
             }
         }
     }

@@ -59,6 +59,8 @@ pub enum Effect {
     },
     Blind(BlindSpot),
     Assume(Cond),
+    /// This many of the connection's variables have been checked.
+    Connected(usize),
     /// The path now exists on the host, or no longer does.
     Path {
         when: Cond,

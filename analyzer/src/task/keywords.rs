@@ -5,7 +5,7 @@ use playproof_graph::{
     lazy::{Lazy, LazyKind},
 };
 
-use super::{Execution, Owner};
+use super::{Effect, Execution, Owner};
 use crate::{
     eval::{Arguments, Wanted, is_omit},
     logic::Cond,
@@ -43,6 +43,9 @@ impl Execution<'_, '_> {
         if !dialect.strict() {
             self.delegate();
         }
+        if !includes {
+            self.connection();
+        }
         let mut seen = Vec::new();
         for keywords in scope.inherited(own).rev() {
             for (name, setting) in &keywords.others {
@@ -65,6 +68,46 @@ impl Execution<'_, '_> {
         let Some(notify) = scope.keyword(own, |keywords| &keywords.notify) else { return Vec::new() };
         let names = self.eval.lazy(notify);
         self.eval.flatten(vec![Item::one(names)], 2, true)
+    }
+
+    /// Every task templates the variables of its connection. Only a host's first is checked: the rest would repeat it.
+    fn connection(&mut self) {
+        const NAMES: [&str; 7] = [
+            "ansible_host",
+            "ansible_user",
+            "ansible_port",
+            "ansible_password",
+            "ansible_become_password",
+            "ansible_ssh_private_key_file",
+            "ansible_python_interpreter",
+        ];
+        let (task, checked) = (self.task, self.eval.lane.connection_checked);
+        if checked == NAMES.len() || self.eval.scope.keyword(&task.keywords, |keywords| &keywords.delegate_to).is_some()
+        {
+            return;
+        }
+        let needs_python = !matches!(
+            task.action.as_str(),
+            "add_host"
+                | "assert"
+                | "debug"
+                | "fail"
+                | "group_by"
+                | "include_vars"
+                | "pause"
+                | "raw"
+                | "script"
+                | "set_fact"
+                | "set_stats"
+        );
+        let needed = NAMES.len() - usize::from(!needs_python);
+        for name in &NAMES[checked..needed] {
+            self.eval.at(task.span);
+            let found = self.eval.find_variable((*name).into());
+            self.eval.under(found.when, |eval| eval.consume(found.value));
+        }
+        self.eval.log.secret = false;
+        self.effects.push(Effect::Connected(needed));
     }
 
     /// Works out who receives the task's facts.

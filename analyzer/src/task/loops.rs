@@ -66,7 +66,7 @@ impl Execution<'_, '_> {
                 self.eval.bind(*name, value.clone(), looping.source.span);
             }
             let mut attempt = self.attempt();
-            let label_failed = self.label(looping.label.as_ref());
+            let label_failed = self.controls(looping);
             whole.ran |= attempt.ran;
             whole.broken |= attempt.broken | label_failed;
             // Where a failure stops the run, each item's is assumed away by itself.
@@ -90,11 +90,11 @@ impl Execution<'_, '_> {
                 };
             }
             all_skipped &= !when | attempt.result.skipped;
-            if let Some((register, span)) = self.task.register {
+            if self.task.register.is_some() {
                 self.eval.log.secret |= secret;
                 any_secret |= self.eval.log.secret;
                 let value = with_entries(&attempt.result.value, &bound);
-                self.eval.bind(register, value.clone(), span);
+                self.show(&value);
                 results.push(Item { when, value, many: item.many });
             }
             if !looping.break_when.is_empty() {
@@ -147,6 +147,9 @@ impl Execution<'_, '_> {
                 Some(items) => items.iter().map(|item| item.value.clone()).collect(),
                 None if lookup == "items" && terms.is_list() => {
                     return Value::list(eval.flatten(vec![Item::one(terms.clone())], 2, false));
+                }
+                None if lookup == "items" && terms.is_map() && !eval.world.dialect.strict() => {
+                    return Value::list(eval.items(terms));
                 }
                 None if lookup == "list" && terms.is_list() => return terms.clone(),
                 None => vec![terms.clone()],
@@ -203,10 +206,12 @@ impl Execution<'_, '_> {
         self.eval.settle(&name).as_str().map(Name::from)
     }
 
-    fn label(&mut self, label: Option<&Lazy>) -> Cond {
+    /// The condition under which `pause` or `label` fails.
+    fn controls(&mut self, looping: &Loop) -> Cond {
         let mark = self.eval.log.raised.len();
+        self.check(looping.pause.as_ref());
         if self.eval.world.dialect.label_can_fail() {
-            self.check(label);
+            self.check(looping.label.as_ref());
         }
         self.eval.failed_since(mark)
     }

@@ -9,6 +9,7 @@ mod effect;
 mod include_vars;
 mod keywords;
 mod loops;
+mod register;
 mod results;
 
 pub use effect::{Effect, Included, Owner, RoleInclude, Store};
@@ -128,13 +129,11 @@ impl<'a> Execution<'_, 'a> {
         let value = if self.eval.scope.rescued { result.value } else { result.value.given(!failed) };
         self.owner = Owner::Itself;
 
-        for (name, ..) in &self.task.projections {
-            self.write(Store::Set, *name, Cond::TRUE, Value::opaque());
-        }
+        let registered = self.registered(value);
         let own = self.eval.take_pending().0.into_iter().filter(|(name, _)| self.deferred.contains(name));
-        let register = self.task.register.map(|(name, span)| (name, Slot { span, ..self.slot(value) }));
+
         self.effects.extend(
-            own.chain(register)
+            own.chain(registered)
                 .map(|(name, slot)| Effect::Write { owner: Owner::Itself, store: Store::Set, name, slot })
                 .collect::<Vec<_>>(),
         );

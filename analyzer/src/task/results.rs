@@ -102,7 +102,7 @@ impl Execution<'_, '_> {
             match mode {
                 _ if execution.eval.path.is_false() => TaskResult::default(),
                 CheckMode::Runs(shape) => execution.ran(module, shape, polled, &known),
-                CheckMode::Skipped(shape) => execution.skipped_with(shape),
+                CheckMode::Skipped(shape) => execution.skipped_by_check_mode(shape),
             }
         };
         let (real, checked) = (side(self, !checking, CheckMode::Runs(shape)), side(self, checking, module.check));
@@ -154,7 +154,7 @@ impl Execution<'_, '_> {
             })
         });
         let show = |execution: &mut Self, result: &mut TaskResult, decided: bool| {
-            let (Some((register, span)), Some(maps)) = (task.register, &maps) else { return };
+            let Some(maps) = &maps else { return };
             let finish = |mut map: Map| {
                 map.set("changed", result.changed);
                 map.set("failed", result.failed);
@@ -164,7 +164,7 @@ impl Execution<'_, '_> {
             let succeeded = finish(maps[0].clone());
             result.value =
                 if broke.is_false() { succeeded } else { Value::pick(broke, finish(maps[1].clone()), succeeded) };
-            execution.eval.bind(register, result.value.clone(), span);
+            execution.show(&result.value);
         };
         show(self, &mut result, false);
         if !task.changed_when.is_empty() {
@@ -221,6 +221,17 @@ impl Execution<'_, '_> {
         let help = format!("test `{written} is defined` first, so that the task retries instead of failing");
         let fault = Fault::other(Rule::UnguardedUntil, raised.fault.span, message).about(name).help(help);
         raised.fault = Rc::new(Fault { read: raised.fault.read, ..fault });
+    }
+
+    /// `changed_when` and `failed_when` pass over such a result, but `until` does not.
+    fn skipped_by_check_mode(&mut self, shape: &'static Shape) -> TaskResult {
+        let (task, mut result) = (self.task, self.skipped_with(shape));
+        if !task.until.is_empty() {
+            self.show(&result.value);
+            let mark = self.eval.log.raised.len();
+            result.failed = !self.eval.conditionals(&task.until) & !self.eval.failed_since(mark);
+        }
+        result
     }
 
     fn skipped_with(&self, shape: &'static Shape) -> TaskResult {

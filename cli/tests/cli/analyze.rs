@@ -153,6 +153,45 @@ fn a_role_has_inputs_instead_of_errors() {
 }
 
 #[test]
+fn what_a_role_sets_itself_is_no_input() {
+    let project = Project::new(
+        "
+-- tasks/main.yml --
+- include_vars: Debian.yml
+  when: ansible_os_family == 'Debian'
+- debug:
+    msg: '{{ daemon }} {{ motd | default(1) }}'
+- debug:
+  loop: '{{ users }}'
+  when: item.enabled
+-- vars/Debian.yml --
+daemon: mysql
+",
+    );
+    let inputs = project.run("inputs . --format json").json()["targets"][0]["inputs"].take();
+    let rows = inputs.as_array().unwrap().iter();
+    let rows = rows.map(|it| json!([it["name"], it["required"], it["reads"].as_array().unwrap().len()]));
+    assert_eq!(rows.collect::<serde_json::Value>(), json!([["users", true, 1], ["motd", false, 1]]));
+}
+
+#[test]
+fn a_missing_role_may_set_names_that_start_with_its_author() {
+    let project = Project::new(
+        "
+-- site.yml --
+- hosts: all
+  roles: [galaxy/time_sync]
+  tasks:
+    - debug:
+        msg: '{{ acme_time_sync_server }} {{ acme_proxy }}'
+",
+    );
+    let report = project.run("analyze -i web1, site.yml --format json").json();
+    let names = report["findings"].as_array().unwrap().iter().filter_map(|finding| finding["variable"].as_str());
+    assert_eq!(names.collect::<Vec<_>>(), ["acme_proxy"]);
+}
+
+#[test]
 fn a_role_folder_does_not_use_the_configured_inventory() {
     let finished = finish(&mut command(&repository(), "-C testdata/cluster analyze roles/node"));
     assert!(finished.status == 0 && finished.stdout.contains("on 1 stand-in host;"), "{}", finished.stdout);

@@ -35,6 +35,14 @@ pub fn parse_expression(text: &str, offsets: &Offsets) -> Template {
     Parser::new(text, 0, offsets, &Syntax::default()).bare_expression()
 }
 
+/// Parses a bare expression that Ansible puts inside `{{ }}`, where backslashes are plain.
+pub fn parse_output(text: &str, offsets: &Offsets) -> Template {
+    let syntax = Syntax::default();
+    let mut parser = Parser::new(text, 0, offsets, &syntax);
+    parser.plain_backslashes = true;
+    parser.bare_expression()
+}
+
 /// Parses a template file, honouring a `#jinja2:` header.
 pub fn parse_file(text: &str, offsets: &Offsets) -> Template {
     parse_file_with(text, offsets, Syntax::default())

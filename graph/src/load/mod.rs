@@ -16,7 +16,7 @@ use crate::{
     Problem, Span,
     db::{Db, File},
     fs,
-    jinja::{self, ast::Template},
+    jinja::{self, Syntax, ast::Template},
     playbook::{self, Playbook, TaskFile},
     span::Offsets,
     vault,
@@ -34,6 +34,11 @@ pub fn tasks(db: &dyn Db, path: &Path) -> Arc<TaskFile> {
 
 pub fn template(db: &dyn Db, path: &Path) -> Arc<Template> {
     parse_template(db, fs::file(db, path))
+}
+
+/// A template for a task that sets its own delimiters. That is rare, so the result is not kept.
+pub fn template_with(db: &dyn Db, path: &Path, syntax: &Syntax) -> Arc<Template> {
+    parse_with(db, fs::file(db, path), syntax.clone())
 }
 
 #[salsa::tracked(returns(clone), no_eq)]
@@ -58,9 +63,14 @@ fn lower_tasks(db: &dyn Db, file: File) -> Arc<TaskFile> {
 
 #[salsa::tracked(returns(clone), no_eq)]
 fn parse_template(db: &dyn Db, file: File) -> Arc<Template> {
+    parse_with(db, file, Syntax::default())
+}
+
+fn parse_with(db: &dyn Db, file: File, syntax: Syntax) -> Arc<Template> {
     Arc::new(match &file.contents(db).text {
         Ok(text) => {
-            jinja::parse_file(text, &Offsets::verbatim(Span { file: file.path(db), start: 0, end: text.len() as u32 }))
+            let whole = Span { file: file.path(db), start: 0, end: text.len() as u32 };
+            jinja::parse_file_with(text, &Offsets::verbatim(whole), syntax)
         }
         Err(problem) => Template { errors: vec![problem.clone()], ..Template::default() },
     })

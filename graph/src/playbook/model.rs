@@ -136,6 +136,9 @@ pub struct Task {
 }
 
 impl Task {
+    /// The variable through which a task reads its own result, from Ansible 2.21. With projections, it is the `register`.
+    pub const CURRENT: &str = "_task";
+
     pub fn arg(&self, name: &str) -> Option<&Lazy> {
         self.args.iter().rev().find(|(key, _)| key.as_written() == Some(name)).map(|(_, value)| value)
     }

@@ -97,6 +97,9 @@ fn register(task: &mut Task, value: &Node) {
     task.projections = projections
         .filter_map(|(key, value)| Some((Name::from(key.as_str()?), key.span, conditional(value))))
         .collect();
+    if !task.projections.is_empty() {
+        task.register = Some((Task::CURRENT.into(), value.span));
+    }
 }
 
 fn looping(lookup: Option<Name>, source: &Node, control: Option<&Node>) -> Loop {
