@@ -131,7 +131,9 @@ impl Eval<'_> {
                 let value = self.expression(&template, false);
                 // The names in it were computed, perhaps from a secret.
                 for raised in self.log.raised[mark..].iter_mut().filter(|_| self.log.secret) {
-                    std::rc::Rc::make_mut(&mut raised.fault).cause = Cause::Key { key: None, container: Value::NONE };
+                    let message = "the expression that this renders to cannot be evaluated";
+                    let hidden = Fault::other(Rule::InvalidConditional, span, message.into());
+                    raised.fault = Fault { doubt: raised.fault.doubt, hard: raised.fault.hard, ..hidden }.into();
                 }
                 value
             }

@@ -14,6 +14,7 @@ mod roles;
 mod start;
 mod steps;
 mod tasks;
+mod vars_plugins;
 mod watch;
 
 pub use history::{History, PlayRecord};

@@ -137,6 +137,7 @@ impl<'a> Run<'a> {
             self.world.search =
                 Search::new(&self.world.config, &invocation.cwd, path.parent().unwrap_or(Path::new("/")));
             self.regroup();
+            super::vars_plugins::notice(&mut self.world);
             if fs::kind(db, &path) == fs::Kind::Dir {
                 self.role_alone(&path);
             } else {

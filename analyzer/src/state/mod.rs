@@ -146,4 +146,5 @@ impl World<'_> {
 }
 
 pub const MISSING_ROLE: &str = "it may be set by a role that is not installed";
+pub const VARS_PLUGIN: &str = "it may come from a vars plugin, which is never executed";
 pub const LOCKED_VAULT: &str = "it may be in a vault that could not be decrypted";

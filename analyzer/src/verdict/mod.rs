@@ -24,7 +24,7 @@ use crate::{
     invocation::FactCache,
     logic::{Assumptions, Cond, Moment, Op, Traits, Who},
     report::{Finding, Input, Rule, Severity, Verdict},
-    state::{LaneId, Scope, World},
+    state::{BlindSpot, LaneId, Scope, VARS_PLUGIN, World},
     value::{Cause, Fault, Raised, Value},
 };
 
@@ -261,7 +261,8 @@ impl Ledger {
         );
         let is_told =
             is_sure || (possible(group.path & group.missing.surely()) && (is_broken_anyway || defined_nowhere()));
-        let blind = name.and_then(|_| world.blind_spots.iter().find(|spot| spot.any_name));
+        let may_define = |spot: &&BlindSpot| spot.any_name || (spot.reason == VARS_PLUGIN && defined_nowhere());
+        let blind = name.and_then(|_| world.blind_spots.iter().find(may_define));
         let cached = world.config.persistent_fact_cache.is_some()
             && world.invocation.fact_cache != FactCache::Cold
             && name.is_some_and(|name| is_cacheable(world, name));

@@ -209,3 +209,42 @@ fn a_role_folder_does_not_take_its_own_register_for_an_input() {
     assert_eq!(report["findings"][0]["variable"], "probe", "{report}");
     assert_eq!(report["findings"][0]["trace"][0]["line"], 3, "{report}");
 }
+
+#[test]
+fn a_vars_plugin_may_define_what_the_project_does_not() {
+    let playbook = "
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - debug: msg='{{ from_plugin }}'
+    - debug: msg='{{ too_early }}'
+    - set_fact: too_early=1
+";
+    for plugin in [
+        "-- vars_plugins/mine.py --\nclass VarsModule: ...\n",
+        "-- ansible.cfg --\n[defaults]\nvars_plugins_enabled = host_group_vars,community.sops.sops\n",
+    ] {
+        let project = Project::new(&format!("{playbook}{plugin}"));
+        assert_eq!(project.findings("-i web, site.yml"), ["error undefined-variable too_early"]);
+    }
+    assert_eq!(Project::new(playbook).findings("-i web, site.yml").len(), 2);
+}
+
+#[test]
+fn no_read_of_a_missing_name_is_proven_behind_an_earlier_one() {
+    let project = Project::new(
+        "
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  vars:
+    url: '{{ version }}/{{ version }}'
+    download: {dest: '{{ version }}', url: '{{ url }}'}
+  tasks:
+    - debug: msg='{{ download.dest }}'
+",
+    );
+    let report = project.run("analyze -i web, site.yml --ansible-version 2.18 --format json").json();
+    assert_eq!(report["summary"]["reads"]["proven"], 0);
+}

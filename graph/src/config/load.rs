@@ -79,6 +79,7 @@ impl Settings<'_> {
             test_paths: search(self.get("TEST_PLUGINS", "test_plugins"), "plugins/test"),
             lookup_paths: search(self.get("LOOKUP_PLUGINS", "lookup_plugins"), "plugins/lookup"),
             vars_plugin_paths: search(self.get("VARS_PLUGINS", "vars_plugins"), "plugins/vars"),
+            vars_plugins_enabled: list("VARS_ENABLED", "vars_plugins_enabled").unwrap_or_default(),
             gathering: match text("GATHERING", "gathering") {
                 Some("explicit") => Gathering::Explicit,
                 Some("smart") => Gathering::Smart,

@@ -26,6 +26,7 @@ pub struct Config {
     pub test_paths: Vec<PathBuf>,
     pub lookup_paths: Vec<PathBuf>,
     pub vars_plugin_paths: Vec<PathBuf>,
+    pub vars_plugins_enabled: Vec<String>,
     pub gathering: Gathering,
     pub gather_subset: Option<Vec<String>>,
     /// Where a fact cache that outlives the run is chosen. The span is in no file if the environment chose it.
@@ -82,6 +83,7 @@ impl Default for Config {
             test_paths: Vec::new(),
             lookup_paths: Vec::new(),
             vars_plugin_paths: Vec::new(),
+            vars_plugins_enabled: Vec::new(),
             gathering: Gathering::Implicit,
             gather_subset: None,
             persistent_fact_cache: None,
