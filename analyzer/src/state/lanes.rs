@@ -18,7 +18,7 @@ use super::RoleKey;
 use crate::{
     eval::Answers,
     knowledge::facts::Collectors,
-    logic::{Cond, Who, renew_budget},
+    logic::{Cond, Sym, Who, renew_budget},
     value::Value,
 };
 
@@ -110,6 +110,8 @@ pub struct Layers(pub FxHashMap<Name, Vec<Slot>>);
 impl Layers {
     /// Older writes than this many are merged.
     const MOST: usize = 12;
+    /// The condition of the merged writes is forgotten past this many atoms, or each write would cost more than the last.
+    const MOST_ATOMS: usize = 32;
 
     pub fn write(&mut self, name: Name, slot: Slot) {
         if slot.when.is_false() {
@@ -126,7 +128,8 @@ impl Layers {
             if next.value != oldest.value {
                 next.value = Value::opaque();
             }
-            next.when |= oldest.when;
+            next.when |=
+                if oldest.when.atoms().len() > Layers::MOST_ATOMS { Sym::opaque().truth() } else { oldest.when };
             next.secret |= oldest.secret;
         }
     }
