@@ -142,7 +142,11 @@ impl Run<'_> {
         let by_lane = changes.iter().any(|(_, effect)| matches!(effect, Effect::GroupBy { .. }));
         for (lane, effect) in changes {
             match effect {
-                Effect::AddHost { when, name, groups, vars } => self.add_host(when, name, groups, vars),
+                Effect::AddHost { when, name, secret, groups, vars } => {
+                    let before = self.world.inventory.hosts.len();
+                    self.add_host(when, name, groups, vars);
+                    self.world.secret_hosts.extend((before..self.world.inventory.hosts.len()).filter(|_| secret));
+                }
                 Effect::GroupBy { when, name, parents } => {
                     self.join(lane, &self.world.lanes[lane].hosts.clone(), when, &name, &parents)
                 }

@@ -71,6 +71,7 @@ impl<'a> Run<'a> {
             batch: Vec::new(),
             blind_spots: Vec::new(),
             nameless: Vec::new(),
+            secret_hosts: Vec::new(),
             nameless_groups: Vec::new(),
             has_missing_role: false,
             stand_in: None,

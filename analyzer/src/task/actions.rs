@@ -229,7 +229,12 @@ impl Execution<'_, '_> {
             .map(|(name, value)| (*name, Slot { when: self.eval.path & !is_omit(value), ..self.slot(value.clone()) }))
             .collect();
         for (when, name) in given(NAME).unwrap_or_else(Value::opaque).arms().iter() {
+            let is_written = |name| {
+                playproof_graph::fs::text(self.eval.world.db, self.task.span.path())
+                    .is_ok_and(|text| text.contains(name))
+            };
             self.effects.push(Effect::AddHost {
+                secret: self.eval.log.secret && name.as_str().is_some_and(|name| !is_written(name)),
                 when: self.eval.path & *when,
                 name: name.clone(),
                 groups: groups.clone(),

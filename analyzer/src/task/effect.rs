@@ -30,6 +30,8 @@ pub enum Effect {
     AddHost {
         when: Cond,
         name: Value,
+        /// The name may have been computed from a secret.
+        secret: bool,
         groups: Vec<Item>,
         vars: Vec<(Name, Slot)>,
     },

@@ -39,7 +39,7 @@ pub(super) fn finding(world: &World, history: &History, suspects: &[&Suspect], h
     let mut finding = Finding {
         variable: variable(fault),
         task: first.task.as_deref().map(task_ref),
-        hosts: hosts.iter().map(|&host| world.inventory.host_name(host)).collect(),
+        hosts: hosts.iter().map(|&host| world.shown_name(host)).collect(),
         condition: if first.path.implies(first.cond) {
             words(world, first.hosts.first().copied(), first.path, first.platforms, first.example)
         } else {
@@ -108,8 +108,7 @@ pub(super) fn finding(world: &World, history: &History, suspects: &[&Suspect], h
 }
 
 pub(super) fn host_list(world: &World, hosts: &[HostId]) -> String {
-    let names: Vec<&str> =
-        hosts.iter().take(MOST_NAMED).map(|&host| world.inventory.host_name(host).as_str()).collect();
+    let names: Vec<&str> = hosts.iter().take(MOST_NAMED).map(|&host| world.shown_name(host).as_str()).collect();
     match names.split_last() {
         _ if hosts.len() > MOST_NAMED => format!("{} and {} more", names.join(", "), hosts.len() - MOST_NAMED),
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
@@ -230,7 +229,7 @@ pub fn words(world: &World, own: Option<HostId>, cond: Cond, given: Cond, exampl
             Phrase::CacheWarm => format!("the fact cache is {}", either("warm", "cold")),
         };
         match clause.host.filter(|host| Some(*host) != own) {
-            Some(host) => format!("{words} on {}", world.inventory.host_name(host)),
+            Some(host) => format!("{words} on {}", world.shown_name(host)),
             None => words,
         }
     });

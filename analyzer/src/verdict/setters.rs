@@ -207,7 +207,7 @@ impl Question<'_> {
             Fate::OutsideLimit(hosts) => {
                 finding
                     .repairs
-                    .push(Repair::AddToLimit(hosts.iter().map(|&host| self.world.inventory.host_name(host)).collect()));
+                    .push(Repair::AddToLimit(hosts.iter().map(|&host| self.world.shown_name(host)).collect()));
                 (OUTSIDE_LIMIT, format!("add {} to --limit", host_list(self.world, hosts)))
             }
             Fate::Untagged(setter, tags) => {

@@ -248,3 +248,28 @@ fn no_read_of_a_missing_name_is_proven_behind_an_earlier_one() {
     let report = project.run("analyze -i web, site.yml --ansible-version 2.18 --format json").json();
     assert_eq!(report["summary"]["reads"]["proven"], 0);
 }
+
+#[test]
+fn a_host_named_after_a_secret_is_masked() {
+    let project = Project::new(
+        "
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - add_host: name={{ address }} groups=new
+    - add_host: name=plain groups=new password={{ address }}
+    - debug: msg={{ hostvars[address].absent }}
+- hosts: new
+  gather_facts: false
+  tasks:
+    - debug: msg={{ missing }}
+",
+    );
+    let run = |format| project.run(&format!("analyze -i web, site.yml -e address=planted --format {format}"));
+    for format in ["json", "concise", "github", "sarif", "gitlab", "junit"] {
+        let report = run(format).stdout;
+        assert!(report.contains("missing") && !report.contains("planted"), "{report}");
+    }
+    assert_eq!(run("json").json()["findings"][1]["hosts"], json!(["(masked host 1)", "plain"]));
+}
