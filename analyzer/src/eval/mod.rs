@@ -299,20 +299,12 @@ impl<'a> Eval<'a> {
             let failed = earlier | raised.cond();
             std::mem::replace(&mut earlier, failed).meets(raised.cond())
         };
-        let with_those_behind = |first: &Raised| {
-            let others = first.fault.behind.iter().flat_map(|behind| behind.iter());
-            let others = others.map(|other| Raised {
-                path: first.path,
-                missing: first.missing & other.cond(),
-                fault: other.fault.clone(),
-            });
-            Vec::from_iter(std::iter::once(first.clone()).chain(others))
-        };
+
         let behind: Rc<[Raised]> = raised
             .iter()
             .filter(|raised| raised.fault.is_real() && !raised.fault.hard)
             .filter(is_behind)
-            .flat_map(with_those_behind)
+            .flat_map(|first| std::iter::once(first.clone()).chain(first.those_behind().map(|other| first.then(other))))
             .take(MOST_BEHIND)
             .collect();
         for mut raised in raised {

@@ -65,6 +65,16 @@ pub struct Raised {
 }
 
 impl Raised {
+    /// The faults that the same definition would meet next, were this one mended.
+    pub fn those_behind(&self) -> impl Iterator<Item = &Raised> {
+        self.fault.behind.iter().flat_map(|behind| behind.iter())
+    }
+
+    /// `other`, where this fault happens too.
+    pub fn then(&self, other: &Raised) -> Raised {
+        Raised { path: self.path, missing: self.missing & other.cond(), fault: other.fault.clone() }
+    }
+
     pub fn cond(&self) -> Cond {
         self.path & self.missing
     }

@@ -195,18 +195,11 @@ impl Ledger {
                 None if matches!(fault.cause, Cause::Platform) => self.assume(lane, !cond),
                 None => {
                     groups.entry((fault.span, explain::variable(fault))).or_default().add(raised);
-                    for other in
-                        fault.behind.iter().flat_map(|behind| behind.iter()).filter(|other| cond.meets(other.cond()))
-                    {
-                        let both = Raised {
-                            path: raised.path,
-                            missing: raised.missing & other.cond(),
-                            fault: other.fault.clone(),
-                        };
+                    for other in raised.those_behind().filter(|other| cond.meets(other.cond())) {
                         // More reads of the same name in one definition share its finding.
                         let (own, place) = (explain::variable(&other.fault), other.fault.span);
                         let first = groups.keys().find(|(_, known)| *known == own).map_or(place, |(first, _)| *first);
-                        groups.entry((first, own)).or_default().add(&both);
+                        groups.entry((first, own)).or_default().add(&raised.then(other));
                     }
                 }
             }
