@@ -6,6 +6,7 @@ The project is never written to: the run and the edits are given to the server a
 import argparse
 import json
 import os
+import random
 import re
 import shlex
 import statistics
@@ -103,40 +104,60 @@ class Timings(dict[str, list[float]]):
         return statistics.median(self[name])
 
 
-def analyze(program: str, project: Path, run: list[str]) -> None:
+def analyze(program: str, project: Path, run: list[str]) -> bytes:
     command = [program, "analyze", "--format", "json", *run]
-    if subprocess.run(command, cwd=project, stdout=subprocess.DEVNULL, check=False).returncode not in (0, 1):
+    done = subprocess.run(command, cwd=project, stdout=subprocess.PIPE, check=False)
+    if done.returncode not in (0, 1):
         sys.exit(f"{shlex.join(command)} could not analyze")
+    return done.stdout
 
 
-def measure(program: str, project: Path, file: Path, run: list[str], edits: int) -> tuple[Timings, list[float]]:
+def proven_reads(program: str, project: Path, run: list[str]) -> dict[Path, list[re.Match[str]]]:
+    """The reads of the form `{{ name`, by file."""
+    reads = json.loads(analyze(program, project, [*run, "--show", "all"]))["reads"]
+    places = {(read["file"], read["line"], read["column"]) for read in reads if read["verdict"] == "proven"}
+    found: dict[Path, list[re.Match[str]]] = {}
+    for name in sorted({name for name, _, _ in places}):
+        text = (project / name).read_text()
+        for read in READ.finditer(text):
+            before = text[: read.start(1)]
+            if (name, before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1) in places:
+                found.setdefault(project / name, []).append(read)
+    return found
+
+
+def measure(program: str, project: Path, run: list[str], files: int, edits: int) -> tuple[Timings, list[float]]:
     """Returns the timings, and the memory after each tenth edit."""
-    text = file.read_text()
+    reads, chance = proven_reads(program, project, run), random.Random(1)
+    if not reads:
+        sys.exit("the run has no proven read of the form {{ name }}")
+    chosen = chance.sample(list(reads), min(files, len(reads)))
     server, timings, memory = Server(program, project), Timings(), list[float]()
     server.open(project / "playproof.yml", json.dumps({"runs": {"bench": shlex.join(run)}}))
-    server.open(file, text)
-    hovers = ((read, server.ask("hover", file, text[: read.end()])) for read in READ.finditer(text))
-    reads = [read for read, hover in hovers if hover and "proven" in hover["contents"]["value"]]
-    if not reads:
-        sys.exit(f"{file} has no proven read of the form {{{{ name }}}}")
-    for edit in range(edits):
-        read = reads[edit // 2 % len(reads)]
-        before, after = text[: read.start(1)], text[read.end(1) :]
-        # Every other edit is a misspelling that has not been seen before, and the next one mends it.
-        name = f"{read[1]}_{edit}" if edit % 2 == 0 else read[1]
-        timings.take("edit to diagnostics", server.diagnostics_after, file, before + name + after)
-        # This one waits for the file's survey, which a person's pause would have covered.
-        timings.take("first hover after the diagnostics", server.ask, "hover", file, before + name)
-        if not timings.take("hover", server.ask, "hover", file, before + name):
-            sys.exit(f"no hover for {name}")
+    for file in chosen:
+        server.open(file, file.read_text())
+    server.settle()
+    for turn in range(edits // 2):
+        file = chosen[turn % len(chosen)]
+        read = chance.choice(reads[file])
+        before, after = read.string[: read.start(1)], read.string[read.end(1) :]
+        # A misspelling that has not been seen before, then its repair.
+        for name in (f"{read[1]}_{turn}", read[1]):
+            timings.take("edit to diagnostics", server.diagnostics_after, file, before + name + after)
+            # This one waits for the file's survey, which a person's pause would have covered.
+            timings.take("first hover after the diagnostics", server.ask, "hover", file, before + name)
+            if not timings.take("hover", server.ask, "hover", file, before + name):
+                sys.exit(f"no hover for {name} in {file}")
+            server.settle()
         # As when typing: the question follows the keystroke at once.
-        server.change(file, before + name[0] + after)
-        if not timings.take("completion", server.ask, "completion", file, before + name[0]):
-            sys.exit(f"no completion for {name}")
-        # The answer leaves the server with nothing to do in the background.
-        server.ask("hover", file, before + name[0])
+        server.change(file, before + read[1][0] + after)
+        if not timings.take("completion", server.ask, "completion", file, before + read[1][0]):
+            sys.exit(f"no completion for {read[1]} in {file}")
+        server.change(file, read.string)
+        # The answers leave the server with nothing to do in the background.
+        server.ask("hover", file, before + read[1])
         server.settle()
-        if edit % 10 == 9:
+        if turn % 5 == 4:
             memory.append(server.megabytes())
         # In between the others, so that both meet the same load on the machine.
         timings.take("cold analyze", analyze, program, project, run)
@@ -148,14 +169,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--playproof", default="target/release/playproof", type=os.path.abspath, help="the program")
     parser.add_argument("--edits", default=1000, type=int, help="how many edits to time (at least 10)")
+    parser.add_argument("--files", default=50, type=int, help="how many of the run's files to edit, drawn at random")
     parser.add_argument("project", type=Path, help="the folder in which the run starts")
-    parser.add_argument("file", type=Path, help="the file to edit, relative to the project")
     parser.add_argument("run", nargs=argparse.REMAINDER, help="the arguments of `playproof analyze`")
     options = parser.parse_args()
     if options.edits < 10:
         parser.error("--edits must be at least 10")
     project = options.project.resolve()
-    timings, memory = measure(options.playproof, project, project / options.file, options.run, options.edits)
+    timings, memory = measure(options.playproof, project, options.run, options.files, options.edits)
 
     cold = timings.median("cold analyze")
     goals = {"edit to diagnostics": 1 / 2, "hover": 1 / 20, "completion": 1 / 20}
@@ -165,8 +186,12 @@ def main() -> int:
     print(f"| Measure | Result | Ratio | Goal |\n| --- | --- | --- | --- |\n| cold analyze | {cold:.1f} ms | | |")
     for name, result, ratio, goal in rows:
         print(f"| {name} | {result} | {ratio:.3f} | {goal:g}{'' if ratio <= goal else ', missed'} |")
-    first = timings.median("first hover after the diagnostics")
-    print(f"| first hover after the diagnostics | {first:.1f} ms | {first / cold:.3f} | |")
+    others = {
+        "edit to diagnostics, 90th percentile": statistics.quantiles(timings["edit to diagnostics"], n=10)[-1],
+        "first hover after the diagnostics": timings.median("first hover after the diagnostics"),
+    }
+    for name, taken in others.items():
+        print(f"| {name} | {taken:.1f} ms | {taken / cold:.3f} | |")
     return 0 if all(ratio <= goal for _, _, ratio, goal in rows) else 1
 
 

@@ -11,6 +11,7 @@ pub mod probe;
 mod project;
 pub mod python;
 pub mod questions;
+mod recordings;
 pub mod report;
 pub mod rules;
 mod run;
@@ -26,6 +27,8 @@ use std::sync::Arc;
 use playproof_graph::db::{Database, Db};
 
 pub use project::read_ahead;
+pub use recordings::{record, revise};
+pub use run::Revision;
 
 use crate::{invocation::Invocation, report::Report};
 

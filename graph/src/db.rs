@@ -58,7 +58,15 @@ struct Inputs {
     folders: UstrMap<Folder>,
     /// Texts that take the place of what is on disk.
     overlay: BTreeMap<PathBuf, Arc<str>>,
+    /// The latest change of anything, of any folder's listing, and of each file.
+    changed: Mark,
+    listing_changed: Mark,
+    file_changed: UstrMap<Mark>,
 }
+
+/// A moment in the history of a database.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark(u64);
 
 impl Database {
     /// A database that reads the disk.
@@ -96,6 +104,17 @@ impl Database {
             }
         }
         self.reload(Path::new(target.as_str())) || changed
+    }
+
+    pub fn mark(&self) -> Mark {
+        self.inputs().changed
+    }
+
+    /// The files whose contents have changed since `mark`. `None` if a file or a folder has come or gone.
+    pub fn edited_since(&self, mark: Mark) -> Option<Vec<Name>> {
+        let inputs = self.inputs();
+        let edited = inputs.file_changed.iter().filter(|(_, changed)| **changed > mark).map(|(file, _)| *file);
+        (inputs.listing_changed <= mark).then(|| edited.collect())
     }
 
     /// The folders that have been listed so far. Every file that has been read is in one of them.
@@ -143,22 +162,25 @@ impl Database {
             let known = folder.listing(self).entries.get(child.file_name()?.to_str()?);
             (known != self.read_entry(child).as_ref()).then_some(folder)
         }));
-        let mut changed = false;
+        let (before, next) = (self.mark(), Mark(self.mark().0 + 1));
         for folder in folders {
             let listing = self.read_listing(folder.path(self));
             if *folder.listing(self) != listing {
                 folder.set_listing(self).to(listing);
-                changed = true;
+                let mut inputs = self.inputs_mut();
+                (inputs.changed, inputs.listing_changed) = (next, next);
             }
         }
         for file in files {
             let contents = self.read_contents(file.path(self));
             if *file.contents(self) != contents {
                 file.set_contents(self).to(contents);
-                changed = true;
+                let mut inputs = self.inputs_mut();
+                inputs.changed = next;
+                inputs.file_changed.insert(file.path(self), next);
             }
         }
-        changed
+        self.mark() != before
     }
 
     fn read_contents(&self, path: Name) -> Contents {

@@ -158,12 +158,8 @@ impl Eval<'_> {
         let Value::Varying(column) = value else { return value.clone() };
         let (lane, first) = (self.lane, column.of(self.lane.hosts[0]));
         self.depend(|| Dependency::Lane(lane.id));
-        if self.split.is_none() && !column.uniform_in.borrow().contains(&lane.id) {
-            if lane.hosts.iter().all(|&host| column.of(host) == first) {
-                column.uniform_in.borrow_mut().push(lane.id);
-            } else {
-                self.split = Some(partition(&lane.hosts, |host| column.of(host)));
-            }
+        if self.split.is_none() && !column.is_uniform(&lane.hosts) {
+            self.split = Some(partition(&lane.hosts, |host| column.of(host)));
         }
         first.clone().into()
     }

@@ -12,6 +12,7 @@ use crate::{
     invocation::FactCache,
     knowledge::facts::{self, Collectors, DISTRIBUTIONS},
     logic::{Cond, Op, Phrase, Sym, Traits, Who, shapes},
+    state::Part,
     value::{Found, Value, View},
 };
 
@@ -51,6 +52,7 @@ impl Eval<'_> {
     }
 
     pub(super) fn fact(&mut self, who: Who, name: Name) -> Found {
+        self.consult(Part::Facts);
         let has_stored = !self.lane_of(who).facts.0.is_empty();
         let prefixed = has_stored.then(|| Name::from_existing(&format!("ansible_{name}"))).flatten();
         let plain = (!name.starts_with("ansible_") || name == "ansible_local").then_some(name);
@@ -65,6 +67,7 @@ impl Eval<'_> {
     /// `ansible_facts` as a whole.
     pub(super) fn all_facts(&mut self, who: Who) -> Value {
         self.depend_on_everything();
+        self.consult(Part::Facts);
         let lane = self.lane_of(who);
         if lane.gathered.is_empty() && lane.facts.0.is_empty() && self.cache_warm(who).is_false() {
             return Data::dict([]).into();

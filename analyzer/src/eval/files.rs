@@ -11,6 +11,7 @@ use super::Eval;
 use crate::{
     logic::{Cond, Op, Phrase, Sym, Traits, shapes},
     report::Rule,
+    state::Part,
     value::{Cause, Fault, Item, Value},
 };
 
@@ -204,8 +205,10 @@ impl Eval<'_> {
                 dirs.iter().map(|dir| dir.join(name)).find(|path| fs::kind(world.db, path) == fs::Kind::File)
             }
         };
-        let written =
-            || Path::new(name).file_name().is_some_and(|file| world.written.contains(&*file.to_string_lossy()));
+        let written = || {
+            self.consult(Part::Paths);
+            Path::new(name).file_name().is_some_and(|file| world.written.contains(&*file.to_string_lossy()))
+        };
         let elsewhere =
             || !optional && (name.starts_with('~') || (name.starts_with('/') && !self.is_in_project(Path::new(name))));
         path.map(Target::File).or_else(|| (elsewhere() || (!optional && written())).then_some(Target::Unknown))
@@ -230,10 +233,13 @@ impl Eval<'_> {
         });
         let (db, mut found) = (self.world.db, Vec::new());
         let is_exact = pieces.iter().all(|piece| piece.as_sym().is_none());
-        let is_of_its_kind = |file: &Path| match sought {
-            Sought::Tasks => load::tasks(db, file).problems.is_empty(),
-            Sought::In("vars") => load::vars(db, file, &self.world.invocation.vault_passwords).problems.is_empty(),
-            _ => true,
+        let is_of_its_kind = |file: &Path| {
+            self.consult_file(file);
+            match sought {
+                Sought::Tasks => load::tasks(db, file).problems.is_empty(),
+                Sought::In("vars") => load::vars(db, file, &self.world.invocation.vault_passwords).problems.is_empty(),
+                _ => true,
+            }
         };
         // A role's `{{ name }}.yml` is not meant for the playbooks beside it.
         let is_meant = |file: &Path| {

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     logic::{Cond, Op, Sym, Traits, shapes},
     python::{self, Returns},
+    state::Part,
     value::{Cause, Item, Value},
 };
 
@@ -146,6 +147,7 @@ impl Eval<'_> {
         let Some(patterns) = Option::<Vec<_>>::from_iter(terms.iter().map(|term| python::regex(term.as_str()?))) else {
             return Sym::unique(None, &shapes::STR_LIST, Traits::OPAQUE).into();
         };
+        self.consult(Part::Names);
         let names = self.defined_names();
         let matching = patterns
             .iter()
@@ -161,7 +163,10 @@ impl Eval<'_> {
         let found = self.first_existing(&[Item::one(term.clone())], &Sought::In("files"), true);
         self.log.secret = true;
         let text = match found.as_slice() {
-            [(Cond::TRUE, Target::File(path))] if self.is_in_project(path) => fs::text(self.world.db, path).ok(),
+            [(Cond::TRUE, Target::File(path))] if self.is_in_project(path) => {
+                self.consult_file(path);
+                fs::text(self.world.db, path).ok()
+            }
             _ => None,
         };
         match text.filter(|text| !playproof_graph::vault::is_vault(text)) {

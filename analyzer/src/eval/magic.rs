@@ -8,6 +8,7 @@ use super::{Eval, output::OMIT};
 use crate::{
     knowledge::{Shape, facts},
     logic::{Cond, Op, Sym, Traits, Who, shapes},
+    state::Part,
     value::{Found, Item, Map, Value, View},
 };
 
@@ -155,6 +156,7 @@ impl Eval<'_> {
     }
 
     fn is_written(&self, name: Name) -> bool {
+        self.consult(Part::Variable(name));
         let own =
             self.world.host_vars[self.lane.hosts[0]].iter().chain(&self.world.extra_vars).chain(&self.scope.play.vars);
         own.chain(self.lane.group_vars.iter().map(|(_, vars)| vars)).any(|vars| vars.entries.contains_key(&name))

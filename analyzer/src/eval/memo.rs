@@ -15,7 +15,7 @@ use super::{Eval, Log, Reached, variables::Answer};
 use crate::{
     logic::{Cond, Who},
     report::Rule,
-    state::LaneId,
+    state::{LaneId, Part},
     value::{Fault, Found, Raised, Value},
 };
 
@@ -54,8 +54,8 @@ pub struct Evaluated {
     pub reads: Vec<Reached<Span>>,
     pub nested: Vec<Reached<Rc<Evaluated>>>,
     pub secret: bool,
-    /// The latest path on which its reads were counted, and whether that was shielded.
-    pub counted: Cell<(Cond, bool)>,
+    /// Which ledger last counted its reads, on which path, and whether that was shielded.
+    pub counted: Cell<Option<(u32, Cond, bool)>>,
     depends: Vec<Dependency>,
 }
 
@@ -74,6 +74,7 @@ pub(super) enum Dependency {
 impl Eval<'_> {
     /// Evaluates the definition at `place`, unless an earlier result still holds.
     pub(super) fn memoised(&mut self, place: Span, name: Name, work: impl FnOnce(&mut Self) -> Value) -> Rc<Evaluated> {
+        self.consult(Part::Definition(place));
         let key = (place, self.viewpoint);
         let outer_log = std::mem::take(&mut self.log);
         let outer = (self.path, self.shielded, self.site, std::mem::take(&mut self.template));
@@ -82,9 +83,11 @@ impl Eval<'_> {
             self.circular(key, name)
         } else {
             self.in_progress.push(key);
-            let evaluated = self.recall(place).unwrap_or_else(|| {
-                let value = work(self);
-                self.remember(place, value)
+            let evaluated = self.reading_for(Part::Definition(place), |eval| {
+                eval.recall(place).unwrap_or_else(|| {
+                    let value = work(eval);
+                    eval.remember(place, value)
+                })
             });
             self.in_progress.pop();
             evaluated
@@ -190,15 +193,7 @@ impl Eval<'_> {
         let reusable = self.split.is_none()
             && self.fuel > 0
             && !depends.iter().any(|dependency| matches!(dependency, Dependency::Never));
-        let evaluated = Rc::new(Evaluated {
-            value,
-            raised,
-            reads,
-            nested,
-            secret,
-            counted: Cell::new((Cond::FALSE, true)),
-            depends,
-        });
+        let evaluated = Rc::new(Evaluated { value, raised, reads, nested, secret, counted: Cell::new(None), depends });
         if reusable && place.in_file() {
             let mut results = self.world.caches.results.borrow_mut();
             let results = results.entry(place).or_default();

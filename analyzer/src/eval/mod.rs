@@ -42,16 +42,16 @@ pub use files::{Sought, Target, glob_matches};
 pub use glimpse::Glimpse;
 pub use memo::{Caches, Evaluated};
 pub use output::{Wanted, is_omit};
-pub use variables::INPUT;
+pub use variables::{INPUT, is_made_by_a_task};
 
-use std::rc::Rc;
+use std::{path::Path, rc::Rc};
 
-use playproof_graph::{Name, Span, inventory::HostId, playbook::Task};
+use playproof_graph::{Name, Span, fs, inventory::HostId, playbook::Task};
 use rustc_hash::FxHashMap;
 
 use crate::{
     logic::{Cond, Traits, Who},
-    state::{Lane, Scope, Slot, Slots, World},
+    state::{Lane, Part, Scope, Slot, Slots, World},
     value::{Cause, Fault, Item, Raised, Value},
 };
 
@@ -87,6 +87,8 @@ pub struct Eval<'a> {
     host_answers: FxHashMap<(Who, Name), Rc<variables::Answer>>,
     /// The names whose answers are being computed.
     resolving: Vec<Name>,
+    /// The variable or definition for which things are being consulted, if not for the task itself.
+    reader: Option<Part>,
     /// The definitions being evaluated.
     in_progress: Vec<(Span, Option<Who>)>,
     template: locals::Locals,
@@ -94,7 +96,7 @@ pub struct Eval<'a> {
     site: Site,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Log {
     pub raised: Vec<Raised>,
     pub reads: Vec<Reached<Span>>,
@@ -145,6 +147,7 @@ impl<'a> Eval<'a> {
             viewpoint: None,
             host_answers: FxHashMap::default(),
             resolving: Vec::new(),
+            reader: None,
             in_progress: Vec::new(),
             template: locals::Locals::default(),
             site: Site::default(),
@@ -355,6 +358,27 @@ impl<'a> Eval<'a> {
     pub fn connect(&mut self) {
         self.connected = true;
         self.forget();
+    }
+
+    /// Notes, in a recorded run, that the result depends on `part`.
+    pub fn consult(&self, part: Part) {
+        if let Some(trail) = &self.world.trail {
+            trail.borrow_mut().consult(part, self.reader);
+        }
+    }
+
+    pub fn consult_file(&self, path: &Path) {
+        if self.world.trail.is_some() {
+            self.consult(Part::File(fs::canonical(self.world.db, path)));
+        }
+    }
+
+    /// Runs `work` to find out what `part` is. Whatever that consults also counts when the result is reused.
+    fn reading_for<T>(&mut self, part: Part, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.reader.replace(part);
+        let result = work(self);
+        self.reader = outer;
+        result
     }
 
     fn forget(&mut self) {

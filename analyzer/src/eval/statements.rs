@@ -202,6 +202,7 @@ impl Eval<'_> {
 
     fn file(&mut self, path: &Path, out: &mut Vec<Value>) {
         self.world.uses(path);
+        self.consult_file(path);
         let template: Arc<Template> = match &self.template.syntax {
             Some(syntax) => load::template_with(self.world.db, path, syntax),
             None => load::template(self.world.db, path),

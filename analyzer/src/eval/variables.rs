@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use playproof_graph::{
-    Data, Name, Span,
+    Data, DependencyGraph, Name, Span,
     dependency::DefinitionKind,
     lazy::{Lazy, LazyKind},
     vault,
@@ -12,6 +12,7 @@ use playproof_graph::{
 use super::{Eval, Evaluated, Level, Reached, Source, memo::Dependency};
 use crate::{
     logic::{Cond, Op, Sym, Traits, Who, shapes},
+    state::Part,
     value::{Cause, Fault, Found, Item, Map, Value},
 };
 
@@ -36,6 +37,11 @@ impl PartialEq for Answer {
 }
 
 impl Eq for Answer {}
+
+/// Whether the name is a register or a loop variable somewhere, so that no inventory is meant to supply it.
+pub fn is_made_by_a_task(graph: &DependencyGraph, name: Name) -> bool {
+    graph.kinds(name).any(|kind| matches!(kind, DefinitionKind::Register | DefinitionKind::LoopVar))
+}
 
 impl Eval<'_> {
     /// The value of a variable, undefined where it has none.
@@ -123,6 +129,7 @@ impl Eval<'_> {
 
     /// The definition of `name`, if it is one certain list or dict whose parts can be templated separately.
     pub(super) fn container(&self, name: Name) -> Option<Lazy> {
+        self.consult(Part::Variable(name));
         if self.viewpoint.is_none() && !self.resolving.is_empty() {
             self.lane.answers.borrow_mut().get(name, self.resolving.last().copied());
         }
@@ -151,11 +158,12 @@ impl Eval<'_> {
     }
 
     pub(super) fn answer(&mut self, name: Name) -> Rc<Answer> {
+        self.consult(Part::Variable(name));
         if let Some(who) = self.viewpoint {
             if let Some(answer) = self.host_answers.get(&(who, name)) {
                 return answer.clone();
             }
-            let answer = Rc::new(self.resolve(name));
+            let answer = Rc::new(self.reading_for(Part::Variable(name), |eval| eval.resolve(name)));
             self.host_answers.insert((who, name), answer.clone());
             return answer;
         }
@@ -163,7 +171,7 @@ impl Eval<'_> {
             return answer;
         }
         self.resolving.push(name);
-        let answer = Rc::new(self.resolve(name));
+        let answer = Rc::new(self.reading_for(Part::Variable(name), |eval| eval.resolve(name)));
         if self.fuel == 0 || super::magic::is_contextual(&name) {
             self.fleeting();
         }
@@ -194,6 +202,7 @@ impl Eval<'_> {
         let merging = self.world.config.merge_hashes;
         if !self.world.extra_vars.is_empty() {
             self.world.caches.asked.borrow_mut().insert(name);
+            self.world.trace(|traces| traces.asked.push(name));
         }
         let mut answer = Answer { found: Found::ABSENT, secret: false, sources: Vec::new() };
         for definition in self.definitions(name, merging) {
@@ -260,11 +269,7 @@ impl Eval<'_> {
     fn unseen(&self, name: Name, partly_set: bool) -> Found {
         let mut spots = self.world.blind_spots.iter();
         let blind = spots.find(|spot| spot.claims(&name)).map(|spot| spot.reason);
-        let is_input = || {
-            let set_by_a_task = |kind| matches!(kind, DefinitionKind::Register | DefinitionKind::LoopVar);
-            self.world.stand_in.is_some()
-                && !self.world.graph().definitions(name).iter().any(|found| set_by_a_task(found.kind))
-        };
+        let is_input = || self.world.stand_in.is_some() && !is_made_by_a_task(self.world.graph(), name);
         let Some(reason) = blind.or_else(|| is_input().then_some(if partly_set { PARTLY_SET } else { INPUT })) else {
             return Found::ABSENT;
         };

@@ -14,24 +14,37 @@ mod tests;
 pub use assumptions::{Assumptions, Moment};
 pub use cond::{Atom, Cond, renew_budget};
 pub use phrases::{Phrase, Phrases};
-pub use sym::{Op, Sym, shapes};
+pub use sym::{Op, Sym, intern_column, shapes};
 
 use playproof_graph::inventory::HostId;
 
-/// Runs `work` with an empty store. No condition or symbol made inside may be used afterwards.
-pub fn with_store<T>(work: impl FnOnce() -> T) -> T {
-    // A thread that waits for rayon may start another run, so the outer store is put back, also on unwinding.
-    struct Outer(cond::Diagrams, sym::Symbols);
-    impl Drop for Outer {
-        fn drop(&mut self) {
-            cond::swap(&mut self.0);
-            sym::swap(&mut self.1);
+/// The conditions and symbols of one run. None of them may be used while another store is entered.
+#[derive(Default)]
+pub struct Store(cond::Diagrams, sym::Symbols);
+
+impl Store {
+    pub fn enter<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        // A thread that waits for rayon may start another run, so the outer store is put back, also on unwinding.
+        struct Entered<'a>(&'a mut Store);
+        impl Drop for Entered<'_> {
+            fn drop(&mut self) {
+                self.0.swap();
+            }
         }
+        self.swap();
+        let _entered = Entered(self);
+        work()
     }
-    let mut outer = Outer(cond::Diagrams::default(), sym::Symbols::default());
-    cond::swap(&mut outer.0);
-    sym::swap(&mut outer.1);
-    work()
+
+    fn swap(&mut self) {
+        cond::swap(&mut self.0);
+        sym::swap(&mut self.1);
+    }
+}
+
+/// Runs `work` with an empty store.
+pub fn with_store<T>(work: impl FnOnce() -> T) -> T {
+    Store::default().enter(work)
 }
 
 /// The host that a run-time value belongs to.

@@ -7,13 +7,23 @@
 //! compared with gets an atom `a`; the second is `!a & b`, and so on, so no two can hold at once. A new bound
 //! `x < k` splits the interval between its two neighbours with one new atom, so bounds nest and leave no gap.
 
-use std::{cell::RefCell, cmp::Ordering, hash::Hash, ops::Deref, rc::Rc};
+use std::{
+    cell::RefCell,
+    cmp::Ordering,
+    hash::Hash,
+    ops::{Deref, Range},
+    rc::Rc,
+};
 
 use playproof_graph::{Data, Name, inventory::HostId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Atom, Cond, Traits, Who};
-use crate::{knowledge::Shape, python, value::Value};
+use crate::{
+    knowledge::Shape,
+    python,
+    value::{Column, Value},
+};
 
 /// Shapes for symbols that come from no table.
 pub mod shapes {
@@ -107,13 +117,35 @@ pub(super) struct Symbols {
     /// What each atom tests, by its index.
     atoms: Vec<(Sym, Test)>,
     localized: FxHashMap<HostId, FxHashMap<Cond, Cond>>,
-    serial: u32,
+    /// The symbols that are unlike any other, by their serial numbers less one.
+    unique: Vec<Sym>,
+    /// Those that may be given out again, the next one last.
+    spare: FxHashMap<Sort, Vec<Sym>>,
+    columns: FxHashSet<Rc<Column>>,
 }
+
+/// What a unique symbol is made from.
+type Sort = (Option<Who>, *const Shape, Traits);
 
 thread_local!(static STORE: RefCell<Symbols> = RefCell::default());
 
 pub(super) fn swap(other: &mut Symbols) {
     STORE.with_borrow_mut(|store| std::mem::swap(store, other));
+}
+
+/// One column for the same values, so that the symbols that are built on it are the same too.
+pub fn intern_column(column: Column) -> Rc<Column> {
+    STORE.with_borrow_mut(|store| {
+        store.columns.get(&column).cloned().unwrap_or_else(|| {
+            let column = Rc::new(column);
+            store.columns.insert(column.clone());
+            column
+        })
+    })
+}
+
+fn sort(owner: Option<Who>, shape: &'static Shape, traits: Traits) -> Sort {
+    (owner, shape, traits.without(Traits::MINE | Traits::SYMBOLIC))
 }
 
 impl Sym {
@@ -133,11 +165,36 @@ impl Sym {
     }
 
     pub fn unique(owner: Option<Who>, shape: &'static Shape, traits: Traits) -> Sym {
-        let serial = STORE.with_borrow_mut(|store| {
-            store.serial += 1;
-            store.serial
+        let spare = |store: &mut Symbols| store.spare.get_mut(&sort(owner, shape, traits))?.pop();
+        STORE.with_borrow_mut(spare).unwrap_or_else(|| {
+            let op = Op::Leaf { owner, name: Name::default(), serial: Sym::serials() as u32 + 1 };
+            let sym = Sym::intern(op, Vec::new(), shape, traits);
+            STORE.with_borrow_mut(|store| store.unique.push(sym.clone()));
+            sym
+        })
+    }
+
+    /// How many unique symbols there are.
+    pub fn serials() -> usize {
+        STORE.with_borrow(|store| store.unique.len())
+    }
+
+    /// Runs `work` in place of what made these unique symbols, and gives it each of them once more.
+    /// An opaque one is left out, since it may stand for a definition that other tasks have read.
+    pub fn reissuing<T>(serials: Range<usize>, work: impl FnOnce() -> T) -> T {
+        struct Withdraw;
+        impl Drop for Withdraw {
+            fn drop(&mut self) {
+                STORE.with_borrow_mut(|store| store.spare.clear());
+            }
+        }
+        STORE.with_borrow_mut(|store| {
+            for sym in store.unique[serials].iter().rev().filter(|sym| !sym.traits.has(Traits::OPAQUE)) {
+                store.spare.entry(sort(sym.owner, sym.shape, sym.traits)).or_default().push(sym.clone());
+            }
         });
-        Sym::intern(Op::Leaf { owner, name: Name::default(), serial }, Vec::new(), shape, traits)
+        let _withdraw = Withdraw;
+        work()
     }
 
     /// A function of other values. If none of them is symbolic, or one is guarded, the result could have been

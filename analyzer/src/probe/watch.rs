@@ -68,7 +68,7 @@ impl Watch {
         let Target::Variables { names, set_by_tasks } = &self.target else { return true };
         let is_set = || {
             let by_task = |kind| matches!(kind, DefinitionKind::SetFact | DefinitionKind::Register);
-            world.graph().definitions(name).iter().any(|definition| by_task(definition.kind))
+            world.graph().kinds(name).any(by_task)
         };
         names.contains(&name)
             || matches!(name.as_str(), "hostvars" | "vars")

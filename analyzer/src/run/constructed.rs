@@ -1,6 +1,6 @@
 //! The `constructed` inventory plugin, which makes variables and groups from expressions.
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 use playproof_graph::{
     Data, Name,
@@ -115,7 +115,9 @@ impl Run<'_> {
             if !evaluation.log.raised.iter().any(|raised| raised.fault.is_real()) {
                 values.extend(hosts.iter().map(|&host| (host, evaluation.result.localize(host).to_data())));
             }
-            evaluation.log.raised.retain(|_| source.strict && !hosts.is_empty());
+            if !source.strict || hosts.is_empty() {
+                Rc::make_mut(&mut evaluation.log).raised.clear();
+            }
             self.judge(&evaluation, Context { scope: &scope, task: None, ran: Cond::TRUE, ignored: Cond::FALSE });
         }
         values.sort_by_key(|(host, _)| *host);

@@ -10,6 +10,7 @@ mod handlers;
 mod history;
 mod hosts;
 mod play;
+mod replay;
 mod roles;
 mod start;
 mod steps;
@@ -18,9 +19,10 @@ mod vars_plugins;
 mod watch;
 
 pub use history::{History, PlayRecord};
+pub use replay::{Recording, Revision, record};
 pub use start::{run, watched};
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 use playproof_graph::{Problem, Span, playbook::Task};
 
@@ -57,13 +59,15 @@ struct Run<'a> {
     fuel: u64,
     /// The dynamic includes in progress, with the lanes that entered each.
     includes: Vec<(crate::task::Included, Active)>,
+    tape: replay::Tape<'a>,
 }
 
 /// One lane's evaluation of something.
+#[derive(Clone)]
 struct Evaluation<T> {
     lane: LaneId,
     reach: Cond,
-    log: Log,
+    log: Rc<Log>,
     exhausted: bool,
     result: T,
 }
@@ -115,10 +119,11 @@ impl Run<'_> {
             match split.or_else(|| (1..=MOST_PEERS).contains(&peers.len()).then(apart)).filter(|parts| parts.len() > 1)
             {
                 Some(parts) => {
+                    self.world.trace(|traces| traces.splits.push((lane, parts.clone())));
                     self.world.lanes.split(lane, parts);
                     pending.extend(self.present(&[(lane, reach)]).into_iter().rev());
                 }
-                None => done.push(Evaluation { lane, reach, log, exhausted: fuel == 0, result }),
+                None => done.push(Evaluation { lane, reach, log: Rc::new(log), exhausted: fuel == 0, result }),
             }
         }
         done

@@ -267,7 +267,7 @@ impl Run<'_> {
         self.world.uses(path);
         let file = load::vars(self.world.db, path, &self.world.invocation.vault_passwords);
         self.problems(&file.problems);
-        self.world.note_locked(&file.vars);
+        self.world.loads(&file.vars);
         file.vars.clone()
     }
 

@@ -215,7 +215,7 @@ impl Run<'_> {
             let message = format!("the role `{}` lacks the file named here", location.name);
             self.note(Rule::MissingFile, Severity::Error, span, message, None);
         }
-        role.defaults.iter().chain(&role.vars).for_each(|vars| self.world.note_locked(vars));
+        role.defaults.iter().chain(&role.vars).for_each(|vars| self.world.loads(vars));
         if !self.world.role_paths.iter().any(|known| known.as_os_str() == location.path.as_os_str()) {
             self.world.role_paths.push(location.path.clone());
         }

@@ -44,7 +44,7 @@ pub fn watched(db: &dyn Db, invocation: &Invocation, watch: Watch) -> Probed {
 }
 
 impl<'a> Run<'a> {
-    fn new(db: &'a dyn Db, invocation: &'a Invocation) -> Run<'a> {
+    pub(super) fn new(db: &'a dyn Db, invocation: &'a Invocation) -> Run<'a> {
         let (cwd, passwords) = (&invocation.cwd, &invocation.vault_passwords);
         let config = Config::load(db, cwd, &invocation.env);
         let inventory = Inventory::load(db, cwd, &invocation.inventories, &config, invocation.ansible, passwords);
@@ -86,6 +86,7 @@ impl<'a> Run<'a> {
             caches: Default::default(),
             graph: Default::default(),
             watch: None,
+            trail: None,
             config,
             inventory,
         };
@@ -98,6 +99,7 @@ impl<'a> Run<'a> {
             started: invocation.start_at_task.is_none(),
             play_ended: Cond::FALSE,
             includes: Vec::new(),
+            tape: Default::default(),
         };
         run.problems(&run.world.config.problems.clone());
         for file in extra_vars {
@@ -114,7 +116,7 @@ impl<'a> Run<'a> {
     }
 
     /// Returns whether there was anything to analyze.
-    fn playbooks(&mut self) -> bool {
+    pub(super) fn playbooks(&mut self) -> bool {
         let (db, invocation) = (self.world.db, self.world.invocation);
         let mut found = Vec::new();
         for given in &invocation.playbooks {
@@ -177,13 +179,13 @@ impl<'a> Run<'a> {
         true
     }
 
-    fn groups(&self) -> Vec<(Name, Vec<Name>)> {
+    pub(super) fn groups(&self) -> Vec<(Name, Vec<Name>)> {
         let inventory = &self.world.inventory;
         let members = |group| inventory.members(group).into_iter().map(|host| inventory.host_name(host)).collect();
         inventory.groups.keys().enumerate().map(|(group, name)| (*name, members(group))).collect()
     }
 
-    fn finish(mut self, aborted: bool, groups: Vec<(Name, Vec<Name>)>) -> Report {
+    pub(super) fn finish(mut self, aborted: bool, groups: Vec<(Name, Vec<Name>)>) -> Report {
         if !aborted {
             self.closing_notes();
         }

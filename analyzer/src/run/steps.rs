@@ -163,12 +163,13 @@ impl Run<'_> {
         self.steps(block, &entered);
         if !rescue.is_empty() {
             let failed = self.take_failures(&entered);
-            for &(lane, when) in &failed {
-                let lane = &mut self.world.lanes[lane];
-                for (name, keys) in [
-                    ("ansible_failed_task", ["name", "action", "args"]),
-                    ("ansible_failed_result", ["msg", "failed", "changed"]),
-                ] {
+            for (name, keys) in [
+                ("ansible_failed_task", ["name", "action", "args"]),
+                ("ansible_failed_result", ["msg", "failed", "changed"]),
+            ] {
+                self.renews(name.into());
+                for &(lane, when) in &failed {
+                    let lane = &mut self.world.lanes[lane];
                     let mut value = Map::over(Sym::fresh(Some(lane.who()), &shapes::MAP));
                     keys.into_iter()
                         .for_each(|key| value.set(Data::from(key), Sym::fresh(Some(lane.who()), &shapes::ANY)));

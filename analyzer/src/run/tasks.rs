@@ -1,6 +1,6 @@
 //! Runs one task on every lane that reaches it.
 
-use std::sync::Arc;
+use std::{rc::Rc, sync::Arc};
 
 use playproof_graph::{lazy::Lazy, playbook::Task};
 
@@ -16,7 +16,7 @@ use crate::{
 const MOST_RUNNERS: usize = 3;
 
 impl Run<'_> {
-    pub(super) fn task(&mut self, task: &Arc<Task>, scope: &Scope, active: &Active) {
+    pub(super) fn task(&mut self, task: &Arc<Task>, scope: &Rc<Scope>, active: &Active) {
         self.world.db.unwind_if_revision_cancelled();
         let mut active = self.current(active);
         if active.is_empty() {
@@ -32,19 +32,8 @@ impl Run<'_> {
             matches!(meta, Some("end_play" | "end_batch")) || (meta.is_none() && self.runs_once(task, scope, &active));
         active = if once { self.runners(active) } else { self.present(&active) };
         self.world.ties.once.set(once);
-        let evaluations = self.evaluate(active, scope, Some(task), |eval| {
-            let outcome = eval.task.map(|task| task::execute(eval, task));
-            // What one host of a lane hands to another host must be that one host's.
-            if outcome.iter().flat_map(|outcome| &outcome.effects).any(Effect::needs_one_host) {
-                eval.split_into_hosts();
-            }
-            outcome
-        });
+        let outcomes = self.outcomes(task, scope, once, active);
         self.world.ties.once.set(false);
-        let mut outcomes: Vec<Evaluation<Outcome>> = Vec::with_capacity(evaluations.len());
-        for Evaluation { lane, reach, log, exhausted, result } in evaluations {
-            outcomes.extend(result.map(|result| Evaluation { lane, reach, log, exhausted, result }));
-        }
         let sets = task.register.is_some()
             || task.action.starts_with("include")
             || matches!(task.action.as_str(), "set_fact" | "add_host" | "setup" | "gather_facts");
@@ -65,6 +54,17 @@ impl Run<'_> {
             }
         }
         self.apply(task, scope, once, outcomes);
+    }
+
+    pub(super) fn execute(&mut self, task: &Task, scope: &Scope, active: Active) -> Vec<Evaluation<Outcome>> {
+        self.evaluate(active, scope, Some(task), |eval| {
+            let outcome = task::execute(eval, eval.task.expect("the task that was given"));
+            // What one host of a lane hands to another host must be that one host's.
+            if outcome.effects.iter().any(Effect::needs_one_host) {
+                eval.split_into_hosts();
+            }
+            outcome
+        })
     }
 
     fn runs_once(&mut self, task: &Task, scope: &Scope, active: &Active) -> bool {

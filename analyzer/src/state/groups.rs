@@ -165,7 +165,7 @@ impl World<'_> {
         let files = inventory::vars_beside(self.db, dir, folder, &name, &self.invocation.vault_passwords);
         for file in &files {
             problems.extend(file.problems.iter().cloned());
-            self.note_locked(&file.vars);
+            self.loads(&file.vars);
         }
         files.iter().map(|file| file.vars.clone()).collect()
     }

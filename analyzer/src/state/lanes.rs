@@ -81,7 +81,7 @@ pub struct Lane {
     pub roles_completed: FxHashMap<RoleKey, Cond>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Gathering {
     pub when: Cond,
     pub collectors: Collectors,
@@ -136,6 +136,11 @@ impl Layers {
 }
 
 impl Slot {
+    /// Equal but for the place of the writer, which no evaluation sees.
+    pub fn holds_the_same(&self, other: &Slot) -> bool {
+        (self.when, &self.value, self.secret) == (other.when, &other.value, other.secret)
+    }
+
     pub fn localize(&self, host: HostId) -> Slot {
         Slot { when: self.when.localize(host), value: self.value.localize(host), ..*self }
     }
@@ -248,6 +253,11 @@ impl Lanes {
 
     pub fn of(&self, host: HostId) -> &Lane {
         &self[self.of_host[host]]
+    }
+
+    /// How many lanes there have been.
+    pub fn count(&self) -> usize {
+        self.nodes.len()
     }
 
     /// How many hosts have a lane.

@@ -4,10 +4,12 @@ mod groups;
 mod lanes;
 mod scope;
 mod ties;
+mod trail;
 
 pub use lanes::{Gathering, Lane, LaneId, Lanes, Slot, Slots, partition};
 pub use scope::{Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
 pub use ties::Ties;
+pub use trail::{Part, Traces, Trail};
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -82,6 +84,7 @@ pub struct World<'a> {
     pub caches: Caches,
     pub graph: OnceCell<Arc<DependencyGraph>>,
     pub watch: Option<Watch>,
+    pub trail: Option<RefCell<Trail>>,
 }
 
 /// A source of variables that could not be read.
@@ -127,10 +130,19 @@ impl World<'_> {
     pub fn phrase(&self, cond: Cond, phrase: Phrase) {
         if cond.as_bool().is_none() {
             self.phrases.borrow_mut().record(cond, phrase);
+            self.trace(|traces| traces.phrases.push((cond, phrase)));
+        }
+    }
+
+    /// Notes what the step at hand leaves in the world, if the run is recorded.
+    pub fn trace(&self, note: impl FnOnce(&mut Traces)) {
+        if let Some(trail) = &self.trail {
+            note(&mut trail.borrow_mut().traces);
         }
     }
 
     pub fn uses(&self, file: &Path) {
+        self.trace(|traces| traces.files.push(file.to_owned()));
         if !self.files.borrow().contains(file) {
             self.files.borrow_mut().insert(file.to_owned());
         }
@@ -139,6 +151,14 @@ impl World<'_> {
     pub fn add_blind_spot(&mut self, spot: BlindSpot) {
         if !self.blind_spots.iter().any(|other| other.span == spot.span && other.prefix == spot.prefix) {
             self.blind_spots.push(spot);
+        }
+    }
+
+    /// The run has loaded a file of variables.
+    pub fn loads(&mut self, vars: &Arc<Vars>) {
+        self.note_locked(vars);
+        if let Some(trail) = &mut self.trail {
+            trail.get_mut().vars.entry(Arc::as_ptr(vars)).or_insert_with(|| vars.clone());
         }
     }
 

@@ -16,7 +16,7 @@ use crate::{
     eval::{Arguments, Sought, Target, is_omit},
     knowledge::{self, facts},
     logic::{Cond, Sym, Traits, shapes},
-    state::{BlindSpot, Gathering, Slot},
+    state::{BlindSpot, Gathering, Part, Slot},
     value::{Item, Map, Value},
 };
 
@@ -45,6 +45,7 @@ impl Execution<'_, '_> {
                 known.exists = arguments.named("path").map_or(Cond::FALSE, |path| {
                     self.eval.any_arm(path, |eval, path| {
                         let is_standard = path.as_str().is_some_and(knowledge::is_standard_path);
+                        eval.consult(Part::Paths);
                         let noted = eval.lane.paths.get(path).copied();
                         let is_shipped = || {
                             (path.as_str().is_some_and(|path| eval.is_shipped(path)) && eval.runs_on_controller())

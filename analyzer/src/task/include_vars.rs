@@ -83,6 +83,7 @@ impl Execution<'_, '_> {
         let mut loaded: Vec<Arc<Vars>> = Vec::new();
         for path in files {
             world.uses(path);
+            self.eval.consult_file(path);
             let file = load::vars(world.db, path, &world.invocation.vault_passwords);
             self.effects.extend(file.problems.iter().cloned().map(Effect::Problem));
             if !file.problems.is_empty() {

@@ -23,6 +23,7 @@ use crate::{
     value::Value,
 };
 
+#[derive(Clone)]
 pub struct Outcome {
     /// Some item got past its `when`.
     pub ran: Cond,

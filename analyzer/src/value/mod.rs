@@ -4,19 +4,20 @@
 //! that [`crate::python`] can compute with it.
 
 mod choice;
+mod column;
 mod containers;
 mod fault;
 mod keys;
 mod size;
 
 pub use choice::{Choice, merge_lists};
+pub use column::Column;
 pub use containers::{Entry, Item, List, Map};
 pub use fault::{Cause, Fault, Raised};
 pub use keys::Found;
 pub use size::width;
 
 use std::{
-    cell::RefCell,
     hash::{Hash, Hasher},
     mem::discriminant,
     rc::Rc,
@@ -28,7 +29,6 @@ use playproof_graph::{Data, inventory::HostId, jinja::ast::Macro};
 use crate::{
     knowledge::Shape,
     logic::{Cond, Op, Sym, Traits, Who, shapes},
-    state::LaneId,
 };
 
 #[derive(Clone)]
@@ -68,30 +68,6 @@ pub enum View {
     Facts(Who),
     /// `vars`.
     Vars,
-}
-
-/// One known value for each host of a kind.
-pub struct Column {
-    /// Ascending.
-    pub hosts: Rc<[HostId]>,
-    pub values: Vec<Data>,
-    /// The values are the hosts' own names.
-    pub is_name: bool,
-    /// The lanes whose hosts are known to agree.
-    pub uniform_in: RefCell<Vec<LaneId>>,
-}
-
-impl Column {
-    pub fn value(hosts: Rc<[HostId]>, values: Vec<Data>, is_name: bool) -> Value {
-        if values.iter().all(|value| same(value, &values[0])) {
-            return Value::Known(values[0].clone());
-        }
-        Value::Varying(Rc::new(Column { hosts, values, is_name, uniform_in: RefCell::default() }))
-    }
-
-    pub fn of(&self, host: HostId) -> &Data {
-        &self.values[self.hosts.binary_search(&host).unwrap_or(0)]
-    }
 }
 
 impl Value {

@@ -386,7 +386,7 @@ fn is_defined_anywhere(world: &World, name: Name) -> bool {
         world.lanes.iter().any(|lane| lane.set.0.contains_key(&name) || lane.facts.0.contains_key(&name))
             || setters::in_inventory(world, name).is_some()
     };
-    is_fact || in_inventory() || !world.graph().definitions(name).is_empty()
+    is_fact || in_inventory() || world.graph().kinds(name).next().is_some()
 }
 
 /// Whether an earlier run may have left the variable in the fact cache.

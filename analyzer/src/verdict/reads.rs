@@ -1,6 +1,9 @@
 //! The worst verdict so far of every read that some host has reached.
 
-use std::rc::Rc;
+use std::{
+    rc::Rc,
+    sync::atomic::{AtomicU32, Ordering},
+};
 
 use playproof_graph::{Name, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,8 +15,18 @@ use crate::{
     value::Fault,
 };
 
-#[derive(Default)]
-pub(super) struct Reads(FxHashMap<(Name, u32), Read>);
+pub(super) struct Reads {
+    by_place: FxHashMap<(Name, u32), Read>,
+    /// Each replay of a recording counts the same logs anew.
+    id: u32,
+}
+
+impl Default for Reads {
+    fn default() -> Reads {
+        static MADE: AtomicU32 = AtomicU32::new(0);
+        Reads { by_place: FxHashMap::default(), id: MADE.fetch_add(1, Ordering::Relaxed) }
+    }
+}
 
 impl Reads {
     pub fn count(&mut self, log: &Log, shielded: bool) {
@@ -35,7 +48,7 @@ impl Reads {
             .read
             .iter()
             .chain(&fault.via)
-            .all(|span| self.0.get(&(span.file, span.start)).is_some_and(|read| read.verdict > Verdict::Proven))
+            .all(|span| self.by_place.get(&(span.file, span.start)).is_some_and(|read| read.verdict > Verdict::Proven))
     }
 
     pub fn doubt_log(&mut self, log: &Log, reason: &str) {
@@ -51,11 +64,11 @@ impl Reads {
     }
 
     pub fn doubt_all(&mut self, reason: &str) {
-        self.0.values_mut().for_each(|read| doubt(read, reason));
+        self.by_place.values_mut().for_each(|read| doubt(read, reason));
     }
 
     pub fn sorted(self) -> Vec<Read> {
-        let mut reads: Vec<Read> = self.0.into_values().filter(|read| read.span.in_file()).collect();
+        let mut reads: Vec<Read> = self.by_place.into_values().filter(|read| read.span.in_file()).collect();
         reads.sort_unstable_by_key(|read| read.span);
         reads
     }
@@ -72,20 +85,26 @@ impl Reads {
         }
         for inner in nested {
             let (path, shielded) = (path & inner.path, shielded || inner.shielded);
-            let (done, done_shielded) = inner.what.counted.get();
+            let counted = inner.what.counted.get().filter(|(id, ..)| *id == self.id);
+            let (done, done_shielded) = counted.map_or((Cond::FALSE, true), |(_, done, shielded)| (done, shielded));
             if path.implies(done) && (shielded || !done_shielded || path.is_false()) {
                 complete &= done.is_true();
                 continue;
             }
             let all = self.walk(&inner.what.reads, &inner.what.nested, path, shielded);
-            inner.what.counted.set((if all { Cond::TRUE } else { path }, shielded));
+            inner.what.counted.set(Some((self.id, if all { Cond::TRUE } else { path }, shielded)));
             complete &= all;
         }
         complete
     }
 
     fn entry(&mut self, span: Span, guarded: bool) -> &mut Read {
-        self.0.entry((span.file, span.start)).or_insert(Read { span, verdict: Verdict::Proven, reason: None, guarded })
+        self.by_place.entry((span.file, span.start)).or_insert(Read {
+            span,
+            verdict: Verdict::Proven,
+            reason: None,
+            guarded,
+        })
     }
 }
 

@@ -21,6 +21,7 @@ use playproof_graph::{
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::threads::{self, Effort};
 use crate::{
     Workspace,
     args::RunArgs,
@@ -60,6 +61,8 @@ pub struct Analysis {
     /// The runs that can be selected.
     pub offered: Vec<String>,
     pub outcome: Outcome,
+    /// `Quick` if it has yet to be confirmed.
+    pub effort: Effort,
 }
 
 impl Context {
@@ -85,12 +88,13 @@ impl Context {
         projects
     }
 
-    pub fn analyze(&self, db: &Database, cwd: &Path, targets: &BTreeSet<PathBuf>) -> Analysis {
+    pub fn analyze(&self, db: &Database, cwd: &Path, targets: &BTreeSet<PathBuf>, effort: Effort) -> Analysis {
         let here = Workspace::new(db, cwd.to_owned(), self.env.clone());
         let workspace = match here.open(db) {
             Ok(workspace) => workspace,
             Err(problem) => {
-                return Analysis { workspace: here, offered: Vec::new(), outcome: Outcome::refused(problem) };
+                let outcome = Outcome::refused(problem);
+                return Analysis { workspace: here, offered: Vec::new(), outcome, effort: Effort::Whole };
             }
         };
         let offered: Vec<String> = if workspace.settings.runs.is_empty() {
@@ -98,11 +102,18 @@ impl Context {
         } else {
             workspace.settings.runs.keys().cloned().collect()
         };
-        let outcome = self.find(db, &workspace, &offered).unwrap_or_else(Outcome::refused);
-        Analysis { workspace, offered, outcome }
+        let found = self.find(db, &workspace, &offered, effort);
+        let (outcome, effort) = found.unwrap_or_else(|problem| (Outcome::refused(problem), Effort::Whole));
+        Analysis { workspace, offered, outcome, effort }
     }
 
-    fn find(&self, db: &Database, workspace: &Workspace, offered: &[String]) -> Result<Outcome, Problem> {
+    fn find(
+        &self,
+        db: &Database,
+        workspace: &Workspace,
+        offered: &[String],
+        effort: Effort,
+    ) -> Result<(Outcome, Effort), Problem> {
         let Selection { run, limit, tags, skip_tags } = self.selection.clone();
         let chosen = Vec::from_iter(run.filter(|run| offered.contains(run)));
         let (tags, skip_tags) = (Vec::from_iter(tags), Vec::from_iter(skip_tags));
@@ -120,11 +131,11 @@ impl Context {
             args.runs = chosen;
             runs = run::plan(db, workspace, &args)?;
         }
-        let reports = run::analyze_all(db, &runs);
+        let (reports, effort) = threads::analyze_all(db, &runs, effort);
         let report_unused = run::covers_project(workspace, &args);
         let mut outcome = Outcome::new(db, workspace, runs.into_iter().zip(reports).collect(), report_unused);
         outcome.apply_baseline(&baseline);
-        Ok(outcome)
+        Ok((outcome, effort))
     }
 
     /// The folder of the `playproof.yml` that applies in `dir`, if that has runs or a fault to report.
@@ -260,7 +271,7 @@ mod tests {
         let mut db = project("runs:\n  web: -i a, web.yml\n  db: -i a, db.yml\n");
         let executed = |db: &Database| {
             let mut queries = db.executed_queries(|db| {
-                let analysis = context("web.yml").analyze(db, Path::new("/p"), &BTreeSet::new());
+                let analysis = context("web.yml").analyze(db, Path::new("/p"), &BTreeSet::new(), Effort::Whole);
                 assert_eq!((analysis.outcome.runs.len(), analysis.outcome.findings.len()), (2, 0));
             });
             queries.sort();
@@ -268,8 +279,8 @@ mod tests {
         };
         executed(&db);
         for (file, expected) in [
-            ("roles/web/tasks/main.yml", &["analyze_query", "assemble_role", "lower_tasks"][..]),
-            ("roles/common/tasks/main.yml", &["analyze_query", "analyze_query", "assemble_role", "lower_tasks"]),
+            ("roles/web/tasks/main.yml", &["assemble_role", "lower_tasks", "record_query"][..]),
+            ("roles/common/tasks/main.yml", &["assemble_role", "lower_tasks", "record_query", "record_query"]),
             ("roles/spare/tasks/main.yml", &[]),
         ] {
             db.set_text(&Path::new("/p").join(file), Some(TASKS.repeat(2)));

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::{
     context::{self, Analysis, Context, Projects},
     text::Text,
+    threads::Effort,
     worker::Job,
 };
 use crate::run::Run;
@@ -45,7 +46,7 @@ pub struct Sketch {
 #[derive(Clone, PartialEq)]
 pub enum Need {
     Projects,
-    Analyses,
+    Analyses(Effort),
     Graphs,
     Survey(Name),
     /// While this job runs, the database must have the sketch's text in place of the document's.
@@ -63,12 +64,16 @@ pub enum Found {
 impl Knowledge {
     pub fn analyses(&self) -> Result<&[Analysis], Need> {
         self.projects.as_ref().ok_or(Need::Projects)?;
-        self.analyses_current.then_some(&*self.analyses).ok_or(Need::Analyses)
+        self.analyses_current.then_some(&*self.analyses).ok_or(Need::Analyses(Effort::Quick))
     }
 
-    /// The analyses, once it is certain that they are of the right runs.
+    /// The analyses, once it is certain that they are of the right runs, and whole runs have confirmed them.
     pub fn settled_analyses(&self) -> Result<&[Analysis], Need> {
-        self.analyses().and_then(|analyses| self.projects_checked.then_some(analyses).ok_or(Need::Projects))
+        match self.analyses()? {
+            _ if !self.projects_checked => Err(Need::Projects),
+            all if all.iter().any(|analysis| analysis.effort == Effort::Quick) => Err(Need::Analyses(Effort::Whole)),
+            all => Ok(all),
+        }
     }
 
     /// For what an edit is unlikely to have changed. Only the first call has to wait.
@@ -138,10 +143,11 @@ impl Knowledge {
         let (db, analyses) = (db.clone(), self.analyses.clone());
         match need {
             Need::Projects => Box::new(move || Found::Projects(context.projects(&db))),
-            Need::Analyses => {
+            Need::Analyses(effort) => {
                 let projects = self.projects.clone().unwrap_or_default();
                 Box::new(move || {
-                    Found::Analyses(projects.iter().map(|(cwd, targets)| context.analyze(&db, cwd, targets)).collect())
+                    let analyses = projects.iter().map(|(cwd, targets)| context.analyze(&db, cwd, targets, effort));
+                    Found::Analyses(analyses.collect())
                 })
             }
             Need::Graphs => Box::new(move || Found::Graphs(graphs(db, &analyses))),

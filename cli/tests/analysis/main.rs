@@ -5,6 +5,7 @@ mod expressions;
 mod findings;
 mod generator;
 mod project;
+mod replay;
 mod secrets;
 mod sharing;
 mod threads;

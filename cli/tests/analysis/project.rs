@@ -10,14 +10,16 @@ use playproof::{
     Workspace,
     args::{Cli, Command},
     commands::analyze,
+    run,
     sources::Sources,
     triage::Outcome,
 };
-use playproof_graph::{Span, db::Database};
+use playproof_analyzer::invocation::Invocation;
+use playproof_graph::{Problem, Span, db::Database};
 use rayon::prelude::*;
 
 pub struct Project {
-    db: Database,
+    pub db: Database,
     root: PathBuf,
 }
 
@@ -41,12 +43,23 @@ impl Project {
         Project { db: Database::in_memory(files), root: root.into() }
     }
 
+    pub fn on_disk(root: &Path) -> Project {
+        Project { db: Database::new(), root: root.canonicalize().unwrap() }
+    }
+
     /// `arguments` are quoted as for a shell.
     pub fn analyze(&self, arguments: &str) -> Outcome {
-        let words = shlex::split(&format!("playproof analyze {arguments}")).unwrap();
-        let Command::Analyze(options) = Cli::try_parse_from(words).unwrap().command else { unreachable!() };
-        let workspace = Workspace::new(&self.db, self.root.clone(), BTreeMap::new()).open(&self.db);
-        workspace.and_then(|workspace| analyze::find(&self.db, &workspace, &options)).unwrap_or_else(Outcome::refused)
+        let found = self.workspace().and_then(|workspace| analyze::find(&self.db, &workspace, &options(arguments)));
+        found.unwrap_or_else(Outcome::refused)
+    }
+
+    /// The run that `analyze` would make, if it would make one.
+    pub fn invocation(&self, arguments: &str) -> Option<Invocation> {
+        Some(run::plan(&self.db, &self.workspace().ok()?, &options(arguments).run).ok()?.pop()?.invocation)
+    }
+
+    fn workspace(&self) -> Result<Workspace, Problem> {
+        Workspace::new(&self.db, self.root.clone(), BTreeMap::new()).open(&self.db)
     }
 
     /// `file:line`, or nothing for the command line.
@@ -59,6 +72,12 @@ impl Project {
     pub fn place_of(&self, span: Span) -> String {
         Sources::new(&self.db, &self.root).locate(span).map(|at| at.to_string()).unwrap_or_default()
     }
+}
+
+fn options(arguments: &str) -> analyze::Options {
+    let words = shlex::split(&format!("playproof analyze {arguments}")).unwrap();
+    let Command::Analyze(options) = Cli::try_parse_from(words).unwrap().command else { unreachable!() };
+    options
 }
 
 pub fn file_mark(line: &str) -> Option<&str> {

@@ -170,6 +170,14 @@ impl DependencyGraph {
         definitions.collect()
     }
 
+    /// The kind of each place that may define `name`.
+    pub fn kinds(&self, name: Name) -> impl Iterator<Item = DefinitionKind> {
+        self.definitions.get(&name).into_iter().flatten().filter_map(|&index| match self.structure[index] {
+            Node::Definition { kind, .. } => Some(kind),
+            _ => None,
+        })
+    }
+
     /// The task that is written at `span`.
     pub fn task_at(&self, span: Span) -> Option<&Arc<Task>> {
         self.structure.node_weights().find_map(|node| match node {

@@ -30,7 +30,8 @@ fn the_server_agrees_with_analyze_after_each_of_200_edits() {
         let (range, new) = mend.map_or_else(|| edit(&mut random, &text), |it| (0..text.len(), originals[it].clone()));
         text.replace_range(range.clone(), &new);
         mirror.write(name, &text);
-        if random.u8(..5) == 0 {
+        let is_saved = random.u8(..5) == 0;
+        if is_saved {
             project.write(name, &text);
             editor.close(name);
             editor
@@ -38,8 +39,16 @@ fn the_server_agrees_with_analyze_after_each_of_200_edits() {
         } else {
             editor.splice(name, range, &new);
         }
-        editor.command("status", json!([])).unwrap();
         let fresh = analyzed(&mirror);
+        // Code actions are answered as soon as the first diagnostics are out, which may be those of a replay.
+        if !is_saved {
+            let (document, top) = (json!({"uri": editor.uri(name)}), json!({"line": 0, "character": 0}));
+            let (range, context) = (json!({"start": top, "end": top}), json!({"diagnostics": []}));
+            let params = json!({"textDocument": document, "range": range, "context": context});
+            editor.request("textDocument/codeAction", params).unwrap();
+            assert_eq!(shown(&editor, &project), fresh, "at once after edit {step}, of {name}:\n{text}");
+        }
+        editor.command("status", json!([])).unwrap();
         assert_eq!(shown(&editor, &project), fresh, "after edit {step}, of {name}:\n{text}");
         outcomes.insert(fresh);
     }
