@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use playproof_graph::{Name, Span, db::Database, fs};
+use playproof_graph::{Name, Span, db::Database, fs, span};
 use rustc_hash::FxHashMap;
 
 pub struct Sources<'db> {
@@ -59,7 +59,7 @@ impl<'db> Sources<'db> {
 
 impl File {
     pub fn new(name: &str, text: Arc<str>) -> File {
-        let line_starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1)).collect();
+        let line_starts = span::line_starts(&text).collect();
         File { name: name.into(), text, line_starts }
     }
 

@@ -138,7 +138,7 @@ fn source(db: &dyn Db, span: Span) -> Option<(File, &str)> {
 #[salsa::tracked]
 fn line_starts(db: &dyn Db, file: File) -> Vec<u32> {
     let text = file.contents(db).text.as_deref().unwrap_or_default();
-    std::iter::once(0).chain(text.match_indices('\n').map(|(offset, _)| offset as u32 + 1)).collect()
+    crate::span::line_starts(text).map(|start| start as u32).collect()
 }
 
 #[derive(Clone, Copy)]

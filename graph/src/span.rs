@@ -28,6 +28,13 @@ impl Span {
     }
 }
 
+/// Where each line starts. As in YAML and in editors, a line ends with LF, CRLF or CR.
+pub fn line_starts(text: &str) -> impl Iterator<Item = usize> {
+    let bytes = text.as_bytes();
+    let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n"));
+    [0].into_iter().chain(ends.map(|at| at + 1))
+}
+
 /// Something in a file that Ansible would refuse, or that playproof will not read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {

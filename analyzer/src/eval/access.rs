@@ -130,6 +130,7 @@ impl Eval<'_> {
         match view {
             View::Hosts => {
                 self.depend(|| Dependency::Never);
+                self.log.secret |= !self.world.masks.hosts.is_empty();
                 let mut map = Map::default();
                 for host in (0..self.world.lanes.hosts()).filter(|&host| !self.world.inventory.hosts[host].implicit) {
                     map.set(self.world.name_of(host), Value::View(View::Host(Who::Host(host))));

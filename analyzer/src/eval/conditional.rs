@@ -48,6 +48,18 @@ impl Eval<'_> {
         }
     }
 
+    /// From 2.19, text that a template has put together is not trusted, so it cannot be the `var` of a `debug`.
+    pub fn check_unspliced(&mut self, var: &Conditional) {
+        let Conditional::Text(snippet) = var else { return };
+        let is_text = |part: &Stmt| matches!(part, Stmt::Text(text) if !text.trim().is_empty());
+        if self.world.dialect.strict() && is_template(&snippet.text) && snippet.template().body.iter().any(is_text) {
+            let message = "from Ansible 2.19, the `var` of `debug` cannot be built from `{{ }}`";
+            let help = "write it as one expression, such as `table[key]` or `lookup('vars', name)`";
+            let fault = Fault::other(Rule::UnsupportedVersion, snippet.span(), message.into());
+            self.raise(Cond::TRUE, fault.help(help.to_owned()));
+        }
+    }
+
     /// A keyword or argument that Ansible reads as a bool, such as `ignore_errors: yes`.
     pub fn switch(&mut self, setting: Option<&Lazy>) -> Option<Cond> {
         let value = self.lazy(setting?);

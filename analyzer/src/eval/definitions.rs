@@ -72,6 +72,10 @@ impl Eval<'_> {
         };
         let (level, place) = (collector.found.first().map(|first| first.level), self.site.span.start);
         self.world.ties.look_up(other, level, (name, self.world.step, place));
+        let host = self.viewpoint.map_or(self.lane, |who| self.lane_of(who)).hosts.first().copied();
+        if self.world.gives_away(&name, host) {
+            collector.found.iter_mut().filter(|found| !found.span.in_file()).for_each(|found| found.secret = true);
+        }
         collector.found
     }
 
@@ -111,6 +115,11 @@ impl Eval<'_> {
         names.sort_unstable();
         names.dedup();
         names
+    }
+
+    /// Those of them that may be shown.
+    pub fn shown_names(&self) -> impl Iterator<Item = Name> {
+        self.defined_names().into_iter().filter(|name| !self.world.masks.variables.contains(name))
     }
 
     /// What is known to hold, in the terms of the lane whose definitions are being read.

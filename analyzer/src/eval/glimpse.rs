@@ -127,7 +127,7 @@ impl Eval<'_> {
         let facts = facts::all(self.world.dialect.ansible).map(|fact| format!("ansible_{}", fact.name).into());
         let mut names: Vec<Name> = MAGIC.split(' ').map(Name::from).chain(facts).collect();
         names.retain(|name| self.definitions(*name, false).iter().any(|found| !found.when.is_false()));
-        names.extend(self.defined_names().into_iter().filter(|name| *name != crate::run::GATHERED));
+        names.extend(self.shown_names().filter(|name| *name != crate::run::GATHERED));
         names
     }
 
@@ -194,11 +194,18 @@ impl Eval<'_> {
 
     fn view_keys(&mut self, value: &Value) -> Vec<Name> {
         match *value {
-            Value::View(View::Hosts) => self.world.inventory.hosts.keys().copied().collect(),
+            Value::View(View::Hosts) => {
+                self.world.inventory.hosts.keys().copied().filter(|name| !self.world.is_masked(name)).collect()
+            }
             Value::View(View::Host(who)) => self.seen_by(Some(who), |eval| eval.visible_names()),
             Value::View(View::Vars) => self.visible_names(),
             Value::View(View::Facts(who)) => {
-                let stored = self.lane_of(who).facts.0.keys().filter(|name| **name != crate::run::GATHERED);
+                let stored = self
+                    .lane_of(who)
+                    .facts
+                    .0
+                    .keys()
+                    .filter(|name| **name != crate::run::GATHERED && !self.world.is_masked(name));
                 let mut names: Vec<Name> = stored.map(|name| name.trim_start_matches("ansible_").into()).collect();
                 names.extend(facts::all(self.world.dialect.ansible).map(|fact| fact.name));
                 names.retain(|name| !self.fact(who, *name).when.is_false());

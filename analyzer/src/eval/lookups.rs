@@ -152,6 +152,7 @@ impl Eval<'_> {
         let matching = patterns
             .iter()
             .flat_map(|pattern| names.iter().filter(|name| pattern.is_match(name.as_str()).unwrap_or(false)));
+        self.log.secret |= matching.clone().any(|name| self.world.is_masked(name));
         let item = |name: &Name| Item {
             when: Cond::any(self.definitions(*name, false).iter().map(|found| found.when)),
             ..Item::one(Data::from(name.as_str()))
@@ -248,6 +249,7 @@ impl Eval<'_> {
     fn inventory_hostnames(&mut self, terms: &[Value]) -> Value {
         let world = self.world;
         self.depend_on_everything();
+        self.log.secret |= !world.masks.hosts.is_empty();
         let patterns: Vec<Value> = terms.iter().map(|term| self.settle(term)).collect();
         match Option::<Vec<_>>::from_iter(patterns.iter().map(Value::as_str)) {
             Some(patterns) => world.names(world.select(&patterns.join(",")).into_iter()),

@@ -274,7 +274,7 @@ impl Eval<'_> {
             return Found::ABSENT;
         };
         if reason == INPUT {
-            self.world.caches.inputs.borrow_mut().insert(name);
+            self.world.caches.inputs.borrow_mut().entry(name).or_insert(self.site.span);
         }
         let traits = if blind.is_some() { Traits::OPAQUE } else { Traits::STATE };
         let value = Sym::named(None, name, &shapes::ANY, traits);

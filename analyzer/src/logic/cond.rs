@@ -109,7 +109,7 @@ impl Cond {
                 return answer;
             }
             let node = store.node(cond);
-            let (high, low) = store.branches(cond, node.rank);
+            let (high, low) = store.branches(cond, node.rank());
             let mut branches = [high, low].into_iter().map(|branch| settled(store, branch, free, known));
             let answer =
                 if free(node.atom) { branches.any(|settled| settled) } else { branches.all(|settled| settled) };
@@ -143,7 +143,7 @@ impl Cond {
         STORE.with_borrow(|store| {
             while self.as_bool().is_none() {
                 let node = store.node(self);
-                let (high, low) = store.branches(self, node.rank);
+                let (high, low) = store.branches(self, node.rank());
                 self = choose(node.atom, high, low);
             }
             self
@@ -172,7 +172,7 @@ impl Cond {
         }
         let (atom, (high, low)) = STORE.with_borrow(|store| {
             let node = store.node(self);
-            (node.atom, store.branches(self, node.rank))
+            (node.atom, store.branches(self, node.rank()))
         });
         let result = join(atom, high.rewrite(traits, done, join), low.rewrite(traits, done, join));
         done.insert(self, result);
@@ -289,15 +289,25 @@ fn hard_and(a: Cond, b: Cond) -> Cond {
 
 #[derive(Clone, Copy)]
 struct Node {
-    /// Lower ranks are nearer the root.
-    rank: u64,
+    /// With `atom`, it gives the rank.
+    band: u32,
     atom: Atom,
     /// Never complemented, which makes the form unique.
     high: Cond,
     low: Cond,
     traits: Traits,
+    /// The first node that had this one as its younger branch, or else `TRUE`. Most nodes have no second, so this saves
+    /// the look-up in `unique`, which is too large for the processor's cache.
+    parent: Cond,
     /// The latest walk that came here.
     walk: u32,
+}
+
+impl Node {
+    /// Lower ranks are nearer the root.
+    fn rank(&self) -> u64 {
+        u64::from(self.band) << 32 | u64::from(self.atom.0)
+    }
 }
 
 pub(super) struct Diagrams {
@@ -305,6 +315,7 @@ pub(super) struct Diagrams {
     atoms: Vec<(Option<Who>, Traits)>,
     /// The hosts that have atoms.
     hosts: FxHashSet<HostId>,
+    /// The nodes that are not the `parent` of their younger branch.
     unique: FxHashMap<(Atom, Cond, Cond), Cond>,
     conjunctions: Vec<[Cond; 3]>,
     too_hard: FxHashMap<(Cond, Cond), Cond>,
@@ -327,8 +338,15 @@ pub(super) fn swap(other: &mut Diagrams) {
 
 impl Default for Diagrams {
     fn default() -> Self {
-        let leaf =
-            Node { rank: u64::MAX, atom: Atom(0), high: Cond::TRUE, low: Cond::TRUE, traits: Traits::NONE, walk: 0 };
+        let leaf = Node {
+            band: u32::MAX,
+            atom: Atom(0),
+            high: Cond::TRUE,
+            low: Cond::TRUE,
+            traits: Traits::NONE,
+            parent: Cond::TRUE,
+            walk: 0,
+        };
         Diagrams {
             nodes: vec![leaf],
             hosts: FxHashSet::default(),
@@ -354,7 +372,7 @@ impl Diagrams {
 
     fn branches(&self, cond: Cond, rank: u64) -> (Cond, Cond) {
         let (node, sign) = (self.node(cond), cond.0 & 1);
-        if node.rank == rank { (Cond(node.high.0 ^ sign), Cond(node.low.0 ^ sign)) } else { (cond, cond) }
+        if node.rank() == rank { (Cond(node.high.0 ^ sign), Cond(node.low.0 ^ sign)) } else { (cond, cond) }
     }
 
     fn make(&mut self, atom: Atom, high: Cond, low: Cond) -> Cond {
@@ -365,7 +383,17 @@ impl Diagrams {
             return !self.make(atom, !high, !low);
         }
         let next = Cond((self.nodes.len() as u32) << 1);
-        let cond = *self.unique.entry((atom, high, low)).or_insert(next);
+        let first = &mut self.nodes[(high.max(low).0 >> 1) as usize].parent;
+        let cond = match *first {
+            Cond::TRUE => {
+                *first = next;
+                next
+            }
+            first => match self.node(first) {
+                node if (node.atom, node.high, node.low) == (atom, high, low) => first,
+                _ => *self.unique.entry((atom, high, low)).or_insert(next),
+            },
+        };
         if cond == next {
             let (owner, traits) = self.atoms[atom.index()];
             // Later hosts go on top, so that a loop over hosts extends a condition in constant time.
@@ -375,7 +403,7 @@ impl Diagrams {
                 None => u32::MAX - 1,
             };
             let traits = traits | self.node(high).traits | self.node(low).traits;
-            self.nodes.push(Node { rank: u64::from(band) << 32 | u64::from(atom.0), atom, high, low, traits, walk: 0 });
+            self.nodes.push(Node { band, atom, high, low, traits, parent: Cond::TRUE, walk: 0 });
         }
         cond
     }
@@ -385,7 +413,8 @@ impl Diagrams {
             return Some(known);
         }
         *budget = budget.checked_sub(1)?;
-        let Node { rank, atom, .. } = *std::cmp::min_by_key(self.node(a), self.node(b), |node| node.rank);
+        let top = std::cmp::min_by_key(self.node(a), self.node(b), |node| node.rank());
+        let (rank, atom) = (top.rank(), top.atom);
         let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
         let (high, low) = (self.and(a_high, b_high, budget)?, self.and(a_low, b_low, budget)?);
         let result = self.make(atom, high, low);
@@ -401,7 +430,7 @@ impl Diagrams {
         }
         let Some(left) = budget.checked_sub(1) else { return true };
         *budget = left;
-        let rank = self.node(a).rank.min(self.node(b).rank);
+        let rank = self.node(a).rank().min(self.node(b).rank());
         let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
         let meets = self.meets(a_high, b_high, budget) || self.meets(a_low, b_low, budget);
         if !meets {

@@ -83,7 +83,7 @@ impl Watch {
         });
         run.roles.insert(eval.scope.role.as_ref().map(|role| role.location.name));
         if lanes.insert(eval.lane.id) {
-            run.hosts.extend(eval.lane.hosts.iter().map(|&host| eval.world.inventory.host_name(host)));
+            run.hosts.extend(eval.lane.hosts.iter().map(|&host| eval.world.shown_name(host)));
         }
     }
 
@@ -169,7 +169,7 @@ impl Record {
             Some((_, Some(Who::Host(host)))) if *moment.hosts != [host] => Some(host),
             _ => None,
         };
-        let owner_name = owner.map(|host| world.inventory.host_name(host));
+        let owner_name = owner.map(|host| world.shown_name(host));
         let is_same = |other: &Sighting| {
             (&other.defined, &other.value, other.owner, other.skipped) == (&defined, &text, owner_name, skipped)
         };
@@ -177,7 +177,7 @@ impl Record {
             return;
         }
         earlier.push(self.entries.len());
-        let names = || moment.hosts.iter().map(|&host| world.inventory.host_name(host)).collect();
+        let names = || moment.hosts.iter().map(|&host| world.shown_name(host)).collect();
         // The keys of a task's result come from its module, not from the secret.
         let is_result = matches!(&value, Value::Map(map) if map.origin.is_some());
         let keys = if shown || is_result { text::keys(&value) } else { Vec::new() };

@@ -111,7 +111,7 @@ impl Writer<'_> {
     }
 
     fn name(&self, host: HostId) -> &str {
-        self.world.inventory.host_name(host).as_str()
+        self.world.shown_name(host).as_str()
     }
 }
 

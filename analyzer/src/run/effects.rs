@@ -17,7 +17,7 @@ impl Run<'_> {
     pub(super) fn apply(&mut self, task: &Arc<Task>, scope: &Scope, once: bool, outcomes: Vec<Evaluation<Outcome>>) {
         let (mut includes, mut delegated, mut changes) = (Vec::new(), Vec::new(), Vec::new());
         let mut metas: FxHashMap<Name, Active> = FxHashMap::default();
-        let mut batch = None;
+        let (mut batch, mut masked) = (None, Vec::new());
         for Evaluation { lane, result, .. } in outcomes {
             for effect in result.effects {
                 match effect {
@@ -70,6 +70,7 @@ impl Run<'_> {
                         *known = when.pick(exists.into(), *known);
                     }
                     Effect::Connected(checked) => self.world.lanes[lane].connection_checked = checked,
+                    Effect::Mask(name) => masked.push(name),
                     Effect::Blind(spot) => self.world.add_blind_spot(spot),
                     Effect::Wrote(name) => self.world.written.extend([name]),
                     Effect::Problem(problem) => self.problems([&problem]),
@@ -79,7 +80,9 @@ impl Run<'_> {
         }
         self.ledger.narrow();
         self.delegate(delegated);
+        let known = (self.world.inventory.hosts.len(), self.world.inventory.groups.len());
         self.change_inventory(changes);
+        self.world.mask(masked, known);
         for (action, hosts) in metas {
             self.meta(action, task, &hosts);
         }
@@ -142,11 +145,7 @@ impl Run<'_> {
         let by_lane = changes.iter().any(|(_, effect)| matches!(effect, Effect::GroupBy { .. }));
         for (lane, effect) in changes {
             match effect {
-                Effect::AddHost { when, name, secret, groups, vars } => {
-                    let before = self.world.inventory.hosts.len();
-                    self.add_host(when, name, groups, vars);
-                    self.world.secret_hosts.extend((before..self.world.inventory.hosts.len()).filter(|_| secret));
-                }
+                Effect::AddHost { when, name, groups, vars } => self.add_host(when, name, groups, vars),
                 Effect::GroupBy { when, name, parents } => {
                     self.join(lane, &self.world.lanes[lane].hosts.clone(), when, &name, &parents)
                 }

@@ -97,21 +97,9 @@ impl Run<'_> {
             identity: 0,
         };
         let play = Play {
-            span: Span::default(),
-            keywords: Arc::default(),
-            hosts: text("all"),
             gather_facts: Some(Lazy::constant(Span::default(), true.into())),
-            gather_subset: None,
-            serial: None,
-            order: None,
-            settings: Vec::new(),
-            vars_files: Vec::new(),
-            vars_prompt: Vec::new(),
-            pre_tasks: Vec::new(),
             roles: vec![entry],
-            tasks: Vec::new(),
-            post_tasks: Vec::new(),
-            handlers: Vec::new(),
+            ..Play::new(Span::default(), text("all"))
         };
         self.play(&Arc::new(play), path, None, &[]);
     }

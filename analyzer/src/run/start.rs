@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
             batch: Vec::new(),
             blind_spots: Vec::new(),
             nameless: Vec::new(),
-            secret_hosts: Vec::new(),
+            masks: Default::default(),
             nameless_groups: Vec::new(),
             has_missing_role: false,
             stand_in: None,
@@ -195,7 +195,7 @@ impl<'a> Run<'a> {
         let mut hosts: Vec<_> = lanes.flat_map(|lane| world.lanes[lane].hosts.to_vec()).collect();
         hosts.sort_unstable();
         hosts.dedup();
-        let names = |hosts: &[usize]| hosts.iter().map(|&host| world.inventory.host_name(host)).collect::<Vec<_>>();
+        let names = |hosts: &[usize]| hosts.iter().map(|&host| world.shown_name(host)).collect::<Vec<_>>();
         let mut kinds: Vec<_> = world
             .lanes
             .iter()
@@ -233,9 +233,9 @@ impl<'a> Run<'a> {
         HostTies {
             positional: ties.positional.get(),
             runs_once: self.history.runs_once,
-            marks: ties.marks().map(|(host, mark)| (inventory.host_name(host), mark)).collect(),
+            marks: ties.marks().map(|(host, mark)| (self.world.shown_name(host), mark)).collect(),
             grown: before.iter().zip(&after).filter(|(old, new)| old != new).map(|(old, _)| old.0).collect(),
-            selected: selected.map(|host| inventory.host_name(host)).collect(),
+            selected: selected.map(|host| self.world.shown_name(host)).collect(),
         }
     }
 

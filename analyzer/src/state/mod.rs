@@ -2,6 +2,7 @@
 
 mod groups;
 mod lanes;
+mod masks;
 mod scope;
 mod ties;
 mod trail;
@@ -61,8 +62,7 @@ pub struct World<'a> {
     pub blind_spots: Vec<BlindSpot>,
     /// Hosts that `add_host` made under a name that only the run knows.
     pub nameless: Vec<(Value, HostId)>,
-    /// Hosts that `add_host` made under a name that came from a secret.
-    pub secret_hosts: Vec<HostId>,
+    pub masks: masks::Masks,
     /// Groups that hosts joined under a name that only the run knows.
     pub nameless_groups: Vec<(LaneId, Cond, Value)>,
     pub has_missing_role: bool,
@@ -117,14 +117,6 @@ impl World<'_> {
     /// Built on first use: a clean run never needs it.
     pub fn graph(&self) -> &DependencyGraph {
         self.graph.get_or_init(|| crate::project::graph(self.db, self.invocation))
-    }
-
-    /// A host's name as a finding may give it.
-    pub fn shown_name(&self, host: HostId) -> Name {
-        match self.secret_hosts.binary_search(&host) {
-            Ok(index) => format!("(masked host {})", index + 1).into(),
-            Err(_) => self.inventory.host_name(host),
-        }
     }
 
     pub fn phrase(&self, cond: Cond, phrase: Phrase) {

@@ -56,9 +56,16 @@ impl Execution<'_, '_> {
                     })
                 })
             }
+            "uri" => known.entries.extend(self.accepted_status(arguments).map(|status| ("status", status))),
             "fail" => known.fails = Some(Cond::TRUE),
             "debug" => {
-                task.expressions.iter().for_each(|var| drop(self.eval.forgiving(|eval| eval.bare(var))));
+                for var in &task.expressions {
+                    self.eval.forgiving(|eval| eval.bare(var));
+                    // Only the user knows whether the run is verbose enough for it.
+                    if arguments.named("verbosity").is_none() {
+                        self.eval.check_unspliced(var);
+                    }
+                }
                 known.entries.extend(arguments.named("msg").map(|msg| ("msg", msg.clone())));
             }
             "template" | "win_template" | "ansible.windows.win_template" => self.template(arguments),
@@ -183,6 +190,7 @@ impl Execution<'_, '_> {
                 self.blind("a `set_fact` computes a name that only the run knows");
                 continue;
             }
+            self.mask(Some(name));
             let (retypes, repeats) = (!world.dialect.strict() && !world.config.jinja2_native, self.repeats);
             let omitted = is_omit(value);
             let value = value.clone().given(!omitted).map_arms(|arm| {
@@ -229,13 +237,11 @@ impl Execution<'_, '_> {
         let vars: Vec<(Name, Slot)> = others
             .map(|(name, value)| (*name, Slot { when: self.eval.path & !is_omit(value), ..self.slot(value.clone()) }))
             .collect();
+        groups.iter().for_each(|group| self.mask(group.value.as_str()));
+        vars.iter().for_each(|(name, _)| self.mask(Some(name)));
         for (when, name) in given(NAME).unwrap_or_else(Value::opaque).arms().iter() {
-            let is_written = |name| {
-                playproof_graph::fs::text(self.eval.world.db, self.task.span.path())
-                    .is_ok_and(|text| text.contains(name))
-            };
+            self.mask(name.as_str());
             self.effects.push(Effect::AddHost {
-                secret: self.eval.log.secret && name.as_str().is_some_and(|name| !is_written(name)),
                 when: self.eval.path & *when,
                 name: name.clone(),
                 groups: groups.clone(),
@@ -250,11 +256,13 @@ impl Execution<'_, '_> {
             .iter()
             .filter_map(|parent| self.eval.settle(&parent.value).as_str().map(|name| name.replace(' ', "-").into()))
             .collect();
+        parents.iter().for_each(|parent| self.mask(Some(parent)));
         for (when, name) in arguments.named("key").cloned().unwrap_or_else(Value::opaque).arms().iter() {
             let name = self.eval.settle(name);
             let name = name
                 .as_known()
                 .map_or(name.clone(), |name| Value::text(&crate::python::to_str(name).replace(' ', "-")));
+            self.mask(name.as_str());
             self.effects.push(Effect::GroupBy { when: self.eval.path & *when, name, parents: parents.clone() });
         }
     }

@@ -30,8 +30,6 @@ pub enum Effect {
     AddHost {
         when: Cond,
         name: Value,
-        /// The name may have been computed from a secret.
-        secret: bool,
         groups: Vec<Item>,
         vars: Vec<(Name, Slot)>,
     },
@@ -40,6 +38,8 @@ pub enum Effect {
         name: Value,
         parents: Vec<Name>,
     },
+    /// The task has computed this name, of a host, a group or a variable, from a secret.
+    Mask(Name),
     Notify {
         when: Cond,
         name: Value,

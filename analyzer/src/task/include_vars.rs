@@ -92,6 +92,7 @@ impl Execution<'_, '_> {
             loaded.push(file.vars.clone());
         }
         if let Some(name) = under {
+            self.mask(Some(&name));
             loaded = vec![Arc::new(self.nested(name, &loaded))];
         }
         self.effects.extend(loaded.into_iter().map(|vars| Effect::LoadVars {

@@ -35,6 +35,7 @@ impl Execution<'_, '_> {
         self.carry_on(whole.broken);
         let loop_var = self.control_name(looping.loop_var.as_ref()).unwrap_or_else(|| "item".into());
         let index_var = self.control_name(looping.index_var.as_ref());
+
         let extended = !self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE).is_false();
         let exact = items.iter().all(Item::is_certain);
         let (mut any_secret, mut conditional, mut others) = (secret, 0, [None, None]);
@@ -203,7 +204,9 @@ impl Execution<'_, '_> {
 
     fn control_name(&mut self, setting: Option<&Lazy>) -> Option<Name> {
         let name = self.eval.lazy(setting?);
-        self.eval.settle(&name).as_str().map(Name::from)
+        let name = self.eval.settle(&name);
+        self.mask(name.as_str());
+        name.as_str().map(Name::from)
     }
 
     /// The condition under which `pause` or `label` fails.

@@ -14,7 +14,7 @@ mod results;
 
 pub use effect::{Effect, Included, Owner, RoleInclude, Store};
 
-use playproof_graph::{Name, playbook::Task};
+use playproof_graph::{Name, fs, playbook::Task};
 
 use crate::{
     eval::{Arguments, Eval},
@@ -219,6 +219,15 @@ impl<'a> Execution<'_, 'a> {
             }
         }
         self.effects.push(Effect::Write { owner: self.owner, store, name, slot });
+    }
+
+    /// Keeps a name out of reports if it may come from a secret, unless the task's own file spells it out.
+    fn mask(&mut self, name: Option<&str>) {
+        let is_written =
+            |name| fs::text(self.eval.world.db, self.task.span.path()).is_ok_and(|text| text.contains(name));
+        if let Some(name) = name.filter(|&name| self.eval.log.secret && !is_written(name)) {
+            self.effects.push(Effect::Mask(name.into()));
+        }
     }
 
     /// Any name may have been defined here.

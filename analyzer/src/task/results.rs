@@ -12,6 +12,7 @@ use crate::{
     eval::Arguments,
     knowledge::{self, Arg, CheckMode, Module, Shape},
     logic::{Cond, Phrase, Sym, Traits, shapes},
+    python,
     report::Rule,
     value::{Cause, Fault, Map, Value},
 };
@@ -69,6 +70,19 @@ impl Execution<'_, '_> {
         knowledge::module(&self.task.action, &arg, self.eval.world.dialect.ansible)
     }
 
+    /// `uri` succeeds only with one of the codes in `status_code`. With `creates` or `removes` it may ask nothing.
+    pub(super) fn accepted_status(&self, arguments: &Arguments) -> Option<Value> {
+        if ["", "creates", "removes"].iter().any(|name| arguments.named(name).is_some()) {
+            return None;
+        }
+        let given = arguments.named("status_code").map_or(Some(&Data::Int(200)), Value::as_known)?;
+        let texts = Vec::from_iter(given.as_slice().unwrap_or(std::slice::from_ref(given)).iter().map(python::to_str));
+        let codes = texts.iter().flat_map(|text| text.split(',')).map(|code| code.trim().parse().ok().map(Data::Int));
+        let (mut codes, status) = (Option::<Vec<Data>>::from_iter(codes)?, self.fresh(&shapes::INT));
+        let last = Value::from(codes.pop()?);
+        Some(codes.into_iter().fold(last, |others, code| Value::pick(status.equals(&code), code.into(), others)))
+    }
+
     /// The result of a task whose `when` is false.
     pub(super) fn skipped(&self) -> TaskResult {
         self.skipped_with(knowledge::skipped(self.eval.world.dialect.ansible))
@@ -89,7 +103,7 @@ impl Execution<'_, '_> {
         let checking = self.eval.switch(setting).unwrap_or(world.invocation.check.into());
         let [waits, polls] = [&task.r#async, &task.poll].map(|setting| {
             let number = setting.as_ref().map(|setting| self.eval.lazy(setting))?;
-            Some(!matches!(self.eval.settle(&number).as_known().map(crate::python::to_str).as_deref(), Some("0")))
+            Some(!matches!(self.eval.settle(&number).as_known().map(python::to_str).as_deref(), Some("0")))
         });
         let shape = match (waits, polls) {
             (Some(true), Some(false)) => knowledge::async_started(world.dialect.ansible),
@@ -202,7 +216,7 @@ impl Execution<'_, '_> {
             else {
                 return None;
             };
-            let (name, written) = (crate::python::to_str(key), fs::snippet(world.db, raised.fault.span));
+            let (name, written) = (python::to_str(key), fs::snippet(world.db, raised.fault.span));
             // At the top, only what the table says is uncertain is doubted.
             let trusted = matches!(container, Value::Map(_)) && returns.key(&name).is_none_or(|key| key.is_certain());
             let is_own = fs::snippet(world.db, read).trim_start_matches('(').starts_with(register.as_str());

@@ -166,9 +166,8 @@ fn missing_key(question: &Question, finding: &mut Finding, key: Option<&Data>, c
     };
     finding.message = format!("`{read}` {is} undefined: {reason}");
     let keys = container.pairs().unwrap_or_default();
-    let near = key
-        .and_then(Data::as_str)
-        .and_then(|key| nearest(key, keys.iter().filter_map(|(other, _)| other.value.as_str())));
+    let others = keys.iter().filter_map(|(other, _)| other.value.as_str()).filter(|other| !world.is_masked(other));
+    let near = key.and_then(Data::as_str).and_then(|key| nearest(key, others));
     // The keys of a value from a vault or from `-e` are not to be shown.
     let has_secrets = !world.extra_vars.is_empty() || !world.invocation.vault_passwords.is_empty();
     respell(
@@ -233,5 +232,6 @@ pub fn words(world: &World, own: Option<HostId>, cond: Cond, given: Cond, exampl
             None => words,
         }
     });
-    Some(words.collect::<Vec<_>>().join(" and ")).filter(|words| !words.is_empty())
+    // A task that runs twice tests two values in the same words.
+    Some(Vec::from_iter(indexmap::IndexSet::<String>::from_iter(words)).join(" and ")).filter(|words| !words.is_empty())
 }

@@ -79,8 +79,12 @@ impl Ledger {
             ))
         });
         let mut inputs = self.inputs;
-        for name in world.caches.inputs.take() {
-            inputs.entry(name).or_insert_with(|| Input { name, required: false, reads: world.graph().reads(name) });
+        for (name, first) in world.caches.inputs.take() {
+            inputs.entry(name).or_insert_with(|| {
+                // The graph does not see a name that is computed.
+                let written = world.graph().reads(name);
+                Input { name, required: false, reads: if written.is_empty() { vec![first] } else { written } }
+            });
         }
         inputs.sort_unstable_keys();
         (
@@ -124,7 +128,8 @@ fn supported_distributions(world: &World) -> Vec<bool> {
         {
             for found in finder.find_overlapping_iter(text) {
                 let (before, after) = (&text[..found.start()], &text[found.end()..]);
-                let is_comment = before.rsplit('\n').next().is_some_and(|line| line.trim_start().starts_with('#'));
+                let is_comment =
+                    before.rsplit(['\n', '\r']).next().is_some_and(|line| line.trim_start().starts_with('#'));
                 if !is_comment && !before.ends_with(char::is_alphabetic) && !after.starts_with(char::is_alphabetic) {
                     mentioned.insert(names[found.pattern()]);
                 }

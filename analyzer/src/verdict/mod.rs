@@ -295,10 +295,9 @@ impl Ledger {
             self.assume(lane, !group.cond);
         }
         let spelling = name.filter(|_| self.suspects.len() < MOST_RESPELLED && defined_nowhere()).and_then(|name| {
-            let names =
-                Eval::new(world, &world.lanes[lane], context.scope, context.task.map(|task| &**task), Cond::TRUE)
-                    .defined_names();
-            nearest(&name, names.iter().map(|name| name.as_str())).map(Name::from)
+            let eval =
+                Eval::new(world, &world.lanes[lane], context.scope, context.task.map(|task| &**task), Cond::TRUE);
+            nearest(&name, eval.shown_names().map(|name| name.as_str())).map(Name::from)
         });
 
         self.suspects.push(Suspect {

@@ -3,6 +3,7 @@
 use std::{ops, sync::Arc};
 
 use gen_lsp_types::{Position, Range};
+use playproof_graph::span;
 
 const BOM: &str = "\u{feff}";
 
@@ -35,9 +36,7 @@ impl Encoding {
 
 impl Text {
     pub fn new(whole: Arc<str>, encoding: Encoding) -> Text {
-        let bytes = whole.as_bytes();
-        let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n"));
-        Text { line_starts: [0].into_iter().chain(ends.map(|at| at + 1)).collect(), whole, encoding }
+        Text { line_starts: span::line_starts(&whole).collect(), whole, encoding }
     }
 
     pub fn as_str(&self) -> &str {

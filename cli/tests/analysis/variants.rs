@@ -11,6 +11,17 @@ fn windows_line_ends_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
+fn carriage_returns_alone_change_nothing() {
+    check_variant("/project", |name, text| match name.rsplit('.').next() {
+        // Ansible looks for an LF after the header of a vault or of a template.
+        Some("yml" | "j2") if !text.contains("$ANSIBLE_VAULT") && !text.starts_with("#jinja2:") => {
+            text.replace('\n', "\r")
+        }
+        _ => text.to_owned(),
+    });
+}
+
+#[test]
 fn an_odd_folder_name_and_no_final_newline_change_nothing() {
     check_variant("/mes dépôts/项目 [1]", |_, text| text.trim_end_matches('\n').to_owned());
 }

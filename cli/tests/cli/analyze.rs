@@ -164,6 +164,8 @@ fn what_a_role_sets_itself_is_no_input() {
 - debug:
   loop: '{{ users }}'
   when: item.enabled
+- assert:
+    that: ('old_' ~ 'port') not in vars
 -- vars/Debian.yml --
 daemon: mysql
 ",
@@ -171,7 +173,10 @@ daemon: mysql
     let inputs = project.run("inputs . --format json").json()["targets"][0]["inputs"].take();
     let rows = inputs.as_array().unwrap().iter();
     let rows = rows.map(|it| json!([it["name"], it["required"], it["reads"].as_array().unwrap().len()]));
-    assert_eq!(rows.collect::<serde_json::Value>(), json!([["users", true, 1], ["motd", false, 1]]));
+    assert_eq!(
+        rows.collect::<serde_json::Value>(),
+        json!([["users", true, 1], ["motd", false, 1], ["old_port", false, 1]])
+    );
 }
 
 #[test]

@@ -67,6 +67,53 @@ fn no_format_shows_a_secret() {
 }
 
 #[test]
+fn a_name_that_is_made_from_a_secret_is_never_shown() {
+    let project = Project::new(
+        "-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - add_host: {name: '{{ secret }}.host:22', groups: 'new,{{ secret }}_added', '{{ secret }}_own': 1}
+    - group_by: {key: '{{ secret }}_by', parents: '{{ secret }}_parent'}
+    - set_fact: {'{{ secret }}_fact': 1, cacheable: true}
+    - include_vars: {file: more.yml, name: '{{ secret }}_more'}
+- hosts: all
+  gather_facts: false
+  tasks:
+    - set_fact: {own: '{{ inventory_hostname | upper }} {{ group_names }}'}
+    - debug: {msg: '{{ own }} {{ hostvars[groups.new[0]].own }} {{ groups.xPLAMTED_by }}'}
+    - debug: {msg: '{{ xPLAMTED_fact }}'}
+-- more.yml --
+a: 1",
+    );
+    let expressions = [
+        "own",
+        "groups",
+        "group_names",
+        "inventory_hostname_short",
+        "ansible_host",
+        "ansible_play_hosts",
+        "ansible_facts",
+        "vars",
+        "hostvars",
+        "hostvars | list",
+        "hostvars[groups.new[0]]",
+        "hostvars[groups.new[0]].own",
+        "query('varnames', '.')",
+        "query('inventory_hostnames', 'all')",
+    ];
+    let explanations = expressions.map(|expression| format!("explain \"{expression}\""));
+    let others = ["analyze --show all", "limits", "graph", "graph --var own"].map(String::from);
+    for command in explanations.iter().chain(&others) {
+        let finished = project.run(&format!("{command} -i web1, site.yml -e secret=xPLANTED --format json"));
+        assert!(finished.status < 2 && !finished.stdout.is_empty(), "{command}: {}", finished.stderr);
+        assert_no_secret(&(finished.stdout + &finished.stderr), command);
+    }
+    let shown = project.run("explain inventory_hostname -i web1, site.yml -e secret=xPLANTED").stdout;
+    assert!(shown.contains("'web1'") && shown.contains("(masked host 1)"), "{shown}");
+}
+
+#[test]
 fn passwords_open_the_vault() {
     let found = |flags| run(&format!("analyze -i hosts site.yml {EXTRA_VARS} --format json {flags}")).findings();
     let (opened, locked) = (found(PASSWORDS), found("--ask-vault-pass --vault-id prod@prompt"));

@@ -46,6 +46,29 @@ pub struct Play {
     pub handlers: Vec<Step>,
 }
 
+impl Play {
+    /// A play with nothing in it.
+    pub fn new(span: Span, hosts: Lazy) -> Play {
+        Play {
+            span,
+            keywords: Arc::default(),
+            hosts,
+            gather_facts: None,
+            gather_subset: None,
+            serial: None,
+            order: None,
+            settings: Vec::new(),
+            vars_files: Vec::new(),
+            vars_prompt: Vec::new(),
+            pre_tasks: Vec::new(),
+            roles: Vec::new(),
+            tasks: Vec::new(),
+            post_tasks: Vec::new(),
+            handlers: Vec::new(),
+        }
+    }
+}
+
 /// The keywords that plays, roles, blocks and tasks share, and that tasks inherit.
 #[derive(Debug, Default)]
 pub struct Keywords {

@@ -45,23 +45,8 @@ fn import(node: &Node, line: &Node, problems: &mut Vec<Problem>) -> Result<Entry
 
 fn play(node: &Node, problems: &mut Vec<Problem>) -> Result<Play, Problem> {
     let hosts = node.get("hosts").filter(|hosts| hosts.truthy());
-    let mut play = Play {
-        span: node.span,
-        keywords: Arc::default(),
-        hosts: hosts.ok_or_else(|| Problem::new(node.span, "this play has no `hosts`"))?.to_lazy(),
-        gather_facts: None,
-        gather_subset: None,
-        serial: None,
-        order: None,
-        settings: Vec::new(),
-        vars_files: Vec::new(),
-        vars_prompt: Vec::new(),
-        pre_tasks: Vec::new(),
-        roles: Vec::new(),
-        tasks: Vec::new(),
-        post_tasks: Vec::new(),
-        handlers: Vec::new(),
-    };
+    let hosts = hosts.ok_or_else(|| Problem::new(node.span, "this play has no `hosts`"))?;
+    let mut play = Play::new(node.span, hosts.to_lazy());
     let keywords = keywords::only(Owner::Play, node, problems, |key, value, problems| {
         match key {
             "hosts" => {}

@@ -120,7 +120,7 @@ impl<'a> Changes<'a> {
             (LoadVars { owner, when, vars }, LoadVars { owner: o, when: w, vars: other }) => {
                 (owner, when) == (o, w) && self.is_same_layer(vars, other)
             }
-            (AddHost { when, name, groups, vars, .. }, AddHost { when: w, name: n, groups: g, vars: others, .. }) => {
+            (AddHost { when, name, groups, vars }, AddHost { when: w, name: n, groups: g, vars: others }) => {
                 (when, name, groups) == (w, n, g)
                     && pairwise(vars, others, |old, new| old.0 == new.0 && old.1.holds_the_same(&new.1))
             }
@@ -129,6 +129,7 @@ impl<'a> Changes<'a> {
             }
             (Meta { when, action }, Meta { when: w, action: a }) => (when, action) == (w, a),
             (Path { when, path, exists }, Path { when: w, path: p, exists: e }) => (when, path, exists) == (w, p, e),
+            (Mask(name), Mask(other)) => name == other,
             (Wrote(name), Wrote(other)) => name == other,
             _ => false,
         }
@@ -139,9 +140,14 @@ impl<'a> Changes<'a> {
 fn lasting_effects(outcomes: &[Evaluation<Outcome>]) -> Vec<(LaneId, &Effect)> {
     use Effect::*;
     let lasts = |effect: &&Effect| match effect {
-        Write { .. } | Gather { .. } | LoadVars { .. } | AddHost { .. } | GroupBy { .. } | Path { .. } | Wrote(_) => {
-            true
-        }
+        Write { .. }
+        | Gather { .. }
+        | LoadVars { .. }
+        | AddHost { .. }
+        | GroupBy { .. }
+        | Path { .. }
+        | Wrote(_)
+        | Mask(_) => true,
         Meta { action, .. } => *action != "flush_handlers",
         Notify { .. } | Include { .. } | Fail { .. } | Blind(_) | Assume(_) | Connected(_) | Problem(_) => false,
     };
