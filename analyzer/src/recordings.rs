@@ -1,4 +1,4 @@
-//! Quick answers after an edit, from the recording of an earlier run. [`crate::run`] says how a replay works.
+//! Quick answers after an edit, from the recording of an earlier run. `run/replay/` says how a replay works.
 //!
 //! A recording cannot leave its thread, so a command line must come to the same thread each time to gain anything.
 
@@ -8,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use playproof_graph::db::{Database, Db, Mark};
+use playproof_graph::db::{Database, Db, Stamp};
 
 use crate::{
     Request, Revision,
@@ -26,7 +26,7 @@ struct Kept {
     report: Arc<Report>,
     recording: Recording,
     /// The latest state of the files that it is known to be of.
-    mark: Cell<Option<Mark>>,
+    stamp: Cell<Option<Stamp>>,
 }
 
 // The latest comes last.
@@ -36,7 +36,7 @@ thread_local!(static KEPT: RefCell<Vec<Rc<Kept>>> = RefCell::default());
 pub fn record(db: &Database, invocation: &Invocation) -> Arc<Report> {
     let report = record_query(db, Request::new(db, invocation.clone())).clone();
     if let Some(kept) = find(invocation).filter(|kept| Arc::ptr_eq(&kept.report, &report)) {
-        kept.mark.set(Some(db.mark()));
+        kept.stamp.set(Some(db.stamp()));
     }
     report
 }
@@ -44,7 +44,7 @@ pub fn record(db: &Database, invocation: &Invocation) -> Arc<Report> {
 /// What [`record`] would find now, but for rare details. `None` if the changes since its last call need a whole run.
 pub fn revise(db: &Database, invocation: &Invocation) -> Option<Revision> {
     let kept = find(invocation)?;
-    let edited = db.edited_since(kept.mark.get()?)?;
+    let edited = db.edited_since(kept.stamp.get()?)?;
     if edited.is_empty() || !edited.iter().all(|&file| kept.recording.follows(file)) {
         return None;
     }
@@ -68,7 +68,7 @@ fn record_query<'db>(db: &'db dyn Db, request: Request<'db>) -> Arc<Report> {
     KEPT.with_borrow_mut(|all| {
         all.retain(|kept| kept.invocation != invocation);
         all.drain(..all.len().saturating_sub(MOST_PER_THREAD - 1));
-        all.push(Rc::new(Kept { invocation, report: report.clone(), recording, mark: Cell::new(None) }));
+        all.push(Rc::new(Kept { invocation, report: report.clone(), recording, stamp: Cell::new(None) }));
     });
     report
 }

@@ -59,14 +59,14 @@ struct Inputs {
     /// Texts that take the place of what is on disk.
     overlay: BTreeMap<PathBuf, Arc<str>>,
     /// The latest change of anything, of any folder's listing, and of each file.
-    changed: Mark,
-    listing_changed: Mark,
-    file_changed: UstrMap<Mark>,
+    changed: Stamp,
+    listing_changed: Stamp,
+    file_changed: UstrMap<Stamp>,
 }
 
 /// A moment in the history of a database.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mark(u64);
+pub struct Stamp(u64);
 
 impl Database {
     /// A database that reads the disk.
@@ -106,15 +106,15 @@ impl Database {
         self.reload(Path::new(target.as_str())) || changed
     }
 
-    pub fn mark(&self) -> Mark {
+    pub fn stamp(&self) -> Stamp {
         self.inputs().changed
     }
 
-    /// The files whose contents have changed since `mark`. `None` if a file or a folder has come or gone.
-    pub fn edited_since(&self, mark: Mark) -> Option<Vec<Name>> {
+    /// The files whose contents have changed since `stamp`. `None` if a file or a folder has come or gone.
+    pub fn edited_since(&self, stamp: Stamp) -> Option<Vec<Name>> {
         let inputs = self.inputs();
-        let edited = inputs.file_changed.iter().filter(|(_, changed)| **changed > mark).map(|(file, _)| *file);
-        (inputs.listing_changed <= mark).then(|| edited.collect())
+        let edited = inputs.file_changed.iter().filter(|(_, changed)| **changed > stamp).map(|(file, _)| *file);
+        (inputs.listing_changed <= stamp).then(|| edited.collect())
     }
 
     /// The folders that have been listed so far. Every file that has been read is in one of them.
@@ -162,7 +162,7 @@ impl Database {
             let known = folder.listing(self).entries.get(child.file_name()?.to_str()?);
             (known != self.read_entry(child).as_ref()).then_some(folder)
         }));
-        let (before, next) = (self.mark(), Mark(self.mark().0 + 1));
+        let (before, next) = (self.stamp(), Stamp(self.stamp().0 + 1));
         for folder in folders {
             let listing = self.read_listing(folder.path(self));
             if *folder.listing(self) != listing {
@@ -180,7 +180,7 @@ impl Database {
                 inputs.file_changed.insert(file.path(self), next);
             }
         }
-        self.mark() != before
+        self.stamp() != before
     }
 
     fn read_contents(&self, path: Name) -> Contents {

@@ -219,7 +219,7 @@ impl Eval<'_> {
     }
 
     fn is_public(&self, key: &Data) -> bool {
-        key.as_str().is_some_and(|name| self.world.inventory.host(name).is_some())
+        key.as_str().is_some_and(|name| self.world.inventory.host(name).is_some() && !self.world.is_masked(name))
     }
 }
 

@@ -119,7 +119,7 @@ impl Eval<'_> {
 
     /// Those of them that may be shown.
     pub fn shown_names(&self) -> impl Iterator<Item = Name> {
-        self.defined_names().into_iter().filter(|name| !self.world.masks.variables.contains(name))
+        self.defined_names().into_iter().filter(|name| !self.world.is_masked(name))
     }
 
     /// What is known to hold, in the terms of the lane whose definitions are being read.

@@ -43,8 +43,9 @@ pub struct Caches {
     pub module_facts: Cache<Name, playproof_graph::plugins::ModuleFacts>,
     /// Every name that has been read, if there are extra variables to check against them.
     pub asked: RefCell<rustc_hash::FxHashSet<Name>>,
-    /// The names that were left to a real inventory to supply, each with the first expression that asked.
-    pub inputs: Cache<Name, Span>,
+    /// The names that were left to a real inventory to supply, each with the first expression that asked,
+    /// unless that may have computed the name from a secret.
+    pub inputs: Cache<Name, Option<Span>>,
     pub host_names: RefCell<Vec<Data>>,
 }
 

@@ -159,6 +159,9 @@ impl Eval<'_> {
 
     pub(super) fn answer(&mut self, name: Name) -> Rc<Answer> {
         self.consult(Part::Variable(name));
+        if !self.world.extra_vars.is_empty() {
+            self.world.trace(|traces| traces.asked.push(name));
+        }
         if let Some(who) = self.viewpoint {
             if let Some(answer) = self.host_answers.get(&(who, name)) {
                 return answer.clone();
@@ -202,7 +205,6 @@ impl Eval<'_> {
         let merging = self.world.config.merge_hashes;
         if !self.world.extra_vars.is_empty() {
             self.world.caches.asked.borrow_mut().insert(name);
-            self.world.trace(|traces| traces.asked.push(name));
         }
         let mut answer = Answer { found: Found::ABSENT, secret: false, sources: Vec::new() };
         for definition in self.definitions(name, merging) {
@@ -274,7 +276,7 @@ impl Eval<'_> {
             return Found::ABSENT;
         };
         if reason == INPUT {
-            self.world.caches.inputs.borrow_mut().entry(name).or_insert(self.site.span);
+            self.world.caches.inputs.borrow_mut().entry(name).or_insert((!self.log.secret).then_some(self.site.span));
         }
         let traits = if blind.is_some() { Traits::OPAQUE } else { Traits::STATE };
         let value = Sym::named(None, name, &shapes::ANY, traits);

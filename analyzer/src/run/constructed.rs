@@ -29,7 +29,7 @@ impl Run<'_> {
                 .iter()
                 .map(|(name, span, snippet)| (*name, *span, self.per_host(&source, &expression(snippet, dialect))))
                 .collect();
-            for (name, span, values) in composed {
+            for (name, span, (values, secret)) in composed {
                 for (host, value) in values {
                     // A vault that no password opens is the one kind of definition whose value is unknown.
                     let value = Lazy {
@@ -38,13 +38,14 @@ impl Run<'_> {
                     };
                     Arc::make_mut(&mut self.world.inventory.hosts[host].vars)
                         .entries
-                        .insert(name, Var { span, value, secret: false });
+                        .insert(name, Var { span, value, secret });
                 }
             }
             self.regroup();
             for (name, snippet) in &source.groups {
                 let members = self
                     .per_host(&source, snippet.expression())
+                    .0
                     .into_iter()
                     .filter(|(_, holds)| holds.as_ref().is_some_and(Data::truthy));
                 for (host, _) in members {
@@ -59,12 +60,14 @@ impl Run<'_> {
     }
 
     fn keyed_group(&mut self, source: &Constructed, keyed: &KeyedGroup) {
-        let parents =
+        let known = self.world.inventory.groups.len();
+        let (parents, secret_parent) =
             keyed.parent_group.as_ref().map(|parent| self.per_host(source, parent.template())).unwrap_or_default();
         let or_default = |text: &str| {
             if text.is_empty() { keyed.default_value.clone().unwrap_or_default() } else { text.to_owned() }
         };
-        for (host, key) in self.per_host(source, &expression(&keyed.key, self.world.dialect)) {
+        let (keys, secret_key) = self.per_host(source, &expression(&keyed.key, self.world.dialect));
+        for (host, key) in keys {
             let keys: Vec<String> = match &key {
                 Some(Data::List(items)) => items.iter().map(|item| or_default(&python::to_str(item))).collect(),
                 Some(Data::Dict(entries)) => {
@@ -87,6 +90,9 @@ impl Run<'_> {
                 }
             }
         }
+        if secret_key || secret_parent {
+            self.world.masks.groups.extend(known..self.world.inventory.groups.len());
+        }
     }
 
     fn enrol(&mut self, host: HostId, group: &str) -> inventory::GroupId {
@@ -95,8 +101,9 @@ impl Run<'_> {
         group
     }
 
-    /// The value for each host on which the expression is defined; `None` where it is not known.
-    fn per_host(&mut self, source: &Constructed, template: &Template) -> Vec<(HostId, Option<Data>)> {
+    /// The value for each host on which the expression is defined; `None` where it is not known. Also whether
+    /// a secret went into them.
+    fn per_host(&mut self, source: &Constructed, template: &Template) -> (Vec<(HostId, Option<Data>)>, bool) {
         let scope = Scope::new(PlayScope::default());
         let lanes = self.world.lanes.iter().map(|lane| (lane.id, Cond::TRUE)).collect();
         let evaluations = self.evaluate(lanes, &scope, None, |eval| {
@@ -104,7 +111,7 @@ impl Run<'_> {
             let value = eval.expression(template, false);
             eval.consume_all(value)
         });
-        let mut values = Vec::new();
+        let (mut values, secret) = (Vec::new(), evaluations.iter().any(|evaluation| evaluation.log.secret));
         for mut evaluation in evaluations {
             let hosts = self.world.lanes[evaluation.lane].hosts.clone();
             let hosts: Vec<HostId> = hosts
@@ -121,7 +128,7 @@ impl Run<'_> {
             self.judge(&evaluation, Context { scope: &scope, task: None, ran: Cond::TRUE, ignored: Cond::FALSE });
         }
         values.sort_by_key(|(host, _)| *host);
-        values
+        (values, secret)
     }
 }
 

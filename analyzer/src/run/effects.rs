@@ -80,7 +80,7 @@ impl Run<'_> {
         }
         self.ledger.narrow();
         self.delegate(delegated);
-        let known = (self.world.inventory.hosts.len(), self.world.inventory.groups.len());
+        let known = [self.world.inventory.hosts.len(), self.world.inventory.groups.len()];
         self.change_inventory(changes);
         self.world.mask(masked, known);
         for (action, hosts) in metas {

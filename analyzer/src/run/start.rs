@@ -164,7 +164,13 @@ impl<'a> Run<'a> {
         };
         let has_hosts = world.inventory.hosts.values().any(|host| !host.implicit) && world.inventory.dynamic.is_empty();
         if has_hosts && world.inventory.select(&pattern).is_empty() {
-            let names = world.inventory.hosts.keys().chain(world.inventory.groups.keys()).map(Name::as_str);
+            let names = world
+                .inventory
+                .hosts
+                .keys()
+                .chain(world.inventory.groups.keys())
+                .map(Name::as_str)
+                .filter(|name| !world.is_masked(name));
             let help = nearest(limit, names).map(|near| format!("did you mean `{near}`?"));
             self.note(
                 Rule::NothingToRun,
@@ -182,7 +188,13 @@ impl<'a> Run<'a> {
     pub(super) fn groups(&self) -> Vec<(Name, Vec<Name>)> {
         let inventory = &self.world.inventory;
         let members = |group| inventory.members(group).into_iter().map(|host| inventory.host_name(host)).collect();
-        inventory.groups.keys().enumerate().map(|(group, name)| (*name, members(group))).collect()
+        inventory
+            .groups
+            .keys()
+            .enumerate()
+            .filter(|(group, _)| !self.world.masks.groups.contains(group))
+            .map(|(group, name)| (*name, members(group)))
+            .collect()
     }
 
     pub(super) fn finish(mut self, aborted: bool, groups: Vec<(Name, Vec<Name>)>) -> Report {
@@ -294,7 +306,12 @@ impl<'a> Run<'a> {
             else {
                 continue;
             };
-            if self.world.graph().reads(name).is_empty() && self.world.graph().definitions(name).is_empty() {
+            // A name that is only ever computed may come from a secret.
+            let graph = self.world.graph();
+            if graph.reads(name).is_empty()
+                && graph.definitions(name).is_empty()
+                && !graph.reads(near.into()).is_empty()
+            {
                 let help = Some(format!("did you mean `{near}`?"));
                 let finding = crate::report::Finding::plain(
                     Rule::UnusedExtraVar,

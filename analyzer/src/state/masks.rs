@@ -10,15 +10,15 @@ use super::World;
 
 #[derive(Default)]
 pub struct Masks {
-    /// Both ascending.
+    /// Ascending.
     pub hosts: Vec<HostId>,
     pub groups: Vec<GroupId>,
     pub variables: FxHashSet<Name>,
 }
 
 impl World<'_> {
-    /// Takes the names that one task has made from a secret. The inventory had `known` hosts and groups before it.
-    pub fn mask(&mut self, names: Vec<Name>, known: (usize, usize)) {
+    /// Takes the names that one task has made from a secret. The counts are the inventory's before that task.
+    pub fn mask(&mut self, names: Vec<Name>, [hosts, groups]: [usize; 2]) {
         if names.is_empty() {
             return;
         }
@@ -26,10 +26,10 @@ impl World<'_> {
         let safe = Vec::from_iter(names.iter().map(|name| safe_group_name(name)));
         let is_among = |name: Name| safe.iter().any(|given| given.starts_with(&safe_group_name(&name)));
         let inventory = &self.inventory;
-        self.masks.hosts.extend((known.0..inventory.hosts.len()).filter(|&host| is_among(inventory.host_name(host))));
+        self.masks.hosts.extend((hosts..inventory.hosts.len()).filter(|&host| is_among(inventory.host_name(host))));
         self.masks
             .groups
-            .extend((known.1..inventory.groups.len()).filter(|&group| is_among(inventory.group_name(group))));
+            .extend((groups..inventory.groups.len()).filter(|&group| is_among(inventory.group_name(group))));
         self.masks
             .variables
             .extend(names.into_iter().filter(|name| inventory.host(name).is_none() && inventory.group(name).is_none()));

@@ -35,6 +35,8 @@ impl Execution<'_, '_> {
         self.carry_on(whole.broken);
         let loop_var = self.control_name(looping.loop_var.as_ref()).unwrap_or_else(|| "item".into());
         let index_var = self.control_name(looping.index_var.as_ref());
+        // `ansible_loop_var` holds the name.
+        let is_masked = matches!(self.effects.last(), Some(Effect::Mask(_)));
 
         let extended = !self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE).is_false();
         let exact = items.iter().all(Item::is_certain);
@@ -62,7 +64,7 @@ impl Execution<'_, '_> {
                     .flat_map(|name| [(name, position.clone()), ("ansible_index_var".into(), Value::text(&name))]),
             );
             bound.extend(extended.then(|| ("ansible_loop".into(), extended_loop(&items, index, exact))));
-            self.eval.log.secret = secret;
+            self.eval.log.secret = secret || is_masked;
             for (name, value) in &bound {
                 self.eval.bind(*name, value.clone(), looping.source.span);
             }

@@ -203,9 +203,18 @@ impl Value {
     }
 }
 
-/// Equal and of one type, which `1` and `True` are not.
+/// Equal in every way that a template can tell, unlike `[1]` and `[True]`, or dicts in different orders.
 pub fn same(a: &Data, b: &Data) -> bool {
-    discriminant(a) == discriminant(b) && a == b
+    match (a, b) {
+        (Data::List(a), Data::List(b)) | (Data::Tuple(a), Data::Tuple(b)) => {
+            Arc::ptr_eq(a, b) || (a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b)))
+        }
+        (Data::Dict(a), Data::Dict(b)) => {
+            let is_same = |(a, b): ((_, _), (_, _))| same(a.0, b.0) && same(a.1, b.1);
+            Arc::ptr_eq(a, b) || (a.len() == b.len() && a.iter().zip(b.iter()).all(is_same))
+        }
+        _ => discriminant(a) == discriminant(b) && a == b,
+    }
 }
 
 impl From<Data> for Value {

@@ -80,11 +80,11 @@ impl Ledger {
         });
         let mut inputs = self.inputs;
         for (name, first) in world.caches.inputs.take() {
-            inputs.entry(name).or_insert_with(|| {
-                // The graph does not see a name that is computed.
-                let written = world.graph().reads(name);
-                Input { name, required: false, reads: if written.is_empty() { vec![first] } else { written } }
-            });
+            // The graph does not see a name that is computed.
+            let reads = Some(world.graph().reads(name)).filter(|reads| !reads.is_empty()).or(first.map(|at| vec![at]));
+            if let Some(reads) = reads {
+                inputs.entry(name).or_insert(Input { name, required: false, reads });
+            }
         }
         inputs.sort_unstable_keys();
         (

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use playproof_analyzer::report::Report;
 use playproof_graph::db::Database;
 
+use super::worker::guarded;
 use crate::run::Run;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -16,12 +17,13 @@ pub enum Effort {
 
 /// The reports, and the least effort that any of them took.
 pub fn analyze_all(db: &Database, runs: &[Run], effort: Effort) -> (Vec<Arc<Report>>, Effort) {
-    let analyze = |db: &Database, Run { invocation, .. }: &Run| match (effort == Effort::Quick)
-        .then(|| playproof_analyzer::revise(db, invocation))
-        .flatten()
-    {
-        Some(revision) => (Arc::new(revision.report), Effort::Quick),
-        None => (playproof_analyzer::record(db, invocation), Effort::Whole),
+    let analyze = |db: &Database, Run { invocation, .. }: &Run| {
+        // After a panic the whole run replaces the recording. After a cancellation it is cancelled too.
+        let revise = || guarded(|| playproof_analyzer::revise(db, invocation)).flatten();
+        match (effort == Effort::Quick).then(revise).flatten() {
+            Some(revision) => (Arc::new(revision.report), Effort::Quick),
+            None => (playproof_analyzer::record(db, invocation), Effort::Whole),
+        }
     };
     let mut done = match runs {
         [run] => vec![(0, analyze(db, run))],

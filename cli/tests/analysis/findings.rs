@@ -31,6 +31,18 @@ fn no_read_is_proven_for_being_behind_another_failure_in_its_dict() {
 }
 
 #[test]
+fn uri_succeeds_only_with_a_status_that_it_accepts() {
+    let warns = |keywords: &str| {
+        let tasks = format!(
+            "  - {{register: page, {keywords}}}\n  - {{set_fact: {{up: 1}}, when: page.status < 300}}\n  - debug: msg={{{{ up }}}}\n"
+        );
+        findings(&play(&tasks, ""), "2.16") == [(Severity::Warning, "up".to_owned())]
+    };
+    assert!(!warns("uri: {url: a}") && !warns("uri: {url: a, status_code: '200,201'}"));
+    assert!(warns("uri: {url: a, status_code: [200, 404]}") && warns("uri: {url: a}, ignore_errors: true"));
+}
+
+#[test]
 fn a_platform_counts_only_once_the_project_names_it() {
     let tasks = "  - {set_fact: {unit: a}, when: ansible_os_family == 'Debian'}\n  - debug: msg={{ unit }}\n";
     assert_eq!(findings(&play(tasks, ""), "2.16"), []);

@@ -65,13 +65,36 @@ fn a_replay_evaluates_only_what_the_edit_reaches() {
 }
 
 #[test]
+fn a_replay_tells_apart_what_python_takes_for_equal() {
+    for (old, new) in [("{a: [1], b: 2}", "{b: 2, a: [1]}"), ("[1]", "[true]")] {
+        let project = Project::new(
+            "-- site.yml --
+- hosts: all
+  tasks:
+    - set_fact: {sizes: {a: [1], b: 2}}
+    - import_tasks: use.yml
+-- use.yml --
+- debug: {msg: \"{{ {'a[1]': 0}[sizes | first ~ sizes.a] }}\"}",
+        );
+        let mut editing = Editing::new(project, "-i one, site.yml").unwrap();
+        assert_eq!(editing.whole().findings, []);
+        editing.change("site.yml", old, new);
+        assert_eq!(editing.revise().unwrap().report.findings.len(), 1, "{new}");
+    }
+}
+
+#[test]
 fn an_edit_of_the_inventory_or_a_new_file_needs_a_whole_run() {
     let mut editing = Editing::new(Project::new(SITE), "-i hosts site.yml").unwrap();
     editing.change("hosts", "b", "c");
     assert!(editing.revise().is_none());
     editing.record();
-    editing.change("roles/second/templates/motd.j2", "user", "url");
+    editing.change("roles/second/templates/motd.j2", "user", "lookup('file', 'hosts')");
     assert!(editing.revise().is_some());
+    editing.record();
+    editing.change("hosts", "c", "c user=other");
+    assert!(editing.revise().is_none());
+    editing.record();
     editing.project.db.set_text(Path::new("/project/roles/first/tasks/new.yml"), Some(String::new()));
     assert!(editing.revise().is_none());
 }

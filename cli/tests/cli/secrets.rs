@@ -76,18 +76,33 @@ fn a_name_that_is_made_from_a_secret_is_never_shown() {
     - add_host: {name: '{{ secret }}.host:22', groups: 'new,{{ secret }}_added', '{{ secret }}_own': 1}
     - group_by: {key: '{{ secret }}_by', parents: '{{ secret }}_parent'}
     - set_fact: {'{{ secret }}_fact': 1, cacheable: true}
+    - {set_fact: {named: '{{ ansible_loop_var }}'}, loop: [1], loop_control: {loop_var: '{{ secret }}_item'}}
+    - set_fact: {'{{ secret }}_by': \"{{ lookup('vars', secret, default=1) }}\"}
     - include_vars: {file: more.yml, name: '{{ secret }}_more'}
 - hosts: all
   gather_facts: false
   tasks:
     - set_fact: {own: '{{ inventory_hostname | upper }} {{ group_names }}'}
     - debug: {msg: '{{ own }} {{ hostvars[groups.new[0]].own }} {{ groups.xPLAMTED_by }}'}
-    - debug: {msg: '{{ xPLAMTED_fact }}'}
+    - debug: {msg: '{{ xPLAMTED_fact }} {{ xPLAMTED_by }} {{ {1: 1}[inventory_hostname] }}'}
+-- made.yml --
+plugin: constructed
+compose: {composed: secret}
+keyed_groups: [{key: secret, prefix: keyed}]
+-- hosts --
+web1
+-- ansible.cfg --
+[defaults]
+inventory = hosts,made.yml
+[inventory_plugins]
+use_extra_vars = true
 -- more.yml --
 a: 1",
     );
     let expressions = [
         "own",
+        "named",
+        "composed",
         "groups",
         "group_names",
         "inventory_hostname_short",
@@ -103,9 +118,9 @@ a: 1",
         "query('inventory_hostnames', 'all')",
     ];
     let explanations = expressions.map(|expression| format!("explain \"{expression}\""));
-    let others = ["analyze --show all", "limits", "graph", "graph --var own"].map(String::from);
+    let others = ["analyze --show all", "inputs", "limits", "graph", "graph --var own"].map(String::from);
     for command in explanations.iter().chain(&others) {
-        let finished = project.run(&format!("{command} -i web1, site.yml -e secret=xPLANTED --format json"));
+        let finished = project.run(&format!("{command} site.yml -e secret=xPLANTED -e xPLAMTED=1 --format json"));
         assert!(finished.status < 2 && !finished.stdout.is_empty(), "{command}: {}", finished.stderr);
         assert_no_secret(&(finished.stdout + &finished.stderr), command);
     }

@@ -14,10 +14,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Recording, cue::pairwise};
 use crate::{
     eval::is_made_by_a_task,
-    python,
     run::Evaluation,
     state::{LaneId, Part, World},
     task::{Effect, Outcome, Store},
+    value::same,
 };
 
 pub(super) struct Changes<'a> {
@@ -59,7 +59,7 @@ impl<'a> Changes<'a> {
     }
 
     /// Whether the recorded step consulted something that has changed.
-    pub fn reach(&self, step: usize) -> bool {
+    pub fn reaches(&self, step: usize) -> bool {
         self.everything || self.changed.contains(&Part::Step(step))
     }
 
@@ -158,8 +158,7 @@ fn lasting_effects(outcomes: &[Evaluation<Outcome>]) -> Vec<(LaneId, &Effect)> {
 /// A template that has only moved differs too, since logs hold the places of its reads.
 fn is_same_lazy(old: &Lazy, new: &Lazy) -> bool {
     match (&old.kind, &new.kind) {
-        // To Python, `[1] == [True]`.
-        (LazyKind::Const(old), LazyKind::Const(new)) => old == new && python::repr(old) == python::repr(new),
+        (LazyKind::Const(old), LazyKind::Const(new)) => same(old, new),
         (LazyKind::Vault(old), LazyKind::Vault(new)) => old == new,
         _ if old.span != new.span => false,
         (LazyKind::Template(old), LazyKind::Template(new)) => (&old.text, &old.offsets) == (&new.text, &new.offsets),

@@ -46,19 +46,33 @@ struct LaneCue {
 /// Makes cues, and shares what is the same from one to the next.
 #[derive(Default)]
 pub(in crate::run) struct Prompter {
-    /// The stage can differ only once one of these does.
-    counts: ([usize; 4], Option<HostId>),
+    progress: Progress,
     stage: u64,
     exported: Rc<Exported>,
 }
 
+/// The stage can differ only once this does.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Progress {
+    plays: usize,
+    first_of_batch: Option<HostId>,
+    lanes: usize,
+    roles: usize,
+    blind_spots: usize,
+}
+
 impl Prompter {
     pub(super) fn cue(&mut self, run: &Run, task: &Arc<Task>, scope: &Rc<Scope>, once: bool, active: &Active) -> Cue {
-        let (world, play) = (&run.world, run.history.plays.len());
-        let counts = [play, world.lanes.count(), world.role_paths.len(), world.blind_spots.len()];
-        let counts = (counts, world.batch.first().map(|(host, _)| *host));
-        if std::mem::replace(&mut self.counts, counts) != counts {
-            self.stage = stage(world, play);
+        let world = &run.world;
+        let progress = Progress {
+            plays: run.history.plays.len(),
+            first_of_batch: world.batch.first().map(|(host, _)| *host),
+            lanes: world.lanes.count(),
+            roles: world.role_paths.len(),
+            blind_spots: world.blind_spots.len(),
+        };
+        if std::mem::replace(&mut self.progress, progress) != progress {
+            self.stage = stage(world, progress.plays);
         }
         if !self.exported.is_current(&scope.play) {
             self.exported = Rc::new(Exported::of(&scope.play));

@@ -20,7 +20,7 @@
 mod changes;
 mod cue;
 
-use std::{cell::RefCell, ops::Range, rc::Rc, sync::Arc};
+use std::{cell::RefCell, ops::Range, path::Path, rc::Rc, sync::Arc};
 
 use playproof_graph::{DependencyGraph, Name, db::Db, fs, lazy::Vars, playbook::Task};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,7 +30,7 @@ use crate::{
     invocation::Invocation,
     logic::{Store, Sym},
     report::Report,
-    state::{Part, Scope, Traces, Trail},
+    state::{Part, Scope, Traces, Trail, World},
     task::Outcome,
 };
 use changes::Changes;
@@ -48,7 +48,6 @@ pub struct Recording {
     /// The files whose edits a replay can follow, with their lengths.
     files: FxHashMap<Name, usize>,
     vars: Vec<Arc<Vars>>,
-
     /// With stand-in hosts, it decides which names are inputs.
     graph: Option<Arc<DependencyGraph>>,
 }
@@ -109,7 +108,6 @@ impl Recording {
     pub fn replay(&self, db: &dyn Db, invocation: &Invocation, edited: &[Name]) -> Revision {
         self.store.borrow_mut().enter(|| {
             let mut run = Run::new(db, invocation);
-
             let changes = Changes::new(self, &run.world, edited);
             let replay = Replay { recording: self, changes, next: 0, evaluated: 0 };
             run.tape = Tape::Replaying(Prompter::default(), Box::new(replay));
@@ -168,7 +166,7 @@ impl Run<'_> {
     fn replay_step(&mut self, replay: &mut Replay, cue: &Cue, active: Active) -> Vec<Evaluation<Outcome>> {
         let matched = replay.advance_to(cue).map(|index| (index, &replay.recording.steps[index]));
         if let Some((index, step)) = matched
-            && !replay.changes.reach(index)
+            && !replay.changes.reaches(index)
             && step.cue.is_like(cue, &|old, new| replay.changes.is_same_layer(old, new))
         {
             let Traces { files, asked, phrases, splits } = &step.traces;
@@ -199,10 +197,13 @@ impl Run<'_> {
         let used = Vec::from_iter(world.files.borrow().iter().map(|path| fs::canonical(world.db, path)));
         let consulted = readers.keys().filter_map(|part| if let Part::File(file) = part { Some(*file) } else { None });
         let files = used.into_iter().chain(consulted).chain(vars.iter().filter_map(|vars| changes::file_of(vars)));
+        let shaping = shaping_files(world);
         Recording {
             store: RefCell::default(),
-            files: files.map(|file| (file, changes::length(world.db, file))).collect(),
-
+            files: files
+                .filter(|file| !shaping.contains(file))
+                .map(|file| (file, changes::length(world.db, file)))
+                .collect(),
             graph: world.graph.get().filter(|_| world.stand_in.is_some()).cloned(),
             steps,
             by_place,
@@ -210,6 +211,15 @@ impl Run<'_> {
             vars,
         }
     }
+}
+
+/// The configuration, the inventory and the extra variables, which a task may read as files too.
+fn shaping_files(world: &World) -> FxHashSet<Name> {
+    let World { config, inventory, extra_vars, .. } = world;
+    let vars = inventory.groups.values().map(|group| &group.vars).chain(extra_vars);
+    let vars = vars.flat_map(|vars| vars.entries.values()).map(|var| var.span.file);
+    let sources = inventory.hosts.values().filter_map(|host| host.source).map(|source| Path::new(source.as_str()));
+    sources.chain(config.file.as_deref()).map(|path| fs::canonical(world.db, path)).chain(vars).collect()
 }
 
 impl Replay<'_> {
