@@ -99,6 +99,21 @@ impl Dialect {
         !self.before(19)
     }
 
+    /// Of the handlers that listen to a topic, only one of each name runs.
+    pub fn listeners_shadow(self) -> bool {
+        !self.before(15)
+    }
+
+    /// The result of `.keys()` and its like has no index. Earlier versions may run on Python 2, and later ones make it a list.
+    pub fn has_dict_views(self) -> bool {
+        !self.before(12) && self.before(19)
+    }
+
+    /// `group_by` turns each space of its key into a dash.
+    pub fn group_by_replaces_spaces(self) -> bool {
+        self.before(21)
+    }
+
     pub fn has_current_task(self) -> bool {
         !self.before(21)
     }

@@ -10,6 +10,7 @@ use super::{Arguments, Eval, Site, apply::Pure, expr::site, memo::Dependency};
 use crate::{
     logic::{Cond, Op, Sym, Traits, Who, shapes},
     python::{self, Returns},
+    report::Rule,
     value::{Cause, Fault, Found, Map, Value, View},
 };
 
@@ -44,6 +45,12 @@ impl Eval<'_> {
         self.shielded = shielded;
         self.site = if starts_with_name(expr) { Site { span: expr.span, read: Some(whole) } } else { site(expr) };
         match (&expr.kind, key_value) {
+            (_, Some(Value::Known(Data::Int(_))))
+                if self.world.dialect.has_dict_views() && is_dict_view(base) && container.undefined().is_false() =>
+            {
+                let fault = Fault::other(Rule::UndefinedKey, expr.span, "a view of a dict has no index".into());
+                Fault { hard: false, ..fault.help("add `| list`, as in `(table.keys() | list)[0]`".to_owned()) }.into()
+            }
             (ExprKind::Attr(_, name), _) => self.attribute(&container, *name),
             (_, key) => self.subscript(&container, &key.unwrap_or(Value::NONE), computed),
         }
@@ -236,6 +243,11 @@ fn starts_with_name(expr: &Expr) -> bool {
         ExprKind::Attr(base, _) | ExprKind::Item(base, _) => starts_with_name(base),
         other => matches!(other, ExprKind::Name(_)),
     }
+}
+
+fn is_dict_view(expr: &Expr) -> bool {
+    let ExprKind::Call(callee, _) = &expr.kind else { return false };
+    matches!(callee.kind, ExprKind::Attr(_, name) if matches!(name.as_str(), "keys" | "values" | "items"))
 }
 
 /// Where a table has an entry for some platforms and not for others, the project does not support the others.

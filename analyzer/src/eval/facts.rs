@@ -27,7 +27,7 @@ impl Eval<'_> {
         }
         let gathered = match name.strip_prefix("ansible_") {
             Some(_) if facts::is_connection_variable(&name) => None,
-            Some("local") => Some(self.gathered(who, name)),
+
             Some(short) => Some(self.gathered(who, short.into())),
             None if matches!(name.as_str(), "module_setup" | "gather_subset") => Some(self.gathered(who, name)),
             None => self
@@ -59,6 +59,9 @@ impl Eval<'_> {
         let stored = prefixed.into_iter().chain(plain).find_map(|name| self.stored_fact(who, name));
         let found = match stored.unwrap_or(Found::ABSENT) {
             stored if stored.when.is_true() => stored,
+            // This one fact keeps its prefix in `ansible_facts`.
+            stored if name == "ansible_local" => stored.or(self.gathered(who, "local".into())),
+            stored if name == "local" => stored,
             stored => stored.or(plain.map_or(Found::ABSENT, |name| self.gathered(who, name))),
         };
         self.as_host_has_it(found, Some(who))

@@ -6,6 +6,7 @@ use super::{Arguments, Eval, Site, apply::Pure};
 use crate::{
     logic::{Cond, Sym, Traits, shapes},
     python::{self, Returns},
+    report::Rule,
     value::{Fault, Item, Value},
 };
 
@@ -60,6 +61,17 @@ impl Eval<'_> {
                         eval.filter(name, Arguments::of([arm.clone()]))
                     }
                 }),
+            // Unlike a dot, it never looks for a key.
+            "attr"
+                if input.is_map()
+                    && input.as_sym().is_none()
+                    && let Some(key) = arguments.get(1, "name").and_then(Value::as_str)
+                    && !python::has_method(&Data::dict([]), key) =>
+            {
+                let fault =
+                    Fault::other(Rule::UndefinedKey, self.site.span, "`attr` does not read the keys of a dict".into());
+                Fault { hard: false, ..fault.help("write `table[key]`".to_owned()) }.into()
+            }
             "type_debug" if !input.is_concrete() => Sym::unique(None, &shapes::STR, Traits::OPAQUE).into(),
             "json_query" | "community.general.json_query"
                 if !self.world.dialect.strict() && arguments.traits().has(Traits::UNDEFINED) =>
@@ -209,7 +221,7 @@ impl Eval<'_> {
         })
     }
 
-    fn each_item(&mut self, list: &Value, mut work: impl FnMut(&mut Self, &Item) -> Item) -> Vec<Item> {
+    pub(super) fn each_item(&mut self, list: &Value, mut work: impl FnMut(&mut Self, &Item) -> Item) -> Vec<Item> {
         let (site, mut results) = (self.site, Vec::new());
         // Jinja does not iterate what is false, such as `none`.
         let items = if list.as_known().is_none_or(Data::truthy) { self.items(list) } else { Vec::new() };

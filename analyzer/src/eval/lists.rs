@@ -55,6 +55,10 @@ impl Eval<'_> {
         Some(match (name, shape) {
             ("bool", Some(Shape::Bool)) | ("int", Some(Shape::Int)) | ("string", Some(Shape::Str)) => input.clone(),
             ("list" | "sort" | "unique" | "reverse", Some(Shape::List { .. })) => input.clone(),
+            // From 2.19 it trips over an undefined item, even one that is never used.
+            ("list", _) if self.world.dialect.strict() => {
+                Value::list(self.each_item(input, |eval, item| item.with(eval.consume(item.value.clone()))))
+            }
             ("list", _) => Value::list(self.items(input)),
             ("length" | "count", _) => match input {
                 Value::View(view) => self.spread(*view).length(),

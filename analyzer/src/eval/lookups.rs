@@ -12,7 +12,7 @@ use crate::{
     logic::{Cond, Op, Sym, Traits, shapes},
     python::{self, Returns},
     state::Part,
-    value::{Cause, Item, Value},
+    value::{Cause, Item, Raised, Value},
 };
 
 impl Eval<'_> {
@@ -22,10 +22,18 @@ impl Eval<'_> {
         let lenient = arguments.named("errors").is_some_and(|errors| errors.as_str() != Some("strict"));
         arguments.named.retain(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
         self.passing_undefined(arguments, |eval, arguments| {
-            let results = if lenient {
-                eval.forgiving(|eval| eval.lookup(name, arguments, "files")).0
-            } else {
-                eval.lookup(name, arguments, "files")
+            let results = match name.as_str() {
+                _ if !lenient => eval.lookup(name, arguments, "files"),
+                // An undefined variable is not one of the errors that can be ignored.
+                "vars" | "template" => {
+                    let mark = eval.log.raised.len();
+                    let results = eval.lookup(name, arguments, "files");
+                    let is_other =
+                        |raised: &mut Raised| matches!(raised.fault.cause, Cause::Other { .. } | Cause::Platform);
+                    eval.log.raised.extract_if(mark.., is_other).for_each(drop);
+                    results
+                }
+                _ => eval.forgiving(|eval| eval.lookup(name, arguments, "files")).0,
             };
             if wants_list { results } else { eval.each_arm(&results, Self::unlisted) }
         })

@@ -1,6 +1,6 @@
 //! Handlers: which are notified, and when they run.
 
-use std::{rc::Rc, sync::Arc};
+use std::{cmp::Reverse, rc::Rc, sync::Arc};
 
 use playproof_graph::{
     Name,
@@ -8,10 +8,12 @@ use playproof_graph::{
     playbook::{Step, Task},
 };
 
+use rustc_hash::FxHashMap;
+
 use super::{Active, Run};
 use crate::{
     logic::Cond,
-    state::{LaneId, Scope},
+    state::{LaneId, Scope, Slot},
     value::Value,
 };
 
@@ -24,6 +26,10 @@ pub(super) struct Handler {
     scope: Rc<Scope>,
     name: Option<Name>,
     topics: Vec<Name>,
+    /// Counts the lists of handlers, in the order of their loading.
+    list: usize,
+    /// The loop variables of the includes that loaded it, in each lane that was inside them.
+    items: Rc<[(LaneId, Vec<(Name, Slot)>)]>,
 }
 
 impl Run<'_> {
@@ -35,6 +41,9 @@ impl Run<'_> {
         for node in self.compile(steps, &Rc::new(Scope { in_handler: true, rescued: false, ..scope.clone() })) {
             node.each_task(&mut |task, scope| found.push((task.clone(), scope.clone())));
         }
+        let list = self.handlers.iter().map(|handler| handler.list + 1).max().unwrap_or(0);
+        let inside = self.world.lanes.iter().filter(|lane| !lane.items.is_empty());
+        let items: Rc<[_]> = inside.map(|lane| (lane.id, lane.items.clone())).collect();
         for (task, scope) in found {
             let mut text = |written: &Lazy| {
                 let value = written.as_const().cloned().or_else(|| {
@@ -44,7 +53,7 @@ impl Run<'_> {
             };
             let (name, topics) =
                 (task.keywords.name.as_ref().and_then(&mut text), task.listen.iter().filter_map(&mut text).collect());
-            let handler = Handler { task, scope, name, topics };
+            let handler = Handler { task, scope, name, topics, list, items: items.clone() };
             // A role that is applied again brings the same handlers again.
             match self.handlers.iter_mut().find(|other| Arc::ptr_eq(&other.task, &handler.task) && other.name == name) {
                 Some(other) => *other = handler,
@@ -57,8 +66,10 @@ impl Run<'_> {
         let is =
             |name: &str| wanted.as_sym().map_or((wanted.as_str() == Some(name)).into(), |sym| sym.equals(&name.into()));
         let mut unclaimed = Cond::TRUE;
-        // Of several handlers with one name the last is used, but every listener is.
-        for (index, handler) in self.handlers.iter().enumerate().rev() {
+        // A name means the first handler that has it, in the last list that has one.
+        let (mut handlers, mut listening) = (Vec::from_iter(self.handlers.iter().enumerate()), FxHashMap::default());
+        handlers.sort_by_key(|(_, handler)| Reverse(handler.list));
+        for (index, handler) in handlers {
             let in_role = |name: Name| {
                 handler
                     .scope
@@ -73,7 +84,12 @@ impl Run<'_> {
                 .is_some_and(|wanted| handler.name.into_iter().flat_map(in_role).any(|name| name == wanted));
             let named = unclaimed & (handler.name.map_or(Cond::FALSE, |name| is(&name)) | qualified.into());
             unclaimed &= !named;
-            let notified = when & (named | Cond::any(handler.topics.iter().map(|topic| is(topic))));
+            let mut listens = Cond::any(handler.topics.iter().map(|topic| is(topic)));
+            if let Some(name) = handler.name.filter(|_| !listens.is_false() && self.world.dialect.listeners_shadow()) {
+                let earlier = listening.entry(name).or_insert(Cond::FALSE);
+                (listens, *earlier) = (listens & !*earlier, listens | *earlier);
+            }
+            let notified = when & (named | listens);
             if !notified.is_false() {
                 *self.world.lanes[lane].notified.entry(index).or_insert(Cond::FALSE) |= notified;
             }
@@ -96,8 +112,14 @@ impl Run<'_> {
                     let waiting = self.world.lanes[*lane].notified.entry(found).or_insert(Cond::FALSE);
                     (*reach, *waiting) = (*reach & *waiting, *waiting & !*reach);
                 }
-                let Handler { task, scope, .. } = self.handlers[found].clone();
-                self.task(&task, &scope, &notified);
+                let Handler { task, scope, items, .. } = self.handlers[found].clone();
+                let own = |&(lane, _): &(LaneId, Cond)| {
+                    let own = items.iter().find(|(inside, _)| self.world.lanes.descends(lane, *inside));
+                    Some((lane, own.or(items.first())?.1.clone()))
+                };
+                self.with_items(&Vec::from_iter(notified.iter().filter_map(own)), |run| {
+                    run.task(&task, &scope, &notified)
+                });
             }
             if index == 0 {
                 return;

@@ -65,6 +65,9 @@ impl Run<'_> {
             excluded: sorted(&excluded),
             step: self.world.step,
         });
+        // Only the batches follow `order`.
+        self.world.play_hosts = hosts.clone();
+        self.world.host_lists.get_mut().retain(|list, _| *list == "groups");
         let order = play.order.as_ref().and_then(|order| self.hostless(scope, None, |eval| eval.lazy(order)));
         let order = order.as_ref().and_then(Value::as_str).unwrap_or("inventory");
         if order != "inventory" || play.serial.is_some() {

@@ -3,6 +3,7 @@
 //! Every host of a batch finishes a task before any starts the next, as with the `linear` strategy. Control flow
 //! carries a list of lanes, each with the condition under which its hosts are there.
 
+mod arguments;
 mod compile;
 mod constructed;
 mod effects;

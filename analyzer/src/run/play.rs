@@ -297,8 +297,7 @@ impl Run<'_> {
         for (host, lane) in lanes {
             place[host].into_iter().for_each(|(index, when)| active[index].push((lane, when)));
         }
-        self.world.play_hosts = hosts;
-        self.world.host_lists.get_mut().retain(|list, _| *list == "groups");
+
         batches.into_iter().zip(active).collect()
     }
 }

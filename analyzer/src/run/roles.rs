@@ -11,16 +11,13 @@ use playproof_graph::{
 };
 
 use super::{
-    Active, Run,
+    Run,
     compile::{MOST_NESTING, Node},
 };
 use crate::{
-    logic::Cond,
     report::{Finding, Rule, Severity},
     state::{BlindSpot, FrameKind, MISSING_ROLE, RoleKey, RoleRun, Scope},
     task::RoleInclude,
-    value::{Cause, Fault},
-    verdict::Context,
 };
 
 /// A role with its dependencies, as found on disk.
@@ -91,60 +88,12 @@ impl Run<'_> {
             span: task.span,
             key,
             params: None,
-            allow_duplicates: include.allow_duplicates,
+            // Each item of a loop makes an application of its own.
+            allow_duplicates: include.allow_duplicates || task.looping.is_some(),
             validate: include.validate,
             included: true,
         };
         self.apply_role(&loaded, &application, scope, nodes);
-    }
-
-    /// Ansible checks the required options of `argument_specs` before the role's first task.
-    pub(super) fn validate_arguments(&mut self, role: &RoleRun, scope: &Scope, entry: Span, active: &Active) {
-        let required: Vec<_> =
-            role.role.options.iter().filter(|option| option.required && !option.has_default).collect();
-        if required.is_empty()
-            || !self.world.dialect.validates_role_arguments()
-            || !self.started
-            || !self.selects(&scope.tags, &["always".into()])
-        {
-            return;
-        }
-        let evaluations = self.evaluate(self.current(active), scope, None, |eval| {
-            let inherited = scope.frames.iter().filter(|frame| frame.inherited).flat_map(|frame| &frame.keywords.when);
-            let when = eval.forgiving(|eval| eval.conditionals(inherited)).0;
-            eval.path &= when;
-            for option in &required {
-                let found = eval.forgiving(|eval| eval.find_variable(option.name)).0;
-                let message = format!("the role `{}` requires `{}`", role.location.name, option.name);
-                let fault =
-                    Fault::other(Rule::MissingArgument, if entry.in_file() { entry } else { option.span }, message)
-                        .about(option.name);
-                eval.raise(
-                    !found.when,
-                    Fault {
-                        doubt: found.doubt,
-                        ..fault.help(format!(
-                            "pass `{}` to the role, or give it a default in defaults/main.yml",
-                            option.name
-                        ))
-                    },
-                );
-            }
-            eval.path
-        });
-        for evaluation in &evaluations {
-            self.judge(evaluation, Context { scope, task: None, ran: evaluation.result, ignored: Cond::FALSE });
-        }
-        // The role's own reads of an argument that is surely missing would only say the same again.
-        for raised in
-            evaluations.iter().flat_map(|evaluation| &evaluation.log.raised).filter(|raised| raised.missing.is_true())
-        {
-            if let Cause::Other { rule: Rule::MissingArgument, variable, .. } = &raised.fault.cause {
-                let reason = "it is a required argument that is missing";
-                self.world.add_blind_spot(BlindSpot { span: entry, reason, prefix: variable.clone(), any_name: false });
-            }
-        }
-        self.ledger.narrow();
     }
 
     /// A role or a collection that is not installed is named once, and blinds only the names that may be its own.

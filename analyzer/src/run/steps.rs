@@ -79,21 +79,27 @@ impl Run<'_> {
             if active.is_empty() || self.fuel == 0 || self.recurses_too_deeply(task, &what, &active) {
                 continue;
             }
-            for wish in &wishes {
-                for leaf in self.world.lanes.leaves(wish.lane) {
-                    let lane = &mut self.world.lanes[leaf];
-                    let adopt = |slot: &Slot| if let [only] = *lane.hosts { slot.localize(only) } else { slot.clone() };
-                    let items: Vec<_> = wish.items.iter().map(|(name, slot)| (*name, adopt(slot))).collect();
-                    items.iter().for_each(|(name, _)| lane.answers.get_mut().forget(*name));
-                    lane.items.extend(items);
+            let items = Vec::from_iter(wishes.into_iter().map(|wish| (wish.lane, wish.items)));
+            self.with_items(&items, |run| run.include(task, scope, what, active));
+        }
+    }
+
+    /// Runs `work` with these loop variables in each lane.
+    pub(super) fn with_items(&mut self, items: &[(LaneId, Vec<(Name, Slot)>)], work: impl FnOnce(&mut Self)) {
+        for (lane, items) in items {
+            for leaf in self.world.lanes.leaves(*lane) {
+                let lane = &mut self.world.lanes[leaf];
+                for (name, slot) in items {
+                    lane.answers.get_mut().forget(*name);
+                    lane.items.push((*name, if let [only] = *lane.hosts { slot.localize(only) } else { slot.clone() }));
                 }
             }
-            self.include(task, scope, what, active);
-            for wish in &wishes {
-                for leaf in self.world.lanes.leaves(wish.lane) {
-                    let Lane { items, answers, .. } = &mut self.world.lanes[leaf];
-                    items.drain(items.len() - wish.items.len()..).for_each(|(name, _)| answers.get_mut().forget(name));
-                }
+        }
+        work(self);
+        for (lane, added) in items {
+            for leaf in self.world.lanes.leaves(*lane) {
+                let Lane { items, answers, .. } = &mut self.world.lanes[leaf];
+                items.drain(items.len() - added.len()..).for_each(|(name, _)| answers.get_mut().forget(name));
             }
         }
     }

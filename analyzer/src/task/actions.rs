@@ -257,11 +257,12 @@ impl Execution<'_, '_> {
             .filter_map(|parent| self.eval.settle(&parent.value).as_str().map(|name| name.replace(' ', "-").into()))
             .collect();
         parents.iter().for_each(|parent| self.mask(Some(parent)));
+        let space = if self.eval.world.dialect.group_by_replaces_spaces() { "-" } else { " " };
         for (when, name) in arguments.named("key").cloned().unwrap_or_else(Value::opaque).arms().iter() {
             let name = self.eval.settle(name);
             let name = name
                 .as_known()
-                .map_or(name.clone(), |name| Value::text(&crate::python::to_str(name).replace(' ', "-")));
+                .map_or(name.clone(), |name| Value::text(&crate::python::to_str(name).replace(' ', space)));
             self.mask(name.as_str());
             self.effects.push(Effect::GroupBy { when: self.eval.path & *when, name, parents: parents.clone() });
         }

@@ -55,6 +55,10 @@ impl Execution<'_, '_> {
                 }
             }
         }
+        // Until 2.19 every task templates the defaults of every module.
+        for keywords in scope.inherited(own).filter(|_| !dialect.strict()) {
+            self.check(keywords.module_defaults.as_ref());
+        }
         self.check(scope.keyword(own, |keywords| &keywords.no_log));
         self.check(scope.keyword(own, |keywords| &keywords.ignore_errors));
         self.check(scope.keyword(own, |keywords| &keywords.ignore_unreachable));

@@ -39,6 +39,7 @@ impl Execution<'_, '_> {
         let is_masked = matches!(self.effects.last(), Some(Effect::Mask(_)));
 
         let extended = !self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE).is_false();
+        let lists_all = self.eval.switch(looping.extended_allitems.as_ref()).unwrap_or(Cond::TRUE);
         let exact = items.iter().all(Item::is_certain);
         let (mut any_secret, mut conditional, mut others) = (secret, 0, [None, None]);
         let (mut results, mut stopped, mut all_skipped) = (Vec::new(), unusable, Cond::TRUE);
@@ -63,7 +64,7 @@ impl Execution<'_, '_> {
                     .into_iter()
                     .flat_map(|name| [(name, position.clone()), ("ansible_index_var".into(), Value::text(&name))]),
             );
-            bound.extend(extended.then(|| ("ansible_loop".into(), extended_loop(&items, index, exact))));
+            bound.extend(extended.then(|| ("ansible_loop".into(), extended_loop(&items, index, exact, lists_all))));
             self.eval.log.secret = secret || is_masked;
             for (name, value) in &bound {
                 self.eval.bind(*name, value.clone(), looping.source.span);
@@ -255,7 +256,7 @@ fn with_entries(result: &Value, entries: &[(Name, Value)]) -> Value {
 }
 
 /// `ansible_loop`.
-fn extended_loop(items: &[Item], index: usize, exact: bool) -> Value {
+fn extended_loop(items: &[Item], index: usize, exact: bool, lists_all: Cond) -> Value {
     let mut map = Map::default();
     let (at, length) = (index as i64, items.len() as i64);
     for (name, number) in [
@@ -277,6 +278,10 @@ fn extended_loop(items: &[Item], index: usize, exact: bool) -> Value {
         map.set(edge, !exists);
         map.set_when(name, exists, neighbour.filter(|_| exact).map_or_else(Value::opaque, |item| item.value.clone()));
     }
-    map.set("allitems", if items.len() <= 256 { Value::list(items.iter().cloned()) } else { Value::opaque() });
+    map.set_when(
+        "allitems",
+        lists_all,
+        if items.len() <= 256 { Value::list(items.iter().cloned()) } else { Value::opaque() },
+    );
     map.finish()
 }

@@ -93,7 +93,7 @@ impl Snippets<'_> {
         if let Some(looping) = &task.looping {
             self.value(&looping.source, Edge::Reads);
             let control = [&looping.loop_var, &looping.index_var, &looping.label, &looping.extended, &looping.pause];
-            self.values(control.into_iter().flatten());
+            self.values(control.into_iter().chain([&looping.extended_allitems]).flatten());
             self.conditionals(&looping.break_when, Edge::Reads);
         }
     }

@@ -176,6 +176,7 @@ pub struct Loop {
     pub index_var: Option<Lazy>,
     pub label: Option<Lazy>,
     pub extended: Option<Lazy>,
+    pub extended_allitems: Option<Lazy>,
     pub pause: Option<Lazy>,
     pub break_when: Vec<Conditional>,
 }
@@ -263,5 +264,8 @@ pub struct RoleOption {
     pub span: Span,
     pub required: bool,
     pub has_default: bool,
-    pub type_name: Option<Name>,
+    /// All that is written about it.
+    pub spec: Lazy,
+    /// Its keys, or those of each of its items.
+    pub options: Vec<RoleOption>,
 }

@@ -70,7 +70,11 @@ fn play(node: &Node, problems: &mut Vec<Problem>) -> Result<Play, Problem> {
                 let files = value.listed().iter().filter(|entry| entry.truthy());
                 play.vars_files = files.map(|entry| entry.listed().iter().map(Node::to_lazy).collect()).collect();
             }
-            "vars_prompt" => play.vars_prompt = value.listed().iter().flat_map(prompted).collect(),
+            "vars_prompt" => {
+                play.vars_prompt = value.listed().iter().flat_map(prompted).collect();
+                let prompts = value.to_lazy();
+                play.settings.extend(prompts.as_const().is_none().then(|| (key.into(), prompts)));
+            }
             "pre_tasks" => play.pre_tasks = steps(value, problems),
             "roles" => play.roles = role::entries(value, problems),
             "tasks" => play.tasks = steps(value, problems),

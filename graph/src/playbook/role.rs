@@ -36,17 +36,22 @@ pub(crate) fn add_meta(role: &mut Role, meta: &Node) {
 
 /// The options of one entry point, from a document with the key `argument_specs`.
 pub(crate) fn options(document: &Node, entry_point: &str) -> Vec<RoleOption> {
-    let options = document.get("argument_specs").and_then(|specs| specs.get(entry_point)?.get("options")?.as_map());
+    document.get("argument_specs").and_then(|specs| specs.get(entry_point)).map(options_in).unwrap_or_default()
+}
+
+fn options_in(spec: &Node) -> Vec<RoleOption> {
     let option = |(key, spec): &(Node, Node)| {
         Some(RoleOption {
             name: Name::from(key.as_str()?),
             span: key.span,
-            required: spec.get("required").is_some_and(is_true),
+            // Any of its other names would do.
+            required: spec.get("required").is_some_and(is_true) && spec.get("aliases").is_none(),
             has_default: spec.get("default").is_some_and(|default| !default.is_null()),
-            type_name: spec.get("type").and_then(Node::as_str).map(Name::from),
+            spec: spec.to_lazy(),
+            options: options_in(spec),
         })
     };
-    options.unwrap_or_default().iter().filter_map(option).collect()
+    spec.get("options").and_then(Node::as_map).unwrap_or_default().iter().filter_map(option).collect()
 }
 
 fn entry(node: &Node, problems: &mut Vec<Problem>) -> Option<RoleEntry> {

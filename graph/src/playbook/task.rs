@@ -111,6 +111,7 @@ fn looping(lookup: Option<Name>, source: &Node, control: Option<&Node>) -> Loop 
         index_var: setting("index_var").and_then(optional),
         label: setting("label").and_then(optional),
         extended: setting("extended").and_then(optional),
+        extended_allitems: setting("extended_allitems").and_then(optional),
         pause: setting("pause").and_then(optional),
         break_when: setting("break_when").map(conditionals).unwrap_or_default(),
     }
