@@ -51,7 +51,7 @@ impl Dialect {
 
     /// The result of a loop has `skipped` even when it is false.
     pub fn loops_report_skipped(self) -> bool {
-        !self.before(11)
+        !self.before(11) && self.before(21)
     }
 
     /// `meta` tasks are selected by tags, like any other.
@@ -99,6 +99,11 @@ impl Dialect {
         !self.before(19)
     }
 
+    /// Under `any_errors_fatal`, every host goes to the `rescue` when one fails.
+    pub fn rescues_every_host(self) -> bool {
+        !self.before(17)
+    }
+
     /// Of the handlers that listen to a topic, only one of each name runs.
     pub fn listeners_shadow(self) -> bool {
         !self.before(15)
@@ -114,6 +119,12 @@ impl Dialect {
         self.before(21)
     }
 
+    /// The result of a skipped task has `failed`.
+    pub fn skips_report_failed(self) -> bool {
+        !self.before(21)
+    }
+
+    /// A task has `_task`, and sees what it returns as it will be stored: in `ansible_facts`, and on its delegate.
     pub fn has_current_task(self) -> bool {
         !self.before(21)
     }

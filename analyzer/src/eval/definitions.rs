@@ -42,6 +42,8 @@ pub struct Definition {
     pub span: Span,
     pub secret: bool,
     pub source: Source,
+    /// `include_vars` was asked to merge it into the value that the name had.
+    pub merges: bool,
 }
 
 pub enum Source {
@@ -138,7 +140,8 @@ impl Eval<'_> {
         out.bound(Level::LoopVar, &self.items)?;
         out.found(Level::Magic, self.magic(name))?;
         self.collect_extra(out)?;
-        out.slots(Level::SetFact, &self.pending)?;
+        out.slots(Level::SetFact, &self.returned.set)?;
+        out.guarded(Level::IncludeVars, &self.returned.vars)?;
         out.bound(Level::IncludeParam, &lane.items)?;
         let own = self
             .task
@@ -146,13 +149,16 @@ impl Eval<'_> {
         let blocks = scope
             .frames
             .iter()
-            .filter(|frame| frame.kind != FrameKind::Play)
+            .filter(|frame| !matches!(frame.kind, FrameKind::Play | FrameKind::RoleEntry))
             .map(|frame| (&frame.keywords.vars, frame.kind == FrameKind::Include));
         let enclosing = blocks.chain(own);
         out.layers(Level::IncludeParam, enclosing.clone().filter(|(_, params)| *params).map(|(vars, _)| vars))?;
         out.layers(Level::RoleParam, role.iter().flat_map(|role| &role.params))?;
         self.collect_set(lane, out)?;
-        out.layers(Level::TaskVar, enclosing.filter(|(_, params)| !params).map(|(vars, _)| vars))?;
+        // Ansible drops these two from the vars of tasks and blocks.
+        if !matches!(name.as_str(), "tags" | "when") {
+            out.layers(Level::TaskVar, enclosing.filter(|(_, params)| !params).map(|(vars, _)| vars))?;
+        }
         out.layers(Level::RoleVar, role.iter().flat_map(|role| &role.vars))?;
         out.layers(Level::RoleVar, scope.play.role_vars.borrow_mut().holders(name).iter())?;
         out.guarded(Level::VarsFile, &lane.vars_files)?;
@@ -186,7 +192,9 @@ impl Eval<'_> {
     fn collect_set(&self, lane: &Lane, out: &mut Collector) -> ControlFlow<()> {
         lane.set.0.get(&out.name).into_iter().flatten().rev().try_for_each(|slot| out.slot(Level::SetFact, slot))?;
         let mut included = lane.included.get(&out.name).into_iter().flatten().rev();
-        included.try_for_each(|(when, var)| out.var(Level::IncludeVars, *when, var))
+        included.try_for_each(|included| {
+            out.add(Definition { merges: included.merges, ..written(Level::IncludeVars, included.when, &included.var) })
+        })
     }
 
     fn collect_inventory(&self, lane: &Lane, who: Who, out: &mut Collector) -> ControlFlow<()> {
@@ -195,8 +203,11 @@ impl Eval<'_> {
             (Who::Me, None) => return ControlFlow::Continue(()),
         };
         out.found(Level::Fact, self.injected_fact(who, out.name))?;
-        out.slots(Level::HostVar, &lane.added)?;
         for (layer, vars) in self.world.host_vars[host].iter().enumerate().rev() {
+            // `add_host` is laid over the inventory's own variables, below the files.
+            if layer == 0 {
+                out.slots(Level::HostVar, &lane.added)?;
+            }
             match vars.entries.get(&out.name) {
                 Some(var) if who == Who::Me && matches!(var.value.kind, LazyKind::Const(_)) => {
                     let value = self.host_var_column(out.name, layer);
@@ -231,31 +242,37 @@ impl Eval<'_> {
     }
 }
 
+fn written(level: Level, when: Cond, var: &Var) -> Definition {
+    let source = Source::Written(var.value.clone());
+    Definition { level, when, span: var.span, secret: var.secret, source, merges: false }
+}
+
 impl Collector {
     fn add(&mut self, definition: Definition) -> ControlFlow<()> {
-        let settled = !self.all && self.reach.implies(definition.when);
+        let settled = !self.all && !definition.merges && self.reach.implies(definition.when);
         self.found.push(definition);
         if settled { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn var(&mut self, level: Level, when: Cond, var: &Var) -> ControlFlow<()> {
-        self.add(Definition {
-            level,
-            when,
-            span: var.span,
-            secret: var.secret,
-            source: Source::Written(var.value.clone()),
-        })
+        self.add(written(level, when, var))
     }
 
     fn slot(&mut self, level: Level, slot: &Slot) -> ControlFlow<()> {
         let source = Source::Stored(slot.value.clone(), None);
-        self.add(Definition { level, when: slot.when, span: slot.span, secret: slot.secret, source })
+        self.add(Definition { level, when: slot.when, span: slot.span, secret: slot.secret, source, merges: false })
     }
 
     fn found(&mut self, level: Level, found: Option<Found>) -> ControlFlow<()> {
         let Some(Found { when, value, doubt }) = found else { return ControlFlow::Continue(()) };
-        self.add(Definition { level, when, span: Span::default(), secret: false, source: Source::Stored(value, doubt) })
+        self.add(Definition {
+            level,
+            when,
+            span: Span::default(),
+            secret: false,
+            source: Source::Stored(value, doubt),
+            merges: false,
+        })
     }
 
     fn slots(&mut self, level: Level, slots: &Slots) -> ControlFlow<()> {

@@ -28,14 +28,14 @@ impl Eval<'_> {
         let gathered = match name.strip_prefix("ansible_") {
             Some(_) if facts::is_connection_variable(&name) => None,
 
-            Some(short) => Some(self.gathered(who, short.into())),
-            None if matches!(name.as_str(), "module_setup" | "gather_subset") => Some(self.gathered(who, name)),
+            Some(short) => Some(self.gathered(who, short.into(), false)),
+            None if matches!(name.as_str(), "module_setup" | "gather_subset") => Some(self.gathered(who, name, false)),
             None => self
                 .recorded(who)
                 .and_then(|facts| facts.get(&name))
                 .map(|value| Found { when: self.cache_warm(who), ..Found::certain(value.clone()) }),
         };
-        match (self.stored_fact(who, name), gathered) {
+        match (self.stored_fact(who, name, false), gathered) {
             (Some(stored), Some(gathered)) => Some(stored.or(gathered)),
             (stored, gathered) => stored.or(gathered).filter(|found| !found.when.is_false()),
         }
@@ -53,16 +53,16 @@ impl Eval<'_> {
 
     pub(super) fn fact(&mut self, who: Who, name: Name) -> Found {
         self.consult(Part::Facts);
-        let has_stored = !self.lane_of(who).facts.0.is_empty();
+        let has_stored = !self.lane_of(who).facts.0.is_empty() || !self.returned.facts.0.is_empty();
         let prefixed = has_stored.then(|| Name::from_existing(&format!("ansible_{name}"))).flatten();
         let plain = (!name.starts_with("ansible_") || name == "ansible_local").then_some(name);
-        let stored = prefixed.into_iter().chain(plain).find_map(|name| self.stored_fact(who, name));
+        let stored = prefixed.into_iter().chain(plain).find_map(|name| self.stored_fact(who, name, true));
         let found = match stored.unwrap_or(Found::ABSENT) {
             stored if stored.when.is_true() => stored,
             // This one fact keeps its prefix in `ansible_facts`.
-            stored if name == "ansible_local" => stored.or(self.gathered(who, "local".into())),
+            stored if name == "ansible_local" => stored.or(self.gathered(who, "local".into(), true)),
             stored if name == "local" => stored,
-            stored => stored.or(plain.map_or(Found::ABSENT, |name| self.gathered(who, name))),
+            stored => stored.or(plain.map_or(Found::ABSENT, |name| self.gathered(who, name, true))),
         };
         self.as_host_has_it(found, Some(who))
     }
@@ -78,20 +78,23 @@ impl Eval<'_> {
         Sym::named(Some(who), "ansible_facts".into(), &shapes::MAP, Traits::OPAQUE).into()
     }
 
-    fn stored_fact(&self, who: Who, name: Name) -> Option<Found> {
-        let slot = self.lane_of(who).facts.0.get(&name)?;
+    fn stored_fact(&self, who: Who, name: Name, namespaced: bool) -> Option<Found> {
+        let returned = self.returned_to(who, namespaced).and_then(|returned| returned.facts.0.get(&name));
+        let slot = returned.or_else(|| self.lane_of(who).facts.0.get(&name))?;
         Some(Found { when: slot.when, value: slot.value.clone(), doubt: None })
     }
 
     /// What `setup`, or the cache, gives under a name without its prefix.
-    fn gathered(&self, who: Who, name: Name) -> Found {
+    fn gathered(&self, who: Who, name: Name, namespaced: bool) -> Found {
         let (lane, ansible) = (self.lane_of(who), self.world.dialect.ansible);
         let recorded = self.recorded(who);
         let collected = |collector: Collectors| {
             let kept = |filter: &[glob::Pattern]| filter.is_empty() || filter_keeps(filter, &name);
+            let returned = self.returned_to(who, namespaced).into_iter().flat_map(|returned| &returned.gathered);
             let gatherings = lane
                 .gathered
                 .iter()
+                .chain(returned)
                 .filter(|gathering| gathering.collectors.intersects(collector) && kept(&gathering.filter));
             gatherings
                 .map(|gathering| gathering.when)

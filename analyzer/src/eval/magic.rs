@@ -17,6 +17,8 @@ impl Eval<'_> {
     pub(super) fn magic(&self, name: Name) -> Option<Found> {
         let (world, invocation) = (self.world, self.world.invocation);
         let value = match name.as_str() {
+            // From 2.19, what is read through `hostvars` is templated without it.
+            "hostvars" if self.viewpoint.is_some() && world.dialect.strict() => return None,
             "hostvars" => Value::View(View::Hosts),
             "groups" => world.groups(),
             "omit" => Value::text(OMIT),

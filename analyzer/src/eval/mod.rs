@@ -31,6 +31,7 @@ mod magic;
 mod memo;
 mod output;
 mod plugins;
+mod returned;
 mod statements;
 mod variables;
 
@@ -51,7 +52,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     logic::{Cond, Traits, Who},
-    state::{Lane, Part, Scope, Slot, Slots, World},
+    state::{Lane, Part, Scope, Slot, World},
     value::{Cause, Fault, Item, Raised, Value},
 };
 
@@ -79,8 +80,7 @@ pub struct Eval<'a> {
     wanted: Wanted,
     /// Loop variables, and the task's own register.
     items: Vec<(Name, Slot)>,
-    /// What earlier items of this task's loop have set.
-    pending: Slots,
+    returned: returned::Returned,
     /// Variables are looked up as `hostvars` has them for this host.
     viewpoint: Option<Who>,
     /// The answers for `hostvars`. The lane keeps the task's own.
@@ -143,7 +143,7 @@ impl<'a> Eval<'a> {
             in_template_file: false,
             wanted: Wanted::Text,
             items: Vec::new(),
-            pending: Slots::default(),
+            returned: Default::default(),
             viewpoint: None,
             host_answers: FxHashMap::default(),
             resolving: Vec::new(),
@@ -339,16 +339,6 @@ impl<'a> Eval<'a> {
         self.items.retain(|(other, _)| *other != name);
         self.items.push((name, Slot { when: Cond::TRUE, value, secret: self.log.secret, span }));
         self.lane.answers.borrow_mut().forget(name);
-    }
-
-    /// Shows what one item has set to the items after it.
-    pub fn set_pending(&mut self, name: Name, slot: Slot) {
-        self.pending.write(name, slot);
-        self.lane.answers.borrow_mut().forget(name);
-    }
-
-    pub fn take_pending(&mut self) -> Slots {
-        std::mem::take(&mut self.pending)
     }
 
     pub fn bound(&self) -> &[(Name, Slot)] {

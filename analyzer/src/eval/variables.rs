@@ -136,7 +136,8 @@ impl Eval<'_> {
         if self.items.iter().any(|(bound, _)| *bound == name) {
             return None;
         }
-        let winner = self.definitions(name, false).into_iter().next().filter(|_| !self.world.config.merge_hashes)?;
+        let winner = self.definitions(name, false).into_iter().next();
+        let winner = winner.filter(|winner| !winner.merges && !self.world.config.merge_hashes)?;
         match winner.source {
             Source::Written(lazy) if winner.when.is_true() && lazy.span.in_file() && !winner.secret => {
                 matches!(lazy.kind, LazyKind::List(_) | LazyKind::Map(_)).then_some(lazy)
@@ -207,6 +208,11 @@ impl Eval<'_> {
             self.world.caches.asked.borrow_mut().insert(name);
         }
         let mut answer = Answer { found: Found::ABSENT, secret: false, sources: Vec::new() };
+        if self.returned.may_define(name) {
+            self.fleeting();
+        }
+        // Whether the definitions so far take in the keys of those below them.
+        let mut takes_keys = false;
         for definition in self.definitions(name, merging) {
             let (value, doubt) = match &definition.source {
                 Source::Stored(value, doubt) => (value.clone(), *doubt),
@@ -216,13 +222,20 @@ impl Eval<'_> {
                 Found { when: definition.when, value, doubt },
                 self.viewpoint.or(Some(self.lane.who())),
             );
-            if !found.when.is_true() || definition.level == Level::LoopVar || self.pending.0.contains_key(&name) {
+            if !found.when.is_true() || definition.level == Level::LoopVar {
                 self.fleeting();
             }
             if self.reach.implies(found.when) {
                 found.when = Cond::TRUE;
             }
-            let merges = merging && answer.found.value.is_map();
+            // Merging comes before templating, so a dict that a template gives is not merged.
+            let is_template =
+                matches!(&definition.source, Source::Written(lazy) if matches!(lazy.kind, LazyKind::Template(_)));
+            let merges = takes_keys && !is_template && answer.found.value.is_map();
+            if self.reach.meets(found.when) {
+                let is_seen = merges || !answer.found.when.is_true();
+                takes_keys = is_seen && !is_template && (merging || definition.merges);
+            }
             let wins = if merges { found.when } else { found.when & !answer.found.when };
             if !self.reach.meets(wins) && found.doubt.is_none() {
                 continue;

@@ -2,12 +2,13 @@
 
 use std::{path::Path, sync::Arc};
 
-use playproof_graph::{Name, inventory::HostId, playbook::Task};
+use playproof_graph::{Data, Name, inventory::HostId, playbook::Task};
 use rustc_hash::FxHashMap;
 
 use super::{Active, Evaluation, Run, steps::Inclusion};
 use crate::{
-    state::{BlindSpot, Lane, LaneId, Scope},
+    logic::{Cond, Sym, Traits},
+    state::{BlindSpot, IncludedVar, Lane, LaneId, Scope},
     task::{Effect, Outcome, Owner, Store},
     value::Value,
 };
@@ -18,6 +19,8 @@ impl Run<'_> {
         let (mut includes, mut delegated, mut changes) = (Vec::new(), Vec::new(), Vec::new());
         let mut metas: FxHashMap<Name, Active> = FxHashMap::default();
         let (mut batch, mut masked) = (None, Vec::new());
+        let is_fatal = scope.rescued && self.fails_every_host(task, scope);
+        let present = Vec::from_iter(outcomes.iter().filter(|_| is_fatal).map(|it| (it.lane, it.reach)));
         for Evaluation { lane, result, .. } in outcomes {
             for effect in result.effects {
                 match effect {
@@ -49,6 +52,12 @@ impl Run<'_> {
                         includes.push(Inclusion { lane, when, what, index, items })
                     }
                     Effect::Meta { when, action } => metas.entry(action).or_default().push((lane, when)),
+                    Effect::Fail { when } if is_fatal && !once => {
+                        let anywhere = on_any_host(&self.world.lanes[lane], when);
+                        present.iter().for_each(|&(lane, reach)| self.world.lanes[lane].failed |= reach & anywhere);
+                        self.world.lanes[lane].failed |= when;
+                        self.world.ties.shared.set(true);
+                    }
                     Effect::Fail { when } if scope.rescued => {
                         let lanes =
                             if once { batch.get_or_insert_with(|| self.batch_lanes()).clone() } else { vec![lane] };
@@ -87,6 +96,13 @@ impl Run<'_> {
             self.meta(action, task, &hosts);
         }
         self.include_all(task, scope, includes);
+    }
+
+    /// Whether `any_errors_fatal` sends every host to the `rescue` when one fails.
+    fn fails_every_host(&self, task: &Task, scope: &Scope) -> bool {
+        let mut settings = scope.inherited(&task.keywords).rev().flat_map(|keywords| &keywords.others);
+        let setting = settings.find(|(name, _)| *name == "any_errors_fatal").and_then(|(_, it)| it.as_const());
+        self.world.dialect.rescues_every_host() && setting.map_or(self.world.config.any_errors_fatal, Data::truthy)
     }
 
     fn store(&mut self, lane: LaneId, effect: Effect) {
@@ -160,6 +176,15 @@ impl Run<'_> {
     }
 }
 
+/// The condition that `when` holds for some host of the lane.
+fn on_any_host(lane: &Lane, when: Cond) -> Cond {
+    const MOST_HOSTS: usize = 16;
+    match &*lane.hosts {
+        hosts if hosts.len() > MOST_HOSTS && when.traits().has(Traits::MINE) => Sym::opaque().truth(),
+        hosts => Cond::any(hosts.iter().map(|&host| when.localize(host))),
+    }
+}
+
 fn store(lane: &mut Lane, effect: Effect) {
     let answers = lane.answers.get_mut();
     match &effect {
@@ -180,11 +205,11 @@ fn store(lane: &mut Lane, effect: Effect) {
                 None => lane.gathered.push(gathering),
             }
         }
-        Effect::LoadVars { when, vars, .. } if !when.is_false() => {
+        Effect::LoadVars { when, vars, merges, .. } if !when.is_false() => {
             for (name, var) in &vars.entries {
                 let definitions = lane.included.entry(*name).or_default();
-                definitions.retain(|(earlier, _)| !earlier.implies(when));
-                definitions.push((when, var.clone()));
+                definitions.retain(|earlier| !earlier.when.implies(when) || (merges && earlier.var.span != var.span));
+                definitions.push(IncludedVar { when, var: var.clone(), merges });
             }
         }
         _ => {}

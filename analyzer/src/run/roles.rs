@@ -32,7 +32,7 @@ struct Loaded {
 struct Application<'a> {
     span: Span,
     key: RoleKey,
-    params: Option<&'a Arc<Vars>>,
+    entry: Option<&'a RoleEntry>,
     allow_duplicates: bool,
     validate: bool,
     included: bool,
@@ -87,7 +87,7 @@ impl Run<'_> {
         let application = Application {
             span: task.span,
             key,
-            params: None,
+            entry: None,
             // Each item of a loop makes an application of its own.
             allow_duplicates: include.allow_duplicates || task.looping.is_some(),
             validate: include.validate,
@@ -197,12 +197,12 @@ impl Run<'_> {
         let application = Application {
             span: entry.span,
             key,
-            params: Some(&entry.params),
+            entry: Some(entry),
             allow_duplicates: loaded.role.allow_duplicates,
             validate: true,
             included,
         };
-        let scope = self.enclose(outer, &entry.keywords, FrameKind::Import);
+        let scope = self.enclose(outer, &entry.keywords, FrameKind::RoleEntry);
         self.apply_role(loaded, &application, scope, nodes);
     }
 
@@ -217,6 +217,7 @@ impl Run<'_> {
         let dependencies = || all[..all.len() - 1].iter().map(|loaded| &loaded.role);
         let filled =
             |layers: Vec<&Arc<Vars>>| layers.into_iter().filter(|vars| !vars.entries.is_empty()).cloned().collect();
+        let entry_vars = application.entry.map(|entry| &entry.keywords.vars);
         let run = Rc::new(RoleRun {
             location: loaded.location.clone(),
             role: role.clone(),
@@ -231,13 +232,19 @@ impl Run<'_> {
             vars: filled(
                 parents
                     .iter()
-                    .map(|parent| &parent.role)
-                    .chain(dependencies())
-                    .chain([role])
-                    .flat_map(|role| &role.vars)
+                    .flat_map(|parent| parent.entry_vars.iter().chain(&parent.role.vars))
+                    .chain(dependencies().chain([role]).flat_map(|role| &role.vars))
+                    .chain(entry_vars)
                     .collect(),
             ),
-            params: filled(parent.iter().flat_map(|parent| &parent.params).chain(application.params).collect()),
+            entry_vars: entry_vars.cloned(),
+            params: filled(
+                parent
+                    .iter()
+                    .flat_map(|parent| &parent.params)
+                    .chain(application.entry.map(|entry| &entry.params))
+                    .collect(),
+            ),
             included: application.included,
             parent: parent.clone(),
         });

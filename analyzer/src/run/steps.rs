@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use playproof_graph::{Data, Name, playbook::Task};
+use playproof_graph::{
+    Data, Name,
+    lazy::Vars,
+    playbook::{Keywords, Task},
+};
 
 use super::{
     Active, Run,
@@ -214,7 +218,17 @@ impl Run<'_> {
         let mut nodes = Vec::new();
         match &what {
             Included::Tasks(path) => nodes = self.compile_file(path, inner),
-            Included::Role(role) => self.included_role(role, task, inner, &mut nodes),
+            Included::Role(role) => {
+                // Ansible lays the parameters of the including role over the task's own vars.
+                let overrides = |params: &&Arc<Vars>| {
+                    params.entries.keys().any(|name| task.keywords.vars.entries.contains_key(name))
+                };
+                for params in scope.role.iter().flat_map(|role| &role.params).filter(overrides) {
+                    let keywords = Arc::new(Keywords { vars: params.clone(), ..Keywords::default() });
+                    inner = self.enclose(&inner, &keywords, FrameKind::Include);
+                }
+                self.included_role(role, task, inner, &mut nodes)
+            }
         }
         self.includes.push((what, active.clone()));
         self.steps(&nodes, &active);

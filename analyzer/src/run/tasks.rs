@@ -72,6 +72,12 @@ impl Run<'_> {
             return true;
         }
         let Some(setting) = scope.keyword(&task.keywords, |keywords| &keywords.run_once) else { return false };
+        let mut settings = scope.play.play.iter().flat_map(|play| &play.settings);
+        let strategy =
+            settings.find(|(name, _)| *name == "strategy").and_then(|(_, it)| it.as_written()?.rsplit('.').next());
+        if matches!(strategy, Some("free" | "host_pinned")) {
+            return false;
+        }
         if let Some(playproof_graph::Data::Bool(once)) = setting.as_const() {
             return *once;
         }

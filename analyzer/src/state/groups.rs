@@ -198,10 +198,10 @@ impl World<'_> {
     ) {
         let groups = self.memberships(&self.lanes[id]);
         self.lanes[id].answers.get_mut().clear();
-        let mut layers = Vec::new();
-        // Ansible applies `all` from every source before any other group from any.
+        // What the inventory sources say comes first, then the files for `all`, then those for the other groups.
+        let mut layers =
+            Vec::from_iter(groups.iter().map(|&(group, when)| (when, self.inventory.groups[group].vars.clone())));
         for tier in [&groups[..1], &groups[1..]] {
-            layers.extend(tier.iter().map(|&(group, when)| (when, self.inventory.groups[group].vars.clone())));
             for (index, dir) in folders.iter().enumerate() {
                 for &(group, when) in tier {
                     let files = loaded.entry((index, group)).or_insert_with(|| {

@@ -61,7 +61,7 @@ pub struct Lane {
     pub facts: Slots,
     pub vars_files: Vec<(Cond, Arc<Vars>)>,
     /// From `include_vars`, oldest first.
-    pub included: FxHashMap<Name, Vec<(Cond, Var)>>,
+    pub included: FxHashMap<Name, Vec<IncludedVar>>,
     /// From `set_fact` and `register`.
     pub set: Layers,
     /// The loop variables of the enclosing includes, outermost first.
@@ -87,6 +87,14 @@ pub struct Gathering {
     pub collectors: Collectors,
     /// The patterns of `filter`. With none, every fact is kept.
     pub filter: Vec<glob::Pattern>,
+}
+
+#[derive(Clone)]
+pub struct IncludedVar {
+    pub when: Cond,
+    pub var: Var,
+    /// Its task has `hash_behaviour: merge`.
+    pub merges: bool,
 }
 
 /// A value that a task has stored.

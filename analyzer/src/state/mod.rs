@@ -7,7 +7,7 @@ mod scope;
 mod ties;
 mod trail;
 
-pub use lanes::{Gathering, Lane, LaneId, Lanes, Slot, Slots, partition};
+pub use lanes::{Gathering, IncludedVar, Lane, LaneId, Lanes, Slot, Slots, partition};
 pub use scope::{Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
 pub use ties::Ties;
 pub use trail::{Part, Traces, Trail};

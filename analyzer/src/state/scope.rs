@@ -46,7 +46,8 @@ pub enum FrameKind {
     /// A play or an `import_playbook`. Its vars are play vars, and are found in the [`PlayScope`].
     Play,
     Block,
-    /// A role's entry, or an import.
+    /// An entry of `roles` or of `dependencies`. Its vars are found in the [`RoleRun`].
+    RoleEntry,
     Import,
     /// Its vars are include params, which beat `set_fact`.
     Include,
@@ -84,6 +85,8 @@ pub struct RoleRun {
     pub defaults: Vec<Arc<Vars>>,
     pub vars: Vec<Arc<Vars>>,
     pub params: Vec<Arc<Vars>>,
+    /// The `vars` of its entry, which are among `vars` too.
+    pub entry_vars: Option<Arc<Vars>>,
     /// Reached through `include_role` or `import_role`, at some level.
     pub included: bool,
 }

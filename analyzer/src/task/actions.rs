@@ -4,6 +4,7 @@ use std::path::Path;
 
 use playproof_graph::{
     Data, Name, fs,
+    lazy::{Lazy, LazyKind},
     playbook::FromFiles,
     plugins::{self, ModuleFacts},
 };
@@ -95,6 +96,7 @@ impl Execution<'_, '_> {
                 self.blind_prefix(&task.action);
             }
         }
+        self.show_effects(effects);
         let result = self.result(module, known);
         let lost = (result.failed & self.handled()) | (result.skipped & Cond::from(!module.may_skip));
         if !lost.is_false() {
@@ -193,6 +195,8 @@ impl Execution<'_, '_> {
             self.mask(Some(name));
             let (retypes, repeats) = (!world.dialect.strict() && !world.config.jinja2_native, self.repeats);
             let omitted = is_omit(value);
+            let is_written_out = matches!(self.task.arg(name), Some(Lazy { kind: LazyKind::Map(_), .. }));
+            let value = &if is_written_out { without_omitted(value) } else { value.clone() };
             let value = value.clone().given(!omitted).map_arms(|arm| {
                 match arm.as_str().filter(|text| retypes && text.len() < 6) {
                     Some(text) if ["true", "yes"].contains(&text.to_lowercase().as_str()) => Cond::TRUE.into(),
@@ -234,9 +238,11 @@ impl Execution<'_, '_> {
             .named
             .iter()
             .filter(|(name, _)| !NAME.contains(&name.as_str()) && !GROUPS.contains(&name.as_str()));
-        let vars: Vec<(Name, Slot)> = others
+        let mut vars: Vec<(Name, Slot)> = others
             .map(|(name, value)| (*name, Slot { when: self.eval.path & !is_omit(value), ..self.slot(value.clone()) }))
             .collect();
+        let port = given(NAME).and_then(|name| name.as_str()?.split_once(':')?.1.parse().ok());
+        vars.extend(port.map(|port| ("ansible_ssh_port".into(), self.slot(Data::Int(port).into()))));
         groups.iter().for_each(|group| self.mask(group.value.as_str()));
         vars.iter().for_each(|(name, _)| self.mask(Some(name)));
         for (when, name) in given(NAME).unwrap_or_else(Value::opaque).arms().iter() {
@@ -386,4 +392,16 @@ impl Execution<'_, '_> {
 fn file_name(path: &Value) -> Option<String> {
     let last = path.as_sym().map_or(Some(path), |sym| sym.args.last())?.as_str()?;
     last.rsplit('/').next().map(String::from)
+}
+
+/// `omit` takes a key out of the dicts inside an argument too.
+fn without_omitted(value: &Value) -> Value {
+    let Some(mut map) = value.to_map().filter(|_| value.as_sym().is_none()) else { return value.clone() };
+    map.entries.retain(|_, entry| {
+        let omitted = is_omit(&entry.value);
+        entry.when &= !omitted;
+        entry.value = without_omitted(&entry.value.clone().given(!omitted));
+        !entry.when.is_false()
+    });
+    map.finish()
 }

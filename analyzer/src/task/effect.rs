@@ -26,6 +26,7 @@ pub enum Effect {
         owner: Owner,
         when: Cond,
         vars: Arc<Vars>,
+        merges: bool,
     },
     AddHost {
         when: Cond,

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use playproof_graph::{
-    Name, fs,
+    Name, NameMap, fs,
     lazy::{Lazy, LazyKind, Var, Vars},
     load,
 };
@@ -23,15 +23,17 @@ impl Execution<'_, '_> {
         if arguments.named("name").is_some() && under.is_none() {
             return self.blind("`include_vars` computes a name that only the run knows");
         }
+        let merges = self.eval.world.config.merge_hashes
+            || self.text(arguments, &["hash_behaviour"]).is_some_and(|it| it == "merge");
         if arguments.named("dir").is_some() {
             return match self.files_in_dir(arguments) {
-                Some(files) => self.load(Cond::TRUE, &files, under),
+                Some(files) => self.load(Cond::TRUE, &files, under, merges),
                 None => self.blind(UNREAD),
             };
         }
         for (when, target) in self.file(arguments, &["_raw_params", "file"], &Sought::In("vars")) {
             match target {
-                Target::File(path) => self.load(when, &[path], under),
+                Target::File(path) => self.load(when, &[path], under, merges),
                 Target::Unknown => self.blind(UNREAD),
             }
         }
@@ -78,7 +80,7 @@ impl Execution<'_, '_> {
         Some(files)
     }
 
-    fn load(&mut self, when: Cond, files: &[PathBuf], under: Option<Name>) {
+    fn load(&mut self, when: Cond, files: &[PathBuf], under: Option<Name>, merges: bool) {
         let world = self.eval.world;
         let mut loaded: Vec<Arc<Vars>> = Vec::new();
         for path in files {
@@ -99,14 +101,18 @@ impl Execution<'_, '_> {
             owner: self.owner,
             when: self.eval.path & when,
             vars,
+            merges,
         }));
     }
 
     /// The variables of the files, as one dict under `name`.
     fn nested(&self, name: Name, files: &[Arc<Vars>]) -> Vars {
         let all = || files.iter().flat_map(|vars| &vars.entries);
-        let entries =
-            all().map(|(key, var)| (Lazy::constant(var.span, key.as_str().into()), var.value.clone())).collect();
+        let latest = NameMap::from_iter(all().map(|(key, var)| (*key, var)));
+        let entries = latest
+            .iter()
+            .map(|(key, var)| (Lazy::constant(var.span, key.as_str().into()), var.value.clone()))
+            .collect();
         // The dict needs a place of its own, and the first name in it has no value that is remembered by it.
         let span = all().next().map_or(self.task.span, |(_, var)| var.span);
         let locked = files.iter().any(|vars| !vars.locked.is_empty());

@@ -131,7 +131,7 @@ impl<'a> Execution<'_, 'a> {
         self.owner = Owner::Itself;
 
         let registered = self.registered(value);
-        let own = self.eval.take_pending().0.into_iter().filter(|(name, _)| self.deferred.contains(name));
+        let own = self.eval.take_set().0.into_iter().filter(|(name, _)| self.deferred.contains(name));
 
         self.effects.extend(
             own.chain(registered)
@@ -211,14 +211,31 @@ impl<'a> Execution<'_, 'a> {
 
     fn write(&mut self, store: Store, name: Name, when: Cond, value: Value) {
         let slot = Slot { when: self.eval.path & when, ..self.slot(value) };
-        if self.task.looping.is_some() && store == Store::Set {
-            self.eval.set_pending(name, slot.clone());
+        let is_seen = self.owner == Owner::Itself || !self.eval.world.dialect.has_current_task();
+        if self.task.looping.is_some() && store == Store::Set && is_seen {
+            self.eval.show_set(name, slot.clone());
             // What a loop sets for itself is written once, as it stands after the last item.
             if self.owner == Owner::Itself {
                 return self.deferred.extend((!self.deferred.contains(&name)).then_some(name));
             }
         }
         self.effects.push(Effect::Write { owner: self.owner, store, name, slot });
+    }
+
+    /// Shows the effects from `first` on to the task's own conditions, and its variables to its later items.
+    fn show_effects(&mut self, first: usize) {
+        let task = self.task;
+        let has_conditions = [&task.changed_when, &task.failed_when, &task.until].iter().any(|it| !it.is_empty());
+        for effect in self.effects[first..].iter().filter(|_| has_conditions || task.looping.is_some()) {
+            match effect {
+                Effect::LoadVars { when, vars, .. } => self.eval.show_vars(*when, vars.clone()),
+                _ if !has_conditions => {}
+                Effect::Write { store: Store::Set, name, slot, .. } => self.eval.show_set(*name, slot.clone()),
+                Effect::Write { store: Store::Facts, name, slot, .. } => self.eval.show_fact(*name, slot.clone()),
+                Effect::Gather { gathering, .. } => self.eval.show_gathering(gathering.clone()),
+                _ => {}
+            }
+        }
     }
 
     /// Keeps a name out of reports if it may come from a secret, unless the task's own file spells it out.

@@ -253,6 +253,7 @@ impl Execution<'_, '_> {
             let mut map = self.result_map(shape);
             map.set("changed", Cond::FALSE);
             map.set("skipped", Cond::TRUE);
+            map.set_when("failed", self.eval.world.dialect.skips_report_failed().into(), Cond::FALSE.into());
             map.finish()
         });
         TaskResult { value, skipped: Cond::TRUE, ..TaskResult::default() }

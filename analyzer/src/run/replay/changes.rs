@@ -117,8 +117,8 @@ impl<'a> Changes<'a> {
                 (owner, store, name) == (o, s, n) && slot.holds_the_same(other)
             }
             (Gather { owner, gathering }, Gather { owner: o, gathering: g }) => (owner, gathering) == (o, g),
-            (LoadVars { owner, when, vars }, LoadVars { owner: o, when: w, vars: other }) => {
-                (owner, when) == (o, w) && self.is_same_layer(vars, other)
+            (LoadVars { owner, when, vars, merges }, LoadVars { owner: o, when: w, vars: other, merges: m }) => {
+                (owner, when, merges) == (o, w, m) && self.is_same_layer(vars, other)
             }
             (AddHost { when, name, groups, vars }, AddHost { when: w, name: n, groups: g, vars: others }) => {
                 (when, name, groups) == (w, n, g)
