@@ -104,6 +104,11 @@ impl Dialect {
         !self.before(17)
     }
 
+    /// `role_names` has a role that is included without `public`.
+    pub fn lists_private_roles(self) -> bool {
+        !self.before(15)
+    }
+
     /// Of the handlers that listen to a topic, only one of each name runs.
     pub fn listeners_shadow(self) -> bool {
         !self.before(15)

@@ -59,7 +59,12 @@ impl Eval<'_> {
             let all = self.scope.play.role_names.borrow();
             names(&parts.iter().flat_map(|&part| all[part].iter().copied()).collect::<Vec<_>>())
         };
-        let parents = || role.filter(|role| role.included && role.parent.is_some()).map(|role| role.chain().skip(1));
+        // Only `include_role` and `import_role` make a parent, not a dependency.
+        let parents = || {
+            let included = role?.chain().filter(|role| role.entry_vars.is_none());
+            Some(Vec::from_iter(included.filter_map(|role| role.parent.as_deref())))
+                .filter(|parents| !parents.is_empty())
+        };
         Some(match name.as_str() {
             "vars" if self.viewpoint.is_none() => Value::View(View::Vars),
             "ansible_play_hosts_all" => play.map(|_| self.hosts("all", &self.world.play_hosts))?,
@@ -79,8 +84,10 @@ impl Eval<'_> {
             "role_path" => path(&role?.location.path),
             "role_uuid" => role.map(|_| setting(name, &shapes::STR))?,
             "ansible_collection_name" => role?.location.collection.map_or(Value::NONE, |name| Value::text(&name)),
-            "ansible_parent_role_names" => Value::list_of(parents()?.map(|role| Value::text(&role.full_name()))),
-            "ansible_parent_role_paths" => Value::list_of(parents()?.map(|role| path(&role.location.path))),
+            "ansible_parent_role_names" => {
+                Value::list_of(parents()?.into_iter().map(|role| Value::text(&role.full_name())))
+            }
+            "ansible_parent_role_paths" => Value::list_of(parents()?.into_iter().map(|role| path(&role.location.path))),
             "environment" => play.and(self.task).map(|_| setting(name, &shapes::LIST))?,
             "ansible_search_path" => {
                 play.map(|_| Value::list_of(self.task_search_path().iter().map(|dir| path(dir))))?

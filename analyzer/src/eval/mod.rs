@@ -386,6 +386,11 @@ impl<'a> Eval<'a> {
         Fault { read: self.site.read, ..Fault::new(cause, self.site.span) }
     }
 
+    /// Names `span` as the read that needs the next variable, though no template is written there.
+    pub fn reading_at(&mut self, span: Span) {
+        self.site = Site { span, read: Some(span) };
+    }
+
     /// Blames `span` for what goes wrong next.
     pub fn at(&mut self, span: Span) {
         self.site = Site { span, read: None };

@@ -63,7 +63,7 @@ fn validate(eval: &mut Eval, role: &RoleRun, entry: Span) {
     for option in &role.role.options {
         eval.lazy(&option.spec);
         let (name, place) = (option.name, if entry.in_file() { entry } else { option.span });
-        eval.at(option.span);
+        eval.reading_at(option.span);
         let found = eval.find_variable(name);
         let help = format!("pass `{name}` to the role, or give it a default in defaults/main.yml");
         let fault = missing(role, place, &name).help(help);

@@ -10,10 +10,10 @@ use playproof_graph::{
 
 use rustc_hash::FxHashMap;
 
-use super::{Active, Run};
+use super::{Active, Run, steps::LaneItems};
 use crate::{
     logic::Cond,
-    state::{LaneId, Scope, Slot},
+    state::{LaneId, Scope},
     value::Value,
 };
 
@@ -29,7 +29,7 @@ pub(super) struct Handler {
     /// Counts the lists of handlers, in the order of their loading.
     list: usize,
     /// The loop variables of the includes that loaded it, in each lane that was inside them.
-    items: Rc<[(LaneId, Vec<(Name, Slot)>)]>,
+    items: Rc<[LaneItems]>,
 }
 
 impl Run<'_> {

@@ -35,7 +35,6 @@ struct Application<'a> {
     entry: Option<&'a RoleEntry>,
     allow_duplicates: bool,
     validate: bool,
-    included: bool,
 }
 
 impl Loaded {
@@ -57,7 +56,7 @@ impl Run<'_> {
         if !self.world.config.private_role_vars {
             self.export(&loaded, &entry.keywords.vars, scope);
         }
-        self.entry(entry, &loaded, scope, false, nodes);
+        self.entry(entry, &loaded, scope, nodes);
     }
 
     /// `include_role` or `import_role`. `scope` already holds the task's keywords.
@@ -78,6 +77,9 @@ impl Run<'_> {
         };
         if include.public {
             self.export(&loaded, &task.keywords.vars, &scope);
+        } else if self.world.dialect.lists_private_roles() {
+            let names = &mut scope.play.role_names.borrow_mut()[0];
+            names.extend(Some(loaded.location.name).filter(|name| !names.contains(name)));
         }
         let key = RoleKey::new(
             &loaded.location,
@@ -91,7 +93,6 @@ impl Run<'_> {
             // Each item of a loop makes an application of its own.
             allow_duplicates: include.allow_duplicates || task.looping.is_some(),
             validate: include.validate,
-            included: true,
         };
         self.apply_role(&loaded, &application, scope, nodes);
     }
@@ -192,7 +193,7 @@ impl Run<'_> {
         names[1].extend(all[..all.len() - 1].iter().map(|loaded| loaded.location.name));
     }
 
-    fn entry(&mut self, entry: &RoleEntry, loaded: &Loaded, outer: &Scope, included: bool, nodes: &mut Vec<Node>) {
+    fn entry(&mut self, entry: &RoleEntry, loaded: &Loaded, outer: &Scope, nodes: &mut Vec<Node>) {
         let key = RoleKey::new(&loaded.location, &FromFiles::default(), entry.identity);
         let application = Application {
             span: entry.span,
@@ -200,7 +201,6 @@ impl Run<'_> {
             entry: Some(entry),
             allow_duplicates: loaded.role.allow_duplicates,
             validate: true,
-            included,
         };
         let scope = self.enclose(outer, &entry.keywords, FrameKind::RoleEntry);
         self.apply_role(loaded, &application, scope, nodes);
@@ -245,13 +245,13 @@ impl Run<'_> {
                     .chain(application.entry.map(|entry| &entry.params))
                     .collect(),
             ),
-            included: application.included,
+
             parent: parent.clone(),
         });
         (scope.role, scope.outer_files) = (Some(run.clone()), scope.files.len());
         scope.collections.splice(..0, loaded.location.collection.into_iter().chain(role.collections.iter().copied()));
         for (index, dependency) in &loaded.dependencies {
-            self.entry(&role.dependencies[*index], dependency, &scope, application.included, nodes);
+            self.entry(&role.dependencies[*index], dependency, &scope, nodes);
         }
         if let Some((path, file)) = &role.handlers {
             self.world.uses(path);

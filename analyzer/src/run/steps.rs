@@ -23,6 +23,9 @@ use crate::{
 /// How often a file may include itself when only the run can tell whether it does.
 const MOST_RETRIES: usize = 2;
 
+/// Loop variables, as one lane has them.
+pub(super) type LaneItems = (LaneId, Vec<(Name, Slot)>);
+
 /// One lane's wish to include something.
 pub(super) struct Inclusion {
     pub lane: LaneId,
@@ -89,7 +92,7 @@ impl Run<'_> {
     }
 
     /// Runs `work` with these loop variables in each lane.
-    pub(super) fn with_items(&mut self, items: &[(LaneId, Vec<(Name, Slot)>)], work: impl FnOnce(&mut Self)) {
+    pub(super) fn with_items(&mut self, items: &[LaneItems], work: impl FnOnce(&mut Self)) {
         for (lane, items) in items {
             for leaf in self.world.lanes.leaves(*lane) {
                 let lane = &mut self.world.lanes[leaf];

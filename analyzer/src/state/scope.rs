@@ -85,10 +85,8 @@ pub struct RoleRun {
     pub defaults: Vec<Arc<Vars>>,
     pub vars: Vec<Arc<Vars>>,
     pub params: Vec<Arc<Vars>>,
-    /// The `vars` of its entry, which are among `vars` too.
+    /// The `vars` of its entry, which are among `vars` too. `include_role` and `import_role` make no entry.
     pub entry_vars: Option<Arc<Vars>>,
-    /// Reached through `include_role` or `import_role`, at some level.
-    pub included: bool,
 }
 
 /// Equal for applications that count as the same, of which only the first runs.

@@ -127,11 +127,14 @@ impl<'a> Execution<'_, 'a> {
         if !failed.is_false() {
             self.effects.push(Effect::Fail { when: failed });
         }
+        // One failed item fails the loop, which then stores nothing.
+        let lost = result.failed & self.handled();
         let value = if self.eval.scope.rescued { result.value } else { result.value.given(!failed) };
         self.owner = Owner::Itself;
 
         let registered = self.registered(value);
         let own = self.eval.take_set().0.into_iter().filter(|(name, _)| self.deferred.contains(name));
+        let own = own.map(|(name, slot)| (name, Slot { when: slot.when & !lost, ..slot }));
 
         self.effects.extend(
             own.chain(registered)

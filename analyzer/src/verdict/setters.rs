@@ -79,7 +79,11 @@ impl Question<'_> {
                 None,
             ));
         }
-        let usual = if through_hostvars {
+        let usual = if name == "hostvars" {
+            "from Ansible 2.19, a variable that is read through `hostvars` cannot use `hostvars` itself: read it \
+             directly, or store its value with `set_fact` first"
+                .into()
+        } else if through_hostvars {
             "add `| default(...)` to the read".into()
         } else {
             format!("define `{name}` in the inventory or with -e, or add `| default(...)`")
@@ -343,6 +347,11 @@ impl Question<'_> {
             DefinitionKind::RoleParam => ("a role's parameter".into(), "lasts only for that role"),
             DefinitionKind::PlayVar | DefinitionKind::VarsFile | DefinitionKind::Prompt => {
                 ("a play's variable".into(), "lasts only for that play")
+            }
+            DefinitionKind::BlockVar | DefinitionKind::TaskVar
+                if matches!(definition.name.as_str(), "tags" | "when") =>
+            {
+                return Some("but Ansible drops this name from the `vars` of a task or a block".into());
             }
             DefinitionKind::BlockVar => ("a block's variable".into(), "lasts only for that block"),
             DefinitionKind::TaskVar | DefinitionKind::LoopVar => {

@@ -31,6 +31,19 @@ fn no_read_is_proven_for_being_behind_another_failure_in_its_dict() {
 }
 
 #[test]
+fn a_failure_that_the_playbook_does_not_show_is_explained() {
+    let told = |tasks: &str, files: &str| {
+        let outcome = play(tasks, files).analyze("-i one, site.yml --ansible-version 2.21");
+        format!("{:?}", outcome.findings[0].finding)
+    };
+    let vars = "-- group_vars/all.yml --\npeer: '{{ hostvars.one.inventory_hostname }}'\nurl: '{{ port }}'\n";
+    assert!(told("  - debug: msg={{ hostvars.one.peer }}\n", vars).contains("cannot use `hostvars` itself"));
+    assert!(told("  - {debug: {msg: '{{ tags }}'}, vars: {tags: 1}}\n", "").contains("Ansible drops this name"));
+    let role = format!("{vars}-- roles/r/meta/main.yml --\nargument_specs: {{main: {{options: {{url: {{}}}}}}}}\n");
+    assert!(told("  - include_role: {name: r}\n", &role).contains("needed for `url`"));
+}
+
+#[test]
 fn uri_succeeds_only_with_a_status_that_it_accepts() {
     let warns = |keywords: &str| {
         let tasks = format!(

@@ -141,8 +141,8 @@ fn is_same_scope(old: &Scope, new: &Scope, same_layer: SameLayer) -> bool {
 
 fn is_same_role(old: Option<&RoleRun>, new: Option<&RoleRun>, same_layer: SameLayer) -> bool {
     let (Some(old), Some(new)) = (old, new) else { return old.is_none() && new.is_none() };
-    let RoleRun { location, role: _, key: _, entry_vars: _, parent, defaults, vars, params, included } = old;
-    (location, included) == (&new.location, &new.included)
+    let RoleRun { location, role: _, key: _, entry_vars, parent, defaults, vars, params } = old;
+    (location, entry_vars.is_some()) == (&new.location, new.entry_vars.is_some())
         && [(defaults, &new.defaults), (vars, &new.vars), (params, &new.params)]
             .into_iter()
             .all(|(old, new)| pairwise(old, new, same_layer))
