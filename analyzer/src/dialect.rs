@@ -109,6 +109,16 @@ impl Dialect {
         !self.before(15)
     }
 
+    /// The `paths` of one term of `first_found` also hold for the plain names after it.
+    pub fn first_found_keeps_paths(self) -> bool {
+        !self.before(16)
+    }
+
+    /// `lookup('first_found')` searches where `with_first_found` would.
+    pub fn lookups_follow_the_action(self) -> bool {
+        !self.before(21)
+    }
+
     /// Of the handlers that listen to a topic, only one of each name runs.
     pub fn listeners_shadow(self) -> bool {
         !self.before(15)
@@ -124,8 +134,8 @@ impl Dialect {
         self.before(21)
     }
 
-    /// The result of a skipped task has `failed`.
-    pub fn skips_report_failed(self) -> bool {
+    /// The result of a skipped task has `failed`, and that of a task with `changed_when` has `changed_when_result`.
+    pub fn has_uniform_results(self) -> bool {
         !self.before(21)
     }
 

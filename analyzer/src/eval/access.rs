@@ -6,7 +6,7 @@ use playproof_graph::{
     lazy::{Lazy, LazyKind},
 };
 
-use super::{Arguments, Eval, Site, apply::Pure, expr::site, memo::Dependency};
+use super::{Arguments, Eval, Site, Source, apply::Pure, expr::site, memo::Dependency};
 use crate::{
     logic::{Cond, Op, Sym, Traits, Who, shapes},
     python::{self, Returns},
@@ -44,6 +44,11 @@ impl Eval<'_> {
         let key_value = key.map(|key| self.expr(key));
         self.shielded = shielded;
         self.site = if starts_with_name(expr) { Site { span: expr.span, read: Some(whole) } } else { site(expr) };
+        if container.is_map()
+            && let Some(fault) = self.raw_in_vars(base)
+        {
+            return fault.into();
+        }
         match (&expr.kind, key_value) {
             (_, Some(Value::Known(Data::Int(_))))
                 if self.world.dialect.has_dict_views() && is_dict_view(base) && container.undefined().is_false() =>
@@ -54,6 +59,24 @@ impl Eval<'_> {
             (ExprKind::Attr(_, name), _) => self.attribute(&container, *name),
             (_, key) => self.subscript(&container, &key.unwrap_or(Value::NONE), computed),
         }
+    }
+
+    /// Before 2.19 `vars` holds definitions as they are written, so one that is a template has no keys.
+    fn raw_in_vars(&mut self, read: &Expr) -> Option<Fault> {
+        let (ExprKind::Attr(base, _) | ExprKind::Item(base, _)) = &read.kind else { return None };
+        let is_vars = matches!(base.kind, ExprKind::Name(name) if name == "vars" && !self.template.binds(name));
+        if !is_vars || self.world.dialect.strict() {
+            return None;
+        }
+        let site = self.site;
+        let name = self.forgiving(|eval| eval.key_name(read)).0;
+        self.site = site;
+        let winner = self.definitions(name?, false).into_iter().next().filter(|winner| winner.when.is_true())?;
+        matches!(winner.source, Source::Written(Lazy { kind: LazyKind::Template(_), .. })).then(|| {
+            let message = "before Ansible 2.19, `vars` gives this variable untemplated, as text without keys";
+            let fault = Fault::other(Rule::UndefinedKey, site.span, message.into());
+            Fault { hard: false, read: site.read, ..fault.help("use `lookup('vars', name)`".to_owned()) }
+        })
     }
 
     pub(super) fn attribute(&mut self, container: &Value, name: Name) -> Value {

@@ -95,7 +95,7 @@ impl Eval<'_> {
         {
             return self.call_value(&callee, args);
         }
-        let dormant = method == "get" || MUTATORS.contains(&method.as_str());
+        let dormant = (method == "get" && !self.world.dialect.strict()) || MUTATORS.contains(&method.as_str());
         let arguments =
             if dormant { self.shield(|eval| eval.arguments(None, args)) } else { self.arguments(None, args) };
         self.site = site(call);
@@ -123,6 +123,7 @@ impl Eval<'_> {
             "get" => {
                 let key = self.consume(arguments.positional.first()?.clone());
                 let fallback = arguments.positional.get(1).cloned().unwrap_or(Value::NONE);
+                let fallback = if self.world.dialect.strict() { self.consume(fallback) } else { fallback };
                 Some(self.each_arm(&key, |eval, key| {
                     let found = eval.find(map, key);
                     Value::pick(found.when, found.value, fallback.clone()).given(eval.path)
@@ -132,7 +133,7 @@ impl Eval<'_> {
             _ if map.as_known().is_some() => None,
             "copy" => Some(map.clone()),
             "keys" => Some(Value::list(self.pairs(map)?.into_iter().map(|(key, _)| key))),
-            "values" => Some(Value::list(self.pairs(map)?.into_iter().map(|(key, value)| key.with(value)))),
+            "values" => Some(Value::list(self.templated_pairs(map)?.into_iter().map(|(key, value)| key.with(value)))),
             "items" | "iteritems" => self.pair_list(map),
             _ => None,
         }

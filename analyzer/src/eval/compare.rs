@@ -122,6 +122,10 @@ impl Eval<'_> {
                 let wanted = self.settle_among(wanted, &items);
                 let mut found = Cond::FALSE;
                 for item in items.iter() {
+                    // It stops at the first that is equal.
+                    if !item.value.undefined().is_false() {
+                        self.under(item.when & !found, |eval| eval.consume(item.value.clone()));
+                    }
                     // One summary item cannot be equal to two things, but the list can hold both.
                     let is_it = if item.many && item.value.as_sym().is_some() && item.value != wanted {
                         unknown(Op::Contains, &item.value, &wanted)

@@ -149,6 +149,18 @@ impl Eval<'_> {
                 }
                 value
             }
+            // The `that` of an `assert` may be one template that gives all its conditions.
+            list if list.is_list() && self.task.is_some_and(|task| task.action == "assert") => {
+                let mut holds = Cond::TRUE;
+                for item in self.items(&list) {
+                    holds &= !item.when
+                        | self.under(holds & item.when, |eval| {
+                            let value = eval.each_arm(&item.value, |eval, text| eval.evaluate_again(text, span));
+                            eval.truth(&value)
+                        });
+                }
+                holds.into()
+            }
             Value::Sym(sym) if matches!(sym.shape, Shape::Str) => {
                 Sym::intern(Op::Call("eval".into()), vec![sym.into()], &shapes::BOOL, Traits::OPAQUE).into()
             }

@@ -38,9 +38,15 @@ impl Eval<'_> {
                 self.path_expr(expr, expr.span)
             }
             ExprKind::Slice(base, bounds) => {
-                let mut values = vec![self.used(base)];
-                values.extend(bounds.iter().map(|bound| bound.as_ref().map_or(Value::NONE, |bound| self.used(bound))));
-                self.slice(values)
+                let whole = if self.world.dialect.undefined_chains() { self.expr(base) } else { self.used(base) };
+                let bounds = Vec::from_iter(
+                    bounds.iter().map(|bound| bound.as_ref().map_or(Value::NONE, |bound| self.used(bound))),
+                );
+                let slice = |eval: &mut Self, whole: &Value| match whole {
+                    Value::Undefined(_) => whole.clone(),
+                    _ => eval.slice([std::slice::from_ref(whole), &bounds].concat()),
+                };
+                if whole.undefined().is_false() { slice(self, &whole) } else { self.each_arm(&whole, slice) }
             }
             ExprKind::List(items) => Value::list_of(self.each(items)),
             ExprKind::Tuple(items) => match Value::list_of(self.each(items)) {

@@ -181,7 +181,7 @@ impl Eval<'_> {
         watch.looking_at.set(outer.2);
     }
 
-    fn key_name(&mut self, expr: &Expr) -> Option<Name> {
+    pub(super) fn key_name(&mut self, expr: &Expr) -> Option<Name> {
         match &expr.kind {
             ExprKind::Attr(_, name) => Some(*name),
             ExprKind::Item(_, key) => {

@@ -47,6 +47,15 @@ impl Eval<'_> {
         if let Value::View(view) = value { self.spread(*view).pairs() } else { self.settle(value).pairs() }
     }
 
+    /// Likewise. This asks for every value of a definition, whether it is then used or not.
+    pub(super) fn templated_pairs(&mut self, value: &Value) -> Option<Vec<(Item, Value)>> {
+        let mut pairs = self.pairs(value)?;
+        if matches!(value, Value::Map(map) if map.has_lazy_fault) {
+            pairs.iter_mut().for_each(|(key, value)| *value = self.under(key.when, |eval| eval.consume(value.clone())));
+        }
+        Some(pairs)
+    }
+
     /// `None` leaves the filter to give a symbol.
     pub(super) fn partial_filter(&mut self, name: &str, arguments: &Arguments) -> Option<Value> {
         let (input, others) = arguments.positional.split_first()?;
@@ -92,7 +101,12 @@ impl Eval<'_> {
             ("flatten", _) => {
                 let levels = arguments.get(1, "levels").map_or(Some(i64::MAX), |levels| levels.as_known()?.as_int())?;
                 let items = self.items(input);
-                Value::list(self.flatten(items, levels, true))
+                let mut flat = self.flatten(items, levels, true);
+                // Each item is compared with the nulls that are left out.
+                for item in flat.iter_mut().filter(|_| arguments.get(2, "skip_nulls").is_none()) {
+                    item.value = self.under(item.when, |eval| eval.consume(item.value.clone()));
+                }
+                Value::list(flat)
             }
             ("join", None) if arguments.values().count() <= 2 => {
                 let list = self.consume_all(input.clone());
@@ -119,11 +133,14 @@ impl Eval<'_> {
                 self.dict_items(input, label(1, "key_name", "key")?, label(2, "value_name", "value")?)?
             }
             ("dictsort", _) => self.pair_list(input)?,
-            ("items2dict", _) if is_plain => {
+            ("items2dict", _) => {
                 let mut map = Map::default();
                 for item in self.items(input) {
-                    let [key, value] = ["key", "value"]
-                        .map(|part| self.under(item.when, |eval| eval.dotted(&item.value, &Value::text(part))));
+                    let [key, value] =
+                        [(1, "key_name", "key"), (2, "value_name", "value")].map(|(position, name, usual)| {
+                            let part = arguments.get(position, name).cloned().unwrap_or_else(|| Value::text(usual));
+                            self.under(item.when, |eval| eval.subscript(&item.value, &part, true))
+                        });
                     let key = self.under(item.when, |eval| eval.consume(key));
                     self.insert(&mut map, item.when, &key, value);
                 }
@@ -177,6 +194,8 @@ impl Eval<'_> {
 
     pub(super) fn dict_items(&mut self, map: &Value, key_name: Data, value_name: Data) -> Option<Value> {
         let items = self.pairs(map)?.into_iter().map(|(key, value)| {
+            let is_asked_for = self.world.dialect.strict() && !value.undefined().is_false();
+            let value = if is_asked_for { self.under(key.when, |eval| eval.consume(value)) } else { value };
             let mut item = Map::default();
             item.set(key_name.clone(), key.value.clone());
             item.set(value_name.clone(), value);
@@ -188,7 +207,9 @@ impl Eval<'_> {
     /// What `.items()` gives.
     pub(super) fn pair_list(&mut self, map: &Value) -> Option<Value> {
         Some(Value::list(
-            self.pairs(map)?.into_iter().map(|(key, value)| key.with(Value::list_of([key.value.clone(), value]))),
+            self.templated_pairs(map)?
+                .into_iter()
+                .map(|(key, value)| key.with(Value::list_of([key.value.clone(), value]))),
         ))
     }
 

@@ -1,6 +1,6 @@
 //! Lookup plugins, as called by `lookup`, `query` and `with_*`. None is ever executed.
 
-use playproof_graph::{Data, Name, fs};
+use playproof_graph::{Data, Name, fs, lazy::is_template};
 
 use super::{
     Arguments, Eval,
@@ -21,32 +21,43 @@ impl Eval<'_> {
         let wants_list = wants_list || arguments.named("wantlist").is_some_and(|flag| self.truth(flag).is_true());
         let lenient = arguments.named("errors").is_some_and(|errors| errors.as_str() != Some("strict"));
         arguments.named.retain(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
-        self.passing_undefined(arguments, |eval, arguments| {
+        // Before 2.19 the default of `vars` is not touched unless it is needed.
+        let is_dormant =
+            |(key, _): &mut (Name, Value)| name == "vars" && *key == "default" && !self.world.dialect.strict();
+        let dormant = Vec::from_iter(arguments.named.extract_if(.., is_dormant));
+        self.passing_undefined(arguments, |eval, mut arguments| {
+            arguments.named.extend(dormant);
+            let call = |eval: &mut Self| match name.as_str() {
+                "first_found" => eval.first_found_call(arguments),
+                _ => eval.lookup(name, arguments),
+            };
             let results = match name.as_str() {
-                _ if !lenient => eval.lookup(name, arguments, "files"),
+                _ if !lenient => call(eval),
                 // An undefined variable is not one of the errors that can be ignored.
-                "vars" | "template" => {
+                "vars" | "template" | "first_found" => {
                     let mark = eval.log.raised.len();
-                    let results = eval.lookup(name, arguments, "files");
+                    let results = call(eval);
                     let is_other =
                         |raised: &mut Raised| matches!(raised.fault.cause, Cause::Other { .. } | Cause::Platform);
                     eval.log.raised.extract_if(mark.., is_other).for_each(drop);
                     results
                 }
-                _ => eval.forgiving(|eval| eval.lookup(name, arguments, "files")).0,
+                _ => eval.forgiving(call).0,
             };
             if wants_list { results } else { eval.each_arm(&results, Self::unlisted) }
         })
     }
 
-    /// The list that a lookup returns. `folder` is where `first_found` looks first.
-    pub fn lookup(&mut self, name: Name, arguments: Arguments, folder: &'static str) -> Value {
+    /// The list that a lookup returns.
+    pub fn lookup(&mut self, name: Name, arguments: Arguments) -> Value {
         let terms = &arguments.positional;
         let each = |eval: &mut Self, work: &mut dyn FnMut(&mut Self, &Value) -> Value| {
             Value::list_of(terms.iter().map(|term| eval.each_arm(term, &mut *work)).collect::<Vec<_>>())
         };
         match name.as_str() {
-            "vars" => each(self, &mut |eval, term| eval.vars_lookup(term, arguments.named("default"))),
+            "vars" => each(self, &mut |eval, term| {
+                eval.vars_lookup(term, arguments.named("default").filter(|default| **default != Value::NONE))
+            }),
             "varnames" => self.varnames(terms),
             // What the environment holds is never read.
             "env" => each(self, &mut |_, term| {
@@ -54,7 +65,7 @@ impl Eval<'_> {
             }),
             "file" | "unvault" => each(self, &mut |eval, term| eval.file_lookup(term)),
             "template" => each(self, &mut |eval, term| eval.template_lookup(term, &arguments)),
-            "first_found" => self.first_found(&arguments, folder),
+            "first_found" => self.first_found(&arguments, self.folder_for_action()),
             "fileglob" => {
                 let found = terms.iter().map(|term| Item::one(self.each_arm(term, Self::fileglob))).collect();
                 Value::list(self.flatten(found, 1, false))
@@ -140,6 +151,11 @@ impl Eval<'_> {
         };
         let shown = !self.log.secret;
         let found = self.find_variable(name);
+        // From 2.19 the default is for a name that is missing, not for a definition that fails.
+        if let Some(default) = default.filter(|_| self.world.dialect.strict()) {
+            let value = self.under(found.when, |eval| eval.consume(found.value));
+            return Value::pick(found.when, value, default.clone()).given(self.path);
+        }
         let value = self.or_undefined(found, |eval| match shown {
             true => Cause::Name { name, of: eval.viewpoint },
             false => Cause::Key { key: None, container: Value::View(crate::value::View::Vars) },
@@ -187,7 +203,13 @@ impl Eval<'_> {
     fn template_lookup(&mut self, term: &Value, arguments: &Arguments) -> Value {
         let given = arguments.named("template_vars").map_or(Some(Vec::new()), |vars| {
             let pairs = vars.pairs()?.into_iter();
-            pairs.map(|(key, value)| Some((Name::from(key.value.as_str()?), value))).collect()
+            // Before 2.19 their text is templated again when it is read.
+            let is_again = |value: &Value| !self.world.dialect.strict() && value.as_str().is_some_and(is_template);
+            pairs
+                .map(|(key, value)| {
+                    Some((Name::from(key.value.as_str()?), if is_again(&value) { Value::opaque() } else { value }))
+                })
+                .collect()
         });
         let Some(vars) = given else { return Value::opaque() };
         let converts = !self.world.dialect.strict()
@@ -207,51 +229,6 @@ impl Eval<'_> {
             ));
         }
         Value::choice(arms)
-    }
-
-    fn first_found(&mut self, arguments: &Arguments, folder: &'static str) -> Value {
-        let mut options = crate::value::Map::default();
-        arguments.named.iter().for_each(|(name, value)| options.set(name.as_str(), value.clone()));
-        let options = options.finish();
-        let mut skip = self.flag(&options, "skip");
-        let terms = if arguments.positional.is_empty() {
-            vec![Item::one(options.clone())]
-        } else {
-            arguments.positional.iter().cloned().map(Item::one).collect()
-        };
-        let mut candidates = Vec::new();
-        for term in self.flatten(terms, 2, true) {
-            let is_options = term.value.is_map();
-            let [files, paths] = [
-                if is_options { term.value.key(&"files".into()).value } else { term.value.clone() },
-                (if is_options { &term.value } else { &options }).key(&"paths".into()).value,
-            ]
-            .map(|list| self.flatten(vec![Item::one(list)], 2, true));
-            if is_options {
-                skip = self.flag(&term.value, "skip");
-            }
-            for path in if paths.is_empty() { vec![Item::one(Data::from(""))] } else { paths } {
-                for file in &files {
-                    let when = term.when & path.when & file.when & !path.value.undefined() & !file.value.undefined();
-                    let (path, file) =
-                        self.forgiving(|eval| (eval.consume(path.value.clone()), eval.consume(file.value.clone()))).0;
-                    let is_whole = path.as_str() == Some("") || file.as_str().is_some_and(|file| file.starts_with('/'));
-                    let value = if is_whole { file } else { self.concat(vec![path, Value::text("/"), file]) };
-                    candidates.push(Item { when, value, many: false });
-                }
-            }
-        }
-        let found = self.first_existing(&candidates, &Sought::In(folder), !skip.is_false());
-        let when = Cond::any(found.iter().map(|(when, _)| *when));
-        let arms = found.into_iter().map(|(when, target)| match target {
-            Target::File(path) => (when, Value::text(&path.to_string_lossy())),
-            Target::Unknown => (when, Value::opaque()),
-        });
-        Value::list([Item {
-            when: if skip.is_false() { Cond::TRUE } else { when },
-            value: Value::choice(arms.collect()),
-            many: false,
-        }])
     }
 
     fn inventory_hostnames(&mut self, terms: &[Value]) -> Value {

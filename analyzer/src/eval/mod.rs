@@ -22,6 +22,7 @@ mod expr;
 mod facts;
 mod files;
 mod filters;
+mod first_found;
 mod glimpse;
 mod jinja_tests;
 mod lists;

@@ -12,7 +12,8 @@ use crate::{
     knowledge::Shape,
     logic::{Cond, Op, Sym, Traits, shapes},
     python::{self, Returns},
-    value::{Item, Map, Value},
+    report::Rule,
+    value::{Cause, Fault, Item, Map, Value},
 };
 
 pub(super) const OMIT: &str = "__omit_place_holder__";
@@ -33,6 +34,21 @@ pub enum Wanted {
     /// Only to be matched with the files that exist.
     FileName,
     Nothing,
+}
+
+/// From 2.19 an inline `if` without `else` renders as nothing only beside other text.
+fn without_blanks(value: Value) -> Value {
+    if value.undefined().is_false() {
+        return value;
+    }
+    value.map_arms(|arm| match arm {
+        Value::Undefined(blank) if matches!(blank.cause, Cause::Blank) => {
+            let message = "from Ansible 2.19, an `if` without `else` cannot be the whole of a template";
+            let fault = Fault::other(Rule::UnsupportedVersion, blank.span, message.into());
+            fault.help("add `else ''`".to_owned()).into()
+        }
+        other => other.clone(),
+    })
 }
 
 /// The condition under which an argument is left out.
@@ -115,7 +131,12 @@ impl Eval<'_> {
         };
         if let ([Stmt::Output(only)], "") = (body, last_text) {
             let value = self.expr(only);
-            return if deferred { self.consume(value) } else { self.output(value) };
+
+            return match deferred {
+                true => self.consume(value),
+                false if self.world.dialect.strict() => self.output(without_blanks(value)),
+                false => self.output(value),
+            };
         }
         let mut nodes = Vec::new();
         self.statements(body, &mut nodes);

@@ -105,7 +105,9 @@ impl Eval<'_> {
                 for (key, value) in entries.iter() {
                     // Ansible templates the values of a dict, never its keys.
                     let key = key.as_const().cloned().or_else(|| key.as_written().map(Data::from)).unwrap_or_default();
-                    map.set(key, self.written(value, deferred));
+                    let value = self.written(value, deferred);
+                    map.has_lazy_fault |= deferred && !value.undefined().is_false();
+                    map.set(key, value);
                 }
                 map.finish()
             }

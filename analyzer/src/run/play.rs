@@ -60,6 +60,9 @@ impl Run<'_> {
                         vars: imports.iter().map(|import| import.vars.clone()).collect(),
                         ..PlayScope::default()
                     });
+                    if file.as_const().is_none() {
+                        self.enter_dir(dir);
+                    }
                     let Some(name) = self.static_name(&scope, None, file) else { continue };
                     match search::playbook(db, &self.world.search, dir, &name) {
                         Some((imported, _))

@@ -154,7 +154,11 @@ impl Execution<'_, '_> {
             return vec![(Cond::TRUE, Target::Unknown)];
         };
         self.eval.at(self.task.arg(name).map_or(self.task.span, |written| written.span));
-        self.eval.first_existing(&[Item::one(value.clone())], sought, false)
+        let value = match value.as_str() {
+            Some(name) if self.task.action == "include_vars" => Value::text(name.trim_end_matches('\n')),
+            _ => value.clone(),
+        };
+        self.eval.first_existing(&[Item::one(value)], sought, false)
     }
 
     /// A later `stat` of a path that this task makes or waits for will find it, and the folders above it.

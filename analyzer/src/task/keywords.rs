@@ -152,7 +152,11 @@ impl Execution<'_, '_> {
     /// An argument whose name is not known is listed under the empty name.
     fn templated_arguments(&mut self) -> Arguments {
         let (task, mut arguments) = (self.task, Arguments::default());
-        self.check(task.templated_action.as_ref());
+        let action = task.templated_action.as_ref().map(|action| self.eval.lazy(action));
+        let short = action.as_ref().and_then(|action| action.as_str()?.rsplit('.').next());
+        if matches!(short, Some("set_fact" | "include_vars")) {
+            self.blind("it may be set by a task whose action is a template");
+        }
         let defaults =
             self.eval.scope.inherited(&task.keywords).filter_map(|keywords| keywords.module_defaults.as_ref());
         let own_defaults = defaults.flat_map(|defaults| module_defaults(defaults, task.action));

@@ -2,6 +2,7 @@
 
 use playproof_graph::{
     Data, Name,
+    jinja::ast::{Expr, ExprKind, Stmt},
     lazy::{Lazy, LazyKind},
     playbook::Loop,
 };
@@ -126,6 +127,11 @@ impl Execution<'_, '_> {
             for (when, arm) in source.arms().iter() {
                 self.check_list(*when, arm, looping);
             }
+            if self.eval.world.dialect.strict() && is_bare_range(&looping.source) {
+                let message = "from Ansible 2.19, a template cannot give a range".into();
+                let fault = Fault::other(Rule::InvalidLoop, looping.source.span, message);
+                self.eval.raise(Cond::TRUE, fault.help("add `| list`".to_owned()));
+            }
             return self.eval.items(&source);
         };
         // Ansible strips the text of a `with_*` before it templates it.
@@ -143,8 +149,7 @@ impl Execution<'_, '_> {
         } else {
             self.eval.lazy(source)
         };
-        let folder =
-            [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| self.task.action.contains(word));
+
         let items = self.eval.each_arm(&terms, |eval, terms| {
             let listed = terms.items().filter(|items| terms.is_list() && items.iter().all(Item::is_certain));
             let terms = match listed {
@@ -159,7 +164,7 @@ impl Execution<'_, '_> {
                 None => vec![terms.clone()],
             };
             eval.at(looping.source.span);
-            eval.lookup(lookup, Arguments::of(terms), folder.map_or("files", |(_, folder)| folder))
+            eval.lookup(lookup, Arguments::of(terms))
         });
         let items = self.eval.consume(items);
         self.eval.items(&items)
@@ -239,6 +244,14 @@ impl Execution<'_, '_> {
         map.set_when("skip_reason", empty & strict, Value::text("No items in the list"));
         map.finish()
     }
+}
+
+fn is_bare_range(source: &Lazy) -> bool {
+    let LazyKind::Template(snippet) = &source.kind else { return false };
+    let [Stmt::Output(Expr { kind: ExprKind::Call(callee, _), .. })] = &snippet.template().body[..] else {
+        return false;
+    };
+    matches!(callee.kind, ExprKind::Name(name) if name == "range")
 }
 
 fn with_entries(result: &Value, entries: &[(Name, Value)]) -> Value {

@@ -171,6 +171,8 @@ impl Execution<'_, '_> {
             let Some(maps) = &maps else { return };
             let finish = |mut map: Map| {
                 map.set("changed", result.changed);
+                let is_noted = world.dialect.has_uniform_results() && !task.changed_when.is_empty();
+                map.set_when("changed_when_result", is_noted.into(), result.changed.into());
                 map.set("failed", result.failed);
                 map.set_when("failed_when_result", decided.into(), result.failed.into());
                 map.finish()
@@ -253,7 +255,7 @@ impl Execution<'_, '_> {
             let mut map = self.result_map(shape);
             map.set("changed", Cond::FALSE);
             map.set("skipped", Cond::TRUE);
-            map.set_when("failed", self.eval.world.dialect.skips_report_failed().into(), Cond::FALSE.into());
+            map.set_when("failed", self.eval.world.dialect.has_uniform_results().into(), Cond::FALSE.into());
             map.finish()
         });
         TaskResult { value, skipped: Cond::TRUE, ..TaskResult::default() }

@@ -37,6 +37,8 @@ pub struct Map {
     pub rest: Option<Sym>,
     /// `rest` may hold the listed keys too, and then its values win.
     pub overridden: bool,
+    /// It is a definition with an undefined value, which from 2.19 fails only once it is asked for.
+    pub has_lazy_fault: bool,
     /// The task whose result this is.
     pub origin: Option<Span>,
     pub traits: Traits,

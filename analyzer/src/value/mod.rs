@@ -186,6 +186,7 @@ impl Value {
                     entries: entries.collect(),
                     rest,
                     overridden: map.overridden,
+                    has_lazy_fault: map.has_lazy_fault,
                     origin: map.origin,
                     traits: Traits::NONE,
                 }
