@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Eval, memo::Dependency};
 use crate::{
+    knowledge::Shape,
     logic::{Cond, Op, Sym, Traits, shapes},
     python::{self, Call, Outcome, Returns, Stop},
     state::partition,
@@ -118,6 +119,12 @@ impl Eval<'_> {
         if arguments.traits().has(Traits::UNDEFINED) {
             for value in arguments.values_mut() {
                 *value = self.consume_all(value.clone());
+            }
+        }
+        // A function of a bool is computed for both of its values.
+        for value in arguments.values_mut() {
+            if let Some(flag) = value.as_sym().filter(|sym| matches!(sym.shape, Shape::Bool)) {
+                *value = flag.truth().into();
             }
         }
         let traits = arguments.traits();

@@ -7,7 +7,7 @@ use playproof_graph::{
 
 use super::{Arguments, Eval, apply::Pure, expr::site, lists::combine, locals::alias_of};
 use crate::{
-    logic::{Cond, Sym, shapes},
+    logic::{Cond, Op, Sym, shapes},
     python::{self, Call},
     report::Rule,
     value::{Fault, Item, Map, Value},
@@ -105,7 +105,7 @@ impl Eval<'_> {
                 return eval.mutate(receiver, object, method, &arguments);
             }
             eval.each_arm(object, |eval, object| {
-                eval.map_method(object, &method, &arguments).unwrap_or_else(|| {
+                eval.partial_method(object, &method, &arguments).unwrap_or_else(|| {
                     let mut arguments = arguments.clone();
                     arguments.positional.insert(0, object.clone());
                     eval.plugin_call(
@@ -118,23 +118,32 @@ impl Eval<'_> {
         })
     }
 
-    fn map_method(&mut self, map: &Value, method: &str, arguments: &Arguments) -> Option<Value> {
+    fn partial_method(&mut self, object: &Value, method: &str, arguments: &Arguments) -> Option<Value> {
         match method {
             "get" => {
                 let key = self.consume(arguments.positional.first()?.clone());
                 let fallback = arguments.positional.get(1).cloned().unwrap_or(Value::NONE);
                 let fallback = if self.world.dialect.strict() { self.consume(fallback) } else { fallback };
                 Some(self.each_arm(&key, |eval, key| {
-                    let found = eval.find(map, key);
+                    let found = eval.find(object, key);
                     Value::pick(found.when, found.value, fallback.clone()).given(eval.path)
                 }))
             }
-            "has_key" => Some(self.contains(map, arguments.positional.first()?).into()),
-            _ if map.as_known().is_some() => None,
-            "copy" => Some(map.clone()),
-            "keys" => Some(Value::list(self.pairs(map)?.into_iter().map(|(key, _)| key))),
-            "values" => Some(Value::list(self.templated_pairs(map)?.into_iter().map(|(key, value)| key.with(value)))),
-            "items" | "iteritems" => self.pair_list(map),
+            "find"
+                if object.as_sym().is_some()
+                    && let [wanted @ Value::Known(_)] = &arguments.positional[..] =>
+            {
+                let before = Sym::apply(Op::Call("before".into()), vec![object.clone(), wanted.clone()], &shapes::STR);
+                Some(Value::pick(self.contains(object, wanted), before.count().into(), Data::Int(-1).into()))
+            }
+            "has_key" => Some(self.contains(object, arguments.positional.first()?).into()),
+            _ if object.as_known().is_some() => None,
+            "copy" => Some(object.clone()),
+            "keys" => Some(Value::list(self.pairs(object)?.into_iter().map(|(key, _)| key))),
+            "values" => {
+                Some(Value::list(self.templated_pairs(object)?.into_iter().map(|(key, value)| key.with(value))))
+            }
+            "items" | "iteritems" => self.pair_list(object),
             _ => None,
         }
     }

@@ -63,7 +63,14 @@ impl Eval<'_> {
             _ if right.is_choice() => self.equals(right, left),
             _ if left == right => Cond::TRUE,
             _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Eq, left, right),
-            (Value::Sym(sym), Value::Known(data)) | (Value::Known(data), Value::Sym(sym)) => sym.equals(data),
+            (Value::Sym(sym), Value::Known(data)) | (Value::Known(data), Value::Sym(sym)) => {
+                let keeps_types = self.world.dialect.strict();
+                if keeps_types && matches!((sym.shape, data), (Shape::Int, Data::Str(_))) {
+                    Cond::FALSE
+                } else {
+                    sym.equals(data)
+                }
+            }
             (partial, Value::Known(data)) | (Value::Known(data), partial) => match (partial, data) {
                 (Value::List(_), Data::List(_)) | (Value::Map(_), Data::Dict(_)) if !data.truthy() => {
                     !self.truth(partial)
@@ -89,6 +96,7 @@ impl Eval<'_> {
             _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Lt, left, right),
             (Value::Sym(sym), Value::Known(Data::Int(bound))) if is_number(sym) => sym.below(*bound),
             (Value::Known(Data::Int(bound)), Value::Sym(sym)) if is_number(sym) => !sym.below(bound.saturating_add(1)),
+            (Value::Sym(_), Value::Sym(_)) => !self.equals(left, right) & unknown(Op::Less, left, right),
             _ => unknown(Op::Less, left, right),
         }
     }
@@ -157,10 +165,18 @@ impl Eval<'_> {
     }
 
     /// `value is version(bound, operator)`, for a value that only the run knows.
-    pub(super) fn compare_version(&mut self, value: &Sym, bound: &Data, operator: &str) -> Option<Cond> {
-        let bound = Data::Str(python::to_str(bound));
-        let version = Sym::intern(Op::Version, vec![value.clone().into()], &shapes::STR, Traits::NONE);
-        let below = |inclusive| version.bounded(&bound, inclusive);
+    pub(super) fn compare_version(&mut self, value: &Sym, bound: &Value, operator: &str) -> Option<Cond> {
+        let version = |text: &Sym| Sym::intern(Op::Version, vec![text.clone().into()], &shapes::STR, Traits::NONE);
+        let own = version(value);
+        let bound = match bound {
+            Value::Known(bound) => Value::Known(Data::Str(python::to_str(bound))),
+            other => version(other.as_sym()?).into(),
+        };
+        let mut below = |inclusive| match &bound {
+            Value::Known(bound) => own.bounded(bound, inclusive),
+            _ if inclusive => !self.less(&bound, &own.clone().into()),
+            _ => self.less(&own.clone().into(), &bound),
+        };
         Some(match operator {
             "<" | "lt" => below(false),
             "<=" | "le" => below(true),

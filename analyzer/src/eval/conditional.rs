@@ -128,6 +128,7 @@ impl Eval<'_> {
         {
             return self.each_arm(&value, |eval, value| match eval.settle(value).as_str() {
                 Some("" | "false" | "False" | "0") => Cond::FALSE.into(),
+                Some(text) if text.contains(' ') => eval.forgiving(|eval| eval.evaluate_again(value, snippet.span())).0,
                 _ => value.clone(),
             });
         }

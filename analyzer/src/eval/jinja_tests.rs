@@ -68,6 +68,12 @@ impl Eval<'_> {
             "ge" | ">=" => compare(CompareOp::Ge),
             "in" => compare(CompareOp::In),
             "contains" => Some(self.contains(input, other?)),
+            // A pattern without special characters is the same as `in`.
+            "search" if arguments.values().count() == 2 && input.as_sym().is_some() => {
+                let is_plain =
+                    |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || " _-:/=,".contains(c));
+                other.filter(|pattern| pattern.as_str().is_some_and(is_plain)).map(|text| self.contains(input, text))
+            }
             "none" => Some(self.equals(input, &Value::NONE)),
             "true" | "false" => Some(self.equals(input, &Data::Bool(name == "true").into())),
             "truthy" | "falsy" if arguments.values().count() == 1 => {
@@ -81,7 +87,7 @@ impl Eval<'_> {
             "reachable" => Some(!self.flag(input, "unreachable")),
             "version" | "version_compare" => {
                 let operator = arguments.get(2, "operator").map_or(Some("eq"), Value::as_str)?;
-                self.compare_version(input.as_sym()?, arguments.get(1, "version")?.as_known()?, operator)
+                self.compare_version(input.as_sym()?, arguments.get(1, "version")?, operator)
             }
             _ => is_of_type(input, name).map(Cond::from),
         }

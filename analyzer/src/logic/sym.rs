@@ -159,6 +159,11 @@ impl Sym {
         Sym::unique(owner, shape, Traits::STATE)
     }
 
+    /// A number that is never negative, and of which nothing else is known but that this decides it.
+    pub fn count(self) -> Sym {
+        Sym::apply(Op::Length, vec![self.into()], &shapes::INT)
+    }
+
     /// Something that playproof failed to compute.
     pub fn opaque() -> Sym {
         Sym::unique(None, &shapes::ANY, Traits::OPAQUE)
@@ -249,12 +254,18 @@ impl Sym {
             (Shape::List { non_empty: true, .. }, ..) => Cond::TRUE,
             (Shape::Map { keys, .. }, ..) if keys.iter().any(|key| key.is_certain()) => Cond::TRUE,
             (_, Op::Lines, [Value::Sym(text)]) => text.truth(),
+            _ if let Some(text) =
+                self.input_of("lower").or(self.input_of("upper")).filter(|it| matches!(it.shape, Shape::Str)) =>
+            {
+                text.truth()
+            }
             (_, Op::Concat, parts) if parts.iter().any(|part| part.as_str().is_some()) => Cond::TRUE,
             _ => {
                 let known = self.tests.borrow().truth;
                 let truth = known.unwrap_or_else(|| self.atom(Test::Truth));
                 self.tests.borrow_mut().truth = Some(truth);
-                truth
+                let whole = self.input_of("trim").filter(|text| matches!(text.shape, Shape::Str));
+                whole.map_or(truth, |whole| whole.truth() & truth)
             }
         }
     }
@@ -267,6 +278,11 @@ impl Sym {
                 _ => Cond::FALSE,
             },
             (Shape::Int, Data::Int(number)) => self.below(number.saturating_add(1)) & !self.below(*number),
+            (Shape::Str, Data::Str(text))
+                if let Some(number) = self.input_of("string").filter(|it| matches!(it.shape, Shape::Int)) =>
+            {
+                number.is_spelled(text)
+            }
             (Shape::Str, Data::Str(text)) if self.op == Op::Concat => self.pieces_equal(text),
             (Shape::Str, Data::Str(_)) | (Shape::List { .. }, Data::List(_)) | (Shape::Map { .. }, Data::Dict(_)) => {
                 if constant.truthy() {
@@ -276,9 +292,12 @@ impl Sym {
                 }
             }
             // Before 2.19 a number or a list becomes text, and back, as it passes through a template.
-            (Shape::Any | Shape::Float, _)
-            | (Shape::Int, Data::Str(_))
-            | (Shape::Str, Data::List(_) | Data::Bool(_)) => {
+            (Shape::Int, Data::Str(text)) => {
+                let is_text =
+                    Sym::intern(Op::Call("is text".into()), vec![self.clone().into()], &shapes::BOOL, Traits::OPAQUE);
+                self.is_spelled(text) & is_text.truth()
+            }
+            (Shape::Any | Shape::Float, _) | (Shape::Str, Data::List(_) | Data::Bool(_)) => {
                 (if constant.truthy() { self.truth() } else { !self.truth() }) & self.listed(constant)
             }
             _ => Cond::FALSE,
@@ -331,6 +350,20 @@ impl Sym {
             other => other,
         };
         Value::Sym(Sym::intern(op, args, self.shape, self.traits.without(Traits::MINE)))
+    }
+
+    /// The symbol of which this is `filter`, without arguments.
+    fn input_of(&self, filter: &str) -> Option<&Sym> {
+        match (self.op, self.args.as_slice()) {
+            (Op::Call(name), [Value::Sym(input)]) if name == filter => Some(input),
+            _ => None,
+        }
+    }
+
+    /// Whether this number is written as `text`.
+    fn is_spelled(&self, text: &str) -> Cond {
+        let number = text.parse::<i64>().ok().filter(|number| number.to_string() == text);
+        number.map_or(Cond::FALSE, |number| self.equals(&Data::Int(number)))
     }
 
     fn listed(&self, constant: &Data) -> Cond {

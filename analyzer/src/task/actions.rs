@@ -134,7 +134,12 @@ impl Execution<'_, '_> {
         let gathering = Gathering {
             when: self.eval.path & certain,
             collectors,
-            filter: filter.iter().flatten().filter_map(|pattern| glob::Pattern::new(pattern).ok()).collect(),
+            filter: filter
+                .iter()
+                .flatten()
+                .filter(|pattern| !pattern.is_empty())
+                .filter_map(|pattern| glob::Pattern::new(pattern).ok())
+                .collect(),
         };
         self.effects.push(Effect::Gather { owner: self.owner, gathering });
         if self.task.action == "gather_facts" {

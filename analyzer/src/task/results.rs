@@ -128,7 +128,8 @@ impl Execution<'_, '_> {
         let (task, world) = (self.task, self.eval.world);
         let expects_failure = !self.handled().is_false() || !task.failed_when.is_empty() || !task.until.is_empty();
         let has_rc = shape.key("rc").is_some() && module.failed.key("rc").is_some();
-        let rc = (has_rc && expects_failure).then(|| self.fresh(&shapes::INT));
+        // Only a signal makes it negative, and no playbook allows for that.
+        let rc = (has_rc && expects_failure).then(|| self.fresh(&shapes::STR).count());
         let broke = match (known.fails, &rc) {
             (Some(fails), _) => fails,
             (_, Some(rc)) => rc.truth(),
