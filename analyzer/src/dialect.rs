@@ -124,7 +124,7 @@ impl Dialect {
         !self.before(15)
     }
 
-    /// The result of `.keys()` and its like has no index. Earlier versions may run on Python 2, and later ones make it a list.
+    /// What `.keys()` gives has no index. Earlier versions may run on Python 2, and later ones make it a list.
     pub fn has_dict_views(self) -> bool {
         !self.before(12) && self.before(19)
     }
@@ -139,7 +139,11 @@ impl Dialect {
         !self.before(21)
     }
 
-    /// A task has `_task`, and sees what it returns as it will be stored: in `ansible_facts`, and on its delegate.
+    /// A task sees what it returns where that will be stored: in `ansible_facts` too, or else on its delegate.
+    pub fn shows_results_as_stored(self) -> bool {
+        !self.before(21)
+    }
+
     pub fn has_current_task(self) -> bool {
         !self.before(21)
     }

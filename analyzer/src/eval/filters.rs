@@ -61,10 +61,11 @@ impl Eval<'_> {
                         eval.filter(name, Arguments::of([arm.clone()]))
                     }
                 }),
-            // Unlike a dot, it never looks for a key.
+            // Unlike a dot, it never looks for a key. A template's own name may hold a namespace or an import.
             "attr"
                 if input.is_map()
                     && input.as_sym().is_none()
+                    && self.local_names().next().is_none()
                     && let Some(key) = arguments.get(1, "name").and_then(Value::as_str)
                     && !python::has_method(&Data::dict([]), key) =>
             {

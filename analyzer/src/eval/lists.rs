@@ -65,7 +65,7 @@ impl Eval<'_> {
             ("bool", Some(Shape::Bool)) | ("int", Some(Shape::Int)) | ("string", Some(Shape::Str)) => input.clone(),
             ("list" | "sort" | "unique" | "reverse", Some(Shape::List { .. })) => input.clone(),
             // From 2.19 it trips over an undefined item, even one that is never used.
-            ("list", _) if self.world.dialect.strict() => {
+            ("list", _) if self.world.dialect.strict() && input.traits().has(Traits::UNDEFINED) => {
                 Value::list(self.each_item(input, |eval, item| item.with(eval.consume(item.value.clone()))))
             }
             ("list", _) => Value::list(self.items(input)),

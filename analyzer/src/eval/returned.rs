@@ -58,6 +58,6 @@ impl Eval<'_> {
     /// What is seen of it when a fact of `who` is read, `namespaced` if through `ansible_facts`.
     pub(super) fn returned_to(&self, who: Who, namespaced: bool) -> Option<&Returned> {
         let is_own = self.viewpoint.is_none() && who == self.lane.who();
-        (is_own && (!namespaced || self.world.dialect.has_current_task())).then_some(&self.returned)
+        (is_own && (!namespaced || self.world.dialect.shows_results_as_stored())).then_some(&self.returned)
     }
 }

@@ -11,6 +11,7 @@ mod keywords;
 mod loops;
 mod register;
 mod results;
+mod setters;
 
 pub use effect::{Effect, Included, Owner, RoleInclude, Store};
 
@@ -214,7 +215,7 @@ impl<'a> Execution<'_, 'a> {
 
     fn write(&mut self, store: Store, name: Name, when: Cond, value: Value) {
         let slot = Slot { when: self.eval.path & when, ..self.slot(value) };
-        let is_seen = self.owner == Owner::Itself || !self.eval.world.dialect.has_current_task();
+        let is_seen = self.owner == Owner::Itself || !self.eval.world.dialect.shows_results_as_stored();
         if self.task.looping.is_some() && store == Store::Set && is_seen {
             self.eval.show_set(name, slot.clone());
             // What a loop sets for itself is written once, as it stands after the last item.

@@ -6,7 +6,8 @@
 //!
 //! An edit sets an input, which makes salsa unwind whatever the worker is doing. The worker then replays the
 //! runs for new diagnostics, prepares hover and completion for the edited file, and last does the runs whole, which
-//! confirms the diagnostics and records for the next edit. When nothing is lacking, every thread is blocked on a channel.
+//! confirms the diagnostics and records for the next edit. When nothing is lacking, every thread is blocked on a
+//! channel.
 
 mod actions;
 mod client;

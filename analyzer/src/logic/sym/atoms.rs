@@ -1,101 +1,23 @@
-//! Symbols for run-time values, and the atoms that test them.
-//!
-//! Symbols are interned by structure, so `probe.rc` is the same symbol wherever it is written, and another one
-//! once `probe` is registered again.
+//! The atoms that test a symbol.
 //!
 //! Comparisons with constants know of each other by construction, with no axioms. The first constant `x` is
 //! compared with gets an atom `a`; the second is `!a & b`, and so on, so no two can hold at once. A new bound
 //! `x < k` splits the interval between its two neighbours with one new atom, so bounds nest and leave no gap.
 
-use std::{
-    cell::RefCell,
-    cmp::Ordering,
-    hash::Hash,
-    ops::{Deref, Range},
-    rc::Rc,
-};
+use std::cmp::Ordering;
 
-use playproof_graph::{Data, Name, inventory::HostId};
-use rustc_hash::{FxHashMap, FxHashSet};
+use playproof_graph::{Data, inventory::HostId};
 
-use super::{Atom, Cond, Traits, Who};
+use super::{Op, STORE, Sym, shapes};
 use crate::{
     knowledge::Shape,
+    logic::{Atom, Cond, Traits, Who},
     python,
-    value::{Column, Value},
+    value::Value,
 };
 
-/// Shapes for symbols that come from no table.
-pub mod shapes {
-    use crate::knowledge::Shape;
-
-    pub static ANY: Shape = Shape::Any;
-    pub static BOOL: Shape = Shape::Bool;
-    pub static INT: Shape = Shape::Int;
-    pub static FLOAT: Shape = Shape::Float;
-    pub static STR: Shape = Shape::Str;
-    pub static LIST: Shape = Shape::List { item: &ANY, non_empty: false };
-    pub static STR_LIST: Shape = Shape::List { item: &STR, non_empty: false };
-    pub static PIECES: Shape = Shape::List { item: &STR, non_empty: true };
-    pub static MAP: Shape = Shape::Map { keys: Vec::new(), rest: Some(&ANY) };
-}
-
-/// A symbol that is built from more symbols than this, or from a longer chain of them, is opaque.
-const MOST_TERMS: u32 = 1 << 16;
-const MOST_DEPTH: u32 = 200;
-
-#[derive(Clone)]
-pub struct Sym(Rc<Term>);
-
-pub struct Term {
-    pub op: Op,
-    pub args: Vec<Value>,
-    pub shape: &'static Shape,
-    pub traits: Traits,
-    owner: Option<Who>,
-    /// The run-time value that it is derived from, whichever host's that is.
-    root: (Name, u32),
-    id: u32,
-    extent: Extent,
-    tests: RefCell<Tests>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
-    /// A value that the run supplies. A serial number above 0 makes it unlike any other.
-    Leaf {
-        owner: Option<Who>,
-        name: Name,
-        serial: u32,
-    },
-    /// The value under a key, and whether there is one.
-    Key,
-    Has,
-    /// Stands for every element of a list.
-    Element,
-    /// Known and unknown pieces of a string.
-    Concat,
-    Length,
-    /// The lines of a string: there are some exactly when it is not empty.
-    Lines,
-    Equals,
-    Less,
-    Contains,
-    /// A string, ordered as a version.
-    Version,
-    /// Any other pure function.
-    Call(Name),
-}
-
-/// What a walk through a symbol meets. A symbol that it meets twice counts twice.
-#[derive(Clone, Copy, Default)]
-struct Extent {
-    terms: u32,
-    depth: u32,
-}
-
 #[derive(Default)]
-struct Tests {
+pub(super) struct Tests {
     truth: Option<Cond>,
     equals: Vec<(Data, Cond)>,
     /// Holds when one of `equals` does.
@@ -105,145 +27,13 @@ struct Tests {
 }
 
 #[derive(Clone)]
-enum Test {
+pub(super) enum Test {
     Truth,
     Equals(Data),
     Below(Data, bool),
 }
 
-#[derive(Default)]
-pub(super) struct Symbols {
-    terms: FxHashMap<(Op, Vec<Value>), Sym>,
-    /// What each atom tests, by its index.
-    atoms: Vec<(Sym, Test)>,
-    localized: FxHashMap<HostId, FxHashMap<Cond, Cond>>,
-    /// The symbols that are unlike any other, by their serial numbers less one.
-    unique: Vec<Sym>,
-    /// Those that may be given out again, the next one last.
-    spare: FxHashMap<Sort, Vec<Sym>>,
-    columns: FxHashSet<Rc<Column>>,
-}
-
-/// What a unique symbol is made from.
-type Sort = (Option<Who>, *const Shape, Traits);
-
-thread_local!(static STORE: RefCell<Symbols> = RefCell::default());
-
-pub(super) fn swap(other: &mut Symbols) {
-    STORE.with_borrow_mut(|store| std::mem::swap(store, other));
-}
-
-/// One column for the same values, so that the symbols that are built on it are the same too.
-pub fn intern_column(column: Column) -> Rc<Column> {
-    STORE.with_borrow_mut(|store| {
-        store.columns.get(&column).cloned().unwrap_or_else(|| {
-            let column = Rc::new(column);
-            store.columns.insert(column.clone());
-            column
-        })
-    })
-}
-
-fn sort(owner: Option<Who>, shape: &'static Shape, traits: Traits) -> Sort {
-    (owner, shape, traits.without(Traits::MINE | Traits::SYMBOLIC))
-}
-
 impl Sym {
-    /// The same symbol for the same owner and name.
-    pub fn named(owner: Option<Who>, name: Name, shape: &'static Shape, traits: Traits) -> Sym {
-        Sym::intern(Op::Leaf { owner, name, serial: 0 }, Vec::new(), shape, traits)
-    }
-
-    /// A run-time value unlike any other.
-    pub fn fresh(owner: Option<Who>, shape: &'static Shape) -> Sym {
-        Sym::unique(owner, shape, Traits::STATE)
-    }
-
-    /// A number that is never negative, and of which nothing else is known but that this decides it.
-    pub fn count(self) -> Sym {
-        Sym::apply(Op::Length, vec![self.into()], &shapes::INT)
-    }
-
-    /// Something that playproof failed to compute.
-    pub fn opaque() -> Sym {
-        Sym::unique(None, &shapes::ANY, Traits::OPAQUE)
-    }
-
-    pub fn unique(owner: Option<Who>, shape: &'static Shape, traits: Traits) -> Sym {
-        let spare = |store: &mut Symbols| store.spare.get_mut(&sort(owner, shape, traits))?.pop();
-        STORE.with_borrow_mut(spare).unwrap_or_else(|| {
-            let op = Op::Leaf { owner, name: Name::default(), serial: Sym::serials() as u32 + 1 };
-            let sym = Sym::intern(op, Vec::new(), shape, traits);
-            STORE.with_borrow_mut(|store| store.unique.push(sym.clone()));
-            sym
-        })
-    }
-
-    /// How many unique symbols there are.
-    pub fn serials() -> usize {
-        STORE.with_borrow(|store| store.unique.len())
-    }
-
-    /// Runs `work` in place of what made these unique symbols, and gives it each of them once more.
-    /// An opaque one is left out, since it may stand for a definition that other tasks have read.
-    pub fn reissuing<T>(serials: Range<usize>, work: impl FnOnce() -> T) -> T {
-        struct Withdraw;
-        impl Drop for Withdraw {
-            fn drop(&mut self) {
-                STORE.with_borrow_mut(|store| store.spare.clear());
-            }
-        }
-        STORE.with_borrow_mut(|store| {
-            for sym in store.unique[serials].iter().rev().filter(|sym| !sym.traits.has(Traits::OPAQUE)) {
-                store.spare.entry(sort(sym.owner, sym.shape, sym.traits)).or_default().push(sym.clone());
-            }
-        });
-        let _withdraw = Withdraw;
-        work()
-    }
-
-    /// A function of other values. If none of them is symbolic, or one is guarded, the result could have been
-    /// computed in principle, so it is opaque rather than free to take any value.
-    pub fn apply(op: Op, args: Vec<Value>, shape: &'static Shape) -> Sym {
-        let traits = args.iter().fold(Traits::NONE, |all, arg| all | arg.traits());
-        let computable = traits.has(Traits::GUARDED) || !traits.has(Traits::SYMBOLIC);
-        Sym::intern(op, args, shape, if computable { Traits::OPAQUE } else { Traits::NONE })
-    }
-
-    pub fn intern(op: Op, args: Vec<Value>, shape: &'static Shape, traits: Traits) -> Sym {
-        let key = (op, args);
-        if let Some(sym) = STORE.with_borrow(|store| store.terms.get(&key).cloned()) {
-            return sym;
-        }
-        let args = key.1.clone();
-        let owner = match op {
-            Op::Leaf { owner, .. } => owner,
-            _ => args.iter().find_map(|arg| arg.as_sym()?.owner),
-        };
-        let root = match op {
-            Op::Leaf { name, serial, .. } => (name, serial),
-            _ => args.iter().find_map(|arg| Some(arg.as_sym()?.root)).unwrap_or_default(),
-        };
-        let own = if owner == Some(Who::Me) { traits | Traits::MINE } else { traits };
-        let inherited = args.iter().fold(own | Traits::SYMBOLIC, |all, arg| all | arg.traits());
-        let traits = inherited.without(Traits::GUARDED | Traits::UNDEFINED);
-        let mut extent = Extent::default();
-        if args.iter().try_for_each(|arg| extent.add(arg, 1)).is_none() {
-            return Sym::unique(if traits.has(Traits::MINE) { Some(Who::Me) } else { owner }, shape, Traits::OPAQUE);
-        }
-        STORE.with_borrow_mut(|store| {
-            let id = store.terms.len() as u32;
-            let sym =
-                Sym(Rc::new(Term { op, args, shape, traits, owner, root, id, extent, tests: RefCell::default() }));
-            store.terms.insert(key, sym.clone());
-            sym
-        })
-    }
-
-    pub fn is_older_than(&self, other: &Sym) -> bool {
-        self.id < other.id
-    }
-
     /// Python's truth.
     pub fn truth(&self) -> Cond {
         match (self.shape, self.op, self.args.as_slice()) {
@@ -338,20 +128,6 @@ impl Sym {
         cond
     }
 
-    /// The same symbol as `host` has it.
-    pub fn localize(&self, host: HostId) -> Value {
-        if !self.traits.has(Traits::MINE) {
-            return Value::Sym(self.clone());
-        }
-        let args: Vec<Value> = self.args.iter().map(|arg| arg.localize(host)).collect();
-        let op = match self.op {
-            Op::Leaf { name, serial, .. } => Op::Leaf { owner: Some(Who::Host(host)), name, serial },
-            Op::Concat => return Value::pieces(args),
-            other => other,
-        };
-        Value::Sym(Sym::intern(op, args, self.shape, self.traits.without(Traits::MINE)))
-    }
-
     /// The symbol of which this is `filter`, without arguments.
     fn input_of(&self, filter: &str) -> Option<&Sym> {
         match (self.op, self.args.as_slice()) {
@@ -436,21 +212,6 @@ impl Sym {
     }
 }
 
-impl Extent {
-    /// Takes in a value that stands at `depth`. `None` once past the limits.
-    fn add(&mut self, value: &Value, depth: u32) -> Option<()> {
-        let inner = value.as_sym().map_or(Extent::default(), |sym| sym.extent);
-        *self = Extent { terms: self.terms + 1 + inner.terms, depth: self.depth.max(depth + inner.depth) };
-        match value {
-            _ if self.terms > MOST_TERMS || self.depth > MOST_DEPTH => None,
-            Value::List(list) => list.items.iter().try_for_each(|item| self.add(&item.value, depth + 1)),
-            Value::Map(map) => map.entries.values().try_for_each(|entry| self.add(&entry.value, depth + 1)),
-            Value::Choice(choice) => choice.arms.iter().try_for_each(|(_, arm)| self.add(arm, depth + 1)),
-            _ => Some(()),
-        }
-    }
-}
-
 impl Cond {
     /// The same condition as `host` has it. Each atom is replaced by the test that it stands for.
     pub fn localize(self, host: HostId) -> Cond {
@@ -471,38 +232,5 @@ impl Cond {
         });
         STORE.with_borrow_mut(|store| store.localized.insert(host, done));
         result
-    }
-}
-
-impl Atom {
-    pub(super) fn root(self) -> (Name, u32) {
-        STORE.with_borrow(|store| store.atoms[self.index()].0.root)
-    }
-
-    /// The symbol that this atom tests.
-    pub fn subject(self) -> Sym {
-        STORE.with_borrow(|store| store.atoms[self.index()].0.clone())
-    }
-}
-
-impl Deref for Sym {
-    type Target = Term;
-
-    fn deref(&self) -> &Term {
-        &self.0
-    }
-}
-
-impl PartialEq for Sym {
-    fn eq(&self, other: &Sym) -> bool {
-        self.id == other.id
-    }
-}
-
-impl Eq for Sym {}
-
-impl Hash for Sym {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.id.hash(state);
     }
 }
