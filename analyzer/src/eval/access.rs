@@ -47,7 +47,8 @@ impl Eval<'_> {
         if container.is_map()
             && let Some(fault) = self.raw_in_vars(base)
         {
-            return fault.into();
+            // Text has an index, though.
+            return if matches!(key_value, Some(Value::Known(Data::Int(_)))) { Value::opaque() } else { fault.into() };
         }
         match (&expr.kind, key_value) {
             (_, Some(Value::Known(Data::Int(_))))

@@ -155,8 +155,11 @@ impl Eval<'_> {
         out.layers(Level::IncludeParam, enclosing.clone().filter(|(_, params)| *params).map(|(vars, _)| vars))?;
         out.layers(Level::RoleParam, role.iter().flat_map(|role| &role.params))?;
         self.collect_set(lane, out)?;
-        // Ansible drops these two from the vars of tasks and blocks.
-        if !matches!(name.as_str(), "tags" | "when") {
+        if matches!(name.as_str(), "tags" | "when") {
+            // Ansible drops these two from the vars of tasks and blocks, but an import hands its own to the role.
+            let imports = scope.frames.iter().filter(|frame| frame.kind == FrameKind::ImportRole);
+            out.layers(Level::TaskVar, imports.map(|frame| &frame.keywords.vars))?;
+        } else {
             out.layers(Level::TaskVar, enclosing.filter(|(_, params)| !params).map(|(vars, _)| vars))?;
         }
         out.layers(Level::RoleVar, role.iter().flat_map(|role| &role.vars))?;

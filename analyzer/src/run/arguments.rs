@@ -73,7 +73,9 @@ fn validate(eval: &mut Eval, role: &RoleRun, entry: Span) {
 
 /// `path` names the option, with those that it is inside. `fault` is for when it is required and not `found`.
 fn check(eval: &mut Eval, role: &RoleRun, place: Span, option: &RoleOption, path: &str, found: Found, fault: Fault) {
-    if option.required && !option.has_default {
+    // An alias counts as a key or as a parameter of the role, but not as any other variable.
+    let may_be_aliased = option.has_aliases && (option.name != path || !role.params.is_empty());
+    if option.required && !option.has_default && !may_be_aliased {
         eval.raise(!found.when, Fault { doubt: found.doubt, ..fault });
     }
     let value = eval.under(found.when, |eval| eval.consume_all(found.value));

@@ -250,7 +250,7 @@ impl Run<'_> {
                 None,
             );
         }
-        let mut inner = self.enclose(scope, &task.keywords, FrameKind::Import);
+        let mut inner = self.enclose(scope, &task.keywords, FrameKind::ImportTasks);
         if let Some(frame) = inner.frames.last_mut().filter(|_| task.action == "include") {
             frame.kind = FrameKind::Include;
         }
@@ -279,7 +279,7 @@ impl Run<'_> {
             allow_duplicates: allow_duplicates.unwrap_or(true),
             validate: validate.unwrap_or(true),
         };
-        let inner = self.enclose(scope, &task.keywords, FrameKind::Import);
+        let inner = self.enclose(scope, &task.keywords, FrameKind::ImportRole);
         self.included_role(&include, task, inner, nodes);
     }
 }

@@ -54,8 +54,13 @@ impl Run<'_> {
                     Effect::Meta { when, action } => metas.entry(action).or_default().push((lane, when)),
                     Effect::Fail { when } if is_fatal && !once => {
                         let anywhere = on_any_host(&self.world.lanes[lane], when);
-                        present.iter().for_each(|&(lane, reach)| self.world.lanes[lane].failed |= reach & anywhere);
+                        for &(other, reach) in &present {
+                            let other = &mut self.world.lanes[other];
+                            other.follows_failure |= reach & anywhere & !other.failed;
+                            other.failed |= reach & anywhere;
+                        }
                         self.world.lanes[lane].failed |= when;
+                        self.world.lanes[lane].follows_failure &= !when;
                         self.world.ties.shared.set(true);
                     }
                     Effect::Fail { when } if scope.rescued => {

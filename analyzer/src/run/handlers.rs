@@ -10,7 +10,7 @@ use playproof_graph::{
 
 use rustc_hash::FxHashMap;
 
-use super::{Active, Run, steps::LaneItems};
+use super::{Active, Run, compile::Node, steps::LaneItems};
 use crate::{
     logic::Cond,
     state::{LaneId, Scope},
@@ -37,14 +37,18 @@ impl Run<'_> {
         if steps.is_empty() {
             return;
         }
-        let mut found = Vec::new();
+        let (mut found, mut list) =
+            (Vec::new(), self.handlers.iter().map(|handler| handler.list + 1).max().unwrap_or(0));
         for node in self.compile(steps, &Rc::new(Scope { in_handler: true, rescued: false, ..scope.clone() })) {
-            node.each_task(&mut |task, scope| found.push((task.clone(), scope.clone())));
+            // A block is a list of its own.
+            let is_block = usize::from(matches!(node, Node::Block { .. }));
+            node.each_task(&mut |task, scope| found.push((task.clone(), scope.clone(), list + is_block)));
+            list += 2 * is_block;
         }
-        let list = self.handlers.iter().map(|handler| handler.list + 1).max().unwrap_or(0);
+
         let inside = self.world.lanes.iter().filter(|lane| !lane.items.is_empty());
         let items: Rc<[_]> = inside.map(|lane| (lane.id, lane.items.clone())).collect();
-        for (task, scope) in found {
+        for (task, scope, list) in found {
             let mut text = |written: &Lazy| {
                 let value = written.as_const().cloned().or_else(|| {
                     self.hostless(&scope, Some(&task), |eval| eval.forgiving(|eval| eval.lazy(written)).0)?.to_data()

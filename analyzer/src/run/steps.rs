@@ -189,10 +189,16 @@ impl Run<'_> {
                     lane.answers.get_mut().forget(name.into());
                     lane.set.write(
                         name.into(),
-                        Slot { when, value: value.finish(), secret: false, span: Default::default() },
+                        Slot {
+                            when: when & !lane.follows_failure,
+                            value: value.finish(),
+                            secret: false,
+                            span: Default::default(),
+                        },
                     );
                 }
             }
+            failed.iter().for_each(|&(lane, when)| self.world.lanes[lane].follows_failure &= !when);
             self.steps(rescue, &failed);
         }
         // A host on its way to an outer `rescue` runs `always` first.

@@ -74,6 +74,8 @@ pub struct Lane {
     pub connection_checked: usize,
     /// The host is on its way to a `rescue`.
     pub failed: Cond,
+    /// Only because another host failed, under `any_errors_fatal`.
+    pub follows_failure: Cond,
     pub left_role: Cond,
     pub left_play: Cond,
     pub notified: FxHashMap<usize, Cond>,
@@ -180,6 +182,7 @@ impl Lane {
     /// Forgets what lasts only for a play.
     pub fn start_play(&mut self) {
         (self.failed, self.left_role, self.left_play) = (Cond::FALSE, Cond::FALSE, Cond::FALSE);
+        self.follows_failure = Cond::FALSE;
         self.vars_files.clear();
         self.answers.get_mut().clear();
         self.notified.clear();
@@ -211,6 +214,7 @@ impl Lane {
             paths: FxHashMap::default(),
             connection_checked: 0,
             failed: Cond::FALSE,
+            follows_failure: Cond::FALSE,
             left_role: Cond::FALSE,
             left_play: Cond::FALSE,
             notified: FxHashMap::default(),
@@ -233,7 +237,7 @@ impl Lane {
         let conds = memberships
             .chain(layers)
             .chain(self.gathered.iter_mut().map(|gathering| &mut gathering.when))
-            .chain([&mut self.failed, &mut self.left_role, &mut self.left_play])
+            .chain([&mut self.failed, &mut self.follows_failure, &mut self.left_role, &mut self.left_play])
             .chain(self.notified.values_mut())
             .chain(self.roles_started.values_mut())
             .chain(self.roles_completed.values_mut());

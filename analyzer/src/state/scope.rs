@@ -48,7 +48,8 @@ pub enum FrameKind {
     Block,
     /// An entry of `roles` or of `dependencies`. Its vars are found in the [`RoleRun`].
     RoleEntry,
-    Import,
+    ImportTasks,
+    ImportRole,
     /// Its vars are include params, which beat `set_fact`.
     Include,
 }

@@ -1,8 +1,9 @@
 //! Templates a task's keywords and arguments.
 
 use playproof_graph::{
-    Name,
+    Data, Name,
     lazy::{Lazy, LazyKind},
+    playbook::Task,
 };
 
 use super::{Effect, Execution, Owner};
@@ -159,8 +160,8 @@ impl Execution<'_, '_> {
         }
         let defaults =
             self.eval.scope.inherited(&task.keywords).filter_map(|keywords| keywords.module_defaults.as_ref());
-        let own_defaults = defaults.flat_map(|defaults| module_defaults(defaults, task.action));
-        for whole in own_defaults.collect::<Vec<_>>().iter().chain(&task.templated_args) {
+        let own_defaults = defaults.flat_map(|defaults| module_defaults(defaults, task.action)).collect();
+        for whole in not_overridden(own_defaults, task).iter().chain(&task.templated_args) {
             let value = self.eval.lazy(whole);
             match self.eval.settle(&value).pairs() {
                 Some(pairs) => arguments.named.extend(
@@ -220,6 +221,25 @@ impl Execution<'_, '_> {
             }
         }
     }
+}
+
+/// Leaves out each default for which the task, or a default further in, has a value.
+fn not_overridden(mut defaults: Vec<Lazy>, task: &Task) -> Vec<Lazy> {
+    let mut given = Vec::from_iter(task.args.iter().filter(|_| !defaults.is_empty()).map(|(key, _)| key.clone()));
+    for Lazy { kind, .. } in defaults.iter_mut().rev() {
+        match kind {
+            LazyKind::Map(entries) => {
+                let is_new = |key: &Lazy| !given.iter().any(|other| other.as_written() == key.as_written());
+                *entries = entries.iter().filter(|(key, _)| is_new(key)).cloned().collect();
+                given.extend(entries.iter().map(|(key, _)| key.clone()));
+            }
+            LazyKind::Const(Data::Dict(entries)) => {
+                given.extend(entries.keys().map(|key| Lazy::constant(task.span, key.clone())))
+            }
+            _ => {}
+        }
+    }
+    defaults
 }
 
 /// The entries of `module_defaults` that are for this action.

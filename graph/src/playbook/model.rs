@@ -264,6 +264,7 @@ pub struct RoleOption {
     pub span: Span,
     pub required: bool,
     pub has_default: bool,
+    pub has_aliases: bool,
     /// All that is written about it.
     pub spec: Lazy,
     /// Its keys, or those of each of its items.
