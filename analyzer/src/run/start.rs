@@ -309,7 +309,7 @@ impl<'a> Run<'a> {
             // A name that is only ever computed may come from a secret.
             let graph = self.world.graph();
             if graph.reads(name).is_empty()
-                && graph.definitions(name).is_empty()
+                && graph.kinds(name).next().is_none()
                 && !graph.reads(near.into()).is_empty()
             {
                 let help = Some(format!("did you mean `{near}`?"));

@@ -160,9 +160,7 @@ impl<'a> Execution<'_, 'a> {
         self.owner = Owner::Itself;
         let perhaps = Sym::opaque().truth();
         if self.task.action == "set_fact" {
-            for name in self.task.args.iter().filter_map(|(key, _)| key.as_const()?.as_str()) {
-                self.write(Store::Set, name.into(), perhaps, Value::opaque());
-            }
+            self.set_facts_unknown(perhaps);
         }
         let result = results::TaskResult { value: Value::opaque(), ..Default::default() };
         Attempt { ran: self.eval.path & perhaps, broken: Cond::FALSE, result }
@@ -180,11 +178,7 @@ impl<'a> Execution<'_, 'a> {
             return;
         }
         match self.task.action.as_str() {
-            "set_fact" => {
-                for name in self.task.args.iter().filter_map(|(key, _)| key.as_const()?.as_str()) {
-                    self.write(Store::Set, name.into(), when, Value::opaque());
-                }
-            }
+            "set_fact" => self.set_facts_unknown(when),
             "setup" | "gather_facts" => {
                 let path = std::mem::replace(&mut self.eval.path, when);
                 self.gather(&Arguments::default());
@@ -201,6 +195,13 @@ impl<'a> Execution<'_, 'a> {
             }
             action if action.starts_with("include") => self.blind("it may be set by an include that fails"),
             _ => {}
+        }
+    }
+
+    /// Gives each name that the `set_fact` spells out an unknown value.
+    fn set_facts_unknown(&mut self, when: Cond) {
+        for name in self.task.args.iter().filter_map(|(key, _)| key.as_const()?.as_str()) {
+            self.write(Store::Set, name.into(), when, Value::opaque());
         }
     }
 

@@ -11,7 +11,10 @@ use playproof_graph::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Recording, cue::pairwise};
+use super::{
+    Recording,
+    cue::{are_same_slots, pairwise},
+};
 use crate::{
     eval::is_made_by_a_task,
     run::Evaluation,
@@ -121,8 +124,7 @@ impl<'a> Changes<'a> {
                 (owner, when, merges) == (o, w, m) && self.is_same_layer(vars, other)
             }
             (AddHost { when, name, groups, vars }, AddHost { when: w, name: n, groups: g, vars: others }) => {
-                (when, name, groups) == (w, n, g)
-                    && pairwise(vars, others, |old, new| old.0 == new.0 && old.1.holds_the_same(&new.1))
+                (when, name, groups) == (w, n, g) && are_same_slots(vars, others)
             }
             (GroupBy { when, name, parents }, GroupBy { when: w, name: n, parents: p }) => {
                 (when, name, parents) == (w, n, p)

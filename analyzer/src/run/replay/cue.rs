@@ -120,13 +120,17 @@ impl Exported {
 impl LaneCue {
     fn is_like(&self, new: &LaneCue, same_layer: SameLayer) -> bool {
         (self.id, self.reach, self.connection_checked) == (new.id, new.reach, new.connection_checked)
-            && pairwise(&self.items, &new.items, |old, new| old.0 == new.0 && old.1.holds_the_same(&new.1))
+            && are_same_slots(&self.items, &new.items)
             && pairwise(&self.vars_files, &new.vars_files, |old, new| old.0 == new.0 && same_layer(&old.1, &new.1))
     }
 }
 
 pub(super) fn pairwise<T>(old: &[T], new: &[T], is_same: impl Fn(&T, &T) -> bool) -> bool {
     old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_same(old, new))
+}
+
+pub(super) fn are_same_slots(old: &[(Name, Slot)], new: &[(Name, Slot)]) -> bool {
+    pairwise(old, new, |old, new| old.0 == new.0 && old.1.holds_the_same(&new.1))
 }
 
 /// The frames hold the play's keywords too, and with them its variables.
