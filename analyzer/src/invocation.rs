@@ -22,6 +22,8 @@ pub struct Invocation {
     pub extra_vars: Vec<String>,
     /// Names that get a value from outside, such as a survey in AWX.
     pub supplied: Vec<Name>,
+    /// What to read in place of files that exist only on the controller, or only at run time. The first match counts.
+    pub substitutes: Vec<Substitute>,
     pub check: bool,
     pub diff: bool,
     pub start_at_task: Option<String>,
@@ -43,6 +45,14 @@ pub struct Invocation {
     pub stand_in_hosts: bool,
     /// Evaluate hosts of one kind together. Findings are the same either way.
     pub share_hosts: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Substitute {
+    /// A glob, for a file's name as a task or a play gives it: as written, or templated.
+    pub pattern: String,
+    /// An absolute path. With none, the file counts as absent.
+    pub sample: Option<PathBuf>,
 }
 
 /// What a configured persistent fact cache holds when the run starts.
@@ -67,6 +77,7 @@ impl Invocation {
             skip_tags: Vec::new(),
             extra_vars: Vec::new(),
             supplied: Vec::new(),
+            substitutes: Vec::new(),
             check: false,
             diff: false,
             start_at_task: None,

@@ -2,14 +2,12 @@
 //!
 //! This crate never prints, never executes anything from the project, and reads files only through the database.
 
-mod dialect;
+pub mod ansible;
 mod eval;
 pub mod invocation;
-pub mod knowledge;
 mod logic;
 pub mod probe;
 mod project;
-pub mod python;
 pub mod questions;
 mod recordings;
 pub mod report;

@@ -12,7 +12,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Every read that some host reaches, by file and position.
     pub reads: Vec<Read>,
-    /// The run could not be analyzed at all; a finding says why.
+    /// What could not be read or followed, in the order of the run.
+    pub not_checked: Vec<NotChecked>,
+    /// The run could not be analyzed, or not to its end; a finding says why.
     pub aborted: bool,
     /// The hosts that ran at least one task, in inventory order.
     pub hosts: Vec<Name>,
@@ -34,6 +36,18 @@ pub struct Report {
     pub files: Vec<PathBuf>,
     /// With stand-in hosts: the names that are read and that nothing defines.
     pub inputs: Vec<Input>,
+}
+
+/// A blind spot: something that the run depends on, and that could not be read or followed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NotChecked {
+    /// Where it is named. Not in a file if that is on the command line or in the environment.
+    pub span: Span,
+    pub what: String,
+    /// How to supply it.
+    pub help: String,
+    /// The names that are read, that nothing else defines, and that are taken to come from it. Sorted.
+    pub names: Vec<Name>,
 }
 
 /// What tells whether one host can stand for another under `--limit`.
@@ -139,6 +153,8 @@ pub struct Read {
     pub verdict: Verdict,
     /// Why it is not proven.
     pub reason: Option<String>,
+    /// For an unknown read: where the file, filter or module that is in the way is named.
+    pub obstacle: Option<Span>,
     /// It would not fail even if undefined: wherever it is evaluated, a default or a test receives it,
     /// its value is discarded, or Ansible forgives the failure.
     pub guarded: bool,

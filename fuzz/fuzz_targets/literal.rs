@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use playproof_analyzer::python;
+use playproof_analyzer::ansible::python;
 use playproof_graph::literal;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

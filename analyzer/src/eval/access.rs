@@ -8,8 +8,8 @@ use playproof_graph::{
 
 use super::{Arguments, Eval, Site, Source, apply::Pure, expr::site, memo::Dependency};
 use crate::{
+    ansible::python::{self, Returns},
     logic::{Cond, Op, Sym, Traits, Who, shapes},
-    python::{self, Returns},
     report::Rule,
     value::{Cause, Fault, Found, Map, Value, View},
 };

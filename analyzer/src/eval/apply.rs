@@ -9,9 +9,11 @@ use rustc_hash::FxHashSet;
 
 use super::{Eval, memo::Dependency};
 use crate::{
-    knowledge::Shape,
+    ansible::{
+        python::{self, Call, Outcome, Returns, Stop},
+        tables::Shape,
+    },
     logic::{Cond, Op, Sym, Traits, shapes},
-    python::{self, Call, Outcome, Returns, Stop},
     state::partition,
     value::{Cause, Column, Value, width},
 };
@@ -85,7 +87,7 @@ impl Arguments {
         unknown.next().is_some_and(is_table) && unknown.next().is_none()
     }
 
-    /// Whether [`crate::python`] can compute with them, host by host if need be.
+    /// Whether [`crate::ansible::python`] can compute with them, host by host if need be.
     pub fn are_concrete(&self) -> bool {
         self.traits().without(Traits::MINE) == Traits::NONE
     }

@@ -8,8 +8,8 @@ use playproof_graph::{
 
 use super::{Arguments, Eval, apply::Pure, locals::alias_of};
 use crate::{
+    ansible::python::{self, EscapeKind, Returns},
     logic::Cond,
-    python::{self, EscapeKind, Returns},
     report::Rule,
     value::{Fault, Value},
 };

@@ -7,8 +7,8 @@ use playproof_graph::{
 
 use super::{Arguments, Eval, apply::Pure, expr::site, lists::combine, locals::alias_of};
 use crate::{
+    ansible::python::{self, Call},
     logic::{Cond, Op, Sym, shapes},
-    python::{self, Call},
     report::Rule,
     value::{Fault, Item, Map, Value},
 };

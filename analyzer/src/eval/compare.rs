@@ -7,9 +7,11 @@ use super::{
     apply::{Pure, READING_DISCOUNT},
 };
 use crate::{
-    knowledge::Shape,
+    ansible::{
+        python::{self, Returns},
+        tables::Shape,
+    },
     logic::{Cond, Op, Sym, Traits, shapes},
-    python::{self, Returns},
     value::{Item, Value, width},
 };
 

@@ -8,13 +8,13 @@ use playproof_graph::{
         walk,
     },
     lazy::{Lazy, Snippet, is_template},
-    playbook::Conditional,
+    playbook::{Action, Conditional},
     span::Offsets,
 };
 
 use super::{Arguments, Eval};
 use crate::{
-    knowledge::Shape,
+    ansible::tables::Shape,
     logic::{Cond, Op, Sym, Traits, shapes},
     report::Rule,
     value::{Cause, Fault, Value},
@@ -151,7 +151,7 @@ impl Eval<'_> {
                 value
             }
             // The `that` of an `assert` may be one template that gives all its conditions.
-            list if list.is_list() && self.task.is_some_and(|task| task.action == "assert") => {
+            list if list.is_list() && self.task.is_some_and(|task| task.action == Action::Assert) => {
                 let mut holds = Cond::TRUE;
                 for item in self.items(&list) {
                     holds &= !item.when

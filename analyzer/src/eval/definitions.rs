@@ -143,9 +143,7 @@ impl Eval<'_> {
         out.slots(Level::SetFact, &self.returned.set)?;
         out.guarded(Level::IncludeVars, &self.returned.vars)?;
         out.bound(Level::IncludeParam, &lane.items)?;
-        let own = self
-            .task
-            .map(|task| (&task.keywords.vars, task.action.starts_with("include") && task.action != "include_vars"));
+        let own = self.task.map(|task| (&task.keywords.vars, task.action.includes_tasks()));
         let blocks = scope
             .frames
             .iter()

@@ -12,9 +12,8 @@ use playproof_graph::{
 
 use super::{Arguments, Eval, Site, apply::Pure};
 use crate::{
-    knowledge::Shape,
+    ansible::{python::Returns, tables::Shape},
     logic::{Cond, Phrase, Traits},
-    python::Returns,
     value::{Cause, Fault, Item, Map, Value},
 };
 
@@ -213,7 +212,7 @@ impl Eval<'_> {
             && whole.traits() != Traits::NONE
         {
             let positions = Data::list((0..list.items.len() as i64).map(Data::Int));
-            if let Ok(Data::List(kept)) = crate::python::slice(&positions, [*start, *stop, *step]) {
+            if let Ok(Data::List(kept)) = crate::ansible::python::slice(&positions, [*start, *stop, *step]) {
                 return Value::list(
                     kept.iter().filter_map(Data::as_int).map(|position| list.items[position as usize].clone()),
                 );

@@ -9,8 +9,8 @@ use playproof_graph::{Data, Name};
 
 use super::{Eval, memo::Dependency};
 use crate::{
+    ansible::tables::facts::{self, Collectors, DISTRIBUTIONS},
     invocation::FactCache,
-    knowledge::facts::{self, Collectors, DISTRIBUTIONS},
     logic::{Cond, Op, Phrase, Sym, Traits, Who, shapes},
     state::Part,
     value::{Found, Value, View},

@@ -1,11 +1,11 @@
-//! Filters that deal in undefined values or in other filters. Those on known values are in [`crate::python`].
+//! Filters that deal in undefined values or in other filters. Those on known values are in [`crate::ansible::python`].
 
 use playproof_graph::{Data, Name, jinja::ast::Applied};
 
 use super::{Arguments, Eval, Site, apply::Pure};
 use crate::{
+    ansible::python::{self, Returns},
     logic::{Cond, Sym, Traits, shapes},
-    python::{self, Returns},
     report::Rule,
     value::{Fault, Item, Value},
 };

@@ -11,7 +11,7 @@ use crate::{
 impl Eval<'_> {
     /// Where `with_first_found` looks first, which the name of the task's action decides.
     pub(super) fn folder_for_action(&self) -> &'static str {
-        let action = self.task.map_or("", |task| task.action.as_str());
+        let action = self.task.map_or("", |task| task.module.as_str());
         let folder = [("template", "templates"), ("var", "vars")].into_iter().find(|(word, _)| action.contains(word));
         folder.map_or("files", |(_, folder)| folder)
     }

@@ -7,7 +7,7 @@ use playproof_graph::{
 
 use super::{Definition, Eval, memo::Dependency};
 use crate::{
-    knowledge::facts,
+    ansible::tables::facts,
     logic::{Cond, Who},
     probe::{Target, Watch},
     value::{Raised, Value, View},

@@ -4,10 +4,8 @@ use playproof_graph::{Data, Name, jinja::ast::CompareOp};
 
 use super::{Arguments, Eval, apply::Pure};
 use crate::{
-    dialect::Dialect,
-    knowledge::Shape,
+    ansible::{Dialect, python::Returns, tables::Shape},
     logic::{Cond, Traits},
-    python::Returns,
     value::Value,
 };
 
@@ -48,8 +46,11 @@ impl Eval<'_> {
             arguments.positional[0] = input.clone();
             let partial = if arguments.are_concrete() { None } else { eval.test_partial(&name, &arguments) };
             partial.unwrap_or_else(|| {
-                let result =
-                    eval.plugin_call(Pure::Test(name), crate::python::test(&name).map(|_| Returns::Bool), arguments);
+                let result = eval.plugin_call(
+                    Pure::Test(name),
+                    crate::ansible::python::test(&name).map(|_| Returns::Bool),
+                    arguments,
+                );
                 eval.truth(&result)
             })
         })

@@ -4,9 +4,8 @@ use playproof_graph::Data;
 
 use super::{Arguments, Eval, apply::Pure};
 use crate::{
-    knowledge::Shape,
+    ansible::{python::Returns, tables::Shape},
     logic::{Cond, Op, Sym, Traits, shapes},
-    python::Returns,
     value::{Cause, Entry, Item, Map, Value},
 };
 

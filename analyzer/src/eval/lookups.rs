@@ -9,8 +9,8 @@ use super::{
     filters::plugin_name,
 };
 use crate::{
+    ansible::python::{self, Returns},
     logic::{Cond, Op, Sym, Traits, shapes},
-    python::{self, Returns},
     state::Part,
     value::{Cause, Item, Raised, Value},
 };

@@ -6,7 +6,7 @@ use playproof_graph::{Data, Name, inventory::HostId, playbook::Task};
 
 use super::{Eval, output::OMIT};
 use crate::{
-    knowledge::{Shape, facts},
+    ansible::tables::{Shape, facts},
     logic::{Cond, Op, Sym, Traits, Who, shapes},
     state::Part,
     value::{Found, Item, Map, Value, View},

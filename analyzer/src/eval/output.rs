@@ -9,9 +9,11 @@ use playproof_graph::{
 
 use super::{Arguments, Eval, apply::Pure};
 use crate::{
-    knowledge::Shape,
+    ansible::{
+        python::{self, Returns},
+        tables::Shape,
+    },
     logic::{Cond, Op, Sym, Traits, shapes},
-    python::{self, Returns},
     report::Rule,
     value::{Cause, Fault, Item, Map, Value},
 };

@@ -10,7 +10,7 @@ use playproof_graph::{
 
 use super::Eval;
 use crate::{
-    knowledge::plugins::{self as known, Availability},
+    ansible::tables::plugins::{self as known, Availability},
     logic::Cond,
     report::Rule,
     value::{Cause, Fault, Raised},

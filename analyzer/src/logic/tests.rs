@@ -4,7 +4,7 @@ use fastrand::Rng;
 use playproof_graph::Data;
 
 use super::{Cond, Sym, Traits, Who, shapes, with_store};
-use crate::knowledge::Shape;
+use crate::ansible::tables::Shape;
 
 const SEEDS: u64 = 150;
 const FORMULAS: usize = 30;

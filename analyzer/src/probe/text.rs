@@ -7,9 +7,8 @@ use playproof_graph::{
 };
 
 use crate::{
-    knowledge::Shape,
+    ansible::{python, tables::Shape},
     logic::{Op, Sym, Traits, Who},
-    python,
     state::World,
     value::{Value, View},
 };

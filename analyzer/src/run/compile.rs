@@ -6,15 +6,15 @@ use playproof_graph::{
     Name, Span,
     lazy::Lazy,
     load,
-    playbook::{FromFiles, Keywords, Play, Step, Task},
+    playbook::{Action, FromFiles, Keywords, Play, Step, Task},
     search,
 };
 
 use super::Run;
 use crate::{
+    ansible::python,
     eval::glob_matches,
     invocation::Invocation,
-    python,
     report::{Rule, Severity},
     state::{BlindSpot, Frame, FrameKind, RoleRun, Scope},
     task::RoleInclude,
@@ -62,7 +62,7 @@ impl Node {
 
 /// Whether `--start-at-task` names this task.
 pub(super) fn is_start(task: &Task, scope: &Scope, invocation: &Invocation) -> bool {
-    let name = task.keywords.name.as_ref().and_then(Lazy::as_written).unwrap_or(&task.action);
+    let name = task.keywords.name.as_ref().and_then(Lazy::as_written).unwrap_or(&task.module);
     let in_role = scope.role.as_ref().map(|role| format!("{} : {name}", role.full_name()));
     let matches = |start: &str, name: &str| start == name || glob_matches(start, name);
     invocation
@@ -103,8 +103,8 @@ impl Run<'_> {
                         always: self.compile(&block.always, &inner),
                     });
                 }
-                Step::Task(task) if task.action == "import_role" => self.import_role(task, scope, &mut nodes),
-                Step::Task(task) if task.action == "include" && !self.world.dialect.has_old_include() => {
+                Step::Task(task) if task.action == Action::ImportRole => self.import_role(task, scope, &mut nodes),
+                Step::Task(task) if task.action == Action::Include && !self.world.dialect.has_old_include() => {
                     let help = Some("use `include_tasks` or `import_tasks`".into());
                     self.note(
                         Rule::UnsupportedVersion,
@@ -141,11 +141,11 @@ impl Run<'_> {
 
     /// The task, unless tags leave it out.
     pub(super) fn leaf(&mut self, task: &Arc<Task>, scope: &Rc<Scope>) -> Option<Node> {
-        if let (Some(play), "setup" | "gather_facts") = (&scope.play.play, task.action.as_str()) {
+        if let (Some(play), true) = (&scope.play.play, task.action.gathers_facts()) {
             self.history.gatherers.push((task.span, play.span));
         }
         let own = self.tags(&task.keywords, scope);
-        let exempt = scope.in_handler || (task.action == "meta" && !self.world.dialect.tags_select_meta());
+        let exempt = scope.in_handler || (task.action == Action::Meta && !self.world.dialect.tags_select_meta());
         if exempt || self.selects(&scope.tags, &own) {
             if !self.world.skip_tags.is_empty() {
                 let outer = scope.frames.iter().rev().flat_map(|frame| &frame.keywords.tags);
@@ -235,7 +235,7 @@ impl Run<'_> {
         let role = scope.role.as_ref().map(|role| role.location.path.as_path());
         let Some(path) = search::task_file(self.world.db, &self.world.search, &name, role, &scope.includers(), false)
         else {
-            return if task.action == "include" {
+            return if task.action == Action::Include {
                 nodes.extend(self.leaf(task, scope))
             } else {
                 self.missing_import(written)
@@ -251,7 +251,7 @@ impl Run<'_> {
             );
         }
         let mut inner = self.enclose(scope, &task.keywords, FrameKind::ImportTasks);
-        if let Some(frame) = inner.frames.last_mut().filter(|_| task.action == "include") {
+        if let Some(frame) = inner.frames.last_mut().filter(|_| task.action == Action::Include) {
             frame.kind = FrameKind::Include;
         }
         nodes.extend(self.compile_file(&path, inner));
@@ -291,5 +291,5 @@ fn is_static_include(task: &Task, scope: &Scope) -> bool {
             && task.arg("_raw_params").is_some_and(|name| name.as_const().is_some())
             && scope.frames.iter().all(|frame| frame.inherited)
     };
-    task.action == "import_tasks" || (task.action == "include" && task.r#static.unwrap_or_else(can_be))
+    task.action == Action::ImportTasks || (task.action == Action::Include && task.r#static.unwrap_or_else(can_be))
 }

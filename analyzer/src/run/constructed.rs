@@ -11,9 +11,8 @@ use playproof_graph::{
 
 use super::Run;
 use crate::{
-    dialect::Dialect,
+    ansible::{Dialect, python},
     logic::Cond,
-    python,
     state::{PlayScope, Scope},
     verdict::Context,
 };

@@ -32,8 +32,9 @@ impl Run<'_> {
             } else {
                 vec![Item::one(pattern)]
             };
-            let texts =
-                terms.iter().map(|term| term.value.as_known().filter(|_| term.is_certain()).map(crate::python::to_str));
+            let texts = terms
+                .iter()
+                .map(|term| term.value.as_known().filter(|_| term.is_certain()).map(crate::ansible::python::to_str));
             let (pattern, when) = match Option::<Vec<_>>::from_iter(texts) {
                 Some(terms) => (terms.join(","), when),
                 None if self.world.stand_in.is_some() => ("all".into(), when),

@@ -13,7 +13,7 @@ use playproof_graph::{
     inventory::HostId,
     lazy::{Lazy, Vars},
     load,
-    playbook::{Entry, Keywords, Play, RoleEntry, Task},
+    playbook::{Action, Entry, Keywords, Play, RoleEntry, Task},
     search,
 };
 
@@ -204,7 +204,8 @@ impl Run<'_> {
         let task = Task {
             span: play.span,
             keywords: Arc::new(keywords),
-            action: "gather_facts".into(),
+            module: "gather_facts".into(),
+            action: Action::GatherFacts,
             args: Vec::from_iter(args),
             ..Task::default()
         };
@@ -275,7 +276,7 @@ impl Run<'_> {
             .and_then(|serial| serial.as_known())
             .map_or(Vec::new(), |serial| serial.as_slice().map_or(vec![serial.clone()], <[Data]>::to_vec));
         let size = |written: &Data| {
-            let text = crate::python::to_str(written);
+            let text = crate::ansible::python::to_str(written);
             let percent = text.strip_suffix('%').and_then(|percent| percent.parse::<f64>().ok());
             percent
                 .map_or(text.parse().unwrap_or(0), |percent| ((percent / 100.0 * hosts.len() as f64) as usize).max(1))

@@ -14,7 +14,7 @@ use playproof_graph::{
 
 use super::{History, Run};
 use crate::{
-    dialect::Dialect,
+    ansible::Dialect,
     invocation::Invocation,
     logic::Cond,
     probe::{Probed, Watch},
@@ -41,6 +41,11 @@ pub fn watched(db: &dyn Db, invocation: &Invocation, watch: Watch) -> Probed {
         run.watch_end_of_run();
     }
     run.world.watch.take().map(|watch| watch.finish(&run.world, &run.history)).unwrap_or_default()
+}
+
+fn not_checked(spot: &crate::state::BlindSpot) -> crate::report::NotChecked {
+    let help = "supply it, or map it to a sample under `files` in playproof.yml".into();
+    crate::report::NotChecked { span: spot.span, what: spot.reason.into(), help, names: Vec::new() }
 }
 
 impl<'a> Run<'a> {
@@ -223,6 +228,7 @@ impl<'a> Run<'a> {
         Report {
             findings,
             reads,
+            not_checked: world.blind_spots.iter().map(not_checked).collect(),
             aborted,
             hosts: names(&hosts),
             tasks: history.tasks.len(),

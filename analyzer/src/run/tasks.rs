@@ -2,7 +2,10 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use playproof_graph::{lazy::Lazy, playbook::Task};
+use playproof_graph::{
+    lazy::Lazy,
+    playbook::{Action, Task},
+};
 
 use super::{Active, Evaluation, Run, history::Visit};
 use crate::{
@@ -24,7 +27,7 @@ impl Run<'_> {
         }
         self.world.step += 1;
 
-        let meta = task.arg("_raw_params").and_then(Lazy::as_written).filter(|_| task.action == "meta");
+        let meta = task.arg("_raw_params").and_then(Lazy::as_written).filter(|_| task.action == Action::Meta);
         if meta == Some("flush_handlers") && !self.world.dialect.conditional_flush() {
             return self.flush_handlers(&active);
         }
@@ -35,8 +38,11 @@ impl Run<'_> {
         let outcomes = self.outcomes(task, scope, once, active);
         self.world.ties.once.set(false);
         let sets = task.register.is_some()
-            || task.action.starts_with("include")
-            || matches!(task.action.as_str(), "set_fact" | "add_host" | "setup" | "gather_facts");
+            || task.action.includes_tasks()
+            || matches!(
+                task.action,
+                Action::SetFact | Action::IncludeVars | Action::AddHost | Action::Setup | Action::GatherFacts
+            );
         self.history.tasks.insert(task.span);
         for evaluation in &outcomes {
             let (lane, Outcome { ran, ignored, .. }) = (evaluation.lane, &evaluation.result);
@@ -68,7 +74,7 @@ impl Run<'_> {
     }
 
     fn runs_once(&mut self, task: &Task, scope: &Scope, active: &Active) -> bool {
-        if matches!(task.action.as_str(), "add_host" | "pause") {
+        if matches!(task.action, Action::AddHost | Action::Pause) {
             return true;
         }
         let Some(setting) = scope.keyword(&task.keywords, |keywords| &keywords.run_once) else { return false };

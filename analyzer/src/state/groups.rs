@@ -109,8 +109,8 @@ impl World<'_> {
                 groups.set_when(name.as_str(), exists.unwrap_or(Cond::TRUE), members);
             }
             if self.stand_in.is_some() || !self.nameless_groups.is_empty() {
-                static GROUPS: crate::knowledge::Shape =
-                    crate::knowledge::Shape::Map { keys: Vec::new(), rest: Some(&shapes::STR_LIST) };
+                static GROUPS: crate::ansible::tables::Shape =
+                    crate::ansible::tables::Shape::Map { keys: Vec::new(), rest: Some(&shapes::STR_LIST) };
                 groups.rest = Some(Sym::named(None, "groups".into(), &GROUPS, Traits::OPAQUE));
             }
             groups.finish()

@@ -16,8 +16,8 @@ use rustc_hash::FxHashMap;
 
 use super::RoleKey;
 use crate::{
+    ansible::tables::facts::Collectors,
     eval::Answers,
-    knowledge::facts::Collectors,
     logic::{Cond, Sym, Who, renew_budget},
     value::Value,
 };

@@ -29,7 +29,7 @@ use playproof_graph::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    dialect::Dialect,
+    ansible::Dialect,
     eval::Caches,
     invocation::Invocation,
     logic::{Cond, Phrase, Phrases},

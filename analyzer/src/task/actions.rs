@@ -4,7 +4,7 @@ use std::path::Path;
 
 use playproof_graph::{
     Data, Name, fs,
-    playbook::FromFiles,
+    playbook::{Action, FromFiles},
     plugins::{self, ModuleFacts},
 };
 
@@ -13,8 +13,8 @@ use super::{
     results::{Known, TaskResult},
 };
 use crate::{
+    ansible::tables::{self, facts},
     eval::{Arguments, Sought, Target},
-    knowledge::{self, facts},
     logic::{Cond, Sym, Traits, shapes},
     state::{BlindSpot, Gathering, Part},
     value::{Item, Map, Value},
@@ -25,26 +25,26 @@ impl Execution<'_, '_> {
         let (task, mut known) = (self.task, Known::default());
         let module = self.module(arguments);
         let effects = self.effects.len();
-        match task.action.as_str() {
-            "set_fact" => known.entries.push(("ansible_facts", self.set_fact(arguments))),
-            "include_vars" => self.include_vars(arguments),
-            "setup" | "gather_facts" => self.gather(arguments),
-            "add_host" => self.add_host(arguments),
-            "group_by" => self.group_by(arguments),
-            "include" | "include_tasks" => self.include_tasks(arguments),
-            "include_role" => self.include_role(arguments),
-            "meta" => {
+        match task.action {
+            Action::SetFact => known.entries.push(("ansible_facts", self.set_fact(arguments))),
+            Action::IncludeVars => self.include_vars(arguments),
+            Action::Setup | Action::GatherFacts => self.gather(arguments),
+            Action::AddHost => self.add_host(arguments),
+            Action::GroupBy => self.group_by(arguments),
+            Action::Include | Action::IncludeTasks => self.include_tasks(arguments),
+            Action::IncludeRole => self.include_role(arguments),
+            Action::Meta => {
                 let action = self.text(arguments, &["_raw_params"]).unwrap_or_default();
                 self.effects.push(Effect::Meta { when: self.eval.path, action });
             }
-            "assert" => {
+            Action::Assert => {
                 let mark = self.eval.log.raised.len();
                 known.fails = Some(!self.eval.conditionals(&task.expressions) & !self.eval.failed_since(mark));
             }
-            "stat" => {
+            Action::Stat => {
                 known.exists = arguments.named("path").map_or(Cond::FALSE, |path| {
                     self.eval.any_arm(path, |eval, path| {
-                        let is_standard = path.as_str().is_some_and(knowledge::is_standard_path);
+                        let is_standard = path.as_str().is_some_and(tables::is_standard_path);
                         eval.consult(Part::Paths);
                         let noted = eval.lane.paths.get(path).copied();
                         let is_shipped = || {
@@ -56,9 +56,9 @@ impl Execution<'_, '_> {
                     })
                 })
             }
-            "uri" => known.entries.extend(self.accepted_status(arguments).map(|status| ("status", status))),
-            "fail" => known.fails = Some(Cond::TRUE),
-            "debug" => {
+            Action::Uri => known.entries.extend(self.accepted_status(arguments).map(|status| ("status", status))),
+            Action::Fail => known.fails = Some(Cond::TRUE),
+            Action::Debug => {
                 for var in &task.expressions {
                     self.eval.forgiving(|eval| eval.bare(var));
                     // Only the user knows whether the run is verbose enough for it.
@@ -68,11 +68,11 @@ impl Execution<'_, '_> {
                 }
                 known.entries.extend(arguments.named("msg").map(|msg| ("msg", msg.clone())));
             }
-            "template" | "win_template" | "ansible.windows.win_template" => self.template(arguments),
-            "replace" => {
+            Action::Template => self.template(arguments),
+            Action::Replace => {
                 task.arg("replace").into_iter().for_each(|replacement| self.eval.check_replacement(replacement))
             }
-            "lineinfile"
+            Action::Lineinfile
                 if arguments.named("backrefs").is_some_and(|flag| self.eval.as_switch(flag.clone()).is_true()) =>
             {
                 task.arg("line").into_iter().for_each(|replacement| self.eval.check_replacement(replacement));
@@ -80,19 +80,21 @@ impl Execution<'_, '_> {
             _ if module.is_none() => self.unknown_module(arguments),
             _ => {}
         }
-        if let Some(name) =
-            arguments.named("dest").or(arguments.named("path").filter(|_| task.action != "stat")).and_then(file_name)
+        if let Some(name) = arguments
+            .named("dest")
+            .or(arguments.named("path").filter(|_| task.action != Action::Stat))
+            .and_then(file_name)
         {
             self.effects.push(Effect::Wrote(name));
         }
         self.note_path(arguments);
-        let module = module.unwrap_or_else(knowledge::unknown_module);
+        let module = module.unwrap_or_else(tables::unknown_module);
         if let Some(shape) = module.facts {
             for (key, entry) in Map::over(self.fresh(shape)).spelled_out().entries {
                 self.write(Store::Facts, key.as_str().unwrap_or_default().into(), entry.when, entry.value);
             }
-            if let knowledge::Shape::Map { rest: Some(_), .. } = shape {
-                self.blind_prefix(&task.action);
+            if let tables::Shape::Map { rest: Some(_), .. } = shape {
+                self.blind_prefix(&task.module);
             }
         }
         self.show_effects(effects);
@@ -141,7 +143,7 @@ impl Execution<'_, '_> {
                 .collect(),
         };
         self.effects.push(Effect::Gather { owner: self.owner, gathering });
-        if self.task.action == "gather_facts" {
+        if self.task.action == Action::GatherFacts {
             self.write(Store::Facts, crate::run::GATHERED.into(), Cond::TRUE, Cond::TRUE.into());
         }
     }
@@ -159,7 +161,7 @@ impl Execution<'_, '_> {
         };
         self.eval.at(self.task.arg(name).map_or(self.task.span, |written| written.span));
         let value = match value.as_str() {
-            Some(name) if self.task.action == "include_vars" => Value::text(name.trim_end_matches('\n')),
+            Some(name) if self.task.action == Action::IncludeVars => Value::text(name.trim_end_matches('\n')),
             _ => value.clone(),
         };
         self.eval.first_existing(&[Item::one(value)], sought, false)
@@ -168,9 +170,9 @@ impl Execution<'_, '_> {
     /// A later `stat` of a path that this task makes or waits for will find it, and the folders above it.
     fn note_path(&mut self, arguments: &Arguments) {
         let state = arguments.named("state").map(Value::as_str);
-        let exists = match self.task.action.as_str() {
-            "copy" | "template" | "get_url" | "assemble" => true,
-            "file" | "wait_for" => state.is_none_or(|state| state.is_some_and(|state| state != "absent")),
+        let exists = match self.task.action {
+            Action::Copy | Action::Template | Action::GetUrl | Action::Assemble => true,
+            Action::File | Action::WaitFor => state.is_none_or(|state| state.is_some_and(|state| state != "absent")),
             _ => return,
         };
         for (when, path) in ["dest", "path"]
@@ -255,7 +257,7 @@ impl Execution<'_, '_> {
     /// A module defines variables only if its name or its source suggests facts, and then only names found in that
     /// source or in its arguments. Whether it really does is not known.
     fn unknown_module(&mut self, arguments: &Arguments) {
-        let (world, action) = (self.eval.world, self.task.action);
+        let (world, action) = (self.eval.world, self.task.module);
         let cached = world.caches.module_facts.borrow().get(&action).cloned();
         let source = cached.unwrap_or_else(|| {
             let mut config = world.config.clone();

@@ -10,9 +10,9 @@ use playproof_graph::{
 
 use super::{Effect, Execution};
 use crate::{
+    ansible::python,
     eval::{Arguments, Sought, Target},
     logic::Cond,
-    python,
 };
 
 const UNREAD: &str = "it may be in a vars file that could not be found";

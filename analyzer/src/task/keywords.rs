@@ -3,7 +3,7 @@
 use playproof_graph::{
     Data, Name,
     lazy::{Lazy, LazyKind},
-    playbook::Task,
+    playbook::{Action, Task},
 };
 
 use super::{Effect, Execution, Owner};
@@ -15,21 +15,21 @@ use crate::{
 };
 
 /// Text that these modules get in these arguments has no bearing on any variable, so it need not be put together.
-const PLAIN_MODULES: [&str; 14] = [
-    "command",
-    "shell",
-    "raw",
-    "debug",
-    "assert",
-    "fail",
-    "get_url",
-    "uri",
-    "copy",
-    "template",
-    "replace",
-    "lineinfile",
-    "blockinfile",
-    "unarchive",
+const PLAIN_MODULES: [Action; 14] = [
+    Action::Command,
+    Action::Shell,
+    Action::Raw,
+    Action::Debug,
+    Action::Assert,
+    Action::Fail,
+    Action::GetUrl,
+    Action::Uri,
+    Action::Copy,
+    Action::Template,
+    Action::Replace,
+    Action::Lineinfile,
+    Action::Blockinfile,
+    Action::Unarchive,
 ];
 const ONLY_FOR_THE_MODULE: [&str; 7] = ["_raw_params", "url", "regexp", "content", "block", "validate", "checksum"];
 
@@ -37,8 +37,8 @@ impl Execution<'_, '_> {
     /// Returns the handlers to notify.
     pub(super) fn keywords(&mut self) -> Vec<Item> {
         let (scope, own, dialect) = (self.eval.scope, &*self.task.keywords, self.eval.world.dialect);
-        let includes = matches!(self.task.action.as_str(), "include" | "include_tasks" | "include_role");
-        if self.task.action == "meta" || (includes && !dialect.strict()) {
+        let includes = self.task.action.includes_tasks();
+        if self.task.action == Action::Meta || (includes && !dialect.strict()) {
             return Vec::new();
         }
         if !dialect.strict() {
@@ -92,18 +92,18 @@ impl Execution<'_, '_> {
             return;
         }
         let needs_python = !matches!(
-            task.action.as_str(),
-            "add_host"
-                | "assert"
-                | "debug"
-                | "fail"
-                | "group_by"
-                | "include_vars"
-                | "pause"
-                | "raw"
-                | "script"
-                | "set_fact"
-                | "set_stats"
+            task.action,
+            Action::AddHost
+                | Action::Assert
+                | Action::Debug
+                | Action::Fail
+                | Action::GroupBy
+                | Action::IncludeVars
+                | Action::Pause
+                | Action::Raw
+                | Action::Script
+                | Action::SetFact
+                | Action::SetStats
         );
         let needed = NAMES.len() - usize::from(!needs_python);
         for name in &NAMES[checked..needed] {
@@ -160,7 +160,7 @@ impl Execution<'_, '_> {
         }
         let defaults =
             self.eval.scope.inherited(&task.keywords).filter_map(|keywords| keywords.module_defaults.as_ref());
-        let own_defaults = defaults.flat_map(|defaults| module_defaults(defaults, task.action)).collect();
+        let own_defaults = defaults.flat_map(|defaults| module_defaults(defaults, task.module)).collect();
         for whole in not_overridden(own_defaults, task).iter().chain(&task.templated_args) {
             let value = self.eval.lazy(whole);
             match self.eval.settle(&value).pairs() {
@@ -172,7 +172,7 @@ impl Execution<'_, '_> {
                 None => arguments.named.push((Name::default(), value)),
             }
         }
-        let is_module = PLAIN_MODULES.contains(&task.action.as_str());
+        let is_module = PLAIN_MODULES.contains(&task.action);
         for (key, value) in &task.args {
             let name = match key.as_const() {
                 Some(name) => name.as_str().map(Name::from),
@@ -205,8 +205,7 @@ impl Execution<'_, '_> {
             LazyKind::List(items) if !is_entry => items.iter().for_each(|item| self.environment(item, false)),
             LazyKind::Map(entries) if !is_entry => entries.iter().for_each(|(_, value)| self.environment(value, true)),
             _ => {
-                let (mark, gathers) =
-                    (self.eval.log.raised.len(), matches!(self.task.action.as_str(), "setup" | "gather_facts"));
+                let (mark, gathers) = (self.eval.log.raised.len(), self.task.action.gathers_facts());
                 self.check(Some(environment));
                 let pardoned = |cause: &Cause| match cause {
                     Cause::Name { name, .. } => name.contains("ansible_env"),

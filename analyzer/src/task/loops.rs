@@ -9,8 +9,8 @@ use playproof_graph::{
 
 use super::{Attempt, Effect, Execution, results::TaskResult};
 use crate::{
+    ansible::tables::Shape,
     eval::{Arguments, Wanted},
-    knowledge::Shape,
     logic::{Cond, Phrase, Sym, Traits, shapes},
     report::Rule,
     value::{Fault, Item, Map, Raised, Value},

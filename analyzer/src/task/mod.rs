@@ -15,7 +15,10 @@ mod setters;
 
 pub use effect::{Effect, Included, Owner, RoleInclude, Store};
 
-use playproof_graph::{Name, fs, playbook::Task};
+use playproof_graph::{
+    Name, fs,
+    playbook::{Action, Task},
+};
 
 use crate::{
     eval::{Arguments, Eval},
@@ -153,13 +156,16 @@ impl<'a> Execution<'_, 'a> {
                 Effect::Write { .. } | Effect::Gather { .. } | Effect::AddHost { .. } | Effect::Include { .. }
             )
         };
-        if self.effects.iter().any(sets_variables) || self.task.action.starts_with("include") {
+        if self.effects.iter().any(sets_variables)
+            || self.task.action.includes_tasks()
+            || self.task.action == Action::IncludeVars
+        {
             self.blind("it may be set by a task that is too large to analyze");
         }
         self.effects.retain(|effect| matches!(effect, Effect::Blind(_)));
         self.owner = Owner::Itself;
         let perhaps = Sym::opaque().truth();
-        if self.task.action == "set_fact" {
+        if self.task.action == Action::SetFact {
             self.set_facts_unknown(perhaps);
         }
         let result = results::TaskResult { value: Value::opaque(), ..Default::default() };
@@ -177,14 +183,14 @@ impl<'a> Execution<'_, 'a> {
         if when.is_false() {
             return;
         }
-        match self.task.action.as_str() {
-            "set_fact" => self.set_facts_unknown(when),
-            "setup" | "gather_facts" => {
+        match self.task.action {
+            Action::SetFact => self.set_facts_unknown(when),
+            Action::Setup | Action::GatherFacts => {
                 let path = std::mem::replace(&mut self.eval.path, when);
                 self.gather(&Arguments::default());
                 self.eval.path = path;
             }
-            "add_host" | "group_by" => {
+            Action::AddHost | Action::GroupBy => {
                 let path = std::mem::replace(&mut self.eval.path, when & Sym::opaque().truth());
                 let (mark, reads) = (self.eval.log.raised.len(), self.eval.log.reads.len());
                 let arguments = self.arguments();
@@ -193,7 +199,9 @@ impl<'a> Execution<'_, 'a> {
                 self.eval.log.reads.truncate(reads);
                 self.eval.path = path;
             }
-            action if action.starts_with("include") => self.blind("it may be set by an include that fails"),
+            action if action.includes_tasks() || action == Action::IncludeVars => {
+                self.blind("it may be set by an include that fails")
+            }
             _ => {}
         }
     }

@@ -1,6 +1,6 @@
 //! `register`: one name for the whole result, or from 2.21 a projection of it under each of several names.
 
-use playproof_graph::{Data, Name};
+use playproof_graph::{Data, Name, playbook::Action};
 
 use super::Execution;
 use crate::{
@@ -26,7 +26,7 @@ impl Execution<'_, '_> {
     /// What the task leaves behind. A projection that is undefined fails the task, even a skipped one.
     pub(super) fn registered(&mut self, whole: Value) -> Vec<(Name, Slot)> {
         let task = self.task;
-        let Some((name, span)) = task.register.filter(|_| task.action != "meta") else { return Vec::new() };
+        let Some((name, span)) = task.register.filter(|_| task.action != Action::Meta) else { return Vec::new() };
         if task.projections.is_empty() {
             return vec![(name, Slot { span, ..self.slot(whole) })];
         }

@@ -5,14 +5,16 @@
 
 use std::rc::Rc;
 
-use playproof_graph::{Data, fs};
+use playproof_graph::{Data, fs, playbook::Action};
 
 use super::{Effect, Execution};
 use crate::{
+    ansible::{
+        python,
+        tables::{self, Arg, CheckMode, Module, Shape},
+    },
     eval::Arguments,
-    knowledge::{self, Arg, CheckMode, Module, Shape},
     logic::{Cond, Phrase, Sym, Traits, shapes},
-    python,
     report::Rule,
     value::{Cause, Fault, Map, Value},
 };
@@ -59,7 +61,7 @@ impl Execution<'_, '_> {
         let arg = |name: &str| match arguments.named(name) {
             Some(value) => value.as_known().cloned().map_or(Arg::Unknown, Arg::Known),
             None if arguments.named("").is_some() => Arg::Unknown,
-            None if name == "var" && self.task.action == "debug" => match self.task.expressions.first() {
+            None if name == "var" && self.task.action == Action::Debug => match self.task.expressions.first() {
                 Some(playproof_graph::playbook::Conditional::Text(snippet)) => {
                     Arg::Known(Data::Str(snippet.text.clone()))
                 }
@@ -67,7 +69,7 @@ impl Execution<'_, '_> {
             },
             None => Arg::Absent,
         };
-        knowledge::module(&self.task.action, &arg, self.eval.world.dialect.ansible)
+        tables::module(&self.task.module, &arg, self.eval.world.dialect.ansible)
     }
 
     /// `uri` succeeds only with one of the codes in `status_code`. With `creates` or `removes` it may ask nothing.
@@ -85,7 +87,7 @@ impl Execution<'_, '_> {
 
     /// The result of a task whose `when` is false.
     pub(super) fn skipped(&self) -> TaskResult {
-        self.skipped_with(knowledge::skipped(self.eval.world.dialect.ansible))
+        self.skipped_with(tables::skipped(self.eval.world.dialect.ansible))
     }
 
     /// The result of a task whose templates failed.
@@ -106,7 +108,7 @@ impl Execution<'_, '_> {
             Some(!matches!(self.eval.settle(&number).as_known().map(python::to_str).as_deref(), Some("0")))
         });
         let shape = match (waits, polls) {
-            (Some(true), Some(false)) => knowledge::async_started(world.dialect.ansible),
+            (Some(true), Some(false)) => tables::async_started(world.dialect.ansible),
             _ => module.ok,
         };
         let polled = waits == Some(true) && polls != Some(false);
@@ -157,7 +159,7 @@ impl Execution<'_, '_> {
                     map.set("rc", rc.clone().map_or(Data::Int(0).into(), Value::Sym));
                 }
                 if polled {
-                    let extra = Map::over(self.fresh(knowledge::async_extra(world.dialect.ansible))).spelled_out();
+                    let extra = Map::over(self.fresh(tables::async_extra(world.dialect.ansible))).spelled_out();
                     map.entries.extend(extra.entries);
                     map.open();
                 }
@@ -199,7 +201,7 @@ impl Execution<'_, '_> {
             self.blame_until(mark, shape);
             show(self, &mut result, !task.failed_when.is_empty());
         }
-        if task.action == "stat"
+        if task.action == Action::Stat
             && let Some([succeeded, _]) = &maps
         {
             let exists = self.eval.flag(&succeeded.clone().finish().key(&"stat".into()).value, "exists");

@@ -98,7 +98,7 @@ impl Execution<'_, '_> {
             let name = self.eval.settle(name);
             let name = name
                 .as_known()
-                .map_or(name.clone(), |name| Value::text(&crate::python::to_str(name).replace(' ', space)));
+                .map_or(name.clone(), |name| Value::text(&crate::ansible::python::to_str(name).replace(' ', space)));
             self.mask(name.as_str());
             self.effects.push(Effect::GroupBy { when: self.eval.path & *when, name, parents: parents.clone() });
         }

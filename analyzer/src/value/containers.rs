@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::Value;
 use crate::{
-    knowledge::Shape,
+    ansible::tables::Shape,
     logic::{Cond, Op, Sym, Traits, shapes},
 };
 
@@ -144,7 +144,7 @@ impl Value {
     pub fn items(&self) -> Option<Cow<'_, [Item]>> {
         Some(Cow::Owned(match self {
             Value::List(list) => return Some(Cow::Borrowed(&list.items)),
-            Value::Known(data) => crate::python::iterate(data).ok()?.into_iter().map(Item::one).collect(),
+            Value::Known(data) => crate::ansible::python::iterate(data).ok()?.into_iter().map(Item::one).collect(),
             Value::Sym(sym) if !self.is_map() => vec![sym.summary()],
             _ => self.pairs()?.into_iter().map(|(key, _)| key).collect(),
         }))

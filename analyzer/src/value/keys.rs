@@ -4,9 +4,11 @@ use playproof_graph::{Data, Name};
 
 use super::{Item, Value};
 use crate::{
-    knowledge::{Key, Presence, Shape},
+    ansible::{
+        python,
+        tables::{Key, Presence, Shape},
+    },
     logic::{Cond, Op, Sym, Traits, shapes},
-    python,
 };
 
 /// The result of looking for a name, key or index.

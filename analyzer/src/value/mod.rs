@@ -1,7 +1,7 @@
 //! Values as the analysis knows them: wholly, partly, or only by shape.
 //!
 //! A value is kept in its most known form. A list whose items are all certain and known is [`Value::Known`], so
-//! that [`crate::python`] can compute with it.
+//! that [`crate::ansible::python`] can compute with it.
 
 mod choice;
 mod column;
@@ -27,7 +27,7 @@ use std::{
 use playproof_graph::{Data, inventory::HostId, jinja::ast::Macro};
 
 use crate::{
-    knowledge::Shape,
+    ansible::tables::Shape,
     logic::{Cond, Op, Sym, Traits, Who, shapes},
 };
 
@@ -96,7 +96,7 @@ impl Value {
         });
         for piece in flat {
             if let Value::Known(data) = piece {
-                let Ok(text) = crate::python::try_str(data) else { return Value::opaque() };
+                let Ok(text) = crate::ansible::python::try_str(data) else { return Value::opaque() };
                 known.push_str(&text);
                 continue;
             }

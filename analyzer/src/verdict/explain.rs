@@ -9,9 +9,8 @@ use super::{
     setters::{self, Question},
 };
 use crate::{
-    knowledge::facts,
+    ansible::{python, tables::facts},
     logic::{Cond, Phrase},
-    python,
     report::{Finding, Repair, Rule, TaskRef, TraceStep},
     run::History,
     state::World,

@@ -8,8 +8,8 @@ use playproof_graph::{Span, fs, inventory::HostId};
 
 use super::{Ledger, Suspect, explain};
 use crate::{
+    ansible::tables::facts::DISTRIBUTIONS,
     eval::platform_support,
-    knowledge::facts::DISTRIBUTIONS,
     logic::{Cond, Traits, renew_budget},
     report::{Finding, Input, Read, Severity, Verdict},
     run::History,

@@ -17,7 +17,12 @@ pub use spelling::{is_near, nearest};
 use std::{rc::Rc, sync::Arc};
 
 use indexmap::IndexMap;
-use playproof_graph::{Name, Span, dependency::DefinitionKind, inventory::HostId, playbook::Task};
+use playproof_graph::{
+    Name, Span,
+    dependency::DefinitionKind,
+    inventory::HostId,
+    playbook::{Action, Task},
+};
 
 use crate::{
     eval::{CACHE, Eval, INPUT, Log},
@@ -124,13 +129,13 @@ impl Ledger {
 
     /// The task fails under `when`, so the rest of the run may assume that it did not.
     pub fn fails(&mut self, world: &World, lane: LaneId, when: Cond, task: &Arc<Task>) {
-        let is_deliberate = matches!(task.action.as_str(), "assert" | "fail");
+        let is_deliberate = matches!(task.action, Action::Assert | Action::Fail);
         if !when.is_true() {
             return self.assume(lane, !when);
         }
         // Without a known inventory, a failure may be for want of what the user would supply.
         if is_deliberate && world.stand_in.is_none() {
-            let message = if task.action == "fail" {
+            let message = if task.action == Action::Fail {
                 "this `fail` is certain to be reached"
             } else {
                 "this assertion is certain to fail"
@@ -380,7 +385,7 @@ impl Suspect {
 fn is_defined_anywhere(world: &World, name: Name) -> bool {
     let is_fact = name
         .strip_prefix("ansible_")
-        .is_some_and(|short| crate::knowledge::facts::fact(short, world.dialect.ansible).is_some());
+        .is_some_and(|short| crate::ansible::tables::facts::fact(short, world.dialect.ansible).is_some());
     let in_inventory = || {
         world.lanes.iter().any(|lane| lane.set.0.contains_key(&name) || lane.facts.0.contains_key(&name))
             || setters::in_inventory(world, name).is_some()

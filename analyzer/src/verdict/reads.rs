@@ -103,6 +103,7 @@ impl Reads {
             span,
             verdict: Verdict::Proven,
             reason: None,
+            obstacle: None,
             guarded,
         })
     }

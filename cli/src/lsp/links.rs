@@ -8,7 +8,7 @@ use playproof_graph::{
     dependency::{Edge, Graph, Node},
     fs::{self, Kind},
     lazy::{Lazy, LazyKind},
-    playbook::{Keywords, Step, Task},
+    playbook::{Action, Keywords, Step, Task},
     yaml::kv::RAW_PARAMS,
 };
 
@@ -95,8 +95,8 @@ fn names(node: &Node) -> Vec<&Lazy> {
         Node::Import { file: name, .. } | Node::RoleEntry { name, .. } => vec![name],
         Node::Play(play) => play.vars_files.iter().flatten().collect(),
         Node::Task { task, .. } => {
-            let options: &[&str] = match task.action.as_str() {
-                "include_role" | "import_role" => &["name", "role", "tasks_from"],
+            let options: &[&str] = match task.action {
+                Action::IncludeRole | Action::ImportRole => &["name", "role", "tasks_from"],
                 _ => &[RAW_PARAMS, "file", "dir", "src"],
             };
             options.iter().filter_map(|option| task.arg(option)).collect()

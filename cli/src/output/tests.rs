@@ -37,7 +37,7 @@ fn report(task_name: &str) -> Report {
         ..finding_from(Rule::UndefinedHostvar, Severity::Error, run::refusal("`token` is undefined for cp1"))
     };
     let second = Finding { span: span(2, "token2"), severity: Severity::Warning, trace: Vec::new(), ..first.clone() };
-    let read = |span, verdict| Read { span, verdict, reason: None, guarded: false };
+    let read = |span, verdict| Read { span, verdict, reason: None, obstacle: None, guarded: false };
     let reads = vec![read(first.span, Verdict::Fails), read(second.span, Verdict::MayFail)];
     Report { hosts: first.hosts.clone(), findings: vec![second, first], reads, tasks: 1, ..Report::default() }
 }

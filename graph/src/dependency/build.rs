@@ -24,7 +24,7 @@ use crate::{
     fs,
     lazy::{Lazy, Vars},
     load,
-    playbook::{Entry, FromFiles, Play, RoleEntry, RoleLocation, Step, Task},
+    playbook::{Action, Entry, FromFiles, Play, RoleEntry, RoleLocation, Step, Task},
     search::{self, Search},
     yaml::kv::RAW_PARAMS,
 };
@@ -225,16 +225,16 @@ impl Builder<'_> {
     }
 
     fn task_action(&mut self, index: NodeIndex, task: &Task, scope: &Scope) {
-        match task.action.as_str() {
-            "set_fact" => self.define_arguments(index, task, DefinitionKind::SetFact, &["cacheable"], scope),
-            "add_host" => {
+        match task.action {
+            Action::SetFact => self.define_arguments(index, task, DefinitionKind::SetFact, &["cacheable"], scope),
+            Action::AddHost => {
                 let options = ["name", "hostname", "host", "groups", "groupname", "group"];
                 self.define_arguments(index, task, DefinitionKind::AddHost, &options, scope);
             }
-            "include_vars" => self.include_vars(index, task, scope),
-            "include_tasks" | "import_tasks" | "include" => self.include_tasks(index, task, scope),
-            "include_role" | "import_role" => self.include_role(index, task, scope),
-            "template" | "win_template" | "ansible.windows.win_template" => {
+            Action::IncludeVars => self.include_vars(index, task, scope),
+            Action::IncludeTasks | Action::ImportTasks | Action::Include => self.include_tasks(index, task, scope),
+            Action::IncludeRole | Action::ImportRole => self.include_role(index, task, scope),
+            Action::Template => {
                 scope.names(task, task.arg("src")).iter().for_each(|name| self.template(index, name, scope));
             }
             _ => {}
@@ -268,7 +268,7 @@ impl Builder<'_> {
 
     fn include_tasks(&mut self, index: NodeIndex, task: &Task, scope: &Scope) {
         let includers: Vec<&Path> = scope.files.iter().map(PathBuf::as_path).collect();
-        let (role, dynamic) = (scope.places().role_path, task.action != "import_tasks");
+        let (role, dynamic) = (scope.places().role_path, task.action != Action::ImportTasks);
         for pattern in scope.names(task, task.arg(RAW_PARAMS)) {
             let files = match pattern.known() {
                 Some(name) => {

@@ -12,7 +12,7 @@ use crate::{
     db::Database,
     fs,
     lazy::Lazy,
-    playbook::{Entry, FromFiles, RoleEntry, Step},
+    playbook::{Action, Entry, FromFiles, RoleEntry, Step},
     search::{self, Search},
     yaml::kv::RAW_PARAMS,
 };
@@ -89,14 +89,16 @@ impl<'a> Fetch<'a> {
                         .into_iter()
                         .for_each(|steps| self.steps(pool, steps, file));
                 }
-                Step::Task(task) => match task.action.as_str() {
-                    "include_role" | "import_role" if let Some(name) = task.arg("name").or(task.arg("role")) => {
+                Step::Task(task) => match task.action {
+                    Action::IncludeRole | Action::ImportRole
+                        if let Some(name) = task.arg("name").or(task.arg("role")) =>
+                    {
                         self.role(pool, name, FromFiles::constant_in(task));
                     }
-                    action @ ("include_tasks" | "import_tasks" | "include")
+                    action @ (Action::IncludeTasks | Action::ImportTasks | Action::Include)
                         if let Some(name) = task.arg(RAW_PARAMS).and_then(constant) =>
                     {
-                        self.task_file(pool, name, file, action != "import_tasks");
+                        self.task_file(pool, name, file, action != Action::ImportTasks);
                     }
                     _ => {}
                 },

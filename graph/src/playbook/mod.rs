@@ -4,6 +4,7 @@
 //! malformed costs one problem, and is kept as far as it can be understood, so that what it defines is not missed.
 
 mod action;
+mod arguments;
 mod keywords;
 mod model;
 pub(crate) mod play;
@@ -12,6 +13,7 @@ pub(crate) mod task;
 #[cfg(test)]
 mod tests;
 
+pub use action::Action;
 pub use model::*;
 
 /// A name without the prefix that says it is Ansible's own.

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use super::Action;
 use crate::{
     Name, Problem, Span,
     lazy::{Lazy, Snippet, Vars},
@@ -133,7 +134,8 @@ pub struct Task {
     /// `local_action` shows as `delegate_to`; the inline parameters of an old `include` show as vars.
     pub keywords: Arc<Keywords>,
     /// The module's name without an `ansible.builtin.` or `ansible.legacy.` prefix. Empty if `templated_action` is set.
-    pub action: Name,
+    pub module: Name,
+    pub action: Action,
     pub templated_action: Option<Lazy>,
     /// Arguments from every form (`k=v`, a mapping, `args`). Free-form text is under `_raw_params`.
     /// A key can be a template, as in `set_fact`.

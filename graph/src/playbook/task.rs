@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Block, Keywords, Loop, Step, Task, action,
+    Action, Block, Keywords, Loop, Step, Task, arguments,
     keywords::{self, Owner, conditional, conditionals, optional},
     short_name,
 };
@@ -77,12 +77,13 @@ fn task(node: &Node, entries: &[(Node, Node)], problems: &mut Vec<Problem>) -> R
             _ => candidates.push(entry),
         }
     }
-    action::lower(&mut task, &mut keywords, &candidates, args, problems)?;
+    arguments::lower(&mut task, &mut keywords, &candidates, args, problems)?;
     if let Some(control) = control.filter(|control| !control.is_null() && control.as_map().is_none()) {
         problems.push(Problem::new(control.span, "`loop_control` must be a mapping"));
     }
     if let Some((lookup, source)) = source {
-        if let Some(what) = task.action.strip_prefix("import_").filter(|&what| what == "tasks" || what == "role") {
+        if matches!(task.action, Action::ImportTasks | Action::ImportRole) {
+            let what = if task.action == Action::ImportRole { "role" } else { "tasks" };
             let help = Some(format!("use `include_{what}`"));
             problems.push(Problem { span: source.span, message: format!("`import_{what}` cannot loop"), help });
         }

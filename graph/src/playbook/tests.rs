@@ -31,7 +31,7 @@ fn call(text: &str) -> String {
         task.args.iter().map(|(key, value)| format!("{}=<{}>", written(key), written(value))).collect();
     args.sort();
     args.extend(task.templated_args.iter().map(|args| format!("**{}", written(args))));
-    format!("{} {}", task.templated_action.as_ref().map_or(task.action.as_str(), written), args.join(" "))
+    format!("{} {}", task.templated_action.as_ref().map_or(task.module.as_str(), written), args.join(" "))
 }
 
 fn playbook(text: &str) -> Arc<Playbook> {
@@ -114,7 +114,7 @@ fn a_malformed_task_costs_one_problem() {
     ] {
         let (tasks, problems) = lower(&format!("- first:\n{malformed}\n- last:"));
         assert!(matches!(problems[..], [(2, _)]), "{malformed}: {problems:?}");
-        assert_eq!((&*tasks[0].action, &*tasks[tasks.len() - 1].action), ("first", "last"));
+        assert_eq!((&*tasks[0].module, &*tasks[tasks.len() - 1].module), ("first", "last"));
     }
     assert_eq!(lower("- {ping: , wen: x, register: kept}").0[0].register.unwrap().0, "kept");
 }

@@ -10,9 +10,8 @@ use playproof_graph::{Data, inventory::HostId};
 
 use super::{Op, STORE, Sym, shapes};
 use crate::{
-    knowledge::Shape,
+    ansible::{python, tables::Shape},
     logic::{Atom, Cond, Traits, Who},
-    python,
     value::Value,
 };
 

@@ -18,13 +18,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::atoms::{Test, Tests};
 use super::{Atom, Cond, Traits, Who};
 use crate::{
-    knowledge::Shape,
+    ansible::tables::Shape,
     value::{Column, Value},
 };
 
 /// Shapes for symbols that come from no table.
 pub mod shapes {
-    use crate::knowledge::Shape;
+    use crate::ansible::tables::Shape;
 
     pub static ANY: Shape = Shape::Any;
     pub static BOOL: Shape = Shape::Bool;

@@ -1,4 +1,4 @@
-//! What a module returns, by outcome, arguments and version. The data is `tables/modules.txt`.
+//! What a module returns, by outcome, arguments and version. The data is `modules.txt`.
 //!
 //! Every shape here is a map without `changed`, `failed`, `skipped`, `item`, `attempts` and `results` of a loop,
 //! which the executor adds.
@@ -62,7 +62,7 @@ pub fn skipped(ansible: Version) -> &'static Shape {
     cached("@skipped", &|_| Arg::Absent, ansible).ok
 }
 
-static TABLE: Table = Table::new(include_str!("tables/modules.txt"));
+static TABLE: Table = Table::new(include_str!("modules.txt"));
 
 /// A module as it is for every task that gives these answers.
 struct Variant {

@@ -1,6 +1,6 @@
 //! Tables of what Ansible ships: the results of modules, facts, and the names of plugins, by version.
 //!
-//! The data is in `tables/`, as text; `notation.rs` describes how shapes are written there.
+//! The data is in the text files beside this one; `notation.rs` describes how shapes are written there.
 
 pub mod facts;
 mod modules;

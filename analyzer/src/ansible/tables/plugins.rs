@@ -1,4 +1,4 @@
-//! Which filters and tests exist, by version of Ansible and of Jinja2. The data is `tables/plugins.txt`.
+//! Which filters and tests exist, by version of Ansible and of Jinja2. The data is `plugins.txt`.
 
 use std::sync::LazyLock;
 
@@ -72,7 +72,7 @@ struct Names {
 
 static NAMES: LazyLock<Names> = LazyLock::new(|| {
     let mut names = Names::default();
-    for line in include_str!("tables/plugins.txt").lines().filter(|line| !line.starts_with('#')) {
+    for line in include_str!("plugins.txt").lines().filter(|line| !line.starts_with('#')) {
         let mut words = line.split_ascii_whitespace();
         let (Some(maker), Some(kind), Some(range)) = (words.next(), words.next(), words.next()) else { continue };
         let table = if kind == "filter" { &mut names.filters } else { &mut names.tests };

@@ -1,4 +1,4 @@
-//! The facts that `setup` gathers, and which `gather_subset` brings each. The data is `tables/facts.txt`.
+//! The facts that `setup` gathers, and which `gather_subset` brings each. The data is `facts.txt`.
 
 use std::{ops::BitOr, sync::OnceLock};
 
@@ -180,7 +180,7 @@ pub const DISTRIBUTIONS: &[(&str, &str, &str)] = &[
     ("Microsoft Windows", "Windows", "Win32NT"),
 ];
 
-static TABLE: Table = Table::new(include_str!("tables/facts.txt"));
+static TABLE: Table = Table::new(include_str!("facts.txt"));
 
 struct Collector {
     name: &'static str,
