@@ -10,8 +10,8 @@ use std::{
 use clap::Parser;
 use playproof::{
     Workspace,
-    args::{Cli, Command},
     commands::analyze,
+    commands::{Cli, Command},
 };
 use playproof_graph::{db::Database, fs, load, yaml};
 

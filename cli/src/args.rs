@@ -1,50 +1,9 @@
-//! The command line.
+//! The flags of `ansible-playbook`, as typed or as written in `playproof.yml`. It never knows of a subcommand or a file.
 
 use std::path::{Path, PathBuf};
 
-use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, builder::OsStringValueParser};
+use clap::{ArgAction, Args, Parser, ValueEnum, builder::OsStringValueParser};
 use playproof_graph::Version;
-
-use crate::commands::{analyze, explain, graph, init, inputs, question, snapshot};
-
-/// Proves which Ansible variables are defined when each task is reached.
-#[derive(Debug, Parser)]
-#[command(name = "playproof", version, propagate_version = true, infer_long_args = true, args_override_self = true)]
-pub struct Cli {
-    /// Act as if started in DIR
-    #[arg(short = 'C', value_name = "DIR")]
-    pub directory: Option<PathBuf>,
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-#[derive(Debug, Subcommand)]
-pub enum Command {
-    /// Say which reads of variables would fail in an ansible-playbook command
-    Analyze(analyze::Options),
-    /// Say which hosts and groups are safe as --limit, and which hosts the others need
-    Limits(question::Options),
-    /// Say which tags are safe under --tags and --skip-tags
-    Tags(question::Options),
-    /// Say whether a variable is defined for a host, its value, and which definition wins
-    Explain(explain::Options),
-    /// Draw where variables are set and read
-    Graph(graph::Options),
-    /// List the variables that a role or playbook needs from outside
-    Inputs(inputs::Options),
-    /// Write a first playproof.yml
-    Init(init::Options),
-    /// Turn the output of `ansible-inventory --list` into a file without values
-    Snapshot(snapshot::Options),
-    /// Serve an editor by the Language Server Protocol, on standard input and output
-    Lsp(crate::lsp::Options),
-    /// List the rules, or explain one
-    Rules { name: Option<String> },
-    /// Print the JSON Schema of playproof.yml
-    Schema,
-    /// Print the completion script for a shell
-    Completions { shell: clap_complete::Shell },
-}
 
 /// An `ansible-playbook` command line, with playproof's own flags about the target. Flatten it into a command.
 #[derive(Clone, Debug, Default, Args)]
@@ -268,26 +227,15 @@ impl clap::FromArgMatches for InertFlags {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
-    fn analyze(line: &str) -> RunArgs {
-        let words = shlex::split(&format!("playproof analyze {line}")).unwrap();
-        match Cli::try_parse_from(words).unwrap_or_else(|error| panic!("{error}")).command {
-            Command::Analyze(options) => options.run,
-            other => panic!("{other:?}"),
-        }
-    }
-
-    #[test]
-    fn the_definition_is_consistent() {
-        Cli::command().debug_assert();
+    fn parse(line: &str) -> RunArgs {
+        RunArgs::parse_line(line).unwrap()
     }
 
     #[test]
     fn a_pasted_command_is_accepted() {
-        let args = analyze(
+        let args = parse(
             "-bKk --become --become-user=root -vvv a.yml -i one -ione, --ssh-extra-args '-o Foo=1' b.yml -f 5 -f 9 \
              -l x --limit y -CD -C -t a,b --tags c -e 'k=v w=z' -J --key-file k -M a:b -c local --step",
         );
@@ -303,7 +251,7 @@ mod tests {
     #[test]
     fn long_flags_can_be_abbreviated() {
         let args =
-            analyze("--inv h --extra-var a=1 --e b=2 --tag t --skip x --lim l --ask-vault --vault-pass p --u me --d");
+            parse("--inv h --extra-var a=1 --e b=2 --tag t --skip x --lim l --ask-vault --vault-pass p --u me --d");
         assert_eq!((args.inventories.len(), args.extra_vars.len(), args.skip_tags.len()), (1, 2, 1));
         assert_eq!(args.vault_password_files, [Path::new("p")]);
         assert!(args.diff);
@@ -311,14 +259,14 @@ mod tests {
 
     #[test]
     fn vault_ids_never_prompt() {
-        let args = analyze("--vault-id dev@prompt --vault-id prod@a@b --vault-id bare --vault-id prompt");
+        let args = parse("--vault-id dev@prompt --vault-id prod@a@b --vault-id bare --vault-id prompt");
         assert_eq!(args.password_files().collect::<Vec<_>>(), [Path::new("a@b"), Path::new("bare")]);
     }
 
     #[test]
     fn later_flags_keep_their_own_folder() {
         let mut args = RunArgs::parse_line("-i prod site.yml --limit web").unwrap();
-        args.extend(&analyze("-i extra -i a,b -e @v.yml -e k=v --limit db"), Path::new("/sub"));
+        args.extend(&parse("-i extra -i a,b -e @v.yml -e k=v --limit db"), Path::new("/sub"));
         assert_eq!(args.inventories, ["prod", "/sub/extra", "a,b"]);
         assert_eq!(args.extra_vars, ["@/sub/v.yml", "k=v"]);
         assert_eq!(args.limit.as_deref(), Some("db"));

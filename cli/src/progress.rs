@@ -1,4 +1,4 @@
-//! A sign of life for the rare analysis that takes long.
+//! A spinner for the rare analysis that takes long. It never knows how far the work is.
 
 use std::{
     io::{self, IsTerminal},

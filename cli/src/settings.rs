@@ -1,4 +1,6 @@
-//! `playproof.yml`. Keep `playproof.schema.json` in step with it; a test compares their keys.
+//! `playproof.yml`, as written. It never knows of the files that it names.
+//!
+//! Keep `playproof.schema.json` in step with it; a test compares their keys.
 
 use std::{
     collections::BTreeMap,
@@ -17,7 +19,7 @@ use serde::{
 
 use crate::{
     args::{self, RunArgs},
-    spelling,
+    text,
 };
 
 pub const FILE_NAME: &str = "playproof.yml";
@@ -119,7 +121,7 @@ impl FailOn {
 
 pub fn rule_named(name: &str) -> Result<Rule, String> {
     let names = Rule::ALL.iter().map(|rule| rule.name());
-    Rule::from_name(name).ok_or_else(|| format!("there is no rule `{name}`; {}", spelling::suggest(name, names)))
+    Rule::from_name(name).ok_or_else(|| format!("there is no rule `{name}`; {}", text::suggest(name, names)))
 }
 
 /// Rewrites serde's "unknown field `x`, expected one of `a`, `b`" to name the nearest.
@@ -129,7 +131,7 @@ fn with_suggestion(message: &str) -> String {
         return message.to_owned();
     };
     let kind = kind.replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
-    format!("{kind}`{typed}`; {}", spelling::suggest(typed, expected.split('`').skip(1).step_by(2)))
+    format!("{kind}`{typed}`; {}", text::suggest(typed, expected.split('`').skip(1).step_by(2)))
 }
 
 /// Parses a scalar's text inside the visitor, where an error gets the scalar's position. `2.10` keeps its zero.

@@ -1,4 +1,4 @@
-//! Lines, columns and relative paths for spans. Each file is indexed once.
+//! Lines, columns and relative paths for spans. Each file is indexed once. It never knows of a finding.
 
 use std::{
     cell::RefCell,
@@ -95,6 +95,12 @@ pub fn relative(path: &Path, base: &Path) -> String {
         Some(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
         relative => relative.as_deref().unwrap_or(path).display().to_string(),
     }
+}
+
+/// Whether the text starts as a YAML list does. Playbooks and task files do; vars files and inventories do not.
+pub fn is_yaml_list(text: &str) -> bool {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', '%']));
+    lines.find(|line| !line.starts_with("---")).is_some_and(|line| line == "-" || line.starts_with("- "))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Where playproof was started, and the settings that apply there.
+//! Where playproof was started, and the settings that apply there. It never knows of a run.
 
 use std::{
     collections::BTreeMap,

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use playproof_graph::{Problem, db::Database, fs};
 
-use super::Failure;
 use crate::{
     Status, Workspace,
     args::RunArgs,
@@ -12,6 +11,7 @@ use crate::{
     progress, run,
     settings::FailOn,
     sources::{Sources, relative},
+    status::Failure,
     triage::{Outcome, baseline::Baseline},
 };
 

@@ -7,21 +7,15 @@ use playproof_analyzer::probe::{self, Defined, Origin, Probe, Probed, Sighting, 
 use playproof_graph::{Name, Problem, Span, db::Database, fs};
 use serde_json::{Value, json};
 
-use super::{
-    Failure,
-    question::{self, Format, texts},
-};
+use super::question::{self, Format, texts};
 use crate::{
     Status, Workspace,
     args::RunArgs,
-    output::{
-        self,
-        hosts::fold,
-        json::{Place, pretty},
-        words::plain,
-    },
-    run::refusal,
+    output::{self, hosts::fold, json::Place, words::plain},
+    problems::refusal,
     sources::Sources,
+    status::Failure,
+    text::pretty,
 };
 
 const BOLD: Style = Style::new().bold();

@@ -8,13 +8,14 @@ use playproof_graph::{
     fs::{self, Kind},
 };
 
-use super::Failure;
 use crate::{
     Status, Workspace,
     output::{self, words},
-    run::{entry, refusal, version},
+    problems::refusal,
+    run::{entry, version},
     settings::FILE_NAME,
-    sources::relative,
+    sources::{is_yaml_list, relative},
+    status::Failure,
 };
 
 const INVENTORY_NAMES: [&str; 6] = ["hosts", "inventory", "inventories", "production", "staging", "environments"];
@@ -89,7 +90,7 @@ fn inventories(db: &Database, dir: &Path) -> Vec<PathBuf> {
     let is_source = |path: &&PathBuf| {
         named(path, &INVENTORY_NAMES)
             && path.extension().is_none_or(|extension| ["ini", "yml", "yaml", "json"].iter().any(|it| extension == *it))
-            && !fs::text(db, path).is_ok_and(|text| output::excerpt::is_yaml_list(&text))
+            && !fs::text(db, path).is_ok_and(|text| is_yaml_list(&text))
     };
     let mut found = Vec::new();
     for path in fs::list(db, dir).iter().filter(is_source) {

@@ -11,18 +11,19 @@ use playproof_graph::{
 };
 use serde_json::{Value, json};
 
-use super::Failure;
 use crate::{
     Status, Workspace,
     args::RunArgs,
     output::{
         self,
-        json::{Place, pretty},
+        json::Place,
         words::{self, plain},
     },
     progress,
     run::{self, Run, entry},
     sources::Sources,
+    status::Failure,
+    text::pretty,
 };
 
 #[derive(Debug, clap::Args)]

@@ -5,16 +5,16 @@ use playproof_analyzer::questions::{self, Coverage, Limit, LimitKind, Limits, Sa
 use playproof_graph::{Name, Problem, db::Database};
 use serde::Serialize;
 
-use super::{
-    Failure,
-    question::{self, Format, Grounds, Options, Row, texts},
-};
+use super::question::{self, Format, Grounds, Options, Row, texts};
 use crate::{
     Status, Workspace,
-    output::{self, hosts::fold, json::pretty, words},
+    output::{self, hosts::fold, words},
+    problems::refusal,
     progress,
     run::{self, Run},
     sources::Sources,
+    status::Failure,
+    text::pretty,
     triage,
 };
 
@@ -46,7 +46,7 @@ fn answer(db: &Database, workspace: &Workspace, run: &Run) -> Result<Limits, Pro
     let limits = questions::limits(db, &run.invocation, &triage).map_err(question::abort)?;
     if limits.rows.iter().all(|row| row.kind != LimitKind::Host) {
         let help = "give an inventory with -i; for a dynamic one, give a dump or a snapshot".to_owned();
-        return Err(Problem { help: Some(help), ..run::refusal("there are no hosts to limit the run to") });
+        return Err(Problem { help: Some(help), ..refusal("there are no hosts to limit the run to") });
     }
     Ok(limits)
 }

@@ -1,4 +1,4 @@
-//! One module for each subcommand.
+//! One module for each subcommand, with its options. A command only joins the layers below: it never decides a verdict.
 
 pub mod analyze;
 pub mod explain;
@@ -13,32 +13,50 @@ pub mod tags;
 
 mod corrections;
 
-use std::{io, path::Path};
+use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
-use playproof_graph::{Problem, db::Database};
+use clap::{CommandFactory, Parser, Subcommand};
+use playproof_graph::db::Database;
 
-use crate::{
-    Status, Workspace,
-    args::{Cli, Command},
-    output, settings,
-    sources::Sources,
-};
+use crate::{Status, Workspace, output, settings, sources::Sources, status::Failure};
 
-/// Why a command stopped. It is told on standard error, and the exit status is 2.
-#[derive(Debug)]
-pub struct Failure(pub Problem);
-
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Failure {
-        Failure(problem)
-    }
+/// Proves which Ansible variables are defined when each task is reached.
+#[derive(Debug, Parser)]
+#[command(name = "playproof", version, propagate_version = true, infer_long_args = true, args_override_self = true)]
+pub struct Cli {
+    /// Act as if started in DIR
+    #[arg(short = 'C', value_name = "DIR")]
+    pub directory: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
 }
 
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Failure {
-        Failure(crate::run::refusal(error.to_string()))
-    }
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Say which reads of variables would fail in an ansible-playbook command
+    Analyze(analyze::Options),
+    /// Say which hosts and groups are safe as --limit, and which hosts the others need
+    Limits(question::Options),
+    /// Say which tags are safe under --tags and --skip-tags
+    Tags(question::Options),
+    /// Say whether a variable is defined for a host, its value, and which definition wins
+    Explain(explain::Options),
+    /// Draw where variables are set and read
+    Graph(graph::Options),
+    /// List the variables that a role or playbook needs from outside
+    Inputs(inputs::Options),
+    /// Write a first playproof.yml
+    Init(init::Options),
+    /// Turn the output of `ansible-inventory --list` into a file without values
+    Snapshot(snapshot::Options),
+    /// Serve an editor by the Language Server Protocol, on standard input and output
+    Lsp(crate::lsp::Options),
+    /// List the rules, or explain one
+    Rules { name: Option<String> },
+    /// Print the JSON Schema of playproof.yml
+    Schema,
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs a command on the calling thread, which needs the analyzer's large stack.
@@ -80,5 +98,15 @@ fn dispatch(db: &Database, here: &Workspace, command: Command) -> Result<Status,
             clap_complete::generate(shell, &mut Cli::command(), "playproof", &mut script);
             print(&String::from_utf8_lossy(&script))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definition_is_consistent() {
+        Cli::command().debug_assert();
     }
 }

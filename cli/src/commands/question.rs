@@ -17,6 +17,7 @@ use crate::{
         json::Place,
         words::{self, plain},
     },
+    problems::refusal,
     run::{self, Run},
     settings::FailOn,
     sources::Sources,
@@ -59,7 +60,7 @@ pub(super) fn only_run(db: &Database, workspace: &Workspace, args: &RunArgs) -> 
     let [run] = <[Run; 1]>::try_from(run::plan(db, workspace, args)?).map_err(|runs| {
         let names: Vec<_> = runs.iter().filter_map(|run| run.name.as_deref()).collect();
         let help = format!("name a playbook, or choose with --run among: {}", names.join(", "));
-        Problem { help: Some(help), ..run::refusal("this command is about one run, and there are several") }
+        Problem { help: Some(help), ..refusal("this command is about one run, and there are several") }
     })?;
     let report = run.analyze(db);
     if report.aborted { Err(abort(report)) } else { Ok((run, report)) }
@@ -73,7 +74,7 @@ pub(super) fn abort(report: Arc<Report>) -> Problem {
         message: finding.message.clone(),
         help: finding.help.clone(),
     };
-    error.map_or_else(|| run::refusal("the run cannot be analyzed"), problem)
+    error.map_or_else(|| refusal("the run cannot be analyzed"), problem)
 }
 
 /// Refuses a host, a tag or a variable, and names the nearest that exist.
@@ -82,10 +83,7 @@ pub(super) fn unknown(message: String, typed: &str, known: impl IntoIterator<Ite
     known.sort_unstable();
     known.dedup();
     let nearest: Vec<_> = known.iter().take(MOST_OFFERED).map(|(_, name)| format!("`{name}`")).collect();
-    Problem {
-        help: (!nearest.is_empty()).then(|| format!("the nearest: {}", nearest.join(", "))),
-        ..run::refusal(message)
-    }
+    Problem { help: (!nearest.is_empty()).then(|| format!("the nearest: {}", nearest.join(", "))), ..refusal(message) }
 }
 
 pub(super) fn flag(flag: Flag) -> &'static str {

@@ -3,7 +3,7 @@
 use playproof_analyzer::report::Rule;
 use playproof_graph::Problem;
 
-use crate::{run::refusal, settings::rule_named};
+use crate::{problems::refusal, settings::rule_named};
 
 /// The page of one rule, or a line for each.
 pub fn describe(name: Option<&str>) -> Result<String, Problem> {

@@ -8,12 +8,7 @@ use std::{fs::File, io, path::PathBuf};
 use playproof_graph::inventory::{SNAPSHOT_KEY, SNAPSHOT_MARKER, SNAPSHOT_VERSION};
 use serde_json::{Map, Value, json};
 
-use super::Failure;
-use crate::{
-    Status, Workspace,
-    output::{self, json::pretty},
-    run::refusal,
-};
+use crate::{Status, Workspace, output, problems::refusal, status::Failure, text::pretty};
 
 #[derive(Debug, clap::Args)]
 pub struct Options {

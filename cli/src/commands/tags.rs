@@ -4,16 +4,15 @@ use playproof_analyzer::questions::{self, Flag, Safety, TagRow, Tags};
 use playproof_graph::{Problem, db::Database};
 use serde::Serialize;
 
-use super::{
-    Failure,
-    question::{self, Format, Grounds, Options, Row, texts},
-};
+use super::question::{self, Format, Grounds, Options, Row, texts};
 use crate::{
     Status, Workspace,
-    output::{self, json::pretty, words},
+    output::{self, words},
     progress,
     run::{self, Run},
     sources::Sources,
+    status::Failure,
+    text::pretty,
     triage,
 };
 

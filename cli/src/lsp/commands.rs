@@ -7,7 +7,7 @@ use super::{
     context::{Analysis, Selection},
     requests::{Answer, Unanswered, View},
 };
-use crate::spelling;
+use crate::text::suggest;
 
 pub const SET_LIMIT: &str = "playproof.setLimit";
 const SELECT_RUN: &str = "playproof.selectRun";
@@ -25,7 +25,7 @@ pub fn apply(selection: &mut Selection, params: &ExecuteCommandParams) -> Result
         SET_TAGS => &mut selection.tags,
         SET_SKIP_TAGS => &mut selection.skip_tags,
         STATUS => return Ok(false),
-        other => return Err(format!("there is no command `{other}`; {}", spelling::suggest(other, NAMES.into_iter()))),
+        other => return Err(format!("there is no command `{other}`; {}", suggest(other, NAMES.into_iter()))),
     };
     let value = match params.arguments.as_deref().unwrap_or_default() {
         [] | [Value::Null] => None,

@@ -16,7 +16,7 @@ use super::{
     requests::{Answer, Point, View},
     text::line_at,
 };
-use crate::output::excerpt::is_yaml_list;
+use crate::sources::is_yaml_list;
 
 /// A read that is always defined.
 const PLACEHOLDER: &str = "{{ omit }}";

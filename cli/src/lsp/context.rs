@@ -25,6 +25,7 @@ use super::threads::{self, Effort};
 use crate::{
     Workspace,
     args::RunArgs,
+    problems::refusal,
     run::{self, entry},
     settings,
     sources::relative,
@@ -172,9 +173,7 @@ fn refuse_pipes(workspace: &Workspace) -> Result<(), Problem> {
         };
         if let Some(file) = run.args.password_files().find(is_pipe) {
             let file = file.display();
-            return Err(run::refusal(format!(
-                "in an editor, a vault password must be in a regular file, unlike `{file}`"
-            )));
+            return Err(refusal(format!("in an editor, a vault password must be in a regular file, unlike `{file}`")));
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! `playproof lsp`: a language server on standard input and output.
+//! `playproof lsp`: a language server on standard input and output. It never knows of the other commands.
 //!
 //! The message loop in [`server`] owns the database, and never analyzes. It answers a request by looking things up in
 //! its [`knowledge`]. A handler that finds something lacking says what it needs, and its request waits while the
@@ -16,6 +16,7 @@ mod completion;
 mod context;
 mod cursor;
 mod diagnostics;
+mod dispatch;
 mod documents;
 mod hover;
 mod knowledge;
@@ -34,7 +35,7 @@ use std::io;
 use lsp_server::Connection;
 use serde_json::{Value, json};
 
-use crate::{Status, Workspace, commands::Failure};
+use crate::{Status, Workspace, status::Failure};
 use client::Client;
 use server::Server;
 

@@ -3,25 +3,15 @@
 use std::{path::Path, sync::Arc};
 
 use gen_lsp_types::{TextDocumentPositionParams, Uri};
-use lsp_server::ErrorCode;
 use playproof_graph::{Name, Span, db::Database};
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
 
 use super::{
-    actions,
     client::Client,
-    commands, completion,
     context::Selection,
     documents::{Documents, Places},
-    hover,
     knowledge::{Knowledge, Need},
-    navigation,
     text::Text,
 };
-
-/// It is called again each time that more is known, until it answers.
-pub type Handler = Box<dyn Fn(&View) -> Answer<Value>>;
 
 pub type Answer<T> = Result<T, Unanswered>;
 
@@ -45,18 +35,6 @@ pub struct Point {
     pub file: Name,
     pub text: Arc<Text>,
     pub offset: usize,
-}
-
-pub fn handler(method: &str, params: Value) -> Result<Handler, (ErrorCode, String)> {
-    match method {
-        "textDocument/hover" => bind(params, hover::answer),
-        "textDocument/definition" => bind(params, navigation::definition),
-        "textDocument/references" => bind(params, navigation::references),
-        "textDocument/completion" => bind(params, completion::answer),
-        "textDocument/codeAction" => bind(params, actions::answer),
-        "workspace/executeCommand" => bind(params, commands::answer),
-        _ => Err((ErrorCode::MethodNotFound, format!("playproof does not serve {method}"))),
-    }
 }
 
 impl From<Need> for Unanswered {
@@ -90,12 +68,4 @@ impl Point {
     pub fn is_in(&self, span: Span) -> bool {
         span.file == self.file && (span.start as usize..=span.end as usize).contains(&self.offset)
     }
-}
-
-fn bind<P: DeserializeOwned + 'static, R: Serialize + 'static>(
-    params: Value,
-    answer: fn(&View, &P) -> Answer<R>,
-) -> Result<Handler, (ErrorCode, String)> {
-    let params: P = serde_json::from_value(params).map_err(|error| (ErrorCode::InvalidParams, error.to_string()))?;
-    Ok(Box::new(move |view| answer(view, &params).map(|result| serde_json::json!(result))))
 }

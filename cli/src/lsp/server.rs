@@ -18,9 +18,10 @@ use super::{
     commands,
     context::{Context, Selection},
     diagnostics::Published,
+    dispatch::{self, Handler},
     documents::{Document, Documents, Places},
     knowledge::{Found, Knowledge, Need},
-    requests::{self, Handler, Unanswered, View},
+    requests::{Unanswered, View},
     text::Text,
     uri,
     watch::Watch,
@@ -137,7 +138,7 @@ impl Server {
         }
         let file = params["textDocument"]["uri"].as_str().and_then(|uri| self.documents.file(&self.db, &uri.into()));
         self.focus = file.or(self.focus);
-        match requests::handler(&method, params) {
+        match dispatch::handler(&method, params) {
             Ok(handler) => self.waiting.push(Waiting { id, file, handler }),
             Err(error) => self.client.respond(id, Err(error)),
         }

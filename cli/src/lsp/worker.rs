@@ -20,7 +20,7 @@ impl<T: Send + 'static> Worker<T> {
     pub fn spawn() -> io::Result<Worker<T>> {
         let ((jobs, queue), (done, results)) = (unbounded::<Job<T>>(), unbounded());
         let work = move || queue.iter().try_for_each(|job| done.send(guarded(job)).ok());
-        thread::Builder::new().name("analysis".into()).stack_size(crate::STACK_SIZE).spawn(work)?;
+        thread::Builder::new().name("analysis".into()).stack_size(playproof_analyzer::STACK_SIZE).spawn(work)?;
         Ok(Worker { jobs, results })
     }
 

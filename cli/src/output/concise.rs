@@ -4,6 +4,7 @@ use super::{
     View, hosts,
     words::{self, plain},
 };
+use crate::text;
 
 pub fn render(view: &View) -> String {
     let mut out = String::new();
@@ -11,7 +12,7 @@ pub fn render(view: &View) -> String {
         let place = words::place(view.sources.locate(finding.span));
         let hosts =
             if finding.hosts.is_empty() { String::new() } else { format!(" [on {}]", hosts::fold(&finding.hosts)) };
-        let (severity, rule) = (words::severity(finding.severity), finding.rule.name());
+        let (severity, rule) = (text::severity(finding.severity), finding.rule.name());
         out += &format!("{place}: {severity}[{rule}]: {}\n", plain(&(finding.message.clone() + &hosts)));
     }
     out + &words::read_list(view) + &words::tally(view.outcome) + "\n"

@@ -6,6 +6,7 @@ use super::{
     View, hosts,
     words::{self, plain},
 };
+use crate::text;
 
 /// GitHub drops a summary of more than 1 MiB.
 const MOST_ROWS: usize = 150;
@@ -19,7 +20,7 @@ pub fn annotations(view: &View) -> String {
     for (_, reported) in ranked {
         let level = match reported.finding.severity {
             Severity::Note => "notice",
-            other => words::severity(other),
+            other => text::severity(other),
         };
         let at = view.anchor(reported);
         let mut place = format!("file={},line={},endLine={}", property(&at.file), at.line, at.end_line);
@@ -44,7 +45,7 @@ pub fn job_summary(view: &View) -> String {
         let (finding, at) = (&group[0].finding, view.anchor(group[0]));
         let more = if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
         let cells = [
-            words::severity(finding.severity).to_owned(),
+            text::severity(finding.severity).to_owned(),
             finding.rule.name().to_owned(),
             cell(&format!("{}:{}", at.file, at.line)) + &more,
             cell(&finding.message),

@@ -3,7 +3,8 @@
 use playproof_analyzer::report::Severity;
 use serde_json::{Value, json};
 
-use super::{View, json::pretty, words};
+use super::{View, words};
+use crate::text::pretty;
 
 pub fn render(view: &View) -> String {
     let issues = view.outcome.findings.iter().map(|reported| {

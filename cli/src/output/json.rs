@@ -5,16 +5,14 @@ use playproof_graph::Name;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
 use super::{View, words};
-use crate::{sources::Location, triage::Reported};
+use crate::{
+    sources::Location,
+    text::{self, pretty},
+    triage::Reported,
+};
 
 /// A location's fields. They are null for the command line.
 pub struct Place(pub Option<Location>);
-
-/// Indented, with a final newline. A raw `##[` would be a command in GitHub's log, and a raw C1 control in a terminal.
-pub fn pretty(value: &impl Serialize) -> String {
-    let text = serde_json::to_string_pretty(value).expect("every key is a string");
-    text.replace("##[", "##\\u005b").replace('\u{9b}', "\\u009b").replace('\u{9d}', "\\u009d") + "\n"
-}
 
 pub(super) fn render(view: &View) -> String {
     let outcome = view.outcome;
@@ -60,7 +58,7 @@ fn finding<'a>(view: &'a View, reported: &'a Reported) -> Finding<'a> {
     let (finding, place) = (&reported.finding, |span| Place(view.sources.locate(span)));
     Finding {
         rule: finding.rule.name(),
-        severity: words::severity(finding.severity),
+        severity: text::severity(finding.severity),
         variable: finding.variable.as_deref(),
         message: &finding.message,
         place: place(finding.span),

@@ -4,6 +4,7 @@ use super::{
     View,
     words::{self, plain},
 };
+use crate::text;
 
 pub fn render(view: &View) -> String {
     let (outcome, mut cases, mut failures) = (view.outcome, String::new(), 0);
@@ -13,7 +14,7 @@ pub fn render(view: &View) -> String {
             (finding.rule.name(), escape(&plain(&at.file)), escape(&words::story(view, reported)));
         let body = if finding.severity >= view.fail_on.severity() {
             failures += 1;
-            let (severity, message) = (words::severity(finding.severity), escape(&plain(&finding.message)));
+            let (severity, message) = (text::severity(finding.severity), escape(&plain(&finding.message)));
             format!(r#"<failure type="{severity}" message="{message}">{story}</failure>"#)
         } else {
             format!("<system-out>{story}</system-out>")

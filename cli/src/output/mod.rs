@@ -1,6 +1,5 @@
-//! One small renderer for each format, and the writing of their text.
+//! One small renderer for each format, and the writing of their text. It never chooses which findings are reported.
 
-pub mod excerpt;
 pub mod hosts;
 pub mod json;
 pub mod terminal;

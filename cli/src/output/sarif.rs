@@ -4,8 +4,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use playproof_analyzer::report::Rule;
 use serde_json::{Value, json};
 
-use super::{View, json::pretty, words};
-use crate::{sources::Location, triage::Reported};
+use super::{View, words};
+use crate::{
+    sources::Location,
+    text::{self, pretty},
+    triage::Reported,
+};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -37,7 +41,7 @@ fn result(view: &View, reported: &Reported) -> Value {
     let mut result = json!({
         "ruleId": finding.rule.name(),
         "ruleIndex": Rule::ALL.iter().position(|&rule| rule == finding.rule),
-        "level": words::severity(finding.severity),
+        "level": text::severity(finding.severity),
         "message": message(&words::story(view, reported)),
         "locations": [{"physicalLocation": physical(&view.anchor(reported))}],
         // GitHub reads only `primaryLocationLineHash`. Its upload action adds that, and warns of any value but its own.

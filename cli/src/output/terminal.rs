@@ -8,12 +8,10 @@ use playproof_analyzer::report::{Finding, Severity};
 use playproof_graph::Span;
 
 use super::{
-    View,
-    excerpt::Excerpts,
-    hosts,
+    View, hosts,
     words::{self, plain},
 };
-use crate::{settings::FailOn, triage::Reported};
+use crate::{excerpt::Excerpts, settings::FailOn, text, triage::Reported};
 
 /// How many other reads with the same cause are listed before the rest is only counted.
 const MOST_OTHERS: usize = 10;
@@ -87,7 +85,7 @@ fn other_read(view: &View, first: &Finding, other: &Finding) -> String {
         text += &format!(" on {}", hosts::fold(&other.hosts));
     }
     if other.severity != first.severity {
-        text += &format!(" ({})", words::severity(other.severity));
+        text += &format!(" ({})", text::severity(other.severity));
     }
     plain(&text)
 }
@@ -119,7 +117,7 @@ fn write_frame(view: &View, excerpts: &Excerpts, finding: &Finding, out: &mut St
             (None, _) => unshown.extend((index > 0).then_some(("note", message))),
         }
     }
-    let kind = format!("{}[{}]", words::severity(finding.severity), finding.rule.name());
+    let kind = format!("{}[{}]", text::severity(finding.severity), finding.rule.name());
     let primary = labels.first().map_or((0, 0..0), |(span, ..)| span.clone());
     let report = ariadne::Report::build(ReportKind::Custom(&kind, colour), primary)
         .with_message(format!("{BOLD}{}{BOLD:#}", plain(&finding.message)))

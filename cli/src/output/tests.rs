@@ -6,7 +6,11 @@ use playproof_analyzer::report::{Read, Report, Rule, Severity, TaskRef, TraceSte
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{args::RunArgs, run, triage::finding_from};
+use crate::{
+    args::RunArgs,
+    problems::{finding_from, refusal},
+    run,
+};
 
 const FILES: [(&str, &str); 4] = [
     ("/repo/.git", ""),
@@ -34,7 +38,7 @@ fn report(task_name: &str) -> Report {
         ],
         help: Some("add cp1 to --limit".into()),
         span: span(2, "hostvars.cp1.token"),
-        ..finding_from(Rule::UndefinedHostvar, Severity::Error, run::refusal("`token` is undefined for cp1"))
+        ..finding_from(Rule::UndefinedHostvar, Severity::Error, refusal("`token` is undefined for cp1"))
     };
     let second = Finding { span: span(2, "token2"), severity: Severity::Warning, trace: Vec::new(), ..first.clone() };
     let read = |span, verdict| Read { span, verdict, reason: None, obstacle: None, guarded: false };

@@ -7,16 +7,9 @@ use playproof_analyzer::report::{Read, Severity, Verdict};
 use super::{View, hosts};
 use crate::{
     sources::Location,
+    text::severity,
     triage::{Outcome, Reported},
 };
-
-pub fn severity(severity: Severity) -> &'static str {
-    match severity {
-        Severity::Error => "error",
-        Severity::Warning => "warning",
-        Severity::Note => "note",
-    }
-}
 
 pub fn verdict(verdict: Verdict) -> &'static str {
     match verdict {

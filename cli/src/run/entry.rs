@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::{problems::refusal, sources::is_yaml_list};
 use playproof_graph::{
     Problem,
     db::Database,
@@ -9,8 +10,6 @@ use playproof_graph::{
     load,
     playbook::Entry,
 };
-
-use super::refusal;
 
 /// The targets that `dir` evidently stands for, relative to it. Each is a run of its own.
 pub fn evident(db: &Database, dir: &Path, has_inventory: bool) -> Result<Vec<PathBuf>, Problem> {
@@ -72,7 +71,7 @@ fn playbooks_in(db: &Database, dir: &Path) -> Vec<PathBuf> {
     // Judged by its text, so that a playbook with a syntax error is still found, and the error reported.
     let has_play = |text: &str| {
         let keys = ["hosts:", "import_playbook:", "ansible.builtin.import_playbook:"];
-        crate::output::excerpt::is_yaml_list(text)
+        is_yaml_list(text)
             && text.lines().any(|line| keys.iter().any(|key| line.trim_start_matches([' ', '-']).starts_with(key)))
     };
     let is_playbook = |path: &&PathBuf| {

@@ -5,14 +5,13 @@
 
 use std::path::Path;
 
+use crate::problems::refusal;
 use playproof_graph::{
     Data, Name, NameMap, Problem, Span,
     db::Database,
     fs::{self, Kind},
 };
 use serde_json::Value;
-
-use super::refusal;
 
 pub fn read(db: &Database, dir: &Path) -> Result<Vec<(Name, Data)>, Problem> {
     if fs::kind(db, dir) != Kind::Dir {

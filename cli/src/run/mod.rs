@@ -1,4 +1,4 @@
-//! From arguments and `playproof.yml` to the invocations that the analyzer takes.
+//! From arguments and `playproof.yml` to the invocations that the analyzer takes. It never looks into a report.
 
 pub mod entry;
 mod facts;
@@ -16,7 +16,7 @@ use playproof_analyzer::{
     report::{Finding, Report},
 };
 use playproof_graph::{
-    Name, Problem, Span, Version,
+    Name, Problem, Version,
     config::Config,
     db::Database,
     fs::{self, Kind},
@@ -26,8 +26,9 @@ use rayon::prelude::*;
 use crate::{
     Workspace,
     args::{CacheState, RunArgs},
+    problems::refusal,
     settings::{self, NamedRun},
-    spelling,
+    text,
 };
 
 /// One command line, ready to be analyzed.
@@ -53,7 +54,7 @@ pub fn plan(db: &Database, workspace: &Workspace, args: &RunArgs) -> Result<Vec<
     let mut runs = Vec::new();
     for name in names {
         let Some(mut run) = configured.get(name).cloned() else {
-            let help = (!configured.is_empty()).then(|| spelling::suggest(name, configured.keys().map(String::as_str)));
+            let help = (!configured.is_empty()).then(|| text::suggest(name, configured.keys().map(String::as_str)));
             return Err(Problem { help, ..refusal(format!("no run is named `{name}` in {}", settings::FILE_NAME)) });
         };
         run.args.extend(args, &workspace.cwd);
@@ -94,11 +95,6 @@ impl Run {
         let Invocation { cwd, env, extra_vars, .. } = &self.invocation;
         extra_vars.iter().filter_map(|vars| vars.strip_prefix('@')).map(|file| resolve(cwd, env, Path::new(file)))
     }
-}
-
-/// A fault that is in no file.
-pub fn refusal(message: impl Into<String>) -> Problem {
-    Problem::new(Span::default(), message)
 }
 
 /// A whole command may be pasted, with its first word.

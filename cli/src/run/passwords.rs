@@ -10,8 +10,12 @@ use playproof_graph::{
     vault,
 };
 
-use super::{refusal, resolve};
-use crate::{args::RunArgs, sources::relative, triage::finding_from};
+use super::resolve;
+use crate::{
+    args::RunArgs,
+    problems::{finding_from, refusal},
+    sources::relative,
+};
 
 const MAX_PASSWORD_BYTES: u64 = 1 << 20;
 

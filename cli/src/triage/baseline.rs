@@ -12,11 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Reported};
-use crate::{
-    Workspace,
-    output::{json, words},
-    sources::relative,
-};
+use crate::{Workspace, sources::relative, text};
 
 const FILE_NAME: &str = "playproof-baseline.json";
 const VERSION: u32 = 1;
@@ -69,7 +65,7 @@ impl Baseline {
         if stored.version != VERSION {
             return Err(refuse(format!("it has version {}, and this playproof reads {VERSION}", stored.version)));
         }
-        let severity = |name| [Severity::Error, Severity::Warning].into_iter().find(|&s| words::severity(s) == name);
+        let severity = |name| [Severity::Error, Severity::Warning].into_iter().find(|&s| text::severity(s) == name);
         let entries = stored.findings.iter();
         Ok(Baseline(
             entries.map(|e| (e.fingerprint.clone(), severity(&*e.severity).unwrap_or(Severity::Note))).collect(),
@@ -89,11 +85,11 @@ impl Baseline {
             rule: finding.rule.name().to_owned(),
             variable: finding.variable.clone(),
             fingerprint: fingerprint.clone(),
-            severity: words::severity(finding.severity).to_owned(),
+            severity: text::severity(finding.severity).to_owned(),
         };
         let mut findings: Vec<Entry> = accepted().map(entry).collect();
         findings.sort();
         let baseline = accepted().map(|reported| (reported.fingerprint.clone(), reported.finding.severity)).collect();
-        (Baseline(baseline), json::pretty(&Stored { version: VERSION, findings }))
+        (Baseline(baseline), text::pretty(&Stored { version: VERSION, findings }))
     }
 }

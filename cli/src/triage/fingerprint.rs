@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::Reported;
 use crate::{
-    output::excerpt::{self, Excerpts},
+    excerpt::{self, Excerpts},
     sources::relative,
 };
 

@@ -1,5 +1,6 @@
 //! Which findings the user is shown: the reports of several runs are merged, and then levels, excluded paths,
 //! suppressions and the baseline are applied, in that order. The counts of reads are left as the analyzer gave them.
+//! It never knows a format.
 
 pub mod baseline;
 mod fingerprint;
@@ -11,7 +12,9 @@ use playproof_analyzer::report::{Finding, Read, Report, Rule, Severity, Verdict}
 use playproof_graph::{Name, Problem, Span, db::Database, fs};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Status, Workspace, output::excerpt::Excerpts, run::Run, settings::FailOn, sources::Sources};
+use crate::{
+    Status, Workspace, excerpt::Excerpts, problems::finding_from, run::Run, settings::FailOn, sources::Sources,
+};
 use baseline::Baseline;
 use suppression::Suppressions;
 
@@ -119,24 +122,6 @@ impl Outcome {
         self.findings
             .retain_mut(|reported| reported.runs.iter().any(|&run| runs[run].1.aborted) || !unwanted(reported));
         before - self.findings.len()
-    }
-}
-
-/// A finding outside any task.
-pub fn finding_from(rule: Rule, severity: Severity, problem: Problem) -> Finding {
-    Finding {
-        rule,
-        severity,
-        variable: None,
-        cause: problem.message.clone(),
-        message: problem.message,
-        span: problem.span,
-        task: None,
-        hosts: Vec::new(),
-        condition: None,
-        trace: Vec::new(),
-        help: problem.help,
-        repairs: Vec::new(),
     }
 }
 

@@ -9,8 +9,8 @@ use std::ops::RangeInclusive;
 use playproof_analyzer::report::{Finding, Rule, Severity};
 use playproof_graph::{Name, NameMap, Problem, Span};
 
-use super::finding_from;
 use crate::{
+    problems::finding_from,
     settings::rule_named,
     sources::{File, Sources},
 };

@@ -8,8 +8,7 @@ use std::{
 use clap::Parser;
 use playproof::{
     Workspace,
-    args::{Cli, Command},
-    commands::analyze,
+    commands::{Cli, Command, analyze},
     run,
     sources::Sources,
     triage::Outcome,

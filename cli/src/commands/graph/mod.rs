@@ -8,19 +8,15 @@ use playproof_analyzer::questions::flow::{self, Flow, NodeKind, State};
 use playproof_graph::{Name, db::Database};
 use serde_json::{Value, json};
 
-use super::{
-    Failure,
-    question::{self, texts},
-};
+use super::question::{self, texts};
 use crate::{
     Status, Workspace,
     args::RunArgs,
-    output::{
-        self,
-        json::{Place, pretty},
-    },
+    output::{self, json::Place},
     progress,
     sources::Sources,
+    status::Failure,
+    text::pretty,
 };
 use picture::Picture;
 

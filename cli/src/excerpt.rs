@@ -1,4 +1,4 @@
-//! How much of a source line may be shown.
+//! How much of a source line may be shown. It never knows in which format.
 //!
 //! Playbooks, task files and templates are code, and their lines are shown whole. Nothing is shown of a vault, an
 //! `-e @file` or a JSON file such as an inventory dump. Any other file may hold passwords beside the place in question,
@@ -9,7 +9,10 @@ use std::{ops::Range, path::Path, sync::Arc};
 use playproof_analyzer::report::Report;
 use playproof_graph::{Name, Span, db::Database, fs, vault};
 
-use crate::{run::Run, sources::Sources};
+use crate::{
+    run::Run,
+    sources::{Sources, is_yaml_list},
+};
 
 /// Stands for each hidden character before the span, so that columns stay true.
 pub const MASK: char = '·';
@@ -43,12 +46,6 @@ impl<'a> Excerpts<'a> {
         let line = file.line_range(file.line_at(span.start as usize));
         excerpt(span.path(), &file.text, line, span.start as usize..span.end as usize)
     }
-}
-
-/// Whether the text starts as a YAML list does. Playbooks and task files do; vars files and inventories do not.
-pub fn is_yaml_list(text: &str) -> bool {
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', '%']));
-    lines.find(|line| !line.starts_with("---")).is_some_and(|line| line == "-" || line.starts_with("- "))
 }
 
 fn excerpt(path: &Path, text: &str, line: Range<usize>, span: Range<usize>) -> Option<Excerpt> {
