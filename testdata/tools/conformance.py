@@ -192,6 +192,19 @@ def judge(findings: list[Json], expected: list[list[str]], either: bool) -> list
     return faults + [("false alarm", f"{task} on {host}") for task, host in said]
 
 
+def excused(case: Case, report: Json) -> bool:
+    """Whether the read that the case's `unproven` line names is listed, and not called proven."""
+    listed = {f"{read['file']}:{read['line']}" for read in report["reads"] if read["verdict"] != "proven"}
+    return not listed.isdisjoint(case.words("unproven"))
+
+
+def statuses(report: Json) -> tuple[int, ...]:
+    """The exit statuses that fit a report."""
+    if any(finding["severity"] == "error" for finding in report["findings"]):
+        return 1, 2
+    return (0,) if any(run["tasks"] for run in report["runs"]) else (0, 2)
+
+
 def score(case: Case, binary: Path, reads: Counter[str]) -> list[tuple[str, str]]:
     """Run the analyzer on each recorded command line, adding its counts of reads to `reads`."""
     faults = []
@@ -201,13 +214,16 @@ def score(case: Case, binary: Path, reads: Counter[str]) -> list[tuple[str, str]
             if not record_by_version:
                 faults.append(("unrecorded", args))
             for version, expected in record_by_version.items():
-                command = [str(binary), "analyze", "--format", "json", "--ansible-version", version, *shlex.split(args)]
+                own = ["--format", "json", "--show", "all", "--ansible-version", version]
+                command = [str(binary), "analyze", *own, *shlex.split(args)]
                 try:
                     done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, timeout=20)
                     report = json.loads(done.stdout)
-                    reads.update(report["summary"]["reads"])
+                    reads.update({} if case.words("unproven") else report["summary"]["reads"])
                     found = judge(report["findings"], expected, case.words("severity") == ["either"])
-                    if any(f["severity"] == "error" for f in report["findings"]) != bool(done.returncode):
+                    if excused(case, report):
+                        found = [fault for fault in found if fault[0] not in ("missed", "severity")]
+                    if done.returncode not in statuses(report):
                         found.append(("exit status", str(done.returncode)))
                 except (subprocess.TimeoutExpired, ValueError, KeyError) as error:
                     found = [("no report", repr(error))]

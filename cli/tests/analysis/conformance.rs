@@ -33,16 +33,27 @@ fn cases_agree_with_ansible_without_sharing() {
     check_cases("--no-sharing");
 }
 
+/// What the judge says of a playbook whose third line is `debug: msg={{ expression }}`.
+fn faults_of(expression: &str, header: &str, verdict: &str) -> String {
+    let play = format!("- hosts: all\n  tasks:\n  - debug: msg={{{{ {expression} }}}}\n");
+    let text = format!("{header}\nrun: -i a,b site.yml\n  2.21 {verdict}\n-- site.yml --\n{play}");
+    let case = Case { name: String::new(), text };
+    let (project, record) = (Project::new(&case.text), case.records().remove(0));
+    judge(&case, &project, &project.analyze(&record.arguments), &record).join("; ")
+}
+
+#[test]
+fn an_unproven_line_excuses_only_its_own_read_if_that_is_not_proven() {
+    let (unknown, fails) = ("(lookup('env', 'X') | from_json).key, ansible_local.key", "always site.yml:3 a");
+    assert_eq!(faults_of(unknown, "unproven: site.yml:3", fails), "");
+    assert_eq!(faults_of(unknown, "unproven: site.yml:2", fails), "missed: site.yml:3 on a");
+    assert_eq!(faults_of("groups", "unproven: site.yml:3", fails), "missed: site.yml:3 on a");
+    assert_eq!(faults_of("x", "unproven: site.yml:3", fails), "false alarm: site.yml:3 on b");
+}
+
 #[test]
 fn a_wrong_record_is_noticed() {
-    let faults = |verdict: &str| {
-        let text = format!(
-            "run: -i a,b site.yml\n  2.21 {verdict}\n-- site.yml --\n- hosts: all\n  tasks:\n  - debug: msg={{{{ x }}}}\n"
-        );
-        let case = Case { name: String::new(), text };
-        let (project, record) = (Project::new(&case.text), case.records().remove(0));
-        judge(&project, &project.analyze(&record.arguments), &record, false).join("; ")
-    };
+    let faults = |verdict: &str| faults_of("x", "", verdict);
     assert_eq!(faults("always site.yml:3 a,b | x"), "");
     assert_eq!(faults("always site.yml:3 a"), "false alarm: site.yml:3 on b");
     assert_eq!(faults("always site.yml:3 a,b,c"), "missed: site.yml:3 on c");
@@ -81,6 +92,12 @@ impl Case {
         records.collect()
     }
 
+    /// The words after `key:` in the header.
+    fn words(&self, key: &str) -> Vec<&str> {
+        let lines = self.header().filter_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
+        lines.flat_map(str::split_whitespace).collect()
+    }
+
     fn header(&self) -> impl Iterator<Item = &str> {
         self.text.lines().take_while(|line| file_mark(line).is_none())
     }
@@ -97,13 +114,14 @@ fn check_cases(flags: &str) {
     let (reads, unknown) = (AtomicUsize::new(0), AtomicUsize::new(0));
     check_each(&cases(), |case| {
         let project = Project::new(&case.text);
-        let either = case.header().any(|line| line.split_whitespace().eq(["severity:", "either"]));
         let mut faults = Vec::new();
         for record in case.records() {
             let outcome = project.analyze(&format!("{flags} {}", record.arguments));
-            reads.fetch_add(outcome.reads.len(), Relaxed);
-            unknown.fetch_add(outcome.count_reads(Verdict::Unknown), Relaxed);
-            let found = judge(&project, &outcome, &record, either);
+            if case.words("unproven").is_empty() {
+                reads.fetch_add(outcome.reads.len(), Relaxed);
+                unknown.fetch_add(outcome.count_reads(Verdict::Unknown), Relaxed);
+            }
+            let found = judge(case, &project, &outcome, &record);
             faults.extend(found.iter().map(|fault| format!("{}: {fault} ({})", case.name, record.arguments)));
         }
         faults
@@ -112,7 +130,10 @@ fn check_cases(flags: &str) {
     assert!(reads > 0 && unknown * 20 <= reads, "{unknown} of {reads} reads are unknown, which is over 5%");
 }
 
-fn judge(project: &Project, outcome: &Outcome, record: &Record, either: bool) -> Vec<String> {
+fn judge(case: &Case, project: &Project, outcome: &Outcome, record: &Record) -> Vec<String> {
+    let (either, unproven) = (case.words("severity") == ["either"], case.words("unproven"));
+    let mut doubted = outcome.reads.iter().filter(|read| read.verdict != Verdict::Proven);
+    let excused = !unproven.is_empty() && doubted.any(|read| unproven.contains(&&*project.line_of(read.span)));
     let mut said: BTreeMap<(String, &str), Severity> = BTreeMap::new();
     for finding in outcome.findings.iter().map(|it| &it.finding).filter(|it| it.severity >= Severity::Warning) {
         let task = project.line_of(finding.task.as_ref().map_or(finding.span, |task| task.span));
@@ -122,11 +143,16 @@ fn judge(project: &Project, outcome: &Outcome, record: &Record, either: bool) ->
         }
     }
     let (mut faults, status) = (Vec::new(), outcome.status(FailOn::default()));
-    if (outcome.count_findings(Severity::Error) > 0) != (status != Status::Passed) {
+    let fits = match status {
+        Status::Passed => outcome.count_findings(Severity::Error) == 0,
+        Status::Failed => outcome.count_findings(Severity::Error) > 0,
+        Status::CouldNotAnalyze => outcome.count_findings(Severity::Error) > 0 || outcome.count_tasks() == 0,
+    };
+    if !fits {
         faults.push(format!("exit status {status:?}"));
     }
     if record.verdicts == [["aborts"]] {
-        faults.extend(said.is_empty().then(|| "missed: the run aborts".to_owned()));
+        faults.extend((said.is_empty() && !excused).then(|| "missed: the run aborts".to_owned()));
         return faults;
     }
     for verdict in record.verdicts.iter().filter(|verdict| **verdict != ["clean"]) {
@@ -135,6 +161,7 @@ fn judge(project: &Project, outcome: &Outcome, record: &Record, either: bool) ->
             match (kind, said.remove(&(task.to_owned(), host))) {
                 ("handled", _) | ("fails", Some(_)) => {}
                 ("always", Some(Severity::Error)) | ("sometimes", Some(Severity::Warning)) => {}
+                _ if excused => {}
                 (_, None) => faults.push(format!("missed: {task} on {host}")),
                 (_, Some(_)) if either => {}
                 (_, Some(severity)) => faults.push(format!("{task} on {host} fails {kind}: {severity:?}")),
