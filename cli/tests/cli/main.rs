@@ -7,6 +7,7 @@ mod hostile;
 mod lsp;
 mod project;
 mod questions;
+mod released;
 mod rules;
 mod secrets;
 mod settings;

@@ -1,0 +1,1 @@
+plugin: amazon.aws.aws_ec2

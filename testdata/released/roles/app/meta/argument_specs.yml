@@ -1,0 +1,4 @@
+argument_specs:
+  main:
+    options:
+      app_port: {required: true}
