@@ -51,6 +51,7 @@ impl<'db> Sources<'db> {
 
     /// `None` for a span on the command line.
     pub fn locate(&self, span: Span) -> Option<Location> {
+        let span = span.shown();
         let file = span.in_file().then(|| self.file(span.file))?;
         let ((line, column), (end_line, end_column)) = (file.position(span.start), file.position(span.end));
         Some(Location { file: file.name.clone(), line, column, end_line, end_column })

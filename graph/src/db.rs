@@ -14,8 +14,8 @@ use salsa::{Database as _, Setter};
 use ustr::UstrMap;
 
 use crate::{
-    Name,
-    disk::{self, Contents, Entry, Listing},
+    Name, Refusal,
+    disk::{self, Contents, Entry, Listing, Source},
     fs,
 };
 
@@ -67,6 +67,23 @@ struct Inputs {
 /// A moment in the history of a database.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp(u64);
+
+impl File {
+    /// The text of a file that is not an inventory.
+    pub(crate) fn source(self, db: &dyn Db) -> Result<&Source, Refusal> {
+        match &self.contents(db).source {
+            Ok(source) if source.text.len() > disk::MAX_FILE_BYTES => {
+                Err(disk::too_large(self.path(db), disk::MAX_FILE_BYTES))
+            }
+            source => source.as_ref().map_err(Refusal::clone),
+        }
+    }
+
+    /// Empty if the file cannot be read.
+    pub(crate) fn text(self, db: &dyn Db) -> &str {
+        self.source(db).map_or("", |source| &source.text)
+    }
+}
 
 impl Database {
     /// A database that reads the disk.

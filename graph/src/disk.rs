@@ -1,6 +1,7 @@
 //! The only code in this crate that touches the disk.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     fs::{self, FileType},
     io::{self, Read},
@@ -9,19 +10,41 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Name, Problem, Span, fs::MAX_FILE_BYTES};
+use crate::{Name, Problem, Refusal, Span, Unread};
+
+pub const MAX_FILE_BYTES: usize = 16 << 20;
+
+/// An inventory may be larger than other files, since a listing repeats the variables of groups for every host.
+pub const MAX_INVENTORY_BYTES: usize = 256 << 20;
 
 #[derive(PartialEq)]
 pub struct Contents {
-    pub text: Result<Arc<str>, Problem>,
+    pub source: Result<Source, Refusal>,
     pub executable: bool,
+}
+
+/// A file as text, with what was changed to make it so. Ansible refuses each of those in some kinds of file.
+#[derive(PartialEq)]
+pub struct Source {
+    /// Without a byte order mark, and with U+FFFD for bytes that are not UTF-8. Spans index into exactly this.
+    pub text: Arc<str>,
+    pub has_bom: bool,
+    pub is_utf8: bool,
 }
 
 #[derive(Default, PartialEq)]
 pub struct Listing {
     pub entries: BTreeMap<Box<str>, Entry>,
-    /// We may not list the folder, though we may be allowed to pass through it, as is common for `/home`.
-    pub forbidden: bool,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Access {
+    #[default]
+    Open,
+    /// We may not list the folder, but may pass through it, as is common for `/home`.
+    Unlisted,
+    Closed,
 }
 
 #[derive(Clone, PartialEq)]
@@ -34,34 +57,61 @@ pub enum Entry {
 
 impl Contents {
     pub fn from_bytes(file: Name, bytes: &[u8]) -> Contents {
-        if bytes.len() > MAX_FILE_BYTES {
-            return Contents::refused(file, format!("is larger than {} MiB", MAX_FILE_BYTES >> 20));
+        if memchr::memchr(0, bytes).is_some() {
+            return Contents::refused(file, "is a binary file, or UTF-16 text");
         }
-        match str::from_utf8(bytes) {
-            Ok(text) if text.contains('\0') => Contents::refused(file, "is a binary file"),
-            Ok(text) => Contents { text: Ok(text.strip_prefix('\u{feff}').unwrap_or(text).into()), executable: false },
-            Err(error) => {
-                let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-                Contents::refused(file, format!("is not UTF-8 text (see line {line})"))
-            }
+        // The check alone is several times quicker than the conversion.
+        let decoded = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+        let after_bom = decoded.strip_prefix('\u{feff}');
+        let (has_bom, is_utf8) = (after_bom.is_some(), matches!(decoded, Cow::Borrowed(_)));
+        Contents {
+            source: Ok(Source { text: after_bom.unwrap_or(&decoded).into(), has_bom, is_utf8 }),
+            executable: false,
         }
     }
 
     pub fn missing(file: Name) -> Contents {
-        Contents::refused(file, "does not exist")
+        Contents { source: Err((Unread::Missing, about(file, "does not exist"))), executable: false }
     }
 
-    fn refused(file: Name, why: impl AsRef<str>) -> Contents {
-        let name = file.rsplit('/').next().unwrap_or_default();
-        let problem = Problem::new(Span { file, start: 0, end: 0 }, format!("`{name}` {}", why.as_ref()));
-        Contents { text: Err(problem), executable: false }
+    fn refused(file: Name, why: &str) -> Contents {
+        Contents { source: Err((Unread::Unreadable, about(file, why))), executable: false }
     }
+}
+
+impl Source {
+    /// For the kinds of file in which Ansible takes a byte order mark for part of the first line.
+    pub fn refuse_bom(&self, file: Name) -> Result<(), Problem> {
+        if self.has_bom {
+            let problem = about(file, "starts with a byte order mark, which Ansible takes for part of its first line");
+            return Err(problem.with_help("save it as UTF-8 without a BOM"));
+        }
+        Ok(())
+    }
+
+    /// For the kinds of file that Ansible reads only if they are UTF-8.
+    pub fn require_utf8(&self, file: Name) -> Result<(), Problem> {
+        if self.is_utf8 {
+            return Ok(());
+        }
+        let start = self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default() as u32;
+        let problem = about(file, "is not UTF-8 text").with_help("save it as UTF-8");
+        Err(Problem { span: Span { file, start, end: start }, ..problem })
+    }
+}
+
+pub fn too_large(file: Name, limit: usize) -> Refusal {
+    (Unread::Unreadable, about(file, &format!("is larger than {} MiB", limit >> 20)))
+}
+
+fn about(file: Name, predicate: &str) -> Problem {
+    Problem::new(Span::start_of(file), format!("`{}` {predicate}", file.rsplit('/').next().unwrap_or_default()))
 }
 
 pub fn contents(file: Name) -> Contents {
     read(file).unwrap_or_else(|error| match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Contents::missing(file),
-        _ => Contents::refused(file, format!("cannot be read: {error}")),
+        _ => Contents::refused(file, &format!("cannot be read: {error}")),
     })
 }
 
@@ -72,9 +122,13 @@ pub fn listing(folder: &Path) -> Listing {
                 let name = entry.file_name().into_string().ok()?;
                 Some((name.into(), classify(entry.file_type().ok()?, || entry.path())))
             });
-            Listing { entries: entries.collect(), forbidden: false }
+            Listing { entries: entries.collect(), access: Access::Open }
         }
-        Err(error) => Listing { forbidden: error.kind() == io::ErrorKind::PermissionDenied, ..Listing::default() },
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            let access = if fs::metadata(folder.join(".")).is_ok() { Access::Unlisted } else { Access::Closed };
+            Listing { access, ..Listing::default() }
+        }
+        Err(_) => Listing::default(),
     }
 }
 
@@ -98,15 +152,18 @@ fn read(file: Name) -> io::Result<Contents> {
     let metadata = fs::symlink_metadata(file.as_str())?;
     if !metadata.is_file() {
         let why = match metadata.file_type() {
-            kind if kind.is_dir() => "is a folder, not a file",
+            kind if kind.is_dir() => fs::read_dir(file.as_str()).map(|_| "is a folder, not a file")?,
             kind if kind.is_symlink() => "is in a cycle of symbolic links",
             _ => "is a device, a pipe or a socket, not a file",
         };
         return Ok(Contents::refused(file, why));
     }
+    let executable = metadata.permissions().mode() & 0o111 != 0;
+    if metadata.len() > MAX_INVENTORY_BYTES as u64 {
+        return Ok(Contents { source: Err(too_large(file, MAX_INVENTORY_BYTES)), executable });
+    }
     // Reading no further than the stated size also keeps a file in /proc from blocking.
-    let size = metadata.len().min(MAX_FILE_BYTES as u64 + 1);
-    let mut bytes = Vec::with_capacity(size as usize);
-    fs::File::open(file.as_str())?.take(size).read_to_end(&mut bytes)?;
-    Ok(Contents { executable: metadata.permissions().mode() & 0o111 != 0, ..Contents::from_bytes(file, &bytes) })
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    fs::File::open(file.as_str())?.take(metadata.len()).read_to_end(&mut bytes)?;
+    Ok(Contents { executable, ..Contents::from_bytes(file, &bytes) })
 }

@@ -5,13 +5,12 @@ use std::{
     sync::Arc,
 };
 
+pub use crate::disk::{MAX_FILE_BYTES, MAX_INVENTORY_BYTES};
 use crate::{
     Name, Problem, Span,
     db::{Db, File, Folder},
-    disk::{self, Entry},
+    disk::{self, Access, Entry},
 };
-
-pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// How many symbolic links one path may pass through, as on Linux.
 const MAX_LINKS: u32 = 40;
@@ -51,6 +50,11 @@ pub fn is_executable(db: &dyn Db, path: &Path) -> bool {
     file(db, path).contents(db).executable
 }
 
+/// Whether `path` is a folder in which nothing can be read. Reading it as a file gives the cause.
+pub fn is_closed(db: &dyn Db, path: &Path) -> bool {
+    folder(db, path).is_some_and(|folder| folder.listing(db).access == Access::Closed)
+}
+
 /// The paths in a folder, sorted. Empty for anything but a folder.
 pub fn list(db: &dyn Db, path: &Path) -> Arc<[PathBuf]> {
     names(db, path).map(|name| path.join(name)).collect()
@@ -62,13 +66,15 @@ pub fn names<'db>(db: &'db dyn Db, path: &Path) -> impl Iterator<Item = &'db str
 }
 
 /// The files in and below a folder whose names pass `keep`, depth first and sorted.
-/// `keep` sees folders too. A folder that links lead to several times is entered once.
+/// `keep` sees folders too. A folder that links lead to several times is entered once. One that may not be listed
+/// is returned as though it were a file, so that whoever reads it learns the cause.
 pub fn walk(db: &dyn Db, path: &Path, keep: &dyn Fn(&str, Kind) -> bool) -> Vec<PathBuf> {
     let mut files = Vec::new();
     let mut entered = ustr::UstrSet::default();
     let mut pending = vec![(path.to_path_buf(), Kind::Dir)];
     while let Some((path, found)) = pending.pop() {
-        if found == Kind::File {
+        let is_unlisted = || folder(db, &path).is_some_and(|folder| folder.listing(db).access != Access::Open);
+        if found == Kind::File || (found == Kind::Dir && is_unlisted()) {
             files.push(path);
         } else if found == Kind::Dir && entered.insert(canonical(db, &path)) {
             let first = pending.len();
@@ -101,9 +107,9 @@ pub fn normalize(path: &Path) -> PathBuf {
     normal
 }
 
-/// A file's text, without a byte order mark. Spans index into exactly this.
+/// A file's text, without a byte order mark, and with U+FFFD for bytes that are not UTF-8. Spans index into exactly this.
 pub fn text(db: &dyn Db, path: &Path) -> Result<Arc<str>, Problem> {
-    file(db, path).contents(db).text.clone()
+    file(db, path).source(db).map(|source| Arc::clone(&source.text)).map_err(|(_, problem)| problem)
 }
 
 /// The line and column at which a span starts, both from 1. Columns count characters.
@@ -115,7 +121,7 @@ pub fn position(db: &dyn Db, span: Span) -> (u32, u32) {
     (line as u32, text[starts[line - 1] as usize..offset].chars().count() as u32 + 1)
 }
 
-/// The text that a span covers. Empty for a span outside any file.
+/// The text that a span covers. Empty for a span that is hidden, or outside any file.
 pub fn snippet(db: &dyn Db, span: Span) -> String {
     let Some((_, text)) = source(db, span) else { return String::new() };
     let range = text.floor_char_boundary(span.start as usize)..text.ceil_char_boundary(span.end as usize);
@@ -131,13 +137,13 @@ pub(crate) fn name_of(path: &Path) -> Name {
 }
 
 fn source(db: &dyn Db, span: Span) -> Option<(File, &str)> {
-    let file = span.in_file().then(|| db.file(span.file))?;
-    Some((file, file.contents(db).text.as_deref().ok()?))
+    let file = (span.in_file() && !span.is_hidden()).then(|| db.file(span.file))?;
+    Some((file, &file.contents(db).source.as_ref().ok()?.text))
 }
 
 #[salsa::tracked]
 fn line_starts(db: &dyn Db, file: File) -> Vec<u32> {
-    let text = file.contents(db).text.as_deref().unwrap_or_default();
+    let text = file.contents(db).source.as_ref().map_or("", |source| &source.text);
     crate::span::line_starts(text).map(|start| start as u32).collect()
 }
 
@@ -216,7 +222,7 @@ fn follow(db: &dyn Db, mut at: Resolved, path: &Path, links: &mut u32) -> Resolv
 fn entry(db: &dyn Db, folder: Folder, name: &str) -> Option<Entry> {
     let listing = folder.listing(db);
     match listing.entries.get(name) {
-        None if listing.forbidden => disk::entry(&Path::new(folder.path(db).as_str()).join(name)),
+        None if listing.access == Access::Unlisted => disk::entry(&Path::new(folder.path(db).as_str()).join(name)),
         found => found.cloned(),
     }
 }

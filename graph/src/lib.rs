@@ -45,7 +45,7 @@ pub mod yaml;
 
 pub use data::Data;
 pub use dependency::DependencyGraph;
-pub use span::{Problem, Span};
+pub use span::{Problem, Refusal, Span, Unread};
 pub use version::Version;
 
 /// An interned name: of a variable, a filter, a module, a tag.

@@ -79,7 +79,7 @@ pub fn module_facts(db: &dyn Db, search: &Search, config: &Config, role_paths: &
     if files.is_empty() {
         return ModuleFacts::NotFound;
     }
-    if !files.iter().any(|file| file.contents(db).text.as_ref().is_ok_and(|text| text.contains("ansible_facts"))) {
+    if !files.iter().any(|file| file.text(db).contains("ansible_facts")) {
         return ModuleFacts::NoFacts;
     }
     let names: BTreeSet<Name> = files.into_iter().flat_map(|file| names_in(db, file)).copied().collect();
@@ -116,7 +116,7 @@ fn list_sources(db: &dyn Db, folder: Folder) -> Vec<PathBuf> {
 /// The words that a source could use as keys: those in quotes, keyword arguments, and the names of functions.
 #[salsa::tracked(returns(deref))]
 fn names_in(db: &dyn Db, source: File) -> Vec<Name> {
-    let text = source.contents(db).text.as_deref().unwrap_or_default();
+    let text = source.text(db);
     let mut names = BTreeSet::new();
     let mut end = 0;
     for piece in text.split_inclusive(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_') {

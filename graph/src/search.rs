@@ -196,7 +196,7 @@ fn collection_name(db: &dyn Db, galaxy: File) -> Option<Name> {
         namespace: String,
         name: String,
     }
-    let Galaxy { namespace, name } = serde_yaml::from_str(galaxy.contents(db).text.as_deref().ok()?).ok()?;
+    let Galaxy { namespace, name } = serde_yaml::from_str(galaxy.text(db)).ok()?;
     Some(Name::from(&format!("{namespace}.{name}")))
 }
 

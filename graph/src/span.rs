@@ -4,6 +4,9 @@ use std::path::Path;
 
 use ustr::Ustr;
 
+/// Added to offsets in the plain text of a vault. No file is that long, so such a span covers none of the file's text.
+const HIDDEN: u32 = 1 << 31;
+
 /// A range of bytes in a file's text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
@@ -14,6 +17,31 @@ pub struct Span {
 }
 
 impl Span {
+    /// The empty span at the start of a file.
+    pub fn start_of(file: Ustr) -> Span {
+        Span { file, start: 0, end: 0 }
+    }
+
+    /// All of `text`, which is what `file` holds.
+    pub fn whole(file: Ustr, text: &str) -> Span {
+        Span { file, start: 0, end: text.len() as u32 }
+    }
+
+    /// All of `text`, which was decrypted from `file`.
+    pub fn hidden(file: Ustr, text: &str) -> Span {
+        Span { file, start: HIDDEN, end: HIDDEN + text.len() as u32 }
+    }
+
+    /// Whether the span is in the plain text of a vault. It tells tasks and reads apart, but is never to be shown.
+    pub fn is_hidden(self) -> bool {
+        self.start >= HIDDEN
+    }
+
+    /// The place to show: for a hidden span, the start of its file.
+    pub fn shown(self) -> Span {
+        if self.is_hidden() { Span::start_of(self.file) } else { self }
+    }
+
     pub fn path(self) -> &'static Path {
         Path::new(self.file.as_str())
     }
@@ -47,7 +75,41 @@ impl Problem {
     pub fn new(span: Span, message: impl Into<String>) -> Self {
         Problem { span, message: message.into(), help: None }
     }
+
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Problem { help: Some(help.into()), ..self }
+    }
 }
+
+/// Why a file, a folder or an inventory source was not read, or not to its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unread {
+    Missing,
+    /// It is forbidden, too large, or not a file of text.
+    Unreadable,
+    /// It is not what its format requires, which includes being cut short.
+    Malformed,
+    /// A vault that is cut short or altered, so that no password would open it.
+    DamagedVault,
+    /// A snapshot that a later playproof wrote.
+    NewerSnapshot,
+    /// A vault that none of the given passwords opens.
+    Locked,
+    /// An inventory script or plugin, which would have to be executed.
+    Dynamic,
+    /// A format that Ansible reads and playproof does not.
+    Unsupported,
+}
+
+impl Unread {
+    /// Whether the input is at fault. Otherwise it may be sound, and Ansible may well read it.
+    pub fn is_fault(self) -> bool {
+        !matches!(self, Unread::Locked | Unread::Dynamic | Unread::Unsupported)
+    }
+}
+
+/// What was not read: why, and the same in words, with the place.
+pub type Refusal = (Unread, Problem);
 
 /// Maps offsets in a scalar's value back to the file, through quotes, escapes and folding.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -7,38 +7,110 @@ use aes::cipher::{KeyIvInit, StreamCipher};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
+use crate::{Problem, Refusal, Span, Unread};
+
 const PBKDF2_ROUNDS: u32 = 10_000;
+const BLOCK_BYTES: usize = 16;
+
+/// Stands for a value that a snapshot leaves out: defined, but opened by no password.
+pub(crate) const EMPTY_ENVELOPE: &str = "";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VaultError {
+    /// None of the passwords opens it.
+    Locked,
+    /// It is cut short or altered, so that no password would.
+    Damaged,
+}
+
+impl VaultError {
+    /// The error of the vault at `span`, in words.
+    pub fn at(self, span: Span) -> Refusal {
+        let (unread, message, help) = match self {
+            VaultError::Locked => {
+                (Unread::Locked, "no password that was given opens this vault", "give it with --vault-password-file")
+            }
+            VaultError::Damaged => {
+                (Unread::DamagedVault, "this vault is cut short or damaged", "restore it, or encrypt its text again")
+            }
+        };
+        (unread, Problem::new(span, message).with_help(help))
+    }
+}
 
 pub fn is_vault(text: &str) -> bool {
     text.starts_with("$ANSIBLE_VAULT")
 }
 
-/// The plain text, if the envelope is sound and one of the passwords opens it. Vault ids are only hints, as they
-/// are to Ansible by default, so every password is tried.
+/// Like [`open`], without the cause.
 pub fn decrypt(envelope: &str, passwords: &[Vec<u8>]) -> Option<String> {
-    let (header, body) = envelope.trim_start().split_once('\n')?;
-    if !is_vault(header) || header.split(';').nth(2)?.trim() != "AES256" {
-        return None;
-    }
-    let body = hex::decode(body.split_whitespace().collect::<String>()).ok()?;
-    let mut parts = body.splitn(3, |&byte| byte == b'\n').map(|part| hex::decode(part).ok());
-    let (salt, signature, ciphertext) = (parts.next()??, parts.next()??, parts.next()??);
-    passwords.iter().find_map(|password| open(password, &salt, &signature, &ciphertext))
+    open(envelope, passwords).ok()
 }
 
-fn open(password: &[u8], salt: &[u8], signature: &[u8], ciphertext: &[u8]) -> Option<String> {
+/// The plain text. Vault ids are only hints, as they are to Ansible by default, so every password is tried.
+pub fn open(envelope: &str, passwords: &[Vec<u8>]) -> Result<String, VaultError> {
+    if envelope == EMPTY_ENVELOPE {
+        return Err(VaultError::Locked);
+    }
+    let envelope = Envelope::parse(envelope).ok_or(VaultError::Damaged)?;
+    let mut outcomes = passwords.iter().map(|password| envelope.open(password));
+    outcomes.find(|outcome| *outcome != Err(VaultError::Locked)).unwrap_or(Err(VaultError::Locked))
+}
+
+struct Envelope {
+    salt: Vec<u8>,
+    signature: [u8; 32],
+    /// One or more whole blocks.
+    ciphertext: Vec<u8>,
+}
+
+impl Envelope {
+    fn parse(text: &str) -> Option<Envelope> {
+        let (header, body) = text.trim_start().split_once('\n')?;
+        if !is_vault(header) || header.split(';').nth(2)?.trim() != "AES256" {
+            return None;
+        }
+        let body = hex::decode(body.split_whitespace().collect::<String>()).ok()?;
+        let mut parts = body.splitn(3, |&byte| byte == b'\n').map(|part| hex::decode(part).ok());
+        let (salt, signature, ciphertext) = (parts.next()??, parts.next()??.try_into().ok()?, parts.next()??);
+        let is_whole = !ciphertext.is_empty() && ciphertext.len() % BLOCK_BYTES == 0;
+        is_whole.then_some(Envelope { salt, signature, ciphertext })
+    }
+
+    fn open(&self, password: &[u8]) -> Result<String, VaultError> {
+        let (mut cipher, mac) = keyed(password, &self.salt);
+        let mut plain = self.ciphertext.clone();
+        cipher.apply_keystream(&mut plain);
+        if mac.chain_update(&self.ciphertext).verify_slice(&self.signature).is_err() {
+            // A wrong password turns a block into readable text about once in five million tries.
+            let is_text = plain[..BLOCK_BYTES].iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+            return Err(if is_text { VaultError::Damaged } else { VaultError::Locked });
+        }
+        // PKCS #7: the last byte counts the padding.
+        let length = plain.len().checked_sub(plain[plain.len() - 1].into()).ok_or(VaultError::Damaged)?;
+        Ok(String::from_utf8_lossy(&plain[..length]).into_owned())
+    }
+}
+
+fn keyed(password: &[u8], salt: &[u8]) -> (ctr::Ctr128BE<aes::Aes256>, Hmac<Sha256>) {
     let mut keys = [0; 80];
     pbkdf2::pbkdf2_hmac::<Sha256>(password, salt, PBKDF2_ROUNDS, &mut keys);
     let (cipher_key, mac_key, counter) = (&keys[..32], &keys[32..64], &keys[64..]);
+    (
+        KeyIvInit::new_from_slices(cipher_key, counter).expect("the key and the counter have the right lengths"),
+        KeyInit::new_from_slice(mac_key).expect("HMAC takes a key of any length"),
+    )
+}
 
-    let mac = <Hmac<Sha256> as KeyInit>::new_from_slice(mac_key).ok()?;
-    mac.chain_update(ciphertext).verify_slice(signature).ok()?;
-
-    let mut plain = ciphertext.to_vec();
-    ctr::Ctr128BE::<aes::Aes256>::new_from_slices(cipher_key, counter).ok()?.apply_keystream(&mut plain);
-    // PKCS #7: the last byte counts the padding.
-    plain.truncate(plain.len().checked_sub(usize::from(*plain.last()?))?);
-    Some(String::from_utf8_lossy(&plain).into_owned())
+/// The envelope of `text`, under a fixed salt.
+#[cfg(test)]
+pub(crate) fn encrypted(text: &str, password: &[u8]) -> String {
+    let (salt, padding) = ([7; 32], BLOCK_BYTES - text.len() % BLOCK_BYTES);
+    let (mut cipher, mac) = keyed(password, &salt);
+    let mut bytes = [text.as_bytes(), &vec![padding as u8; padding]].concat();
+    cipher.apply_keystream(&mut bytes);
+    let parts = [hex::encode(salt), hex::encode(mac.chain_update(&bytes).finalize().into_bytes()), hex::encode(bytes)];
+    format!("$ANSIBLE_VAULT;1.1;AES256\n{}\n", hex::encode(parts.join("\n")))
 }
 
 #[cfg(test)]
@@ -69,19 +141,27 @@ $ANSIBLE_VAULT;1.2;AES256;prod
 
     #[test]
     fn opens_with_any_of_the_passwords() {
-        assert_eq!(decrypt(FORMAT_1_1, &passwords()).as_deref(), Some("token: café\n"));
+        assert_eq!(open(FORMAT_1_1, &passwords()).as_deref(), Ok("token: café\n"));
     }
 
     #[test]
     fn opens_a_labelled_vault_saved_with_crlf() {
         let envelope = FORMAT_1_2.replace('\n', "\r\n");
-        assert_eq!(decrypt(&envelope, &passwords()).as_deref(), Some("sixteen bytes ok"));
+        assert_eq!(open(&envelope, &passwords()).as_deref(), Ok("sixteen bytes ok"));
     }
 
     #[test]
-    fn stays_shut_for_a_wrong_password_or_a_damaged_envelope() {
-        assert_eq!(decrypt(FORMAT_1_1, &passwords()[..1]), None);
-        assert_eq!(decrypt(&FORMAT_1_1[..FORMAT_1_1.len() - 5], &passwords()), None);
-        assert_eq!(decrypt("$ANSIBLE_VAULT;1.1;AES256\n", &passwords()), None);
+    fn a_wrong_password_is_told_from_a_damaged_envelope() {
+        assert_eq!(open(FORMAT_1_1, &passwords()[..1]), Err(VaultError::Locked));
+        assert_eq!(open(FORMAT_1_1, &[]), Err(VaultError::Locked));
+        assert_eq!(open(&FORMAT_1_1[..FORMAT_1_1.len() - 5], &[]), Err(VaultError::Damaged));
+        assert_eq!(open(&FORMAT_1_2.replace("633630\n", "633631\n"), &passwords()), Err(VaultError::Damaged));
+    }
+
+    #[test]
+    fn a_vault_that_is_cut_anywhere_is_damaged() {
+        for length in 1..FORMAT_1_2.trim_end().len() {
+            assert_eq!(open(&FORMAT_1_2[..length], &passwords()[1..]), Err(VaultError::Damaged), "{length}");
+        }
     }
 }

@@ -7,10 +7,12 @@ use std::{
 };
 
 use playproof_graph::{
-    Span,
+    Span, Unread, Version,
+    config::Config,
     db::Database,
     fs::{self, Kind},
-    load,
+    inventory::Inventory,
+    load::{self, Loader},
 };
 
 #[test]
@@ -36,23 +38,45 @@ fn what_is_not_text_is_refused_with_its_cause() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     write(path("binary"), b"a\0b").unwrap();
-    write(path("latin"), b"a\n\xe9").unwrap();
-    std::fs::File::create(path("huge")).unwrap().set_len(fs::MAX_FILE_BYTES as u64 + 1).unwrap();
+    std::fs::File::create(path("huge")).unwrap().set_len(fs::MAX_INVENTORY_BYTES as u64 + 1).unwrap();
     symlink("cycle", path("cycle")).unwrap();
     let _socket = UnixListener::bind(path("socket")).unwrap();
     let db = Database::new();
-    let causes = [
-        ("binary", "a binary"),
-        ("latin", "line 2"),
-        ("huge", "larger"),
-        ("cycle", "of symbolic"),
-        ("socket", "pipe"),
-        (".", "folder"),
-    ];
+    let causes =
+        [("binary", "a binary"), ("huge", "larger"), ("cycle", "of symbolic"), ("socket", "pipe"), (".", "folder")];
     for (name, cause) in causes {
         let problem = fs::text(&db, &path(name)).unwrap_err();
         assert!(problem.message.contains(cause) && problem.span.in_file(), "{problem:?}");
     }
+}
+
+#[test]
+fn latin_1_is_taken_where_ansible_takes_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    write(path("motd.j2"), b"caf\xe9 {{ name }}").unwrap();
+    write(path("ansible.cfg"), b"# caf\xe9\n[defaults]\ninventory = hosts").unwrap();
+    write(path("hosts"), b"; caf\xe9\nweb1 # caf\xe9").unwrap();
+    write(path("vars.yml"), b"a: 1\n# caf\xe9").unwrap();
+    let db = Database::new();
+    let loader = Loader { db: &db, passwords: &[] };
+
+    let template = loader.template(&path("motd.j2"), None);
+    assert_eq!((template.body.len(), template.errors.len()), (2, 0));
+    let config = Config::load(&db, folder.path(), &Default::default());
+    let inventory = Inventory::load(&db, folder.path(), &[], &config, Version::NEWEST_ANSIBLE, &[]);
+    assert!(config.problems.is_empty() && inventory.unread.is_empty() && inventory.host("web1").is_some());
+
+    assert_eq!(loader.included_template(&path("motd.j2"), None).unread, Some(Unread::Malformed));
+    let problem = &load::vars(&db, &path("vars.yml"), &[]).problems[0];
+    assert_eq!((&*problem.message, fs::position(&db, problem.span)), ("`vars.yml` is not UTF-8 text", (2, 6)));
+}
+
+#[test]
+fn a_byte_order_mark_is_refused_in_the_configuration() {
+    let db = Database::in_memory([("/p/ansible.cfg".into(), "\u{feff}[defaults]\n".to_owned())]);
+    let problems = Config::load(&db, Path::new("/p"), &Default::default()).problems;
+    assert!(matches!(&problems[..], [problem] if problem.message.contains("byte order mark")), "{problems:?}");
 }
 
 #[test]

@@ -52,6 +52,9 @@ pub fn answer(view: &View, params: &CodeActionParams) -> Answer<Vec<CodeAction>>
 }
 
 fn fixes(view: &View, finding: &Finding) -> Vec<CodeAction> {
+    if finding.span.is_hidden() || finding.task.as_ref().is_some_and(|task| task.span.is_hidden()) {
+        return Vec::new();
+    }
     let editing = |title: String, Edit { span, text }| {
         // New lines end as the file's own do.
         let is_crlf = view.places.text(span.file).as_str().contains("\r\n");

@@ -83,6 +83,7 @@ impl<'a> Places<'a> {
     }
 
     pub fn range(&self, span: Span) -> Range {
+        let span = span.shown();
         self.text(span.file).range(span.start as usize..span.end as usize)
     }
 

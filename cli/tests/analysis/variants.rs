@@ -7,7 +7,11 @@ use crate::{
 
 #[test]
 fn windows_line_ends_and_a_byte_order_mark_change_nothing() {
-    check_variant("/project", |_, text| format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    check_variant("/project", |name, text| {
+        // Ansible takes a byte order mark for part of the first line of an INI file, a vault or a `#jinja2:` header.
+        let allows_it = matches!(name.rsplit('.').next(), Some("yml" | "yaml" | "j2")) && !text.starts_with(['$', '#']);
+        format!("{}{}", if allows_it { "\u{feff}" } else { "" }, text.replace('\n', "\r\n"))
+    });
 }
 
 #[test]

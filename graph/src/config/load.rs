@@ -16,10 +16,14 @@ impl Config {
     pub fn load(db: &dyn Db, cwd: &Path, env: &BTreeMap<String, String>) -> Config {
         let mut settings = Settings { cwd, env, folder: cwd, entries: Vec::new() };
         let Some(file) = settings.find_file(db) else { return settings.config() };
-        let text = fs::text(db, &file);
-        let (entries, problems) = match &text {
-            Ok(text) => ini::parse(text, fs::canonical(db, &file)),
-            Err(problem) => (Vec::new(), vec![problem.clone()]),
+        let input = fs::file(db, &file);
+        let (entries, problems) = match input.source(db) {
+            Ok(source) => {
+                let (entries, mut problems) = ini::parse(&source.text, input.path(db));
+                problems.splice(..0, source.refuse_bom(input.path(db)).err());
+                (entries, problems)
+            }
+            Err((_, problem)) => (Vec::new(), vec![problem]),
         };
         settings.entries = entries;
         settings.folder = file.parent().unwrap_or(cwd);

@@ -15,6 +15,7 @@ impl Default for Inventory {
             groups: NameMap::default(),
             dirs: Vec::new(),
             constructed: Vec::new(),
+            unread: Vec::new(),
             dynamic: Vec::new(),
             problems: Vec::new(),
         };

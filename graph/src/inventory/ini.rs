@@ -26,6 +26,10 @@ pub(super) fn read(builder: &mut Builder, text: &str, whole: &Offsets) -> Result
     }
     match reader.undeclared.iter().min_by_key(|(_, mention)| mention.span) {
         None => Ok(()),
+        // A stray `password=…` in a `:children` section also reads as a group.
+        Some((name, mention)) if name.contains('=') => {
+            Err(Problem::new(mention.span, "this line of a `:children` section names no declared group"))
+        }
         Some((name, mention)) => Err(Problem {
             span: mention.span,
             message: format!("the group `{name}` is never declared"),
@@ -79,7 +83,7 @@ impl Reader<'_, '_> {
             "hosts" => Section::Hosts,
             "vars" => Section::Vars,
             "children" => Section::Children,
-            _ => return Err(Problem::new(span, format!("a section can be `:vars` or `:children`, but not `:{kind}`"))),
+            _ => return Err(Problem::new(span, "a section can be `:vars` or `:children`, and nothing else")),
         };
         let (name, known) = (self.builder.group_name(name), self.builder.inventory.groups.len());
         self.group = self.builder.inventory.add_group(name);

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::{ALL, builder::Builder, yaml::name_of};
 use crate::{
-    Data, Problem,
+    Data, Problem, Refusal, Unread,
+    load::malformed,
+    vault,
     yaml::{Node, NodeKind},
 };
 
@@ -19,19 +21,24 @@ pub(super) fn is_listing(document: &Node) -> bool {
     document.get(META).is_some_and(|meta| meta.get("hostvars").is_some())
 }
 
-pub(super) fn read(builder: &mut Builder, document: &Node) -> Result<(), Problem> {
+pub(super) fn read(builder: &mut Builder, document: &Node) -> Result<(), Refusal> {
     // The listing holds the plain text of vaults, and whatever a plugin fetched.
     builder.secret = true;
-    let document = &match document.get(META).and_then(|meta| meta.get(SNAPSHOT_KEY)) {
-        None => document.clone(),
-        Some(version) if version.to_data() == Data::Int(SNAPSHOT_VERSION) => with_opaque_markers(document),
-        Some(version) => {
-            return Err(Problem::new(
-                version.span,
-                format!("this playproof reads snapshots of version {SNAPSHOT_VERSION}"),
-            ));
-        }
+    let Some(version) = document.get(META).and_then(|meta| meta.get(SNAPSHOT_KEY)) else {
+        return groups_and_hosts(builder, document).map_err(malformed);
     };
+    let problem = Problem::new(version.span, format!("this playproof reads snapshots of version {SNAPSHOT_VERSION}"));
+    match version.to_data() {
+        Data::Int(SNAPSHOT_VERSION) => groups_and_hosts(builder, &with_opaque_markers(document)).map_err(malformed),
+        Data::Int(version) if version > SNAPSHOT_VERSION => Err((
+            Unread::NewerSnapshot,
+            problem.with_help("upgrade playproof, or take the snapshot again with this one"),
+        )),
+        _ => Err(malformed(problem)),
+    }
+}
+
+fn groups_and_hosts(builder: &mut Builder, document: &Node) -> Result<(), Problem> {
     let no_vars = Arc::default();
     for (name, body) in document.as_map().unwrap_or_default().iter().filter(|(name, _)| name.as_str() != Some(META)) {
         let group = builder.group(name_of(name)?);
@@ -61,7 +68,7 @@ pub(super) fn read(builder: &mut Builder, document: &Node) -> Result<(), Problem
 /// Each marker becomes a vault with an empty envelope, which no password opens: defined, but unknown.
 fn with_opaque_markers(node: &Node) -> Node {
     let kind = match &node.kind {
-        NodeKind::Text(text) if &*text.value == SNAPSHOT_MARKER => NodeKind::Vault("".into()),
+        NodeKind::Text(text) if &*text.value == SNAPSHOT_MARKER => NodeKind::Vault(vault::EMPTY_ENVELOPE.into()),
         NodeKind::List(items) => NodeKind::List(items.iter().map(with_opaque_markers).collect()),
         NodeKind::Map(entries) => {
             NodeKind::Map(entries.iter().map(|(key, value)| (key.clone(), with_opaque_markers(value))).collect())

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
-    Name, NameMap, Problem, Span,
+    Name, NameMap, Problem, Refusal, Span,
     lazy::{Snippet, Vars},
 };
 
@@ -24,9 +24,11 @@ pub struct Inventory {
     pub dirs: Vec<PathBuf>,
     /// `constructed` sources, which the analyzer applies since they hold expressions.
     pub constructed: Vec<Arc<Constructed>>,
-    /// Scripts and plugins that would have to be executed. Each is left unread.
+    /// The sources that were not read, or not to their end. Ansible too only warns of one that is at fault.
+    pub unread: Vec<Refusal>,
+    /// Those of `unread` that are not at fault.
     pub dynamic: Vec<Problem>,
-    /// Sources that Ansible would skip with a warning.
+    /// Those of `unread` that are at fault.
     pub problems: Vec<Problem>,
 }
 

@@ -6,14 +6,15 @@ use fancy_regex::Regex;
 
 use super::{Inventory, UNGROUPED, address, builder::Builder, constructed, ini, listing, pattern, yaml};
 use crate::{
-    Name, Problem, Span, Version,
+    Name, Problem, Refusal, Span, Unread, Version,
     config::Config,
     db::Db,
+    disk::Source,
     fs::{self, Kind},
     lazy::{Lazy, Var},
+    load::{Plain, malformed},
     span::Offsets,
-    vault,
-    yaml::{Node, parse, parse_hidden},
+    yaml::{Node, parse_at},
 };
 
 const DEFAULT_SOURCE: &str = "/etc/ansible/hosts";
@@ -45,6 +46,9 @@ impl Inventory {
         sources.iter().filter(|source| !source.is_empty()).for_each(|source| loader.source(cwd, source));
         let mut inventory = loader.builder.inventory;
         inventory.dirs.dedup();
+        for (unread, problem) in &inventory.unread {
+            if unread.is_fault() { &mut inventory.problems } else { &mut inventory.dynamic }.push(problem.clone());
+        }
         if inventory.host("localhost").is_none() {
             inventory.add_implicit_localhost();
         }
@@ -89,7 +93,7 @@ impl Loader<'_> {
             Kind::Missing => {
                 let message = format!("the inventory `{source}` does not exist");
                 let help = (!source.contains('/')).then(|| format!("to name a single host, write `-i {source},`"));
-                self.builder.inventory.problems.push(Problem { span: Span::default(), message, help });
+                self.builder.inventory.unread.push((Unread::Missing, Problem { span: Span::default(), message, help }));
             }
         }
     }
@@ -120,68 +124,71 @@ impl Loader<'_> {
     }
 
     fn file(&mut self, path: &Path) {
-        let start = Span { file: fs::canonical(self.db, path), start: 0, end: 0 };
-        let text = fs::text(self.db, path);
+        let outcome = self.read(path);
+        self.builder.inventory.unread.extend(outcome.err());
+    }
+
+    fn read(&mut self, path: &Path) -> Result<(), Refusal> {
+        let file = fs::file(self.db, path);
+        let (contents, start) = (file.contents(self.db), Span::start_of(file.path(self.db)));
         // The kernel runs only binaries and files with a `#!` line. Ansible reads any other as a static source.
-        if fs::is_executable(self.db, path)
-            && text.as_ref().map_or(true, |text| text.starts_with("#!") || text.contains('\0'))
-        {
-            return self.leave_unread(start, "this inventory is a program, which playproof never runs", USE_A_LISTING);
+        if contents.executable && contents.source.as_ref().map_or(true, |source| source.text.starts_with("#!")) {
+            return Err(needs_a_listing(
+                Unread::Dynamic,
+                start,
+                "this inventory is a program, which playproof never runs",
+            ));
         }
+        let source = contents.source.as_ref().map_err(Refusal::clone)?;
         if path.extension().is_some_and(|extension| extension == "toml") {
-            return self.leave_unread(start, "playproof does not read TOML inventories", USE_A_LISTING);
+            return Err(needs_a_listing(Unread::Unsupported, start, "playproof does not read TOML inventories"));
         }
-        self.builder.source = Some(Name::from(&path.to_string_lossy()));
-        self.builder.secret = text.as_deref().is_ok_and(vault::is_vault);
-        let outcome = text.and_then(|text| {
-            if !self.builder.secret {
-                return self.text(path, &text, Span { end: text.len() as u32, ..start });
-            }
-            let Some(text) = vault::decrypt(&text, self.passwords) else {
-                self.leave_unread(start, "this inventory is a vault", "give its password with --vault-password-file");
-                return Ok(());
-            };
-            self.text(path, &text, start).map_err(|_| Problem::new(start, "this vault does not hold a valid inventory"))
-        });
-        self.builder.inventory.problems.extend(outcome.err());
+        let plain = Plain::of(source, start.file, self.passwords)?;
+        (self.builder.source, self.builder.secret) =
+            (Some(Name::from(&path.to_string_lossy())), plain.whole.is_hidden());
+        self.text(path, source, &plain)
     }
 
     /// Tries YAML if the extension allows it, and then INI.
-    fn text(&mut self, path: &Path, text: &str, whole: Span) -> Result<(), Problem> {
+    fn text(&mut self, path: &Path, source: &Source, Plain { text, whole }: &Plain) -> Result<(), Refusal> {
         let extension = path.extension().and_then(|extension| extension.to_str());
         let named_yaml = matches!(extension, Some("yml" | "yaml" | "json"));
+        let is_json = text.trim_start().starts_with('{');
         let mut yaml_problem = None;
-        if named_yaml || (extension.is_none() && has_yaml_key(text)) || text.trim_start().starts_with('{') {
-            let parse = if self.builder.secret { parse_hidden } else { parse };
-            match parse(text, whole.file) {
+        if named_yaml || is_json || (extension.is_none() && has_yaml_key(text)) {
+            match source.require_utf8(whole.file).and_then(|()| parse_at(text, *whole)) {
                 Ok(document) if document.as_map().is_some() => return self.document(&document),
                 Ok(document) => {
                     yaml_problem = Some(Problem::new(document.span, "a YAML inventory is a mapping of groups"))
                 }
+                // As INI, JSON that is cut short might give a host named `{`.
+                Err(problem) if is_json => return Err(malformed(problem)),
                 Err(problem) => yaml_problem = Some(problem),
             }
         }
-        let outcome = ini::read(&mut self.builder, text, &Offsets::verbatim(whole));
-        outcome.map_err(|problem| yaml_problem.filter(|_| named_yaml).unwrap_or(problem))
+        let outcome =
+            source.refuse_bom(whole.file).and_then(|()| ini::read(&mut self.builder, text, &Offsets::verbatim(*whole)));
+        outcome.map_err(|problem| malformed(if named_yaml { yaml_problem.unwrap_or(problem) } else { problem }))
     }
 
-    fn document(&mut self, document: &Node) -> Result<(), Problem> {
-        let Some((plugin, name)) = document.get("plugin").and_then(|plugin| Some((plugin, plugin.as_str()?))) else {
-            let read = if listing::is_listing(document) { listing::read } else { yaml::read };
-            return read(&mut self.builder, document);
-        };
-        if matches!(name, "constructed" | "ansible.builtin.constructed" | "ansible.legacy.constructed") {
-            let constructed = constructed::read(document, self.builder.inventory.hosts.len())?;
-            self.builder.inventory.constructed.push(Arc::new(constructed));
-        } else {
-            self.leave_unread(plugin.span, "this inventory needs a plugin, which playproof never runs", USE_A_LISTING);
+    fn document(&mut self, document: &Node) -> Result<(), Refusal> {
+        match document.get("plugin").and_then(|plugin| Some((plugin.span, plugin.as_str()?))) {
+            None if listing::is_listing(document) => listing::read(&mut self.builder, document),
+            None => yaml::read(&mut self.builder, document).map_err(malformed),
+            Some((_, "constructed" | "ansible.builtin.constructed" | "ansible.legacy.constructed")) => {
+                let constructed = constructed::read(document, self.builder.inventory.hosts.len()).map_err(malformed)?;
+                self.builder.inventory.constructed.push(Arc::new(constructed));
+                Ok(())
+            }
+            Some((span, _)) => {
+                Err(needs_a_listing(Unread::Dynamic, span, "this inventory needs a plugin, which playproof never runs"))
+            }
         }
-        Ok(())
     }
+}
 
-    fn leave_unread(&mut self, span: Span, message: &str, help: &str) {
-        self.builder.inventory.dynamic.push(Problem { span, message: message.into(), help: Some(help.into()) });
-    }
+fn needs_a_listing(unread: Unread, span: Span, message: &str) -> Refusal {
+    (unread, Problem::new(span, message).with_help(USE_A_LISTING))
 }
 
 /// Spares a large INI file the attempt to parse it as YAML.

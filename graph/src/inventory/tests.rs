@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use super::*;
+use crate::Unread;
 use crate::{
     Data, Version,
     config::Config,
@@ -166,7 +167,7 @@ fn plugins_other_than_constructed_are_left_unread() {
     assert_eq!((constructed.hosts, constructed.groups[0].0.as_str()), (2, "is_big"));
     assert_eq!(&*constructed.keyed_groups[0].key.text, "zone");
     assert!(
-        matches!(&inventory.dynamic[..], [unread] if unread.help.as_ref().unwrap().contains("ansible-inventory --list"))
+        matches!(&inventory.unread[..], [(Unread::Dynamic, unread)] if unread.help.as_ref().unwrap().contains("ansible-inventory --list"))
     );
 }
 
@@ -182,7 +183,7 @@ fn an_executable_file_is_a_script_only_if_it_could_run() {
     let sources = [".".to_owned()];
     let inventory =
         Inventory::load(&Database::new(), folder.path(), &sources, &Config::default(), Version::NEWEST_ANSIBLE, &[]);
-    assert_eq!((selected(&inventory, "all").as_str(), inventory.dynamic.len()), ("web1", 1));
+    assert_eq!((selected(&inventory, "all").as_str(), inventory.unread[0].0), ("web1", Unread::Dynamic));
 }
 
 #[test]
@@ -212,10 +213,37 @@ fn a_broken_source_names_its_fault() {
         ("hosts.yml", "all:\n  hosts: {1: }", "1", "must be a string"),
     ] {
         let (db, inventory) = load(&[(name, text)], &[name]);
-        let [problem] = &inventory.problems[..] else { panic!("{text}: {:?}", inventory.problems) };
+        let [(Unread::Malformed, problem)] = &inventory.unread[..] else { panic!("{text}: {:?}", inventory.unread) };
         assert!(problem.message.contains(message), "{text}: {}", problem.message);
         assert_eq!(fs::snippet(&db, problem.span), at);
     }
+}
+
+#[test]
+fn what_is_not_read_is_told_apart_by_type() {
+    for (name, text, cause) in [
+        ("other", "", Unread::Missing),
+        ("hosts", "a\0", Unread::Unreadable),
+        ("hosts", "{", Unread::Malformed),
+        ("hosts", "{\"_meta\": {\"hostvars\": {\"a\": {\"password\": \"hunter2", Unread::Malformed),
+        ("hosts", "\u{feff}[web]\nweb1", Unread::Malformed),
+        ("hosts", "[a:children]\npassword=hunter2", Unread::Malformed),
+        ("hosts", "[a:hunter2]", Unread::Malformed),
+        ("hosts", "{\"_meta\": {\"hostvars\": {}, \"playproof_snapshot\": 2}}", Unread::NewerSnapshot),
+        ("hosts", "$ANSIBLE_VAULT;1.1;AES256\n3132", Unread::DamagedVault),
+        ("hosts", "plugin: amazon.aws.aws_ec2", Unread::Dynamic),
+    ] {
+        let (_, inventory) = load(&[(name, text)], &["hosts"]);
+        let [(unread, problem)] = &inventory.unread[..] else { panic!("{text}: {:?}", inventory.unread) };
+        assert_eq!(*unread, cause, "{text}");
+        assert!(!format!("{problem:?}").contains("hunter2"), "{problem:?}");
+    }
+}
+
+#[test]
+fn an_inventory_may_be_larger_than_other_files() {
+    let text = format!("{{\"_meta\": {{\"hostvars\": {{}}}},{}\"web\": [\"web1\"]}}", " ".repeat(fs::MAX_FILE_BYTES));
+    assert_eq!(selected(&load(&[("hosts.json", &text)], &["hosts.json"]).1, "web"), "web1");
 }
 
 fn load(files: &[(&str, &str)], sources: &[&str]) -> (Database, Inventory) {

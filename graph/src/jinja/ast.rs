@@ -2,17 +2,46 @@
 
 use std::sync::Arc;
 
-use crate::{Data, Name, Problem, Span, Version};
+use crate::{Data, Name, Problem, Span, Unread, Version};
 
 #[derive(Debug, Default)]
 pub struct Template {
     pub body: Vec<Stmt>,
     /// Why Jinja2 3.1 would refuse the text. The body holds what could be recovered.
-    pub errors: Vec<Problem>,
+    pub errors: Vec<SyntaxError>,
     /// Syntax that older versions of Jinja2 refuse.
     pub features: Vec<Feature>,
     /// Every filter and test that is applied, which Jinja2 looks up when it compiles the template.
     pub plugins: Vec<PluginUse>,
+    /// Why the file gave no text. The only error then says the same in words.
+    pub unread: Option<Unread>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SyntaxError {
+    pub span: Span,
+    /// It may quote a name or an operator from the text, unless the span is hidden.
+    pub message: String,
+    pub help: Option<String>,
+    /// The first Jinja2 that refuses this. `None` if all do.
+    pub since: Option<Version>,
+}
+
+impl SyntaxError {
+    /// The error without any word of the text, for text that may be a secret.
+    pub fn redacted(&self) -> SyntaxError {
+        SyntaxError {
+            message: "this text, which may be secret, is not valid Jinja".into(),
+            help: Some("if it is not meant as a template, mark it `!unsafe`, or put it in `{% raw %}`".into()),
+            ..*self
+        }
+    }
+}
+
+impl From<Problem> for SyntaxError {
+    fn from(Problem { span, message, help }: Problem) -> SyntaxError {
+        SyntaxError { span, message, help, since: None }
+    }
 }
 
 #[derive(Debug)]

@@ -390,7 +390,8 @@ impl<'a> Parser<'a> {
         }
         let value = literal::integer(word, 10);
         if word.starts_with('0') && value.truthy() {
-            self.refuse(span, "from Jinja2 3.0, a whole number cannot start with 0");
+            let message = "from Jinja2 3.0, a whole number cannot start with 0".into();
+            self.add_error(super::ast::SyntaxError { span, message, help: None, since: Some(Version(3, 0)) });
         }
         value
     }

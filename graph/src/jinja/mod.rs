@@ -53,9 +53,14 @@ pub fn parse_file_with(text: &str, offsets: &Offsets, syntax: Syntax) -> Templat
     parse(text, offsets, syntax, false)
 }
 
+/// Parses a template file in which Ansible sees no header, such as one that starts with a byte order mark.
+pub(crate) fn parse_file_without_header(text: &str, offsets: &Offsets, syntax: &Syntax) -> Template {
+    Parser::new(text, 0, offsets, syntax).template(false)
+}
+
 fn parse(text: &str, offsets: &Offsets, mut syntax: Syntax, plain_backslashes: bool) -> Template {
     let (start, problem) = syntax.read_header(text, offsets);
     let mut template = Parser::new(text, start, offsets, &syntax).template(plain_backslashes);
-    template.errors.splice(..0, problem);
+    template.errors.splice(..0, problem.map(Into::into));
     template
 }

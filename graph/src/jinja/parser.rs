@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{
-    ast::{Expr, ExprKind, Feature, Stmt, Template},
+    ast::{Expr, ExprKind, Feature, Stmt, SyntaxError, Template},
     lexer::{Lexer, Piece},
     statement::Context,
     syntax::Syntax,
@@ -210,8 +210,12 @@ impl<'a> Parser<'a> {
     }
 
     pub fn report(&mut self, span: Span, message: impl Into<String>) {
+        self.add_error(Problem::new(span, message).into());
+    }
+
+    pub fn add_error(&mut self, error: SyntaxError) {
         if !self.stopped {
-            self.output.errors.push(Problem::new(span, message));
+            self.output.errors.push(if error.span.is_hidden() { error.redacted() } else { error });
             self.stopped = self.output.errors.len() == MAX_ERRORS;
         }
     }

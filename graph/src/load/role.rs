@@ -5,12 +5,17 @@ use std::{
     sync::Arc,
 };
 
-use super::vars::find_files;
+use super::{
+    Loader,
+    contents::{self, Passwords, passwords_for},
+    vars::find_files,
+};
 use crate::{
-    Name, Problem,
+    Name, Refusal,
     db::{Db, File},
     fs::{self, Kind},
     playbook::{self, FromFiles, Role, RoleLocation},
+    vault::VaultError,
     yaml::Node,
 };
 
@@ -19,8 +24,13 @@ pub fn role(db: &dyn Db, location: &RoleLocation, from: &FromFiles, passwords: &
 }
 
 #[salsa::tracked(returns(clone), no_eq)]
-fn assemble_role(db: &dyn Db, path: Name, from: FromFiles, passwords: Vec<Vec<u8>>) -> Arc<Role> {
+fn assemble_role(db: &dyn Db, path: Name, from: FromFiles, passwords: Passwords) -> Arc<Role> {
     let path = Path::new(path.as_str());
+    if fs::is_closed(db, path)
+        && let Err(refusal) = fs::file(db, path).source(db)
+    {
+        return Arc::new(Role { problems: vec![refusal.1.clone()], unread: vec![refusal], ..Role::default() });
+    }
     let mut missing = None;
     let mut find = |folder: &str, name: Option<Name>| {
         let found = files(db, &path.join(folder), name.as_deref(), matches!(folder, "vars" | "defaults"));
@@ -29,35 +39,45 @@ fn assemble_role(db: &dyn Db, path: Name, from: FromFiles, passwords: Vec<Vec<u8
         }
         found
     };
-    let mut problems = Vec::new();
+    let mut unread = Vec::new();
     let mut vars = |files: Vec<PathBuf>| {
-        let files = files.iter().map(|file| super::vars(db, file, &passwords));
-        files.inspect(|file| problems.extend_from_slice(&file.problems)).map(|file| Arc::clone(&file.vars)).collect()
+        let load = |path: &PathBuf| {
+            let file = super::vars(db, path, &passwords);
+            unread.extend(file.unread.zip(file.problems.first().cloned()));
+            unread.extend(file.vars.locked.iter().map(|&span| VaultError::Locked.at(span)));
+            Arc::clone(&file.vars)
+        };
+        files.iter().map(load).collect()
     };
-    let tasks = |mut files: Vec<PathBuf>| files.pop().map(|file| (file.clone(), super::tasks(db, &file)));
+    let loader = Loader { db, passwords: &passwords };
+    let tasks = |mut files: Vec<PathBuf>| files.pop().map(|file| (file.clone(), loader.tasks(&file)));
     let mut role = Role {
         vars: vars(find("vars", from.vars)),
         defaults: vars(find("defaults", from.defaults)),
         tasks: tasks(find("tasks", from.tasks)),
         handlers: tasks(find("handlers", from.handlers)),
         missing,
-        problems,
+        unread,
         ..Role::default()
     };
 
     // `argument_specs` may be in either file, and its own file wins.
     for name in [None, Some("argument_specs")] {
         let Some(file) = files(db, &path.join("meta"), name, false).pop() else { continue };
-        match parse_meta(db, fs::file(db, &file)) {
+        let file = fs::file(db, &file);
+        match parse_meta(db, file, passwords_for(db, file, &passwords)) {
             Ok(document) => {
                 if name.is_none() {
                     playbook::role::add_meta(&mut role, document);
                 }
                 role.options = playbook::role::options(document, from.tasks.as_deref().unwrap_or("main"));
             }
-            Err(problem) => role.problems.push(problem.clone()),
+            Err(refusal) if role.unread.contains(refusal) => {}
+            Err(refusal) => role.unread.push(refusal.clone()),
         }
     }
+    let faults = role.unread.iter().filter(|(unread, _)| unread.is_fault()).map(|(_, problem)| problem.clone());
+    role.problems = faults.chain(role.problems.into_iter().map(contents::redacted)).collect();
     Arc::new(role)
 }
 
@@ -70,6 +90,6 @@ fn files(db: &dyn Db, folder: &Path, name: Option<&str>, allow_dir: bool) -> Vec
 }
 
 #[salsa::tracked(no_eq)]
-fn parse_meta(db: &dyn Db, file: File) -> Result<Node, Problem> {
-    super::document(db, file)
+fn parse_meta(db: &dyn Db, file: File, passwords: Passwords) -> Result<Node, Refusal> {
+    contents::document(db, file, &passwords)
 }

@@ -57,7 +57,7 @@ fn an_edit_parses_one_file_again() {
     db.set_text(Path::new("/p/roles/web/tasks/more.yml"), Some("- setup:".into()));
     assert_eq!(executed(&db), ["lower_tasks"]);
     db.set_text(Path::new("/p/roles/web/defaults/main.yml"), Some("b: 1".into()));
-    assert_eq!(executed(&db), ["assemble_role", "lower_vars"]);
+    assert_eq!(executed(&db), ["lower_vars", "assemble_role"]);
     db.set_text(Path::new("/p/roles/web/vars/main.yml"), Some("c: 1".into()));
     assert_eq!(names(&web(&db, FromFiles::default()).vars), ["c"]);
 }
@@ -86,6 +86,37 @@ fn a_vault_is_secret_or_locked() {
     let db = project(&[("vault.yml", VAULT)]);
     let open = |password: &[u8]| Arc::clone(&vars(&db, Path::new("/p/vault.yml"), &[password.to_vec()]).vars);
     let token = &open(b"sesame").entries[&Name::from("token")];
-    assert!(token.secret && token.value.span.end == 0);
+    assert!(token.secret && token.value.span.is_hidden() && fs::snippet(&db, token.value.span).is_empty());
     assert_eq!((open(b"wrong").entries.len(), open(b"wrong").locked.len()), (0, 1));
+}
+
+#[test]
+fn vaulted_tasks_and_templates_are_decrypted_and_stay_hidden() {
+    let vaulted = |text| crate::vault::encrypted(text, b"sesame");
+    let tasks = vaulted("- {ping: , vars: {a: 1}}\n- ping:\n- {ping: , hunter2: 1}");
+    let template = vaulted("{{ a }} {{ a }}{% hunter2 %}");
+    let db = project(&[("tasks.yml", &tasks), ("t.j2", &template), ("cut.yml", &tasks[..90])]);
+    let loader = Loader { db: &db, passwords: &[b"sesame".to_vec()] };
+
+    let file = loader.tasks(Path::new("/p/tasks.yml"));
+    let [playbook::Step::Task(first), playbook::Step::Task(second), ..] = &file.steps[..] else { panic!("{file:?}") };
+    assert!(first.span != second.span && first.keywords.vars.entries[0].secret);
+    assert_eq!((fs::position(&db, second.span), fs::snippet(&db, second.span)), ((1, 1), String::new()));
+    let template = loader.template(Path::new("/p/t.j2"), None);
+    assert_eq!((jinja::walk::reads(&template).len(), template.errors.len(), file.problems.len()), (2, 1, 1));
+    assert!(!format!("{:?} {:?}", template.errors, file.problems).contains("hunter2"));
+
+    assert!(jinja::walk::reads(&loader.included_template(Path::new("/p/t.j2"), None)).is_empty());
+    let locked = Loader { passwords: &[], ..loader };
+    assert_eq!(locked.tasks(Path::new("/p/tasks.yml")).unread, Some(Unread::Locked));
+    assert_eq!(locked.template(Path::new("/p/t.j2"), None).unread, Some(Unread::Locked));
+    assert_eq!(vars(&db, Path::new("/p/cut.yml"), &[]).unread, Some(Unread::DamagedVault));
+}
+
+#[test]
+fn a_byte_order_mark_hides_the_header_of_a_template() {
+    let text = "#jinja2:variable_start_string:'[[',variable_end_string:']]'\n{{ a }}";
+    let db = project(&[("plain.j2", text), ("marked.j2", &format!("\u{feff}{text}"))]);
+    let reads = |path| jinja::walk::reads(&Loader { db: &db, passwords: &[] }.template(Path::new(path), None)).len();
+    assert_eq!((reads("/p/plain.j2"), reads("/p/marked.j2")), (0, 1));
 }

@@ -5,24 +5,20 @@ use std::{
     sync::Arc,
 };
 
+use super::contents::{self, Passwords, malformed, passwords_for};
 use crate::{
-    Name, Problem, Span,
+    Name, Problem, Refusal, Span, Unread,
     db::{Db, File},
     fs::{self, Kind},
     lazy::Vars,
     playbook::VarsFile,
-    vault,
     yaml::{self, Node, NodeKind, kv},
 };
 
 /// The variables of a YAML or JSON file. A vault that none of the passwords opens is listed in [`Vars::locked`].
 pub fn vars(db: &dyn Db, path: &Path, passwords: &[Vec<u8>]) -> Arc<VarsFile> {
     let file = fs::file(db, path);
-    if file.contents(db).text.as_deref().is_ok_and(vault::is_vault) {
-        decrypt_vars(db, file, passwords.to_vec())
-    } else {
-        lower_vars(db, file)
-    }
+    lower_vars(db, file, passwords_for(db, file, passwords))
 }
 
 /// The files that hold the variables of `name` in `dir`: the first of `name`, `name.yml`, `name.yaml` and `name.json`
@@ -36,26 +32,31 @@ pub fn extra_vars(db: &dyn Db, cwd: &Path, argument: &str, passwords: &[Vec<u8>]
     let whole = Span { file: Name::default(), start: 0, end: argument.len() as u32 };
     let file = if let Some(name) = argument.strip_prefix('@') {
         let path = cwd.join(name);
-        if let Err(problem) = fs::text(db, &path) {
-            return finish(Err(Problem::new(whole, format!("-e @{name}: {}", problem.message))));
+        if let Err((unread, problem)) = fs::file(db, &path).source(db) {
+            return finish(Err((unread, Problem::new(whole, format!("-e @{name}: {}", problem.message)))));
         }
         vars(db, &path, passwords)
     } else if argument.starts_with(['/', '.']) {
-        let help = Some("write a file of variables as `-e @FILE`".to_owned());
-        return finish(Err(Problem { span: whole, message: "an -e argument starts like a path".to_owned(), help }));
+        let problem = Problem::new(whole, "an -e argument starts like a path");
+        return finish(Err(malformed(problem.with_help("write a file of variables as `-e @FILE`"))));
     } else if argument.starts_with(['{', '[']) {
-        finish(yaml::parse(argument, whole.file).and_then(|node| node.to_vars()))
+        finish(yaml::parse(argument, whole.file).and_then(|node| node.to_vars()).map_err(malformed))
     } else {
         let pairs = kv::parse(&Node::verbatim(whole, argument), false);
-        finish(pairs.and_then(|pairs| Node { span: whole, kind: NodeKind::Map(pairs.into()) }.to_vars()))
+        let mapping = pairs.map(|pairs| Node { span: whole, kind: NodeKind::Map(pairs.into()) });
+        finish(mapping.and_then(|node| node.to_vars()).map_err(malformed))
     };
-    finish(match file.problems.first() {
-        Some(problem) => Err(Problem::new(problem.span, "an -e argument is not `key=value` pairs or a valid mapping")),
-        None => Ok(secret(Vars::clone(&file.vars))),
-    })
+    match (file.unread, &file.problems[..]) {
+        (None, _) => finish(Ok(secret(Vars::clone(&file.vars)))),
+        (Some(Unread::Malformed), [problem]) => {
+            let message = "an -e argument is not `key=value` pairs or a valid mapping";
+            finish(Err(malformed(Problem::new(problem.span, message))))
+        }
+        (Some(_), _) => file,
+    }
 }
 
-/// Ansible's `find_vars_files`.
+/// Ansible's `find_vars_files`. A folder that cannot be read stands for its files, so that loading it gives the cause.
 pub(super) fn find_files(db: &dyn Db, dir: &Path, name: &str, extensions: &[&str], allow_dir: bool) -> Vec<PathBuf> {
     let keep = |name: &str, kind| {
         let extension = name.rfind('.').map_or("", |dot| &name[dot..]);
@@ -70,23 +71,12 @@ pub(super) fn find_files(db: &dyn Db, dir: &Path, name: &str, extensions: &[&str
             Kind::Dir | Kind::Missing => {}
         }
     }
-    Vec::new()
+    if fs::is_closed(db, dir) { vec![dir.to_path_buf()] } else { Vec::new() }
 }
 
 #[salsa::tracked(returns(clone), no_eq)]
-fn lower_vars(db: &dyn Db, file: File) -> Arc<VarsFile> {
-    finish(super::document(db, file).and_then(|node| node.to_vars()))
-}
-
-#[salsa::tracked(returns(clone), no_eq)]
-fn decrypt_vars(db: &dyn Db, file: File, passwords: Vec<Vec<u8>>) -> Arc<VarsFile> {
-    let start = Span { file: file.path(db), start: 0, end: 0 };
-    let envelope = file.contents(db).text.as_deref().unwrap_or_default();
-    let Some(text) = vault::decrypt(envelope, &passwords) else {
-        return finish(Ok(Vars { locked: vec![start], ..Vars::default() }));
-    };
-    let vars = yaml::parse_hidden(&text, start.file).and_then(|node| node.to_vars());
-    finish(vars.map(secret).map_err(|_| Problem::new(start, "this vault does not hold a valid YAML mapping")))
+fn lower_vars(db: &dyn Db, file: File, passwords: Passwords) -> Arc<VarsFile> {
+    finish(contents::document(db, file, &passwords).and_then(|node| node.to_vars().map_err(malformed)))
 }
 
 fn secret(mut vars: Vars) -> Vars {
@@ -94,9 +84,13 @@ fn secret(mut vars: Vars) -> Vars {
     vars
 }
 
-fn finish(vars: Result<Vars, Problem>) -> Arc<VarsFile> {
-    Arc::new(match vars {
-        Ok(vars) => VarsFile { vars: Arc::new(vars), problems: Vec::new() },
-        Err(problem) => VarsFile { vars: Arc::default(), problems: vec![problem] },
-    })
+fn finish(vars: Result<Vars, Refusal>) -> Arc<VarsFile> {
+    let (vars, problems, unread) = match vars {
+        Ok(vars) => (vars, Vec::new(), None),
+        Err((Unread::Locked, problem)) => {
+            (Vars { locked: vec![problem.span], ..Vars::default() }, Vec::new(), Some(Unread::Locked))
+        }
+        Err((unread, problem)) => (Vars::default(), vec![problem], Some(unread)),
+    };
+    Arc::new(VarsFile { vars: Arc::new(vars), problems, unread })
 }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::Action;
 use crate::{
-    Name, Problem, Span,
+    Name, Problem, Refusal, Span, Unread,
     lazy::{Lazy, Snippet, Vars},
 };
 
@@ -12,6 +12,8 @@ use crate::{
 pub struct Playbook {
     pub entries: Vec<Entry>,
     pub problems: Vec<Problem>,
+    /// Why the file gave nothing. The only problem then says the same in words.
+    pub unread: Option<Unread>,
 }
 
 #[derive(Debug)]
@@ -200,12 +202,16 @@ pub struct RoleEntry {
 pub struct TaskFile {
     pub steps: Vec<Step>,
     pub problems: Vec<Problem>,
+    /// Why the file gave nothing. The only problem then says the same in words.
+    pub unread: Option<Unread>,
 }
 
 #[derive(Debug, Default)]
 pub struct VarsFile {
     pub vars: Arc<Vars>,
     pub problems: Vec<Problem>,
+    /// Why the file gave nothing. The only problem then says the same in words, but a locked vault has none.
+    pub unread: Option<Unread>,
 }
 
 /// Where a role was found.
@@ -258,6 +264,8 @@ pub struct Role {
     pub missing: Option<String>,
     /// From the role's meta, defaults and vars files.
     pub problems: Vec<Problem>,
+    /// The role's folder, or those of its meta, defaults and vars files, that gave nothing. Faults are in `problems` too.
+    pub unread: Vec<Refusal>,
 }
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use std::{borrow::Cow, sync::Arc};
 use granit_parser::{Event, Marker, Parser, ScalarKind, ScanError, StructureStyle, Tag};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Node, NodeKind, Text, align, scalar};
+use super::{Node, NodeKind, Text, align, scalar, tabs::Tabs};
 use crate::{Data, Problem, Span};
 
 /// How deeply lists and mappings may nest.
@@ -17,10 +17,13 @@ pub const MAX_DEPTH: usize = 100;
 /// How many nodes the aliases of one document may stand for.
 pub const MAX_ALIASED_NODES: usize = 1_000_000;
 
+/// How many nodes one document may hold. Only an inventory can be large enough to reach it.
+pub const MAX_NODES: usize = 16_000_000;
+
 /// A long string counts as several nodes.
 const BYTES_PER_NODE: usize = 64;
 
-/// Parses `text`. No span reaches past the end of `bounds`.
+/// Parses `text`. Spans count from the start of `bounds`, and none reaches past its end.
 pub(super) fn document(text: &str, bounds: Span, json: bool) -> Result<Node, Problem> {
     // In JSON a tab is always white space, which YAML does not allow everywhere.
     let text = if json && text.contains('\t') { Cow::Owned(text.replace('\t', " ")) } else { Cow::Borrowed(text) };
@@ -32,9 +35,15 @@ pub(super) fn document(text: &str, bounds: Span, json: bool) -> Result<Node, Pro
         emit_comments: false,
     };
     let mut builder = Builder { text: &text, bounds, json, ..Builder::default() };
+    let mut tabs = text.contains('\t').then(|| Tabs::new(&text));
     for event in Parser::new_from_str_with_options(&text, options) {
         let (event, place) = event.map_err(|error| builder.syntax_error(&error))?;
-        builder.event(event, builder.offset(&place.start), builder.offset(&place.end))?;
+        let (start, end) = (builder.offset(&place.start), builder.offset(&place.end));
+        if let Some(tab) = tabs.as_mut().and_then(|tabs| tabs.refused_before(&event, start, end)) {
+            let problem = Problem::new(builder.span(tab, tab + 1), "invalid YAML: Ansible does not allow a tab here");
+            return Err(problem.with_help("delete the tab, or put spaces in its place"));
+        }
+        builder.event(event, start, end)?;
     }
     let empty = Node { span: builder.span(0, 0), kind: NodeKind::Scalar(Data::None) };
     Ok(builder.nodes.pop().unwrap_or(empty))
@@ -50,6 +59,7 @@ struct Builder<'a> {
     open: Vec<Open>,
     anchors: FxHashMap<usize, (Node, Extent)>,
     aliased: usize,
+    finished: usize,
     /// Where the last scalar, alias or closing bracket ended.
     end: usize,
 }
@@ -74,6 +84,9 @@ impl Builder<'_> {
     fn event(&mut self, event: Event<'_>, start: usize, end: usize) -> Result<(), Problem> {
         let span = self.span(start, end);
         match event {
+            _ if self.finished > MAX_NODES => {
+                return Err(Problem::new(span, format!("this document holds more than {MAX_NODES} values")));
+            }
             Event::DocumentStart { .. } if !self.nodes.is_empty() => {
                 return Err(Problem::new(span, "a second YAML document starts here, but Ansible reads only one"));
             }
@@ -131,7 +144,7 @@ impl Builder<'_> {
         }
         let span = self.span(start, start + source.len());
         let text = |is_unsafe| {
-            let layout = align::layout(value, source, start as u32, style);
+            let layout = align::layout(value, source, self.bounds.start + start as u32, style);
             NodeKind::Text(Text { value: value.into(), is_unsafe, layout })
         };
         let typed = |data: Option<Data>| {
@@ -183,6 +196,7 @@ impl Builder<'_> {
         if let Some(Open { extent: outer, .. }) = self.open.last_mut() {
             *outer = Extent { nodes: outer.nodes + extent.nodes, depth: outer.depth.max(extent.depth) };
         }
+        self.finished += 1;
         self.nodes.push(node);
     }
 
@@ -214,7 +228,7 @@ impl Builder<'_> {
     }
 
     fn span(&self, start: usize, end: usize) -> Span {
-        let bounded = |offset: usize| (offset as u32).min(self.bounds.end);
+        let bounded = |offset: usize| (self.bounds.start + offset as u32).min(self.bounds.end);
         Span { file: self.bounds.file, start: bounded(start), end: bounded(end) }
     }
 }

@@ -4,12 +4,13 @@ mod align;
 mod build;
 pub mod kv;
 mod scalar;
+mod tabs;
 #[cfg(test)]
 mod tests;
 
 use std::{ops::Range, sync::Arc};
 
-pub use build::{MAX_ALIASED_NODES, MAX_DEPTH};
+pub use build::{MAX_ALIASED_NODES, MAX_DEPTH, MAX_NODES};
 
 use crate::{
     Data, Name, Problem, Span,
@@ -57,12 +58,12 @@ enum Layout {
 
 /// Parses one document, as JSON if it is valid as such. An empty document is null.
 pub fn parse(text: &str, file: Name) -> Result<Node, Problem> {
-    build::document(text, Span { file, start: 0, end: u32::MAX }, is_json(text))
+    parse_at(text, Span::whole(file, text))
 }
 
-/// Parses text that is not in the file, such as a decrypted vault: every span is the file's start.
-pub fn parse_hidden(text: &str, file: Name) -> Result<Node, Problem> {
-    build::document(text, Span { file, start: 0, end: 0 }, is_json(text))
+/// Parses the text that stands in `whole`, which is hidden for a decrypted vault.
+pub(crate) fn parse_at(text: &str, whole: Span) -> Result<Node, Problem> {
+    build::document(text, whole, is_json(text))
 }
 
 /// What the filter `from_yaml` returns.
@@ -192,7 +193,7 @@ impl Node {
 
 /// The variable that an entry of a mapping defines. A key that is not a string defines none that can be read.
 pub(crate) fn variable(key: &Node, value: &Node) -> Option<(Name, Var)> {
-    Some((Name::from(key.as_str()?), Var { span: key.span, value: value.to_lazy(), secret: false }))
+    Some((Name::from(key.as_str()?), Var { span: key.span, value: value.to_lazy(), secret: key.span.is_hidden() }))
 }
 
 fn is_json(text: &str) -> bool {

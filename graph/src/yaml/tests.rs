@@ -155,3 +155,34 @@ fn offsets_land_on_the_variable_in_arguments() {
         assert_vars_found(text, &kv::parse(node(text).get("k").unwrap(), false).unwrap()[1].1);
     }
 }
+
+#[test]
+fn tabs_are_refused_where_libyaml_refuses_them() {
+    for (text, line) in [
+        ("a: 1\n\t\nb: 2\n", 2),
+        ("a: '1'\n \t\nb: 2\n", 2),
+        ("a:\n  b: 1\n  \t\n  c: 2\n", 3),
+        ("a: 1\n\t# c\nb: 2\n", 2),
+        ("a: 1 # c\n \t\nb: 2\n", 2),
+        ("\t\na: 1\n", 1),
+        ("a: 1\n\t", 2),
+        ("a:\n-\t1\n", 2),
+        ("a:\n  b: [x\n\t\n  ]\n", 3),
+        ("a: |\n  x\n \t\nb: 1\n", 3),
+    ] {
+        let (message, at) = refusal(text);
+        assert!(message.contains("tab") && at == line, "{text:?}: {message} at {at}");
+    }
+    for text in [
+        "a: |\n  x\n  \t\n  y\n",
+        "a: [1,\n\t\n  2]\n",
+        "a: 'x\n\t\n y'\n",
+        "a: 1\n \t\nb: 2\n",
+        "a: 1\t\nb:\t2\t# c\t-\t\n",
+        "a:\n  b: 1\n   \t\n  c: 2\n",
+        "---\t\na: 1",
+        "a:\n- x\n \t\nb: 1",
+    ] {
+        assert!(parse(text, Name::default()).is_ok(), "{text:?}");
+    }
+}
