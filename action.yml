@@ -5,6 +5,9 @@ inputs:
   args:
     description: Arguments of `playproof analyze`. Quotes group words; nothing is expanded. By default, the runs in playproof.yml.
     default: ""
+  fail-on:
+    description: What fails the job, with commas between several, such as `warning,unchecked`. By default, `fail-on` in playproof.yml, else `error`.
+    default: ""
   working-directory:
     description: The folder to run in.
     default: .
@@ -46,5 +49,6 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         PLAYPROOF_ARGS: ${{ inputs.args }}
+        PLAYPROOF_FAIL_ON: ${{ inputs.fail-on }}
       run: |
-        printf '%s\n' "analyze --format github $PLAYPROOF_ARGS" | xargs "$RUNNER_TEMP/playproof/bin/playproof"
+        printf '%s\n' "analyze --format github ${PLAYPROOF_FAIL_ON:+--fail-on '$PLAYPROOF_FAIL_ON'} $PLAYPROOF_ARGS" | xargs "$RUNNER_TEMP/playproof/bin/playproof"

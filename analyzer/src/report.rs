@@ -38,6 +38,13 @@ pub struct Report {
     pub inputs: Vec<Input>,
 }
 
+impl Report {
+    /// No host reaches a task, so nothing is proven.
+    pub fn is_idle(&self) -> bool {
+        self.tasks == 0 || self.hosts.is_empty()
+    }
+}
+
 /// A blind spot: something that the run depends on, and that could not be read or followed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NotChecked {

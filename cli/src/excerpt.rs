@@ -4,14 +4,14 @@
 //! `-e @file` or a JSON file such as an inventory dump. Any other file may hold passwords beside the place in question,
 //! so only the key, and the name or the Jinja tags that the span touches, are left unmasked.
 
-use std::{ops::Range, path::Path, sync::Arc};
+use std::{ops::Range, path::Path, rc::Rc, sync::Arc};
 
 use playproof_analyzer::report::Report;
 use playproof_graph::{Name, Span, db::Database, fs, vault};
 
 use crate::{
     run::Run,
-    sources::{Sources, is_yaml_list},
+    sources::{File, Sources, is_yaml_list},
 };
 
 /// Stands for each hidden character before the span, so that columns stay true.
@@ -39,12 +39,21 @@ impl<'a> Excerpts<'a> {
 
     /// The first line of the span, if any of it may be shown.
     pub fn of(&self, span: Span) -> Option<Excerpt> {
-        if !span.in_file() || self.extra_vars_files.contains(&span.file) {
-            return None;
-        }
-        let file = self.sources.file(span.file);
+        let file = self.file(span)?;
         let line = file.line_range(file.line_at(span.start as usize));
         excerpt(span.path(), &file.text, line, span.start as usize..span.end as usize)
+    }
+
+    /// The read at the span as it is written, on one line, if it may be shown.
+    pub fn expression(&self, span: Span) -> Option<String> {
+        let file = self.file(span)?;
+        let [start, end] = [span.start, span.end].map(|at| file.text.floor_char_boundary(at as usize));
+        let shown = excerpt(span.path(), &file.text, start..end, start..end)?.line;
+        (!shown.contains([MASK, '…'])).then(|| Vec::from_iter(shown.split_whitespace()).join(" "))
+    }
+
+    fn file(&self, span: Span) -> Option<Rc<File>> {
+        (span.in_file() && !self.extra_vars_files.contains(&span.file)).then(|| self.sources.file(span.file))
     }
 }
 
@@ -118,7 +127,6 @@ fn tags_touching(text: &str, span: &Range<usize>) -> Vec<Range<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sources::File;
 
     fn shown(path: &str, text: &str, part: &str) -> Option<String> {
         let (file, start) = (File::new(path, text.into()), text.find(part).unwrap());

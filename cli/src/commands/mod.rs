@@ -7,6 +7,7 @@ pub mod init;
 pub mod inputs;
 pub mod limits;
 pub mod question;
+pub mod reporting;
 pub mod rules;
 pub mod snapshot;
 pub mod tags;

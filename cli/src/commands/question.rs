@@ -10,6 +10,7 @@ use playproof_analyzer::{
 use playproof_graph::{Name, Problem, db::Database};
 use serde::Serialize;
 
+use super::reporting::Gate;
 use crate::{
     Status, Workspace,
     args::RunArgs,
@@ -19,7 +20,6 @@ use crate::{
     },
     problems::refusal,
     run::{self, Run},
-    settings::FailOn,
     sources::Sources,
 };
 
@@ -40,18 +40,17 @@ pub struct Options {
     /// The form of the report
     #[arg(long, default_value = "terminal")]
     pub format: Format,
-    /// The least severity that makes the exit status 1 [default: error]
-    #[arg(long, value_name = "SEVERITY")]
-    pub fail_on: Option<FailOn>,
+    #[command(flatten)]
+    pub gate: Gate,
     #[command(flatten)]
     pub run: RunArgs,
 }
 
 impl Options {
     pub(super) fn status<'a>(&self, workspace: &Workspace, caused: impl Iterator<Item = &'a Caused>) -> Status {
-        let least = self.fail_on.or(workspace.settings.fail_on).unwrap_or_default().severity();
+        let fail_on = self.gate.fail_on(workspace);
         let mut worst = caused.filter_map(|caused| caused.findings.first());
-        if worst.any(|finding| finding.severity >= least) { Status::Failed } else { Status::Passed }
+        if worst.any(|finding| fail_on.fails(finding)) { Status::Failed } else { Status::Passed }
     }
 }
 

@@ -7,13 +7,14 @@ use super::{
 use crate::text;
 
 pub fn render(view: &View) -> String {
-    let mut out = String::new();
-    for finding in view.findings() {
-        let place = words::place(view.sources.locate(finding.span));
-        let hosts =
-            if finding.hosts.is_empty() { String::new() } else { format!(" [on {}]", hosts::fold(&finding.hosts)) };
-        let (severity, rule) = (text::severity(finding.severity), finding.rule.name());
-        out += &format!("{place}: {severity}[{rule}]: {}\n", plain(&(finding.message.clone() + &hosts)));
+    let mut lines = Vec::new();
+    for item in view.items() {
+        let place = words::place(view.sources.locate(item.span));
+        let hosts = if item.hosts.is_empty() { String::new() } else { format!(" [on {}]", hosts::fold(&item.hosts)) };
+        let kind = item.rule.map(|rule| format!("{}[{}]: ", text::severity(item.severity), rule.name()));
+        lines.push(format!("{place}: {}{}{}", kind.unwrap_or_default(), words::one_line(&item), plain(&hosts)));
     }
-    out + &words::read_list(view) + &words::tally(view.outcome) + "\n"
+    lines.extend(words::read_list(view));
+    lines.push(words::tally(view.outcome));
+    lines.join("\n") + "\n"
 }

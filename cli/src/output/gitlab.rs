@@ -7,13 +7,13 @@ use super::{View, words};
 use crate::text::pretty;
 
 pub fn render(view: &View) -> String {
-    let issues = view.outcome.findings.iter().map(|reported| {
-        let (finding, at) = (&reported.finding, view.anchor(reported));
+    let issues = view.all_items().into_iter().map(|item| {
+        let at = view.anchor(&item);
         json!({
-            "description": words::plain(&finding.message),
-            "check_name": finding.rule.name(),
-            "fingerprint": reported.fingerprint,
-            "severity": match finding.severity {
+            "description": words::one_line(&item),
+            "check_name": item.label(),
+            "fingerprint": item.fingerprint,
+            "severity": match item.severity {
                 Severity::Error => "critical",
                 Severity::Warning => "minor",
                 Severity::Note => "info",

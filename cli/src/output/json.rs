@@ -1,12 +1,12 @@
 //! The JSON report, version 1. Fields may be added to it, but none removed or changed.
 
-use playproof_analyzer::report::{Severity, Verdict};
+use playproof_analyzer::report::{self, Severity, Verdict};
 use playproof_graph::Name;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
-use super::{View, words};
+use super::{Show, View, words};
 use crate::{
-    sources::Location,
+    sources::{Location, Sources},
     text::{self, pretty},
     triage::Reported,
 };
@@ -26,15 +26,19 @@ pub(super) fn render(view: &View) -> String {
         hosts: report.hosts.len(),
         tasks: report.tasks,
     });
+    let excerpts = view.excerpts();
     let reads = view.shown_reads().into_iter().map(|(at, read)| Read {
         place: Place(at),
         verdict: words::verdict(read.verdict),
         reason: read.reason.as_deref(),
         guarded: read.guarded,
+        expression: excerpts.expression(read.span),
+        obstacle: read.obstacle.map(|span| Place(view.sources.locate(span))),
     });
     pretty(&Report {
         version: 1,
         findings: outcome.findings.iter().map(|reported| finding(view, reported)).collect(),
+        not_checked: outcome.not_checked.iter().map(|blind| not_checked(view.sources, &blind.spot)).collect(),
         summary: Summary {
             reads: Counts {
                 proven: outcome.count_reads(Verdict::Proven),
@@ -50,7 +54,7 @@ pub(super) fn render(view: &View) -> String {
             aborted: outcome.aborted,
         },
         runs: runs.collect(),
-        reads: view.show.map(|_| reads.collect()),
+        reads: view.shows(Show::Unknown).then(|| reads.collect()),
     })
 }
 
@@ -75,6 +79,11 @@ fn finding<'a>(view: &'a View, reported: &'a Reported) -> Finding<'a> {
     }
 }
 
+pub fn not_checked<'a>(sources: &Sources, spot: &'a report::NotChecked) -> NotChecked<'a> {
+    let names = spot.names.iter().map(Name::as_str).collect();
+    NotChecked { place: Place(sources.locate(spot.span)), what: &spot.what, help: &spot.help, names }
+}
+
 impl Serialize for Place {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (at, mut fields) = (self.0.as_ref(), serializer.serialize_map(None)?);
@@ -91,6 +100,7 @@ impl Serialize for Place {
 struct Report<'a> {
     version: u32,
     findings: Vec<Finding<'a>>,
+    not_checked: Vec<NotChecked<'a>>,
     summary: Summary,
     runs: Vec<Run<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,6 +122,15 @@ struct Finding<'a> {
     help: Option<&'a str>,
     runs: Vec<&'a str>,
     fingerprint: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct NotChecked<'a> {
+    #[serde(flatten)]
+    place: Place,
+    what: &'a str,
+    help: &'a str,
+    names: Vec<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -166,4 +185,6 @@ struct Read<'a> {
     verdict: &'a str,
     reason: Option<&'a str>,
     guarded: bool,
+    expression: Option<String>,
+    obstacle: Option<Place>,
 }

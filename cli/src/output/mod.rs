@@ -2,14 +2,17 @@
 
 pub mod hosts;
 pub mod json;
-pub mod terminal;
+pub mod layout;
 pub mod words;
 
 mod concise;
+mod frame;
 mod github;
 mod gitlab;
+mod items;
 mod junit;
 mod sarif;
+mod terminal;
 #[cfg(test)]
 mod tests;
 
@@ -21,15 +24,17 @@ use std::{
 
 use anstream::{AutoStream, ColorChoice, adapter::strip_str};
 use atomic_write_file::AtomicWriteFile;
-use playproof_analyzer::report::{Finding, Read, Verdict};
+use playproof_analyzer::report::{Read, Verdict};
 use playproof_graph::{Span, db::Database};
 
 use crate::{
     Workspace,
-    settings::FailOn,
+    excerpt::Excerpts,
+    fail_on::FailOn,
     sources::{Location, Sources, relative},
-    triage::{Outcome, Reported},
+    triage::Outcome,
 };
+use items::{Item, Notes};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -48,10 +53,14 @@ pub enum Format {
     Junit,
 }
 
-/// Which reads to list beside the findings.
+/// What to list beside the errors and warnings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Show {
+    /// The notes, which are otherwise only counted
+    Notes,
+    /// The reads that could not be judged, with what is in the way
     Unknown,
+    /// The notes, and every read with its verdict
     All,
 }
 
@@ -61,7 +70,7 @@ pub struct View<'a> {
     pub workspace: &'a Workspace,
     pub outcome: &'a Outcome,
     pub sources: &'a Sources<'a>,
-    pub show: Option<Show>,
+    pub show: &'a [Show],
     pub fail_on: FailOn,
 }
 
@@ -84,29 +93,28 @@ impl View<'_> {
         github::job_summary(self)
     }
 
-    fn findings(&self) -> impl Iterator<Item = &Finding> {
-        self.outcome.findings.iter().map(|reported| &reported.finding)
+    /// For the formats that tools read, and filter by themselves.
+    fn all_items(&self) -> Vec<Item<'_>> {
+        items::list(self.outcome, self.fail_on, Notes::Listed)
     }
 
-    /// The findings grouped by cause. The most severe group comes first, and so does its most severe finding.
-    fn by_cause(&self) -> Vec<Vec<&Reported>> {
-        let mut groups: indexmap::IndexMap<_, Vec<&Reported>> = indexmap::IndexMap::new();
-        for reported in &self.outcome.findings {
-            groups.entry(&reported.finding.cause).or_default().push(reported);
-        }
-        let mut groups: Vec<_> = groups.into_values().collect();
-        groups.iter_mut().for_each(|group| group.sort_by_key(|it| std::cmp::Reverse(it.finding.severity)));
-        groups.sort_by_key(|group| std::cmp::Reverse(group[0].finding.severity));
-        groups
+    /// For the formats that people read.
+    fn items(&self) -> Vec<Item<'_>> {
+        items::list(self.outcome, self.fail_on, if self.shows(Show::Notes) { Notes::Listed } else { Notes::Counted })
+    }
+
+    fn shows(&self, what: Show) -> bool {
+        self.show.contains(&what) || self.show.contains(&Show::All)
+    }
+
+    fn excerpts(&self) -> Excerpts<'_> {
+        Excerpts::new(self.db, self.sources, &self.outcome.runs)
     }
 
     /// The reads that `--show` asks for, by file and position.
     fn shown_reads(&self) -> Vec<(Option<Location>, &Read)> {
-        let reads = self
-            .outcome
-            .reads
-            .iter()
-            .filter(|read| self.show.is_some_and(|show| show == Show::All || read.verdict == Verdict::Unknown));
+        let needs = |read: &Read| if read.verdict == Verdict::Unknown { Show::Unknown } else { Show::All };
+        let reads = self.outcome.reads.iter().filter(|read| self.shows(needs(read)));
         let mut reads: Vec<_> = reads.map(|read| (self.sources.locate(read.span), read)).collect();
         reads.sort_by(|a, b| a.0.cmp(&b.0));
         reads
@@ -120,14 +128,13 @@ impl View<'_> {
 
     /// Where a CI system should pin a finding. It can show only files of the checkout, so a read in an installed
     /// role is pinned to its task, and failing that, like a fault on the command line, to the playbook.
-    fn anchor(&self, reported: &Reported) -> Location {
-        let Reported { finding, runs, .. } = reported;
-        let playbook = runs.first().and_then(|&run| {
+    fn anchor(&self, item: &Item) -> Location {
+        let playbook = item.runs.first().and_then(|&run| {
             let invocation = &self.outcome.runs[run].0.invocation;
             let path = playproof_graph::fs::normalize(&invocation.cwd.join(invocation.playbooks.first()?));
             Some(Span { file: playproof_graph::fs::canonical(self.db, &path), start: 0, end: 0 })
         });
-        let places = [Some(finding.span), finding.task.as_ref().map(|task| task.span), playbook].into_iter().flatten();
+        let places = [Some(item.span), item.task.map(|task| task.span), playbook].into_iter().flatten();
         let inside = places.clone().find(|span| span.path().starts_with(&self.workspace.repository));
         let nowhere = || Location { file: ".".into(), line: 1, column: 1, end_line: 1, end_column: 1 };
         inside.into_iter().chain(places).find_map(|span| self.in_repository(span)).unwrap_or_else(nowhere)

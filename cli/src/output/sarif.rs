@@ -4,21 +4,26 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use playproof_analyzer::report::Rule;
 use serde_json::{Value, json};
 
-use super::{View, words};
+use super::{
+    View,
+    items::{Item, NOT_CHECKED},
+    words,
+};
 use crate::{
     sources::Location,
     text::{self, pretty},
-    triage::Reported,
 };
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const NOT_CHECKED_SUMMARY: &str = "Something that the run depends on could not be read or followed.";
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn render(view: &View) -> String {
-    let rules = Rule::ALL.iter().map(|rule| {
-        let (summary, page) = (literal_braces(rule.summary()), literal_braces(rule.page()));
+    let rules = Rule::ALL.iter().map(|rule| (rule.name(), rule.summary(), rule.page()));
+    let rules = rules.chain([(NOT_CHECKED, NOT_CHECKED_SUMMARY, NOT_CHECKED_SUMMARY)]).map(|(name, summary, page)| {
+        let (summary, page) = (literal_braces(summary), literal_braces(page));
         json!({
-            "id": rule.name(),
+            "id": name,
             "shortDescription": {"text": summary},
             "fullDescription": {"text": summary},
             "help": {"text": page, "markdown": page},
@@ -31,23 +36,22 @@ pub fn render(view: &View) -> String {
             "tool": {"driver": {"name": "playproof", "version": env!("CARGO_PKG_VERSION"), "rules": rules.collect::<Value>()}},
             "invocations": [{"executionSuccessful": !view.outcome.aborted}],
             "columnKind": "unicodeCodePoints",
-            "results": view.outcome.findings.iter().map(|reported| result(view, reported)).collect::<Value>(),
+            "results": view.all_items().iter().map(|item| result(view, item)).collect::<Value>(),
         }],
     }))
 }
 
-fn result(view: &View, reported: &Reported) -> Value {
-    let finding = &reported.finding;
+fn result(view: &View, item: &Item) -> Value {
     let mut result = json!({
-        "ruleId": finding.rule.name(),
-        "ruleIndex": Rule::ALL.iter().position(|&rule| rule == finding.rule),
-        "level": text::severity(finding.severity),
-        "message": message(&words::story(view, reported)),
-        "locations": [{"physicalLocation": physical(&view.anchor(reported))}],
+        "ruleId": item.label(),
+        "ruleIndex": Rule::ALL.iter().position(|&rule| Some(rule) == item.rule).unwrap_or(Rule::ALL.len()),
+        "level": text::severity(item.severity),
+        "message": message(&words::story(view, item)),
+        "locations": [{"physicalLocation": physical(&view.anchor(item))}],
         // GitHub reads only `primaryLocationLineHash`. Its upload action adds that, and warns of any value but its own.
-        "partialFingerprints": {"playproof/v1": reported.fingerprint},
+        "partialFingerprints": {"playproof/v1": item.fingerprint},
     });
-    let steps = finding.trace.iter().map(|step| (step.span, &step.message)).chain([(finding.span, &finding.message)]);
+    let steps = item.trace.iter().map(|step| (step.span, &*step.message)).chain([(item.span, item.message)]);
     let flow = steps.filter_map(|(span, text)| {
         let place = physical(&view.in_repository(span)?);
         Some(json!({"location": {"physicalLocation": place, "message": message(&words::plain(text))}}))

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use playproof_analyzer::report::{Read, Report, Rule, Severity, TaskRef, TraceStep, Verdict};
+use playproof_analyzer::report::{Finding, Read, Report, Rule, Severity, TaskRef, TraceStep, Verdict};
 use serde_json::{Value, json};
 
 use super::*;
@@ -53,7 +53,7 @@ fn with_view<T>(report: Report, use_view: impl FnOnce(&View) -> T) -> T {
     let run = run::plan(db, workspace, &args).unwrap().remove(0);
     let outcome = &Outcome::new(db, workspace, vec![(run, Arc::new(report))], true);
     let sources = &Sources::new(db, Path::new("/repo/ops"));
-    use_view(&View { db, workspace, outcome, sources, show: None, fail_on: FailOn::Error })
+    use_view(&View { db, workspace, outcome, sources, show: &[], fail_on: FailOn::default() })
 }
 
 fn rendered(format: Format) -> String {
@@ -101,7 +101,7 @@ error[undefined-hostvar]: `token` is undefined for cp1
 #[test]
 fn a_run_that_reaches_nothing_is_no_proof() {
     let text = with_view(Report::default(), |view| without_colour(&view.render(Format::Terminal)));
-    assert!(text.ends_with("\nNothing is proven: no task is reached on any host. No findings\n"), "{text}");
+    assert!(text.ends_with("\nNothing is proven: no task is reached on any host\n"), "{text}");
 }
 
 #[test]

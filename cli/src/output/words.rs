@@ -1,15 +1,15 @@
 //! The wording that the formats share, and the neutralising of text that comes from the project.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use playproof_analyzer::report::{Read, Severity, Verdict};
+use playproof_graph::Name;
 
-use super::{View, hosts};
-use crate::{
-    sources::Location,
-    text::severity,
-    triage::{Outcome, Reported},
+use super::{
+    Show, View, hosts,
+    items::{self, Item},
 };
+use crate::{sources::Location, text::severity, triage::Outcome};
 
 pub fn verdict(verdict: Verdict) -> &'static str {
     match verdict {
@@ -64,40 +64,69 @@ pub fn place(at: Option<Location>) -> String {
 }
 
 /// A line for each read that `--show` asks for.
-pub(super) fn read_list(view: &View) -> String {
+pub(super) fn read_list(view: &View) -> Vec<String> {
+    let excerpts = view.excerpts();
     let line = |(at, read): (_, &Read)| {
-        let reason = read.reason.as_ref().map(|reason| format!(": {}", plain(reason))).unwrap_or_default();
-        format!("{}: {}{reason}\n", place(at), verdict(read.verdict).replace('_', " "))
+        let expression = excerpts.expression(read.span).map(|text| format!(" `{text}`"));
+        let reason = read.reason.as_ref().map(|reason| format!(": {reason}"));
+        let obstacle = read.obstacle.and_then(|span| view.sources.locate(span)).map(|at| format!(" (see {at})"));
+        let said: String = [expression, reason, obstacle].into_iter().flatten().collect();
+        format!("{}: {}{}", place(at), verdict(read.verdict).replace('_', " "), plain(&said))
     };
     view.shown_reads().into_iter().map(line).collect()
 }
 
-/// What there is to say of a finding beside its message and its trace, as labelled lines of plain text.
-pub(super) fn particulars(view: &View, reported: &Reported) -> Vec<(&'static str, String)> {
-    let finding = &reported.finding;
-    let task = finding.task.as_ref().map(|task| {
+/// What there is to say of an item beside its message and its trace, as labelled lines of plain text.
+pub(super) fn particulars(view: &View, item: &Item) -> Vec<(&'static str, String)> {
+    let task = item.task.map(|task| {
         let place = view.sources.locate(task.span).map(|at| format!("{}:{}", at.file, at.line)).unwrap_or_default();
-        if task.name.is_empty() { place } else { format!("{} ({place})", task.name) }
+        let others = if item.other_tasks > 0 { format!(" and {} more", item.other_tasks) } else { String::new() };
+        if task.name.is_empty() { place + &others } else { format!("{} ({place}){others}", task.name) }
     });
-    let runs = (view.outcome.runs.len() > 1).then(|| view.outcome.run_names(reported).collect::<Vec<_>>().join(", "));
+    let names = item.runs.iter().filter_map(|&run| view.outcome.runs[run].0.name.as_deref());
     let lines = [
         ("task", task),
-        ("hosts", Some(hosts::fold(&finding.hosts))),
-        ("runs", runs),
-        ("when", finding.condition.clone()),
-        ("help", finding.help.clone()),
+        ("hosts", Some(hosts::fold(&item.hosts))),
+        ("runs", (view.outcome.runs.len() > 1).then(|| Vec::from_iter(names).join(", "))),
+        ("when", item.condition.map(str::to_owned)),
+        ("names", taken_from_it(&item.names)),
+        ("help", item.help.map(str::to_owned)),
     ];
     lines.into_iter().filter_map(|(label, text)| Some((label, plain(&text.filter(|text| !text.is_empty())?)))).collect()
 }
 
-/// The whole of a finding as lines of plain text, for the formats that have one field for it.
-pub(super) fn story(view: &View, reported: &Reported) -> String {
-    let steps = reported.finding.trace.iter().map(|step| match view.sources.locate(step.span) {
+/// Every name is given, so that a reader can see a stray one.
+pub(super) fn taken_from_it(names: &[Name]) -> Option<String> {
+    let names = BTreeSet::from_iter(names.iter().map(Name::as_str));
+    (!names.is_empty()).then(|| format!("taken to come from it: {}", Vec::from_iter(names).join(", ")))
+}
+
+/// The item's message. For a blind spot, it goes on with the names and the way to supply it.
+pub(super) fn one_line(item: &Item) -> String {
+    let help = if item.rule.is_none() { item.help.map(str::to_owned) } else { None };
+    plain(
+        &[Some(headline(item)), taken_from_it(&item.names), help].into_iter().flatten().collect::<Vec<_>>().join("; "),
+    )
+}
+
+pub(super) fn headline(item: &Item) -> String {
+    plain(&format!("{}{}", if item.rule.is_none() { "not checked: " } else { "" }, item.message))
+}
+
+/// The whole of an item as lines of plain text, for the formats that have one field for it.
+pub(super) fn story(view: &View, item: &Item) -> String {
+    let steps = item.trace.iter().map(|step| match view.sources.locate(step.span) {
         Some(at) => format!("{at}: {}", plain(&step.message)),
         None => format!("note: {}", plain(&step.message)),
     });
-    let particulars = particulars(view, reported).into_iter().map(|(label, text)| format!("{label}: {text}"));
-    [plain(&reported.finding.message)].into_iter().chain(steps).chain(particulars).collect::<Vec<_>>().join("\n")
+    let particulars = particulars(view, item).into_iter().map(|(label, text)| format!("{label}: {text}"));
+    [headline(item)].into_iter().chain(steps).chain(particulars).collect::<Vec<_>>().join("\n")
+}
+
+/// A line about the notes that a format for people leaves out.
+pub(super) fn unlisted_notes(view: &View) -> Option<String> {
+    let notes = if view.shows(Show::Notes) { 0 } else { items::unlisted_notes(view.outcome) };
+    (notes > 0).then(|| format!("`--show notes` lists {} left out here", count(notes, "note")))
 }
 
 /// What was analyzed, and against which versions.
@@ -128,20 +157,29 @@ pub(super) fn scope(outcome: &Outcome) -> Option<String> {
 
 /// The last line of a report. It counts the reads by verdict, unless that would pass for a proof of nothing.
 pub(super) fn tally(outcome: &Outcome) -> String {
-    if outcome.aborted && outcome.reads.is_empty() {
+    if outcome.runs.iter().all(|(_, report)| report.aborted) && outcome.reads.is_empty() {
         return "Could not analyze: nothing is proven".to_owned();
     }
     let hidden = [(outcome.suppressed, "suppressed"), (outcome.baselined, "in the baseline")];
     let found =
         [Severity::Error, Severity::Warning, Severity::Note].map(|it| (outcome.count_findings(it), severity(it)));
     let mut parts: Vec<String> = found.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| count(n, noun)).collect();
-    if parts.is_empty() {
-        parts.push(if hidden.iter().any(|(n, _)| *n > 0) { "No new findings" } else { "No findings" }.to_owned());
+    let blind_spots = outcome.not_checked.len();
+    let is_clean = parts.is_empty();
+    let new = if hidden.iter().any(|(n, _)| *n > 0) { "new " } else { "" };
+    match blind_spots {
+        0 if is_clean => parts.push(format!("No {new}findings")),
+        0 => {}
+        _ if is_clean => {
+            parts.push(format!("{} not checked, nothing {new}found elsewhere", count(blind_spots, "place")))
+        }
+        _ => parts.push(format!("{} not checked", count(blind_spots, "place"))),
     }
     parts.extend(hidden.iter().filter(|(n, _)| *n > 0).map(|(n, how)| format!("{n} {how}")));
     let findings = parts.join(", ");
-    if outcome.count_tasks() == 0 || outcome.count_hosts() == 0 {
-        return format!("Nothing is proven: no task is reached on any host. {findings}");
+    if outcome.runs.iter().all(|(_, report)| report.is_idle()) {
+        let findings = if is_clean && blind_spots == 0 { String::new() } else { format!(". {findings}") };
+        return format!("Nothing is proven: no task is reached on any host{findings}");
     }
     let [proven, fails, may_fail, unknown] =
         [Verdict::Proven, Verdict::Fails, Verdict::MayFail, Verdict::Unknown].map(|it| outcome.count_reads(it));

@@ -68,17 +68,36 @@ pub fn is_role(db: &Database, dir: &Path) -> bool {
 }
 
 fn playbooks_in(db: &Database, dir: &Path) -> Vec<PathBuf> {
-    // Judged by its text, so that a playbook with a syntax error is still found, and the error reported.
-    let has_play = |text: &str| {
-        let keys = ["hosts:", "import_playbook:", "ansible.builtin.import_playbook:"];
-        is_yaml_list(text)
-            && text.lines().any(|line| keys.iter().any(|key| line.trim_start_matches([' ', '-']).starts_with(key)))
-    };
     let is_playbook = |path: &&PathBuf| {
+        let is_site = || path.file_stem().is_some_and(|stem| stem == "site") && fs::kind(db, path) == Kind::File;
         path.extension().is_some_and(|extension| extension == "yml" || extension == "yaml")
-            && fs::text(db, path).is_ok_and(|text| has_play(&text))
+            && (is_site() || fs::text(db, path).is_ok_and(|text| is_meant_as_playbook(&text)))
     };
     fs::list(db, dir).iter().filter(is_playbook).cloned().collect()
+}
+
+/// Judged by the text, so that a playbook with a mistake in it is still found, and the mistake reported.
+fn is_meant_as_playbook(text: &str) -> bool {
+    const OF_PLAYS: [&str; 3] = ["hosts", "import_playbook", "ansible.builtin.import_playbook"];
+    const SECTIONS: [&str; 5] = ["roles", "tasks", "pre_tasks", "post_tasks", "gather_facts"];
+    let is_conflict_marker =
+        |line: &str| ["<<<<<<<", "|||||||", "=======", ">>>>>>>"].iter().any(|it| line.starts_with(it));
+    let is_code =
+        |line: &&str| !is_conflict_marker(line) && !line.trim().is_empty() && !line.trim().starts_with(['#', '%']);
+    let lines: Vec<&str> = text.lines().filter(is_code).filter(|line| !line.starts_with("---")).collect();
+    // Each key with its column. The outermost are those of the plays.
+    let keys = lines.iter().filter_map(|line| {
+        let rest = line.trim_start_matches([' ', '\t', '-', '{']);
+        Some((line.len() - rest.len(), rest.split_once(':')?.0.trim_end()))
+    });
+    let outermost = keys.clone().next().map_or(0, |(column, _)| column);
+    let has = |names: &[&str]| keys.clone().any(|(column, key)| column <= outermost && names.contains(&key));
+    if lines.first().is_some_and(|line| is_yaml_list(line)) {
+        has(&OF_PLAYS) || has(&SECTIONS)
+    } else {
+        // A play that lacks its dash. An inventory has `hosts` too, and `requirements.yml` has `roles`.
+        has(&OF_PLAYS) && has(&SECTIONS)
+    }
 }
 
 fn relative_to(dir: &Path, paths: Vec<PathBuf>) -> Vec<PathBuf> {
@@ -103,6 +122,25 @@ mod tests {
         assert_eq!(targets(&[("playbooks/a.yml", PLAY), ("playbooks/site.yml", PLAY)]).unwrap(), "playbooks/site.yml");
         let all = "- import_playbook: a.yml\n- import_playbook: b.yml\n";
         assert_eq!(targets(&[("a.yml", PLAY), ("b.yml", PLAY), ("all.yml", all)]).unwrap(), "all.yml");
+    }
+
+    #[test]
+    fn a_broken_playbook_is_not_passed_over_for_the_roles() {
+        let beside_roles = |name, text| targets(&[(name, text), ("roles/a/tasks/main.yml", "")]).unwrap();
+        for text in [
+            "<<<<<<< HEAD\n- hosts: a\n=======\n- hosts: b\n>>>>>>> other\n  roles: [a]\n",
+            "- host: all\n  roles: [a]\n",
+            "-\n  Hosts: all\n  tasks:\n    - ping:\n",
+            "hosts: all\nroles: [a]\n",
+            "- {hosts : all}\n",
+        ] {
+            assert_eq!(beside_roles("up.yml", text), "up.yml", "{text}");
+        }
+        assert_eq!(beside_roles("site.yml", "\0"), "site.yml");
+        for text in ["roles:\n  - src: a\n", "- job:\n    roles: [a]\n", "- add_host:\n    hosts: a\n", "hosts: [a]\n"]
+        {
+            assert_eq!(beside_roles("other.yml", text), "roles/a", "{text}");
+        }
     }
 
     #[test]

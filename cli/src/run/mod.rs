@@ -12,11 +12,11 @@ use std::{
 };
 
 use playproof_analyzer::{
-    invocation::{FactCache, Invocation},
+    invocation::{FactCache, Invocation, Substitute},
     report::{Finding, Report},
 };
 use playproof_graph::{
-    Name, Problem, Version,
+    Name, Problem, Span, Version,
     config::Config,
     db::Database,
     fs::{self, Kind},
@@ -27,7 +27,8 @@ use crate::{
     Workspace,
     args::{CacheState, RunArgs},
     problems::refusal,
-    settings::{self, NamedRun},
+    settings::{self, NamedRun, Sample},
+    sources::relative,
     text,
 };
 
@@ -41,6 +42,8 @@ pub struct Run {
     pub version_origin: version::Origin,
     /// About vault passwords that were not used.
     pub notes: Vec<Finding>,
+    /// It may reach no task, since it is one of several that playproof chose.
+    pub may_be_empty: bool,
 }
 
 /// The runs that the arguments ask for: their own playbooks, else the runs of `playproof.yml` with the flags added,
@@ -119,6 +122,7 @@ fn build(
         || fs::kind(db, Path::new("/etc/ansible/hosts")) != Kind::Missing;
     let (vault_passwords, notes) = passwords::read(db, cwd, &env, args, &config);
     let tags = |lists: &[String]| lists.iter().flat_map(|list| list.split(',')).map(|tag| tag.trim().into()).collect();
+    let substitute = |(pattern, sample): (&String, _)| substitute(db, workspace, pattern, sample);
     let shared = Invocation {
         inventories: args.inventories.clone(),
         limit: args.limit.clone(),
@@ -126,6 +130,7 @@ fn build(
         skip_tags: tags(&args.skip_tags),
         extra_vars: args.extra_vars.clone(),
         supplied: settings.supplied.iter().chain(&run.supplied).map(|name| Name::from(name)).collect(),
+        substitutes: run.files.iter().chain(&settings.files).map(substitute).collect::<Result<_, _>>()?,
         check: args.check,
         diff: args.diff,
         start_at_task: args.start_at_task.clone(),
@@ -155,11 +160,12 @@ fn build(
         }
         given => vec![(name.map(str::to_owned), given.to_vec())],
     };
+    let may_be_empty = targets.len() > 1;
     let finish = |(name, playbooks): (Option<String>, Vec<PathBuf>)| {
         let paths: Vec<PathBuf> = playbooks.iter().map(|path| fs::normalize(&cwd.join(path))).collect();
         let role = paths.iter().find(|path| fs::kind(db, path) == Kind::Dir);
         if let Some(folder) = role.filter(|folder| !entry::is_role(db, folder)) {
-            let folder = crate::sources::relative(folder, cwd);
+            let folder = relative(folder, cwd);
             return Err(refusal(format!("`{folder}` is a folder, but not a role: it has no tasks or meta")));
         }
         if role.is_some() && !args.inventories.is_empty() {
@@ -178,13 +184,32 @@ fn build(
             playbooks,
             ..shared.clone()
         };
-        let mut run = Run { name, invocation, version_origin, notes: notes.clone() };
+        let mut run = Run { name, invocation, version_origin, notes: notes.clone(), may_be_empty };
         if role.is_some() {
             run.set_inventory_aside();
         }
         Ok(run)
     };
     targets.into_iter().map(finish).collect()
+}
+
+fn substitute(
+    db: &Database,
+    workspace: &Workspace,
+    pattern: &str,
+    Sample(path): &Sample,
+) -> Result<Substitute, Problem> {
+    let sample = path.as_ref().map(|path| fs::normalize(&workspace.root.join(path)));
+    match &sample {
+        Some(path) if fs::kind(db, path) != Kind::File => {
+            let file = fs::canonical(db, &workspace.root.join(settings::FILE_NAME));
+            let start = fs::text(db, Path::new(file.as_str()))?.find(pattern).unwrap_or_default() as u32;
+            let message = format!("there is no sample `{}` for `{pattern}`", relative(path, &workspace.root));
+            let help = Some(format!("give a file's path from {}, or `absent`", settings::FILE_NAME));
+            Err(Problem { help, ..Problem::new(Span { file, start, end: start }, message) })
+        }
+        _ => Ok(Substitute { pattern: pattern.to_owned(), sample }),
+    }
 }
 
 /// `-e a=1 b=2` makes `b=2` a playbook, whose name a finding would quote with the value in it.

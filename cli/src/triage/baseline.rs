@@ -55,21 +55,30 @@ impl Baseline {
     }
 
     pub fn load(db: &Database, path: &Path) -> Result<Baseline, Problem> {
-        let refuse = |reason: String| Problem {
-            span: Span { file: fs::canonical(db, path), start: 0, end: 0 },
-            message: format!("cannot read the baseline: {reason}"),
-            help: Some("write a new one with --write-baseline".to_owned()),
-        };
+        let refuse = |reason: String| unusable(db, path, reason, "write a new one with --write-baseline");
         let text = fs::text(db, path).map_err(|problem| refuse(problem.message))?;
+        Baseline::refuse_newer(db, path)?;
         let stored: Stored = serde_json::from_str(&text).map_err(|error| refuse(error.to_string()))?;
         if stored.version != VERSION {
-            return Err(refuse(format!("it has version {}, and this playproof reads {VERSION}", stored.version)));
+            return Err(refuse(format!("there is no version {}", stored.version)));
         }
         let severity = |name| [Severity::Error, Severity::Warning].into_iter().find(|&s| text::severity(s) == name);
         let entries = stored.findings.iter();
         Ok(Baseline(
             entries.map(|e| (e.fingerprint.clone(), severity(&*e.severity).unwrap_or(Severity::Note))).collect(),
         ))
+    }
+
+    /// A baseline of a later playproof can be neither read nor replaced: it may hold what this one would drop.
+    pub fn refuse_newer(db: &Database, path: &Path) -> Result<(), Problem> {
+        let stored = fs::text(db, path).ok().and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
+        match stored.and_then(|stored| stored["version"].as_f64()) {
+            Some(version) if version > f64::from(VERSION) => {
+                let reason = format!("it has version {version}, and this playproof reads {VERSION}");
+                Err(unusable(db, path, reason, "upgrade playproof"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A warning that has become an error is new.
@@ -92,4 +101,9 @@ impl Baseline {
         let baseline = accepted().map(|reported| (reported.fingerprint.clone(), reported.finding.severity)).collect();
         (Baseline(baseline), text::pretty(&Stored { version: VERSION, findings }))
     }
+}
+
+fn unusable(db: &Database, path: &Path, reason: String, help: &str) -> Problem {
+    let span = Span { file: fs::canonical(db, path), start: 0, end: 0 };
+    Problem { help: Some(help.to_owned()), ..Problem::new(span, format!("cannot read the baseline: {reason}")) }
 }

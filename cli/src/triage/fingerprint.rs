@@ -6,14 +6,14 @@ use playproof_graph::Span;
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
-use super::Reported;
+use super::{BlindSpot, Reported};
 use crate::{
     excerpt::{self, Excerpts},
     sources::relative,
 };
 
 pub fn assign(findings: &mut [Reported], excerpts: &Excerpts, root: &Path) {
-    let file = |span: Span| if span.in_file() { relative(span.path(), root) } else { String::new() };
+    let file = |span| file_name(span, root);
     // Findings that are otherwise alike are numbered by position, which does not depend on the order of the runs.
     let mut in_order: Vec<&mut Reported> = findings.iter_mut().collect();
     in_order.sort_by_key(|Reported { finding, .. }| {
@@ -28,10 +28,28 @@ pub fn assign(findings: &mut [Reported], excerpts: &Excerpts, root: &Path) {
         let line = excerpts.of(finding.span).map(|shown| shown.line.replace([' ', '\t', excerpt::MASK], ""));
         let parts =
             [finding.rule.name(), &file(finding.span), &task_file, task_name, &subject, &line.unwrap_or_default()];
-        let alike = digest(&parts);
-        let occurrence = occurrences.entry(alike.clone()).and_modify(|count| *count += 1).or_insert(0_usize);
-        *fingerprint = digest(&[&alike, &occurrence.to_string()]);
+        *fingerprint = numbered(&parts, &mut occurrences);
     }
+}
+
+pub fn assign_to_blind_spots(spots: &mut [BlindSpot], root: &Path) {
+    let mut in_order: Vec<&mut BlindSpot> = spots.iter_mut().collect();
+    in_order.sort_by_key(|it| it.spot.span);
+    let mut occurrences = FxHashMap::default();
+    for BlindSpot { spot, fingerprint, .. } in in_order {
+        let what = spot.what.replace(&*root.to_string_lossy(), "");
+        *fingerprint = numbered(&[&file_name(spot.span, root), &what], &mut occurrences);
+    }
+}
+
+fn file_name(span: Span, root: &Path) -> String {
+    if span.in_file() { relative(span.path(), root) } else { String::new() }
+}
+
+fn numbered(parts: &[&str], occurrences: &mut FxHashMap<String, usize>) -> String {
+    let alike = digest(parts);
+    let occurrence = occurrences.entry(alike.clone()).and_modify(|count| *count += 1).or_insert(0);
+    digest(&[&alike, &occurrence.to_string()])
 }
 
 /// 128 bits, in hexadecimal.

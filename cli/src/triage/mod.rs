@@ -4,16 +4,18 @@
 
 pub mod baseline;
 mod fingerprint;
+mod merge;
 pub mod suppression;
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
-use playproof_analyzer::report::{Finding, Read, Report, Rule, Severity, Verdict};
-use playproof_graph::{Name, Problem, Span, db::Database, fs};
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexMap;
+use playproof_analyzer::report::{Finding, NotChecked, Read, Report, Rule, Severity, Verdict};
+use playproof_graph::{Problem, Span, db::Database, fs};
+use rustc_hash::FxHashSet;
 
 use crate::{
-    Status, Workspace, excerpt::Excerpts, problems::finding_from, run::Run, settings::FailOn, sources::Sources,
+    Status, Workspace, excerpt::Excerpts, fail_on::FailOn, problems::finding_from, run::Run, sources::Sources,
 };
 use baseline::Baseline;
 use suppression::Suppressions;
@@ -25,7 +27,9 @@ pub struct Outcome {
     pub findings: Vec<Reported>,
     /// Each with its worst verdict in any run.
     pub reads: Vec<Read>,
-    /// Some run could not be analyzed.
+    /// No setting, comment or baseline hides these.
+    pub not_checked: Vec<BlindSpot>,
+    /// Some run could not be analyzed, or reached no task.
     pub aborted: bool,
     /// How many findings are left out by `playproof.yml` or by a comment.
     pub suppressed: usize,
@@ -41,13 +45,25 @@ pub struct Reported {
     pub fingerprint: String,
 }
 
+/// Something that was not checked, with the names of all the runs that take them from it.
+#[derive(Clone, Debug)]
+pub struct BlindSpot {
+    pub spot: NotChecked,
+    /// Indexes into [`Outcome::runs`].
+    pub runs: Vec<usize>,
+    pub fingerprint: String,
+}
+
 impl Outcome {
     /// Merges the reports and applies `playproof.yml` and the suppressions. With `report_unused`, the runs are all that
     /// the project has, so a suppression that they do not need is reported.
     pub fn new(db: &Database, workspace: &Workspace, runs: Vec<(Run, Arc<Report>)>, report_unused: bool) -> Outcome {
-        let aborted = runs.iter().any(|(_, report)| report.aborted);
-        let mut outcome =
-            Outcome { findings: merge_findings(&runs), reads: merge_reads(&runs), runs, aborted, ..Outcome::default() };
+        let is_idle = |(_, report): &(Run, Arc<Report>)| report.is_idle();
+        let aborted = runs.iter().any(|(run, report)| report.aborted || (report.is_idle() && !run.may_be_empty))
+            || runs.iter().all(is_idle);
+        let (findings, reads, not_checked) = (merge::findings(&runs), merge::reads(&runs), merge::blind_spots(&runs));
+        let mut outcome = Outcome { findings, reads, not_checked, runs, aborted, ..Outcome::default() };
+        fingerprint::assign_to_blind_spots(&mut outcome.not_checked, &workspace.root);
         let sources = Sources::new(db, &workspace.cwd);
         let mut suppressions = Suppressions::new(&sources);
         outcome.suppressed = outcome.drop_where(|reported| suppressions.silence(&reported.finding));
@@ -87,7 +103,9 @@ impl Outcome {
     pub fn status(&self, fail_on: FailOn) -> Status {
         if self.aborted {
             Status::CouldNotAnalyze
-        } else if self.findings.iter().any(|reported| reported.finding.severity >= fail_on.severity()) {
+        } else if self.findings.iter().any(|reported| fail_on.fails(&reported.finding))
+            || (fail_on.unchecked && !self.not_checked.is_empty())
+        {
             Status::Failed
         } else {
             Status::Passed
@@ -98,8 +116,27 @@ impl Outcome {
         self.reads.iter().filter(|read| read.verdict == verdict).count()
     }
 
+    /// The findings, together where several tasks share one fault, as those of a block do that of its `when`. The
+    /// first of each group stands for it. A note about a read that also has an error or a warning joins that.
+    pub fn distinct(&self) -> Vec<Vec<&Reported>> {
+        let mut places: IndexMap<_, Vec<&Reported>> = IndexMap::new();
+        for (index, reported) in self.findings.iter().enumerate() {
+            let Finding { rule, span, variable, task, .. } = &reported.finding;
+            places.entry((rule, span, variable, task.is_none().then_some(index))).or_default().push(reported);
+        }
+        let mut groups = Vec::new();
+        for mut alike in places.into_values() {
+            alike.sort_by_key(|Reported { finding, .. }| (Reverse(finding.severity), finding.condition.is_some()));
+            let is_one =
+                |a: &&Reported, b: &&Reported| [a.finding.severity, Severity::Note].contains(&b.finding.severity);
+            groups.extend(alike.chunk_by(is_one).map(<[_]>::to_vec));
+        }
+        groups
+    }
+
+    /// A fault that several tasks share counts once.
     pub fn count_findings(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|reported| reported.finding.severity == severity).count()
+        self.distinct().iter().filter(|group| group[0].finding.severity == severity).count()
     }
 
     /// The hosts that ran a task in any run.
@@ -116,11 +153,15 @@ impl Outcome {
         reported.runs.iter().filter_map(|&run| self.runs[run].0.name.as_deref())
     }
 
-    /// Returns how many were dropped. What explains an aborted run always stays, as it is.
+    /// Returns how many were dropped. What may explain why a run was not analyzed always stays, as it is.
     fn drop_where(&mut self, mut unwanted: impl FnMut(&mut Reported) -> bool) -> usize {
         let (before, runs) = (self.findings.len(), &self.runs);
-        self.findings
-            .retain_mut(|reported| reported.runs.iter().any(|&run| runs[run].1.aborted) || !unwanted(reported));
+        let explains = |Reported { finding, runs: own, .. }: &Reported| {
+            let mut reports = own.iter().map(|&run| &runs[run].1);
+            finding.task.is_none()
+                && reports.any(|report| report.is_idle() || (report.aborted && finding.severity == Severity::Error))
+        };
+        self.findings.retain_mut(|reported| explains(reported) || !unwanted(reported));
         before - self.findings.len()
     }
 }
@@ -135,39 +176,4 @@ pub fn severity(db: &Database, workspace: &Workspace, finding: &Finding) -> Opti
 fn is_excluded(workspace: &Workspace, span: Span) -> bool {
     let within = span.path().strip_prefix(&workspace.root);
     within.is_ok_and(|path| path.ancestors().any(|part| workspace.settings.exclude.is_match(part)))
-}
-
-/// A finding that several runs share is reported once, for the hosts of them all.
-fn merge_findings(runs: &[(Run, Arc<Report>)]) -> Vec<Reported> {
-    let mut merged: Vec<Reported> = Vec::new();
-    let mut seen = FxHashMap::default();
-    for (index, (run, report)) in runs.iter().enumerate() {
-        for finding in run.notes.iter().chain(&report.findings) {
-            let task = finding.task.as_ref().map(|task| task.span);
-            let key = (finding.rule, finding.severity, finding.span, task, &finding.variable, &finding.cause);
-            let first = *seen.entry(key).or_insert(merged.len());
-            match merged.get_mut(first) {
-                Some(earlier) if !earlier.runs.contains(&index) => {
-                    let known: FxHashSet<Name> = earlier.finding.hosts.iter().copied().collect();
-                    earlier.finding.hosts.extend(finding.hosts.iter().filter(|host| !known.contains(host)));
-                    earlier.runs.push(index);
-                }
-                _ => merged.push(Reported { finding: finding.clone(), runs: vec![index], fingerprint: String::new() }),
-            }
-        }
-    }
-    merged
-}
-
-fn merge_reads(runs: &[(Run, Arc<Report>)]) -> Vec<Read> {
-    let mut reads: Vec<Read> = runs.iter().flat_map(|(_, report)| report.reads.iter().cloned()).collect();
-    if runs.len() > 1 {
-        reads.sort_by_key(|read| (read.span, std::cmp::Reverse(read.verdict)));
-        reads.dedup_by(|later, worst| {
-            let same = later.span == worst.span;
-            worst.guarded &= !same || later.guarded;
-            same
-        });
-    }
-    reads
 }

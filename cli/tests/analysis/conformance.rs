@@ -7,7 +7,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use playproof::{Status, settings::FailOn, triage::Outcome};
+use playproof::{Status, fail_on::FailOn, triage::Outcome};
 use playproof_analyzer::report::{Severity, Verdict};
 
 use crate::project::{Project, check_each, file_mark, testdata};

@@ -76,12 +76,6 @@ fn json_is_printed_when_nothing_can_be_analyzed() {
 }
 
 #[test]
-fn a_run_that_reaches_no_task_says_so() {
-    let finished = Project::new(BROKEN).run("-C ops analyze -i hosts --tags none");
-    assert!(finished.stdout.lines().last().unwrap().starts_with("Nothing is proven"), "{}", finished.stdout);
-}
-
-#[test]
 fn colour_is_used_only_where_it_is_wanted() {
     let project = Project::new(BROKEN);
     let coloured = |env: &[&str]| {

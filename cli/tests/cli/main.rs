@@ -8,6 +8,8 @@ mod lsp;
 mod project;
 mod questions;
 mod released;
+mod reports;
 mod rules;
 mod secrets;
 mod settings;
+mod unchecked;

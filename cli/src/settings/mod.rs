@@ -2,53 +2,53 @@
 //!
 //! Keep `playproof.schema.json` in step with it; a test compares their keys.
 
+mod values;
+
 use std::{
     collections::BTreeMap,
-    fmt,
     path::{Path, PathBuf},
 };
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::GlobSet;
 use indexmap::IndexMap;
 use playproof_analyzer::report::{Rule, Severity};
 use playproof_graph::{Problem, Span, Version, db::Database, fs};
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, value::MapAccessDeserializer},
-};
+use serde::Deserialize;
 
-use crate::{
-    args::{self, RunArgs},
-    text,
-};
+use crate::{args::RunArgs, fail_on::Trigger, text};
 
 pub const FILE_NAME: &str = "playproof.yml";
-pub const SCHEMA: &str = include_str!("../playproof.schema.json");
+pub const SCHEMA: &str = include_str!("../../playproof.schema.json");
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
     /// Optional, since there has been one format only.
-    #[serde(deserialize_with = "format_version")]
+    #[serde(deserialize_with = "values::format_version")]
     pub version: (),
-    #[serde(deserialize_with = "ansible_version")]
+    #[serde(deserialize_with = "values::ansible_version")]
     pub ansible_version: Option<Version>,
-    #[serde(deserialize_with = "jinja_version")]
+    #[serde(deserialize_with = "values::jinja_version")]
     pub jinja_version: Option<Version>,
+    #[serde(deserialize_with = "values::unique_keys")]
     pub runs: IndexMap<String, NamedRun>,
     pub supplied: Vec<String>,
-    pub rules: BTreeMap<RuleName, Level>,
-    #[serde(deserialize_with = "globs")]
+    #[serde(deserialize_with = "values::unique_keys")]
+    pub files: Files,
+    #[serde(deserialize_with = "values::unique_keys")]
+    pub rules: IndexMap<RuleName, Level>,
+    #[serde(deserialize_with = "values::globs")]
     pub exclude: GlobSet,
     pub baseline: Option<PathBuf>,
-    pub fail_on: Option<FailOn>,
+    #[serde(deserialize_with = "values::triggers")]
+    pub fail_on: Vec<Trigger>,
 }
 
 /// Written as a mapping, or as its `args` alone.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, remote = "Self")]
 pub struct NamedRun {
-    #[serde(deserialize_with = "command_line")]
+    #[serde(deserialize_with = "values::command_line")]
     pub args: RunArgs,
     /// The working directory, relative to the file.
     #[serde(default)]
@@ -57,9 +57,18 @@ pub struct NamedRun {
     pub env: BTreeMap<String, String>,
     #[serde(default)]
     pub supplied: Vec<String>,
+    #[serde(default, deserialize_with = "values::unique_keys")]
+    pub files: Files,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What stands for the files that match each pattern.
+pub type Files = IndexMap<String, Sample>;
+
+/// A path relative to `playproof.yml`, or none for `absent`.
+#[derive(Clone, Debug)]
+pub struct Sample(pub Option<PathBuf>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RuleName(pub Rule);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -68,15 +77,6 @@ pub enum Level {
     Off,
     Note,
     Warning,
-    Error,
-}
-
-/// The least severity that makes the exit status 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum FailOn {
-    Warning,
-    #[default]
     Error,
 }
 
@@ -110,15 +110,6 @@ impl Settings {
     }
 }
 
-impl FailOn {
-    pub fn severity(self) -> Severity {
-        match self {
-            FailOn::Warning => Severity::Warning,
-            FailOn::Error => Severity::Error,
-        }
-    }
-}
-
 pub fn rule_named(name: &str) -> Result<Rule, String> {
     let names = Rule::ALL.iter().map(|rule| rule.name());
     Rule::from_name(name).ok_or_else(|| format!("there is no rule `{name}`; {}", text::suggest(name, names)))
@@ -132,80 +123,6 @@ fn with_suggestion(message: &str) -> String {
     };
     let kind = kind.replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
     format!("{kind}`{typed}`; {}", text::suggest(typed, expected.split('`').skip(1).step_by(2)))
-}
-
-/// Parses a scalar's text inside the visitor, where an error gets the scalar's position. `2.10` keeps its zero.
-fn scalar<'de, D: Deserializer<'de>, T>(input: D, parse: fn(&str) -> Result<T, String>) -> Result<T, D::Error> {
-    struct Scalar<T>(fn(&str) -> Result<T, String>);
-
-    impl<T> de::Visitor<'_> for Scalar<T> {
-        type Value = T;
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("a string")
-        }
-
-        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
-            self.0(text).map_err(E::custom)
-        }
-    }
-
-    input.deserialize_str(Scalar(parse))
-}
-
-fn format_version<'de, D: Deserializer<'de>>(input: D) -> Result<(), D::Error> {
-    scalar(input, |text| if text == "1" { Ok(()) } else { Err(format!("this playproof reads version 1, not {text}")) })
-}
-
-fn ansible_version<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Version>, D::Error> {
-    scalar(input, args::ansible_version).map(Some)
-}
-
-fn jinja_version<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Version>, D::Error> {
-    scalar(input, args::jinja_version).map(Some)
-}
-
-fn command_line<'de, D: Deserializer<'de>>(input: D) -> Result<RunArgs, D::Error> {
-    scalar(input, RunArgs::parse_line)
-}
-
-fn globs<'de, D: Deserializer<'de>>(input: D) -> Result<GlobSet, D::Error> {
-    let mut set = GlobSetBuilder::new();
-    for pattern in Vec::<String>::deserialize(input)? {
-        let pattern = pattern.trim_start_matches("./").trim_matches('/');
-        set.add(GlobBuilder::new(pattern).literal_separator(true).build().map_err(de::Error::custom)?);
-    }
-    set.build().map_err(de::Error::custom)
-}
-
-impl<'de> Deserialize<'de> for RuleName {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        scalar(input, rule_named).map(RuleName)
-    }
-}
-
-impl<'de> Deserialize<'de> for NamedRun {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        struct EitherForm;
-
-        impl<'de> de::Visitor<'de> for EitherForm {
-            type Value = NamedRun;
-
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("a command line, or a mapping with `args`")
-            }
-
-            fn visit_str<E: de::Error>(self, line: &str) -> Result<NamedRun, E> {
-                Ok(NamedRun { args: RunArgs::parse_line(line).map_err(E::custom)?, ..NamedRun::default() })
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<NamedRun, A::Error> {
-                NamedRun::deserialize(MapAccessDeserializer::new(map))
-            }
-        }
-
-        input.deserialize_any(EitherForm)
-    }
 }
 
 #[cfg(test)]
@@ -236,6 +153,9 @@ mod tests {
             ("rules:\n  undefined-kye: off\n", "undefined-kye: off", "did you mean `undefined-key`?"),
             ("rules:\n  undefined-key: warnign\n", "warnign", "did you mean `warning`?"),
             ("runs:\n  a: --limt x\n", "--limt x", "unexpected argument '--limt'"),
+            ("runs:\n  a: x.yml\n  a: y.yml\n", "a: y.yml", "runs: `a` is given twice"),
+            ("files:\n  /etc/a.yml: ~\n", "~", "the path of a sample, or `absent`"),
+            ("fail-on: [warning, uncheked]\n", "uncheked]", "did you mean `unchecked`?"),
             ("version: 2\n", "2", "reads version 1, not 2"),
             ("ansible-version: 9.1\n", "9.1", "knows ansible-core 2.4 to"),
         ] {

@@ -1,0 +1,80 @@
+//! Lines for the terminal that do not run past its edge.
+
+use anstyle::{AnsiColor, Style};
+
+use super::words::{self, plain};
+use crate::sources::Location;
+
+pub const WIDTH: usize = 120;
+/// Code in backticks stays on one line up to this length, so that it can be copied.
+const LONGEST_CODE: usize = 140;
+/// A label, its colon and a space.
+const LABEL_WIDTH: usize = 9;
+const BOLD: Style = Style::new().bold();
+
+/// `label: text`, with further lines under the text's start. An empty label continues a list.
+pub fn labelled(label: &str, text: &str) -> String {
+    let colon = if label.is_empty() { ' ' } else { ':' };
+    format!("{BOLD}{label:>7}{colon}{BOLD:#} {}\n", hanging(text, LABEL_WIDTH, LABEL_WIDTH))
+}
+
+/// The heading of a blind spot.
+pub fn not_checked(at: Option<Location>, what: &str) -> String {
+    let (place, style) = (words::place(at), AnsiColor::Yellow.on_default().bold());
+    let taken = place.chars().count() + ": not checked: ".len();
+    format!("{place}: {style}not checked{style:#}: {}\n", hanging(what, taken, 4))
+}
+
+pub fn paragraph(text: &str) -> String {
+    hanging(text, 0, 0) + "\n"
+}
+
+/// The text for a line on which `taken` columns are used. Each further line has `indent` spaces.
+pub fn hanging(text: &str, taken: usize, indent: usize) -> String {
+    wrap(text, WIDTH.saturating_sub(taken), WIDTH - indent).join(&format!("\n{:indent$}", ""))
+}
+
+/// Breaks the text at spaces, outside backticks where it can. A word that is too long stays whole.
+pub fn wrap(text: &str, first_width: usize, width: usize) -> Vec<String> {
+    let (text, mut lines) = (plain(text), Vec::<String>::new());
+    for word in unbroken(&text) {
+        let room = if lines.len() == 1 { first_width } else { width };
+        match lines.last_mut() {
+            // GitHub's runner obeys a line that starts with `::`.
+            Some(line) if line.chars().count() + word.chars().count() < room || word.starts_with("::") => {
+                line.extend([" ", word]);
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+/// The words, with a span of code as one.
+fn unbroken(text: &str) -> Vec<&str> {
+    let mut in_code = false;
+    let pieces = text.split(|c| {
+        in_code ^= c == '`';
+        c == ' ' && !in_code
+    });
+    let split = |piece| (piece, str::chars(piece).count() > LONGEST_CODE);
+    let words = pieces.map(split).flat_map(|(piece, is_long)| piece.split(move |c| c == ' ' && is_long));
+    words.filter(|word| !word.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_is_kept_whole_unless_it_cannot_fit() {
+        assert_eq!(wrap("run with `--limit a,b` or not", 12, 16), ["run with", "`--limit a,b` or", "not"]);
+        let long = format!("`{}`", "word ".repeat(40));
+        assert!(wrap(&long, 50, 50).iter().all(|line| line.len() <= 50));
+    }
+
+    #[test]
+    fn no_line_starts_a_workflow_command() {
+        assert_eq!(wrap("aaaa ::error::b c", 5, 5), ["aaaa ::error::b", "c"]);
+    }
+}

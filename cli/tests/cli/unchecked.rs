@@ -1,0 +1,170 @@
+//! A green result is earned: blind spots are told, and a run that analyzed little or nothing exits with 2.
+
+use serde_json::json;
+
+use crate::project::Project;
+
+const MISSING_ROLE: &str = "
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  roles: [acme.proxy]
+  tasks:
+    - debug: msg='{{ proxy_port }}'
+";
+
+const ABSENT_VARS: &str = "
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  vars_files: [/etc/acme/site.yml]
+  tasks:
+    - debug: msg='{{ license.key }}'
+";
+
+const PLAIN: &str = "
+-- hosts --
+web1
+-- site.yml --
+- hosts: all
+  gather_facts: false
+  tasks:
+    - debug: msg='{{ inventory_hostname }}'
+      tags: report
+";
+
+#[test]
+fn a_blind_spot_is_a_located_line_in_every_format() {
+    let project = Project::new(ABSENT_VARS);
+    let report = project.run("analyze -i web1, site.yml --format json").json();
+    let spot = &report["not_checked"][0];
+    let (what, help, line) = (spot["what"].as_str().unwrap(), spot["help"].as_str().unwrap(), &spot["line"]);
+    assert_eq!(spot["file"], "site.yml");
+    for (format, place) in [
+        ("terminal", format!("site.yml:{line}:")),
+        ("concise", format!("site.yml:{line}:")),
+        ("github", format!("::notice file=site.yml,line={line},")),
+        ("sarif", format!("\"startLine\": {line}")),
+        ("gitlab", format!("\"begin\": {line}")),
+        ("junit", format!("file=\"site.yml\" line=\"{line}\"")),
+    ] {
+        let finished = project.run(&format!("analyze -i web1, site.yml --format {format}"));
+        let text = Vec::from_iter(finished.stdout.split_whitespace()).join(" ");
+        assert_eq!(finished.status, 0, "{format}");
+        assert!([&*place, what, help].iter().all(|part| text.contains(part)), "{format}: {text}");
+        assert!(!text.contains("No findings"), "{format}: {text}");
+    }
+}
+
+#[test]
+fn fail_on_unchecked_gates_on_a_blind_spot() {
+    let (blind, whole) = (Project::new(ABSENT_VARS), Project::new(PLAIN));
+    let status = |project: &Project, flags| project.run(&format!("analyze -i web1, site.yml {flags}")).status;
+    assert_eq!([status(&blind, "--fail-on unchecked"), status(&whole, "--fail-on warning,unchecked")], [1, 0]);
+    assert!(blind.run("analyze -i web1, site.yml --fail-on unchecked --format junit").stdout.contains("<failure"));
+    for settings in ["fail-on: unchecked", "fail-on: [warning, unchecked]"] {
+        blind.write("playproof.yml", settings);
+        assert_eq!([status(&blind, ""), status(&blind, "--fail-on error")], [1, 0], "{settings}");
+    }
+}
+
+#[test]
+fn a_blind_spot_is_told_once_and_outlasts_its_silenced_finding() {
+    let project = Project::new(MISSING_ROLE);
+    let lines = || {
+        let report = project.run("analyze -i web1, site.yml --format concise").stdout;
+        assert!(report.lines().last().unwrap().contains("1 place not checked"), "{report}");
+        Vec::from_iter(report.lines().filter(|line| line.starts_with("site.yml:3:")).map(str::to_owned))
+    };
+    assert!(matches!(&lines()[..], [line] if line.contains("[missing-dependency]")), "{:?}", lines());
+    for settings in ["rules: {missing-dependency: off}", "exclude: [site.yml]", ""] {
+        project.write("playproof.yml", settings);
+        project.run("analyze -i web1, site.yml --write-baseline");
+        assert!(matches!(&lines()[..], [line] if line.contains(": not checked: ")), "{settings}: {:?}", lines());
+    }
+}
+
+#[test]
+fn an_unknown_read_is_shown_with_its_expression() {
+    let project = Project::new(ABSENT_VARS);
+    let listed = project.run("analyze -i web1, site.yml --show unknown --format concise").stdout;
+    assert!(listed.contains("site.yml:5:22: unknown `license.key`: "), "{listed}");
+    let report = project.run("analyze -i web1, site.yml --show unknown --format json").json();
+    assert_eq!(report["reads"][0]["expression"], "license.key");
+}
+
+#[test]
+fn a_sample_that_does_not_exist_is_refused_at_its_line() {
+    let project = Project::new(ABSENT_VARS);
+    project.write("playproof.yml", "version: 1\nfiles:\n  /etc/acme/*.yml: samples/site.yml\n");
+    let finished = project.run("analyze -i web1, site.yml --format concise");
+    assert_eq!(finished.status, 2);
+    assert!(
+        finished.stdout.starts_with("playproof.yml:3:3: error[invalid-file]: there is no sample `samples/site.yml`")
+    );
+}
+
+#[test]
+fn a_run_that_reaches_no_task_exits_with_2() {
+    let only_roles = "-- site.yml --\n- hosts: all\n  gather_facts: false\n  roles: [acme.proxy, acme.cache]";
+    for (files, flags) in [
+        (PLAIN, "--tags nosuch"),
+        (PLAIN, "--skip-tags report"),
+        (PLAIN, "--start-at-task nosuch"),
+        (only_roles, ""),
+        ("-- site.yml --\n- hosts: db\n  tasks: [ping:]", ""),
+    ] {
+        let finished = Project::new(files).run(&format!("analyze -i web1, site.yml {flags}"));
+        assert_eq!(finished.status, 2, "{files} {flags}: {}", finished.stdout);
+        assert!(finished.stdout.lines().last().unwrap().starts_with("Nothing is proven"), "{}", finished.stdout);
+    }
+}
+
+#[test]
+fn one_configured_run_without_tasks_is_enough_but_not_one_role_of_many() {
+    let project = Project::new(PLAIN);
+    project.write("playproof.yml", "runs:\n  all: -i hosts site.yml\n  stale: -i hosts site.yml --tags old\n");
+    let finished = project.run("analyze");
+    assert!(finished.status == 2 && finished.stdout.contains("runs: stale"), "{}", finished.stdout);
+    let roles = Project::new("-- roles/a/tasks/main.yml --\n- ping:\n-- roles/b/meta/main.yml --\ndependencies: []");
+    assert_eq!(roles.run("analyze").status, 0);
+}
+
+#[test]
+fn a_broken_site_yml_is_not_passed_over_for_the_roles() {
+    let conflict = "<<<<<<< HEAD\n- hosts: web\n=======\n- hosts: all\n>>>>>>> main\n  roles: [app]\n";
+    for text in [conflict, "- host: all\n  roles: [app]\n"] {
+        let project = Project::new("-- roles/app/tasks/main.yml --\n- ping:");
+        project.write("site.yml", text);
+        let finished = project.run("analyze --format json");
+        assert_eq!((finished.status, &finished.json()["findings"][0]["file"]), (2, &json!("site.yml")), "{text}");
+    }
+}
+
+#[test]
+fn two_runs_with_one_name_are_refused() {
+    let project = Project::new(PLAIN);
+    project.write("playproof.yml", "runs:\n  prod: -i hosts other.yml\n  prod: -i hosts site.yml\n");
+    let finished = project.run("analyze --format concise");
+    assert_eq!(finished.status, 2);
+    assert!(finished.stdout.starts_with("playproof.yml:3:3: error[invalid-file]: runs: `prod` is given twice"));
+}
+
+#[test]
+fn a_baseline_is_replaced_only_by_a_whole_run_that_can_read_it() {
+    let project = Project::new(PLAIN);
+    let kept = r#"{"version": 1, "findings": [{"fingerprint": "00", "severity": "error"}]}"#;
+    for (text, arguments) in [
+        (kept, "-i hosts site.yml --tags nosuch"),
+        (kept, "-i hsots site.yml"),
+        (kept, "-i hosts sit.yml"),
+        (r#"{"version": 2, "findings": {}}"#, "-i hosts site.yml"),
+    ] {
+        project.write("playproof-baseline.json", text);
+        let finished = project.run(&format!("analyze --write-baseline {arguments}"));
+        assert_eq!((finished.status, &*project.read("playproof-baseline.json")), (2, text), "{arguments}");
+        assert!(finished.stderr.starts_with("Did not write playproof-baseline.json"), "{}", finished.stderr);
+    }
+    project.write("playproof-baseline.json", "<<<<<<< HEAD\n");
+    assert_eq!(project.run("analyze --write-baseline -i hosts site.yml").status, 0);
+}
