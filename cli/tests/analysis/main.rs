@@ -4,6 +4,7 @@ mod conformance;
 mod expressions;
 mod findings;
 mod generator;
+mod modules;
 mod project;
 mod replay;
 mod secrets;

@@ -1,4 +1,5 @@
-//! What a module returns, by outcome, arguments and version. The data is `modules.txt`.
+//! What a module returns, by outcome, arguments and version. The data is `modules.txt`,
+//! `collection_modules.txt` and `windows_modules.txt`.
 //!
 //! Every shape here is a map without `changed`, `failed`, `skipped`, `item`, `attempts` and `results` of a loop,
 //! which the executor adds.
@@ -62,7 +63,11 @@ pub fn skipped(ansible: Version) -> &'static Shape {
     cached("@skipped", &|_| Arg::Absent, ansible).ok
 }
 
-static TABLE: Table = Table::new(include_str!("modules.txt"));
+static TABLE: Table = Table::new(concat!(
+    include_str!("modules.txt"),
+    include_str!("collection_modules.txt"),
+    include_str!("windows_modules.txt")
+));
 
 /// A module as it is for every task that gives these answers.
 struct Variant {
@@ -174,6 +179,7 @@ mod tests {
         assert!(
             ["ansible.builtin.stat", "ansible.legacy.shell", "ansible.posix.mount", "mount"].map(exists) == [true; 4]
         );
+        assert!(["win_stat", "ansible.windows.win_stat", "mysql_info"].map(exists) == [true; 3]);
         assert!(["acme.tools.stat", "kolla_container", "@unknown"].map(exists) == [false; 3]);
     }
 

@@ -1,7 +1,8 @@
 //! The notation in which the tables write shapes.
 //!
 //! A table is a list of entries. An entry starts at the margin with its names and a colon, and goes on over the
-//! indented lines below. Its body is the inside of a map, and is parsed only when something asks for it.
+//! indented lines below. Its body is the inside of a map, and is parsed only when something asks for it. A name
+//! with a collection, such as `ansible.posix.mount`, also answers to its last part.
 //!
 //! | Shape | Meaning |
 //! | --- | --- |
@@ -71,7 +72,9 @@ impl Table {
                 let entry = &self.text[newline + 1..end];
                 if entry.starts_with(|c: char| c.is_ascii_alphabetic() || c == '@') {
                     let (names, body) = entry.split_once(':').expect("an entry starts with its names and a colon");
-                    bodies.extend(names.split_whitespace().map(|name| (name, body)));
+                    for name in names.split_whitespace() {
+                        bodies.extend([name, name.rsplit('.').next().unwrap_or(name)].map(|name| (name, body)));
+                    }
                     end = newline;
                 }
             }
