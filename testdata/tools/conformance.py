@@ -66,7 +66,7 @@ class Case:
             (root / name).write_text(text)
 
 
-def play(case: Case, args: str, venv: Path, raised: list[str]) -> tuple[list[Json], str]:
+def play(case: Case, args: str, venv: Path, raised: list[str], seconds: int = 180) -> tuple[list[Json], str]:
     """Run one world for real, on the local connection. Returns the outcomes and any abort message."""
     with tempfile.TemporaryDirectory() as scratch:
         root, log = Path(scratch).resolve() / "case", Path(scratch) / "outcomes"
@@ -87,7 +87,7 @@ def play(case: Case, args: str, venv: Path, raised: list[str]) -> tuple[list[Jso
         }
         command = [str(venv / "bin/ansible-playbook"), "-c", "local", *shlex.split(args)]
         done = subprocess.run(
-            command, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180
+            command, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=seconds
         )
         logged, said = (
             text.replace(f"{root}/", "").replace(str(root), ".").replace(scratch, "~").replace(str(venv), "VENV")
