@@ -6,6 +6,7 @@
     differential.py compare --cache DIR --binary PLAYPROOF SEEDS                  only seeds that are in the cache
     differential.py shrink  --cache DIR --ansible DIR --binary PLAYPROOF --into DIR SEEDS
     differential.py unpack  --cache DIR --into DIR SEEDS
+    differential.py vocabulary --ansible DIR                                      list Ansible's keywords anew
 
 SEEDS are numbers or ranges such as 0-149. README.md describes the rest.
 """
@@ -18,33 +19,40 @@ from pathlib import Path
 
 import conformance
 from analysis import NoReport, alarms
+from difftest import vocabulary
 from difftest.compare import DISAGREEMENTS, Difference, Kind, check, compare, first_failure, report_on
 from difftest.generate import generate
 from difftest.project import Project, Recording
 from difftest.shrink import shrink
 
 NEEDS = {
-    "run": ["ansible", "binary"],
-    "record": ["ansible"],
-    "compare": ["binary"],
-    "shrink": ["ansible", "binary", "into"],
-    "unpack": ["into"],
+    "run": ["cache", "ansible", "binary"],
+    "record": ["cache", "ansible"],
+    "compare": ["cache", "binary"],
+    "shrink": ["cache", "ansible", "binary", "into"],
+    "unpack": ["cache", "into"],
+    "vocabulary": ["ansible"],
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("verb", choices=NEEDS)
-    parser.add_argument("seeds", nargs="+", type=seed_range)
+    parser.add_argument("seeds", nargs="*", type=seed_range)
     for option in ("--cache", "--ansible", "--binary", "--into"):
         parser.add_argument(option, type=lambda text: Path(text).absolute())
-    parser.add_argument("--versions", default="2.16,2.21", help="seeds take these in turn (default: %(default)s)")
+    parser.add_argument("--versions", default="2.16,2.19,2.21", help="seeds take these in turn (default: %(default)s)")
     parser.add_argument("--tries", type=int, default=80, help="projects that one shrink may run (default: %(default)s)")
-    options = parser.parse_args()
-    for needed in ["cache", *NEEDS[options.verb]]:
+    options = parser.parse_intermixed_args()
+    for needed in NEEDS[options.verb]:
         if getattr(options, needed) is None:
             parser.error(f"{options.verb} needs --{needed}")
     versions = options.versions.split(",")
+    if options.verb == "vocabulary":
+        vocabulary.record([options.ansible / version for version in versions])
+        return 0
+    if not options.seeds:
+        parser.error(f"{options.verb} needs seeds")
     paths = {
         seed: options.cache / versions[seed % len(versions)] / f"{seed}.json"
         for seeds in options.seeds
@@ -54,7 +62,7 @@ def main() -> int:
     if options.verb in ("run", "record"):
         for seed, path in paths.items():
             if not path.exists():
-                Recording.make(generate(seed), path.parent.name, options.ansible).write(path)
+                Recording.make(generate(seed, path.parent.name), path.parent.name, options.ansible).write(path)
                 print(f"recorded {seed}", file=sys.stderr, flush=True)
     if options.verb == "record":
         return 0

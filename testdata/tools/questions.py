@@ -38,7 +38,7 @@ def check_seed(seed: int, binary: Path, folder: Path) -> tuple[bool | None, list
     """Returns `every_subset_safe`, and where `limits` disagrees with `analyze`."""
     random = Random(seed)
     web, db = ([f"{name}{n + 1}" for n in range(random.randint(1, most))] for name, most in [("web", 4), ("db", 3)])
-    project = Generator(random, {"web": web, "db": db}).project()
+    project = Generator(random, "2.21", {"web": web, "db": db}).project()
     project.case("", "").unpack(folder)
     args = without(project.args, ("--limit",))
 

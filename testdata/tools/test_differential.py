@@ -5,6 +5,7 @@ import unittest
 import yaml
 
 from conformance import Json
+from difftest import vocabulary
 from difftest.compare import Kind, compare
 from difftest.generate import generate
 from difftest.project import Project, Recording, World
@@ -97,9 +98,13 @@ class Comparison(unittest.TestCase):
 class Generation(unittest.TestCase):
     def test_a_seed_gives_one_project_of_valid_yaml(self) -> None:
         for seed in range(20):
-            project = generate(seed)
-            self.assertEqual(project, generate(seed))
+            project = generate(seed, "2.21")
+            self.assertEqual(project, generate(seed, "2.21"))
             self.assertEqual(yaml.safe_load(project.texts()["site.yml"]), project.files["site.yml"])
+
+    def test_no_word_of_ansible_is_left_out(self) -> None:
+        used = {word for seed in range(1500) for word in vocabulary.used(generate(seed, "2.21"))}
+        self.assertEqual(vocabulary.wanted() - used, set())
 
     def test_shrinking_keeps_only_what_matters(self) -> None:
         include = {"include_tasks": "tasks/steps_1.yml", "when": ["enabled"]}

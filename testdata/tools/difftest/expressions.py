@@ -61,9 +61,14 @@ class Expressions:
         met = [option for option in options if place.under(option).hosts]
         return self.random.choice(met if met and self.chance(0.85) else options)
 
+    def takes_fault(self, place: Place) -> bool:
+        """Whether the project's fault goes here."""
+        is_due = self.fault_due and bool(place.hosts)
+        self.fault_due &= not is_due
+        return is_due
+
     def read(self, place: Place) -> Read:
-        if self.fault_due and place.hosts:
-            self.fault_due = False
+        if self.takes_fault(place):
             read = self.first_of(place, [self.unsafe] * 5 + [self.misguarded, self.unshared] * 3 + [self.mistyped])
         else:
             read = self.first_of(place, [self.safe, self.conditional] * 3 + [self.guarded, self.shared] * 2)

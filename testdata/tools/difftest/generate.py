@@ -9,7 +9,7 @@ from conformance import Json
 from difftest.expressions import Expressions
 from difftest.model import NOBODY, Condition, Hosts, Model, Place, Rank
 from difftest.project import Project
-from difftest.tasks import Run, Tasks
+from difftest.tasks import MODULE_COST, MODULES, Run, Tasks
 
 INVENTORIES = [
     {"web": ["web1"], "db": ["db1"]},
@@ -23,12 +23,12 @@ FAULTY_SHARE = 0.6
 """Some planted faults turn out harmless, which leaves about half of the projects clean."""
 
 
-def generate(seed: int) -> Project:
-    return Generator(Random(seed)).project()
+def generate(seed: int, version: str) -> Project:
+    return Generator(Random(seed), version).project()
 
 
 class Generator:
-    def __init__(self, random: Random, groups: dict[str, list[str]] | None = None) -> None:
+    def __init__(self, random: Random, version: str, groups: dict[str, list[str]] | None = None) -> None:
         self.random = random
         groups = groups or random.choices(INVENTORIES, [4, 3, 2, 1])[0]
         self.groups = groups | {"all": list(dict.fromkeys(groups["web"] + groups["db"]))}
@@ -38,6 +38,7 @@ class Generator:
         self.flags = ["A", "B"][: random.choices([0, 1, 2], [63, 34, 3])[0]]
         budget = BUDGETS[len(self.flags)]
         self.run = Run(
+            version=tuple(map(int, version.split("."))),
             tags="deploy" if self.chance(0.12) else "",
             skip_tags="slow" if self.chance(0.12) else "",
             check=self.chance(0.12),
@@ -54,7 +55,7 @@ class Generator:
         count = self.random.choice([1, 2, 2, 3])
         for number in range(1, count + 1):
             play = self.play(first=number == 1, last=number == count, until=self.run.budget * number / count)
-            if self.chance(0.1):
+            if "validate_argspec" not in play and self.chance(0.1):
                 name = f"{self.expressions.fresh('play')}.yml"
                 self.files[name], play = [play], {"import_playbook": name}
             self.files["site.yml"].append(play)
@@ -133,6 +134,7 @@ class Generator:
             play["vars_files"] = [name]
             place = place.seeing(expressions.define(self.files.setdefault(name, {}), Rank.VARS_FILE, place, True))
         expressions.play_vars, tasks.play, tasks.handlers, tasks.exported = play["vars"], place, [], []
+        self.configure(play, place, has_probes=first and bool(self.flags))
 
         play["pre_tasks"] = [self.probe(flag, place, serial) for flag in self.flags] if first else []
         if self.chance(0.25):
@@ -151,7 +153,40 @@ class Generator:
         if (last and expressions.fault_due) or self.chance(0.2):
             play["post_tasks"] = tasks.reader(place.seeing(*tasks.exported))
         play["handlers"] = tasks.handlers
-        return {key: value for key, value in play.items() if value or key == "gather_facts"}
+        return {key: value for key, value in play.items() if value not in ([], {})}
+
+    def configure(self, play: Json, place: Place, has_probes: bool) -> None:
+        """The play's keywords that define few variables or none."""
+        expressions, inert = self.expressions, self.tasks.inert
+        if not has_probes and self.chance(0.15):
+            play["strategy"] = self.random.choice(["free", "host_pinned", "linear"])
+        if self.chance(0.08):
+            play["order"] = self.random.choice(["sorted", "reverse_sorted", "reverse_inventory"])
+        if self.chance(0.05):
+            play["check_mode"] = self.run.check
+        inert.add_to_play(play, place)
+        if self.chance(0.1):
+            inert.add_module_defaults(play, place)
+        if self.chance(0.15):
+            inert.add_connection_variable(play["vars"], place)
+        if self.chance(0.05):
+            play["vars_prompt"] = [{"name": expressions.fresh(), "prompt": "Which?", "default": "plain"}]
+            play["vars"][expressions.fresh()] = f"{{{{ {play['vars_prompt'][0]['name']} }}}}"
+        if len(place.hosts) < 3 and self.chance(0.08):
+            self.gather(play, place)
+        if self.run.version >= (2, 20) and self.chance(0.08):
+            name = play["validate_argspec"] = expressions.fresh("spec")
+            required = "nowhere" if expressions.takes_fault(place) else "enabled"
+            specs = self.files.setdefault("site.meta.yml", {}).setdefault("argument_specs", {})
+            specs[name] = {"options": {required: {"type": "raw", "required": True}}}
+
+    def gather(self, play: Json, place: Place) -> None:
+        arguments, paths, wrong = MODULES["setup"]
+        assert isinstance(arguments, dict)
+        play["gather_facts"] = True
+        play |= arguments if self.chance(0.6) else {"module_defaults": {"ansible.builtin.setup": arguments}}
+        self.tasks.spent += MODULE_COST * len(place.hosts)
+        self.tasks.remember("ansible_facts", "fact", paths, wrong, place)
 
     def probe(self, flag: str, place: Place, serial: bool) -> Json:
         """Read a flag, and offer the conditions that test it."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from conformance import Json
 from difftest.expressions import Expressions
+from difftest.keywords import LOOP_CONTROL, OF_BLOCK, OF_TASK, Keywords
 from difftest.model import NOBODY, Condition, Place, Rank, Symbol
 
 MAX_DEPTH = 2
@@ -16,6 +17,7 @@ MODULE_COST = 6
 class Run:
     """What the command line says, and how much work the project may take: a unit is one action on one host."""
 
+    version: tuple[int, ...]
     tags: str
     skip_tags: str
     check: bool
@@ -28,6 +30,7 @@ class Tasks:
         self.expressions, self.run = expressions, run
         self.random, self.chance = expressions.random, expressions.chance
         self.model, self.files = expressions.model, expressions.files
+        self.inert = Keywords(expressions)
         self.spent = 0
         self.play = Place(NOBODY)
         self.handlers: list[Json] = []
@@ -51,7 +54,9 @@ class Tasks:
             self.include_vars: 1,
             self.either_way: 1,
             self.delegated: 1,
-            self.notifier: 1,
+            self.notifier: 1.5,
+            self.meta: 1.2,
+            self.configured: 3,
             self.group_by: 0.4,
         }
         if self.spent < self.run.budget:
@@ -125,6 +130,10 @@ class Tasks:
             task[keyword] = self.random.choice([["one", "two"], "{{ groups['web'] }}", "{{ ansible_play_batch }}"])
         if name != "item":
             task["loop_control"] = {"loop_var": name}
+        if self.chance(0.3):
+            self.inert.add(task.setdefault("loop_control", {}), LOOP_CONTROL, place, 0.6)
+            if self.run.version >= (2, 18) and self.chance(0.3):
+                task["loop_control"]["break_when"] = [self.expressions.condition(place).text]
         item = Symbol(name, "item", paths, wrong, Rank.LOOP, self.expressions.everyone, lexical=True)
         model.symbols.append(item)
         return place.seeing(item)
@@ -164,6 +173,44 @@ class Tasks:
                     task[keyword] = test
         else:
             task["debug"]["msg"] = " ".join(self.value(task, place) for _ in range(self.random.choice([1, 1, 2])))
+        return [task]
+
+    def configured(self, place: Place) -> list[Json]:
+        """A task whose reads are in its keywords, its connection variables or its module's defaults."""
+        task: Json = self.random.choice(
+            [
+                {"debug": {"msg": "configured"}},
+                {"debug": {}},
+                {"action": {"module": "debug", "msg": "configured"}},
+                {"debug": None, "args": {"msg": "configured"}},
+            ]
+        )
+        place = self.leaf(task, place, 0.2)
+        self.inert.add(task, OF_TASK, place, 0.6)
+        if self.chance(0.4):
+            self.inert.add_connection_variable(task.setdefault("vars", {}), place)
+            if self.chance(0.4):
+                task["become"] = True
+        if self.chance(0.2):
+            self.inert.add_module_defaults(task, place)
+        if self.chance(0.15):
+            read = self.expressions.read(place)
+            self.add_when(task, read.when)
+            task["until"] = f"{read.text} != 'unlikely'"
+        if self.chance(0.15):
+            task["delegate_to"] = self.random.choice(self.model.groups["all"])
+        return [task]
+
+    def meta(self, place: Place) -> list[Json]:
+        """The model takes no note of what it does, so it may cause a fault of its own."""
+        actions = ["noop", "flush_handlers", "refresh_inventory", "clear_facts", "clear_host_errors"]
+        actions += ["reset_connection", "end_host", "end_batch", "end_play"]
+        actions += ["end_role"] * 3 * (bool(place.role) and self.run.version >= (2, 18))
+        task: Json = {"meta": self.random.choice(actions)}
+        self.leaf(task, place, 0.95 if task["meta"].startswith("end") else 0.4)
+        if self.chance(0.2):
+            read = self.expressions.read(place)
+            self.add_when(task, [*read.when, f"{read.text} == 'unlikely'"])
         return [task]
 
     def set_fact(self, place: Place) -> list[Json]:
@@ -209,6 +256,8 @@ class Tasks:
             task["check_mode"] = False
         elif self.run.check and action == "tempfile":
             place = place.unreached()
+        if action == "command" and self.chance(0.3):
+            task["failed_when"] = False
         if action == "setup":
             name = self.random.choice(["ansible_facts", "ansible_hostname"])
             self.remember(name, "fact", paths if name == "ansible_facts" else ("",), wrong, place)
@@ -249,8 +298,16 @@ class Tasks:
             condition = self.expressions.condition(place)
             task["changed_when"], place = condition.text, place.under(condition)
         place = replace(place, visible=self.play.visible, role="")
-        handler: Json = {"name": name} if self.chance(0.7) else {"name": f"On {name}", "listen": name}
-        self.handlers.insert(self.random.randint(0, len(self.handlers)), handler)
+        handler = self.handler(name, outer.role)
+        while self.chance(0.25):
+            name = self.expressions.fresh("handler")
+            handler |= {"debug": {"msg": "passing on"}, "changed_when": True, "notify": name}
+            handler = self.handler(name, outer.role)
+            self.spent += len(place.hosts)
+        if self.chance(0.3) and self.expressions.takes_fault(place):
+            task["notify"] += "s"
+        elif outer.role and self.chance(0.15):
+            task["notify"] = f"{outer.role} : {task['notify']}"
         self.spent += len(place.hosts)
         if self.chance(0.5):
             handler["debug"] = {"msg": self.value(handler, place)}
@@ -259,11 +316,31 @@ class Tasks:
         self.expressions.define(handler.setdefault("set_fact", {}), Rank.FACT, place if flush else place.unreached())
         return [task, self.forced({"meta": "flush_handlers"}, place, None)] if flush else [task]
 
+    def handler(self, name: str, role: str) -> Json:
+        """A handler without an action yet, of the play or of the role, that answers to `name`."""
+        handler: Json = {"name": name} if self.chance(0.7) else {"name": f"On {name}", "listen": name}
+        if self.chance(0.15):
+            self.expressions.play_vars[f"{name}_name"] = handler["name"]
+            handler["name"] = f"{{{{ {name}_name }}}}"
+        home = self.files.setdefault(f"roles/{role}/handlers/main.yml", []) if role else self.handlers
+        home.insert(self.random.randint(0, len(home)), handler)
+        return handler
+
     # Containers
 
     def block(self, place: Place) -> list[Json]:
         block: Json = {}
         inner = self.keywords(block, replace(place, depth=place.depth + 1), 0.6, Rank.BLOCK)
+        self.inert.add(block, OF_BLOCK, inner, 0.3)
+        if self.chance(0.15):
+            self.inert.add_module_defaults(block, inner)
+        if self.chance(0.1):
+            block["check_mode"] = self.run.check
+        if self.chance(0.05):
+            block["delegate_to"] = self.random.choice(self.model.groups["all"])
+        if self.chance(0.08):
+            block["notify"] = self.expressions.fresh("handler")
+            self.handler(block["notify"], place.role)["debug"] = {"msg": "notified"}
         return [block | {"block": self.some(inner, 3)}]
 
     def rescue(self, place: Place) -> list[Json]:
@@ -272,7 +349,9 @@ class Tasks:
         tasks = self.statement(place) if self.chance(0.5) else []
         tasks.append(self.forced({"fail": {"msg": "on purpose"}}, place, condition))
         tasks += self.statement(place.under(condition.negated()))
-        block = {"block": tasks, "rescue": self.statement(place.under(condition))}
+        block: Json = {"block": tasks, "rescue": self.statement(place.under(condition))}
+        if self.chance(0.15):
+            block["any_errors_fatal"] = True
         return [block | ({"always": self.statement(place)} if self.chance(0.3) else {})]
 
     def enter(self, task: Json, place: Place, dynamic: bool) -> Place:
