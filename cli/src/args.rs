@@ -27,6 +27,21 @@ pub struct RunArgs {
     /// Judge against the real facts in this jsonfile cache
     #[arg(long, value_name = "DIR")]
     pub facts: Option<PathBuf>,
+    /// Run in DIR, where the other paths then start and ansible.cfg is sought
+    #[arg(long, value_name = "DIR", conflicts_with = "runs")]
+    pub workdir: Option<PathBuf>,
+    /// Run with this variable in the environment
+    #[arg(long = "setenv", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub env: Vec<(String, String)>,
+    /// Take this variable to get a value from outside
+    #[arg(long, value_name = "NAME")]
+    pub supplied: Vec<String>,
+    /// Add made-up hosts to these groups [default: to those that the plays need]
+    #[arg(long, value_name = "GROUPS", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    pub stand_ins: Vec<String>,
+    /// Run as Molecule does the scenario in DIR: on its platforms, with its variables and environment
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["runs", "workdir"])]
+    pub molecule: Option<PathBuf>,
     #[arg(long, hide = true)]
     pub no_sharing: bool,
 
@@ -119,11 +134,67 @@ impl RunArgs {
         self.ansible_version = later.ansible_version.or(self.ansible_version);
         self.jinja_version = later.jinja_version.or(self.jinja_version);
         self.fact_cache = later.fact_cache.or(self.fact_cache);
+        self.env.extend_from_slice(&later.env);
+        self.supplied.extend_from_slice(&later.supplied);
+        self.stand_ins.extend_from_slice(&later.stand_ins);
         self.check |= later.check;
         self.diff |= later.diff;
         self.flush_cache |= later.flush_cache;
         self.force_handlers |= later.force_handlers;
         self.no_sharing |= later.no_sharing;
+    }
+
+    /// The shortest words that parse to these arguments.
+    pub fn words(&self) -> Vec<String> {
+        fn texts<T: ToString>(values: impl IntoIterator<Item = T>) -> Vec<String> {
+            values.into_iter().map(|value| value.to_string()).collect()
+        }
+        fn paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
+            texts(paths.into_iter().map(|path| path.display()))
+        }
+        let cache = self.fact_cache.and_then(|state| Some(state.to_possible_value()?.get_name().to_owned()));
+        let before = [
+            ("--run", texts(&self.runs)),
+            ("--workdir", paths(&self.workdir)),
+            ("--molecule", paths(&self.molecule)),
+            ("--setenv", texts(self.env.iter().map(|(name, value)| format!("{name}={value}")))),
+            ("-i", texts(&self.inventories)),
+        ];
+        let after = [
+            ("-e", texts(&self.extra_vars)),
+            ("--supplied", texts(&self.supplied)),
+            ("--limit", texts(&self.limit)),
+            ("--tags", texts(&self.tags)),
+            ("--skip-tags", texts(&self.skip_tags)),
+            ("--start-at-task", texts(&self.start_at_task)),
+            ("-M", paths(&self.module_paths)),
+            ("-u", texts(&self.user)),
+            ("--vault-password-file", texts(self.password_files().map(Path::display))),
+            ("--facts", paths(&self.facts)),
+            ("--fact-cache", texts(cache)),
+            ("--ansible-version", texts(self.ansible_version)),
+            ("--jinja-version", texts(self.jinja_version)),
+        ];
+        let switches = [
+            ("--check", self.check),
+            ("--diff", self.diff),
+            ("--flush-cache", self.flush_cache),
+            ("--force-handlers", self.force_handlers),
+        ];
+        let with_values = |(flag, values): (&'static str, Vec<String>)| {
+            values.into_iter().flat_map(move |value| match value.starts_with('-') {
+                true => vec![format!("{flag}={value}")],
+                false => vec![flag.to_owned(), value],
+            })
+        };
+        let stand_ins =
+            self.stand_ins.iter().map(|groups| format!("--stand-ins={groups}").trim_end_matches('=').into());
+        let playbooks =
+            paths(&self.playbooks).into_iter().map(|it| if it.starts_with('-') { format!("./{it}") } else { it });
+        (before.into_iter().flat_map(with_values).chain(stand_ins).chain(playbooks))
+            .chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned()))
+            .chain(after.into_iter().flat_map(with_values))
+            .collect()
     }
 
     /// The files of `--vault-password-file` and `--vault-id`. An id that would prompt has none.
@@ -137,6 +208,10 @@ impl RunArgs {
     pub fn narrows(&self) -> bool {
         self.limit.is_some() || self.start_at_task.is_some() || !self.tags.is_empty() || !self.skip_tags.is_empty()
     }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("it has no `=`")
 }
 
 pub fn ansible_version(text: &str) -> Result<Version, String> {
@@ -255,6 +330,13 @@ mod tests {
         assert_eq!((args.inventories.len(), args.extra_vars.len(), args.skip_tags.len()), (1, 2, 1));
         assert_eq!(args.vault_password_files, [Path::new("p")]);
         assert!(args.diff);
+    }
+
+    #[test]
+    fn arguments_are_written_back_as_they_were_parsed() {
+        let line = "--workdir a --setenv A=b=c -i h --stand-ins '--stand-ins=x+y,z' s.yml --check --diff -e 'k=v w=z' \
+             --supplied n --limit l --tags t '--start-at-task=-x' --fact-cache cold --ansible-version 2.10";
+        assert_eq!(parse(line).words(), shlex::split(line).unwrap());
     }
 
     #[test]

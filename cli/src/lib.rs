@@ -11,6 +11,7 @@
 
 pub mod args;
 pub mod commands;
+pub mod discovery;
 pub mod fail_on;
 pub mod lsp;
 pub mod output;

@@ -13,6 +13,15 @@ pub fn suggest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     }
 }
 
+/// The words as a shell takes them.
+pub fn command(words: &[String]) -> String {
+    let is_plain =
+        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=,+:@".contains(c));
+    let quoted =
+        |word: &String| if is_plain(word) { word.clone() } else { format!("'{}'", word.replace('\'', "'\\''")) };
+    Vec::from_iter(words.iter().map(quoted)).join(" ")
+}
+
 pub fn severity(severity: Severity) -> &'static str {
     match severity {
         Severity::Error => "error",

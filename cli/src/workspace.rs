@@ -52,6 +52,12 @@ impl Workspace {
         Ok(self.clone())
     }
 
+    /// Whether `exclude` in `playproof.yml` names the file, or a folder above it.
+    pub fn excludes(&self, path: &Path) -> bool {
+        let within = path.strip_prefix(&self.root);
+        within.is_ok_and(|path| path.ancestors().any(|part| self.settings.exclude.is_match(part)))
+    }
+
     /// The variables of this process, without any that are not text.
     pub fn process_env() -> BTreeMap<String, String> {
         env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))).collect()

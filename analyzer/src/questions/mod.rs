@@ -3,6 +3,7 @@
 //! Each answer comes from ordinary runs, which share the parsed project. A narrowed run is held against the *whole*
 //! run, the same command without the flag in question, and only what the narrowing adds counts.
 
+pub mod check;
 mod correction;
 pub mod flow;
 mod hosts_to_add;

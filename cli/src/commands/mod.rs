@@ -1,6 +1,7 @@
 //! One module for each subcommand, with its options. A command only joins the layers below: it never decides a verdict.
 
 pub mod analyze;
+pub mod check;
 pub mod explain;
 pub mod graph;
 pub mod init;
@@ -34,6 +35,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Find the project, and say what fails in it under any switch, limit or tag
+    Check(check::Options),
     /// Say which reads of variables would fail in an ansible-playbook command
     Analyze(analyze::Options),
     /// Say which hosts and groups are safe as --limit, and which hosts the others need
@@ -83,6 +86,7 @@ pub fn execute(db: &Database, cli: Cli) -> Status {
 fn dispatch(db: &Database, here: &Workspace, command: Command) -> Result<Status, Failure> {
     let print = |text: &str| output::print(text).map(|()| Status::Passed).map_err(Failure::from);
     match command {
+        Command::Check(options) => check::run(db, here, &options),
         Command::Analyze(options) => analyze::run(db, here, &options),
         Command::Limits(options) => limits::run(db, &here.open(db)?, &options),
         Command::Tags(options) => tags::run(db, &here.open(db)?, &options),

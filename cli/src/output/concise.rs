@@ -1,7 +1,7 @@
 //! One line a finding, in the form that editors and `grep` know.
 
 use super::{
-    View, hosts,
+    Show, View, coverage, hosts,
     words::{self, plain},
 };
 use crate::text;
@@ -15,6 +15,10 @@ pub fn render(view: &View) -> String {
         lines.push(format!("{place}: {}{}{}", kind.unwrap_or_default(), words::one_line(&item), plain(&hosts)));
     }
     lines.extend(words::read_list(view));
+    if view.shows(Show::Unreached) {
+        lines.extend(coverage::unreached_list(view));
+    }
     lines.push(words::tally(view.outcome));
+    lines.extend(view.outcome.coverage.as_ref().map(coverage::line));
     lines.join("\n") + "\n"
 }

@@ -4,7 +4,7 @@ use playproof_analyzer::report::{self, Severity, Verdict};
 use playproof_graph::Name;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 
-use super::{Show, View, words};
+use super::{Show, View, coverage, words};
 use crate::{
     sources::{Location, Sources},
     text::{self, pretty},
@@ -35,6 +35,8 @@ pub(super) fn render(view: &View) -> String {
         expression: excerpts.expression(read.span),
         obstacle: read.obstacle.map(|span| Place(view.sources.locate(span))),
     });
+    let unreached = coverage::unreached(view)
+        .map(|(at, read)| Unreached { place: Place(Some(at)), reason: coverage::reason(read.reason) });
     pretty(&Report {
         version: 1,
         findings: outcome.findings.iter().map(|reported| finding(view, reported)).collect(),
@@ -52,9 +54,11 @@ pub(super) fn render(view: &View) -> String {
             suppressed: outcome.suppressed,
             baselined: outcome.baselined,
             aborted: outcome.aborted,
+            coverage: outcome.coverage.as_ref().map(|it| Coverage { reads: it.written, reached: it.reached() }),
         },
         runs: runs.collect(),
         reads: view.shows(Show::Unknown).then(|| reads.collect()),
+        unreached: (view.shows(Show::Unreached) && outcome.coverage.is_some()).then(|| unreached.collect()),
     })
 }
 
@@ -76,6 +80,7 @@ fn finding<'a>(view: &'a View, reported: &'a Reported) -> Finding<'a> {
         help: finding.help.as_deref(),
         runs: view.outcome.run_names(reported).collect(),
         fingerprint: &reported.fingerprint,
+        witness: view.outcome.coverage.as_ref().map(|_| view.outcome.witness(&reported.runs)),
     }
 }
 
@@ -105,6 +110,21 @@ struct Report<'a> {
     runs: Vec<Run<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reads: Option<Vec<Read<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unreached: Option<Vec<Unreached>>,
+}
+
+#[derive(Serialize)]
+struct Unreached {
+    #[serde(flatten)]
+    place: Place,
+    reason: &'static str,
+}
+
+#[derive(Serialize)]
+struct Coverage {
+    reads: usize,
+    reached: usize,
 }
 
 #[derive(Serialize)]
@@ -122,6 +142,9 @@ struct Finding<'a> {
     help: Option<&'a str>,
     runs: Vec<&'a str>,
     fingerprint: &'a str,
+    /// Absent outside `check`, and null for a finding that needs no run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    witness: Option<Option<&'a [String]>>,
 }
 
 #[derive(Serialize)]
@@ -156,6 +179,8 @@ struct Summary {
     suppressed: usize,
     baselined: usize,
     aborted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    coverage: Option<Coverage>,
 }
 
 #[derive(Serialize)]

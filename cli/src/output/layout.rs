@@ -18,6 +18,11 @@ pub fn labelled(label: &str, text: &str) -> String {
     format!("{BOLD}{label:>7}{colon}{BOLD:#} {}\n", hanging(text, LABEL_WIDTH, LABEL_WIDTH))
 }
 
+/// `label: text` on one line however long, so that it can be pasted.
+pub fn labelled_whole(label: &str, text: &str) -> String {
+    format!("{BOLD}{label:>7}:{BOLD:#} {}\n", plain(text))
+}
+
 /// The heading of a blind spot.
 pub fn not_checked(at: Option<Location>, what: &str) -> String {
     let (place, style) = (words::place(at), AnsiColor::Yellow.on_default().bold());

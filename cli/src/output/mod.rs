@@ -6,6 +6,7 @@ pub mod layout;
 pub mod words;
 
 mod concise;
+mod coverage;
 mod frame;
 mod github;
 mod gitlab;
@@ -51,6 +52,8 @@ pub enum Format {
     /// GitLab Code Quality
     Gitlab,
     Junit,
+    /// The reads that were reached, as a tracefile
+    Lcov,
 }
 
 /// What to list beside the errors and warnings.
@@ -60,6 +63,8 @@ pub enum Show {
     Notes,
     /// The reads that could not be judged, with what is in the way
     Unknown,
+    /// The reads that `check` reached in no run, by file, with the reason
+    Unreached,
     /// The notes, and every read with its verdict
     All,
 }
@@ -85,6 +90,7 @@ impl View<'_> {
             Format::Sarif => sarif::render(self),
             Format::Gitlab => gitlab::render(self),
             Format::Junit => junit::render(self),
+            Format::Lcov => coverage::lcov(self),
         }
     }
 

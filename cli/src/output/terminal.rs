@@ -6,7 +6,7 @@ use playproof_analyzer::report::Severity;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Show, View, frame, hosts,
+    Show, View, coverage, frame, hosts,
     items::{self, Item},
     layout, words,
 };
@@ -21,12 +21,25 @@ pub(super) fn render(view: &View) -> String {
     if view.shows(Show::Unknown) {
         out += "\n";
     }
+    if view.shows(Show::Unreached) {
+        let lines = coverage::unreached_list(view);
+        out.extend(
+            lines.iter().map(|line| layout::hanging(line, 0, 4) + "\n").chain(lines.first().map(|_| "\n".into())),
+        );
+    }
     out.extend(items::by_cause(&items).iter().map(|group| cause(view, &excerpts, group)));
     let inputs: FxHashSet<_> = outcome.runs.iter().flat_map(|(_, report)| &report.inputs).map(|it| it.name).collect();
     let inputs = (!inputs.is_empty()).then(|| {
         let inputs = words::count(inputs.len(), "variable");
         format!("With no inventory, {inputs} that nothing defines count as inputs: see `playproof inputs`")
     });
+    let inputs = match outcome.coverage.as_ref().map(|coverage| coverage.inputs) {
+        Some(0) => None,
+        Some(inputs) => {
+            Some(format!("Left for the user to supply: {}; see `playproof inputs`", words::count(inputs, "variable")))
+        }
+        None => inputs,
+    };
     let remarks = [words::unlisted_notes(view), inputs, words::scope(outcome)];
     out.extend(remarks.iter().flatten().map(|text| layout::paragraph(text)));
     let has_doubts = outcome.count_findings(Severity::Warning) > 0 || !outcome.not_checked.is_empty();
@@ -36,7 +49,9 @@ pub(super) fn render(view: &View) -> String {
         _ => AnsiColor::Red,
     };
     let style = colour.on_default().bold();
-    out + &format!("{style}{}{style:#}\n", words::tally(outcome))
+    out += &format!("{style}{}{style:#}\n", words::tally(outcome));
+    out.extend(outcome.coverage.as_ref().map(|coverage| coverage::line(coverage) + "\n"));
+    out
 }
 
 fn cause(view: &View, excerpts: &Excerpts, group: &[&Item]) -> String {
@@ -52,7 +67,10 @@ fn cause(view: &View, excerpts: &Excerpts, group: &[&Item]) -> String {
     let more = (more > 0).then(|| format!("and {more} more; --format concise lists all"));
     let listed = others.into_iter().take(MOST_OTHERS).chain(more);
     lines.extend(listed.enumerate().map(|(index, text)| (if index == 0 { "also" } else { "" }, text)));
-    out.extend(lines.into_iter().chain(help).map(|(label, text)| layout::labelled(label, &text)));
+    out.extend(lines.into_iter().chain(help).map(|(label, text)| match label {
+        words::WITNESS => layout::labelled_whole(label, &text),
+        _ => layout::labelled(label, &text),
+    }));
     out + "\n"
 }
 

@@ -9,7 +9,14 @@ use super::{
     Show, View, hosts,
     items::{self, Item},
 };
-use crate::{sources::Location, text::severity, triage::Outcome};
+use crate::{
+    sources::Location,
+    text::{command, severity},
+    triage::Outcome,
+};
+
+/// The label of the command that shows a finding of `check`.
+pub(super) const WITNESS: &str = "witness";
 
 pub fn verdict(verdict: Verdict) -> &'static str {
     match verdict {
@@ -84,12 +91,17 @@ pub(super) fn particulars(view: &View, item: &Item) -> Vec<(&'static str, String
         if task.name.is_empty() { place + &others } else { format!("{} ({place}){others}", task.name) }
     });
     let names = item.runs.iter().filter_map(|&run| view.outcome.runs[run].0.name.as_deref());
+    let witness = item.rule.and(view.outcome.witness(&item.runs));
     let lines = [
         ("task", task),
         ("hosts", Some(hosts::fold(&item.hosts))),
-        ("runs", (view.outcome.runs.len() > 1).then(|| Vec::from_iter(names).join(", "))),
+        (
+            "runs",
+            (view.outcome.runs.len() > 1 && view.outcome.coverage.is_none()).then(|| Vec::from_iter(names).join(", ")),
+        ),
         ("when", item.condition.map(str::to_owned)),
         ("names", taken_from_it(&item.names)),
+        (WITNESS, witness.map(|arguments| format!("playproof analyze {}", command(arguments)))),
         ("help", item.help.map(str::to_owned)),
     ];
     lines.into_iter().filter_map(|(label, text)| Some((label, plain(&text.filter(|text| !text.is_empty())?)))).collect()
@@ -142,6 +154,10 @@ pub(super) fn scope(outcome: &Outcome) -> Option<String> {
         if !targets.contains(&target) {
             targets.push(target);
         }
+    }
+    if let Some(coverage) = &outcome.coverage {
+        let starts = count(coverage.starts, "command line");
+        return Some(plain(&format!("Started from {starts}; {}", targets.join("; "))));
     }
     let subject = match &outcome.runs[..] {
         [] => return None,

@@ -21,7 +21,7 @@ pub fn evident(db: &Database, dir: &Path, has_inventory: bool) -> Result<Vec<Pat
     let is_collection = fs::kind(db, &dir.join("galaxy.yml")) == Kind::File;
     if playbooks.is_empty() || (is_collection && !at_top && !has_inventory) {
         let targets = [roles(db, dir), playbooks].concat();
-        let help = Some("name one: playproof analyze -i INVENTORY PLAYBOOK".to_owned());
+        let help = Some("name one, or let `playproof check` look in the folders below".to_owned());
         let nothing = Problem { help, ..refusal("there is no playbook or role in this folder") };
         return if targets.is_empty() { Err(nothing) } else { Ok(targets) };
     }
@@ -30,7 +30,7 @@ pub fn evident(db: &Database, dir: &Path, has_inventory: bool) -> Result<Vec<Pat
         ([only], _) | (_, Some(only)) => Ok(vec![only.clone()]),
         _ => {
             let names: Vec<_> = playbooks.iter().map(|path| path.display().to_string()).collect();
-            let help = Some("name one, or list your runs in playproof.yml with `playproof init`".to_owned());
+            let help = Some("name one, or check them all with `playproof check`".to_owned());
             Err(Problem { help, ..refusal(format!("several playbooks could be meant: {}", names.join(", "))) })
         }
     }
@@ -77,7 +77,7 @@ fn playbooks_in(db: &Database, dir: &Path) -> Vec<PathBuf> {
 }
 
 /// Judged by the text, so that a playbook with a mistake in it is still found, and the mistake reported.
-fn is_meant_as_playbook(text: &str) -> bool {
+pub fn is_meant_as_playbook(text: &str) -> bool {
     const OF_PLAYS: [&str; 3] = ["hosts", "import_playbook", "ansible.builtin.import_playbook"];
     const SECTIONS: [&str; 5] = ["roles", "tasks", "pre_tasks", "post_tasks", "gather_facts"];
     let is_conflict_marker =

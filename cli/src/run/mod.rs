@@ -2,6 +2,7 @@
 
 pub mod entry;
 mod facts;
+pub mod molecule;
 mod passwords;
 pub mod version;
 
@@ -13,6 +14,7 @@ use std::{
 
 use playproof_analyzer::{
     invocation::{FactCache, Invocation, Substitute},
+    questions::check::stand_ins,
     report::{Finding, Report},
 };
 use playproof_graph::{
@@ -50,7 +52,8 @@ pub struct Run {
 /// else the project's evident targets.
 pub fn plan(db: &Database, workspace: &Workspace, args: &RunArgs) -> Result<Vec<Run>, Problem> {
     let configured = &workspace.settings.runs;
-    if !playbooks(args).is_empty() || (configured.is_empty() && args.runs.is_empty()) {
+    let has_own_place = args.molecule.is_some() || args.workdir.is_some();
+    if !playbooks(args).is_empty() || has_own_place || (configured.is_empty() && args.runs.is_empty()) {
         return build(db, workspace, None, &workspace.cwd, &NamedRun { args: args.clone(), ..NamedRun::default() });
     }
     let names = if args.runs.is_empty() { configured.keys().collect() } else { Vec::from_iter(&args.runs) };
@@ -113,6 +116,7 @@ fn build(
     cwd: &Path,
     run: &NamedRun,
 ) -> Result<Vec<Run>, Problem> {
+    let (cwd, run) = &placed(db, cwd, run)?;
     let (args, settings) = (&run.args, &workspace.settings);
     refuse_stray_pair(db, cwd, args)?;
     let env = ansible_env(workspace, run);
@@ -129,7 +133,13 @@ fn build(
         tags: tags(&args.tags),
         skip_tags: tags(&args.skip_tags),
         extra_vars: args.extra_vars.clone(),
-        supplied: settings.supplied.iter().chain(&run.supplied).map(|name| Name::from(name)).collect(),
+        supplied: settings
+            .supplied
+            .iter()
+            .chain(&run.supplied)
+            .chain(&args.supplied)
+            .map(|name| Name::from(name))
+            .collect(),
         substitutes: run.files.iter().chain(&settings.files).map(substitute).collect::<Result<_, _>>()?,
         check: args.check,
         diff: args.diff,
@@ -188,9 +198,41 @@ fn build(
         if role.is_some() {
             run.set_inventory_aside();
         }
+        for groups in &args.stand_ins {
+            let sets = match groups.as_str() {
+                "" => stand_ins::essential(db, &run.invocation),
+                groups => groups.split(',').map(str::to_owned).collect(),
+            };
+            stand_ins::add(db, &mut run.invocation, &sets);
+        }
         Ok(run)
     };
     targets.into_iter().map(finish).collect()
+}
+
+/// The folder in which a run starts, and the run as it is there, after `--workdir` or `--molecule`.
+fn placed(db: &Database, cwd: &Path, run: &NamedRun) -> Result<(PathBuf, NamedRun), Problem> {
+    let mut run = run.clone();
+    let Some(given) = run.args.molecule.as_ref().or(run.args.workdir.as_ref()) else { return Ok((cwd.into(), run)) };
+    let folder = PathBuf::from(fs::canonical(db, &fs::normalize(&cwd.join(given))).as_str());
+    if fs::kind(db, &folder) != Kind::Dir {
+        return Err(refusal(format!("there is no folder `{}`", given.display())));
+    }
+    if run.args.molecule.is_some() {
+        let scenario = molecule::Scenario::load(db, &folder)?;
+        let named = playbooks(&run.args).iter().map(|playbook| fs::normalize(&cwd.join(playbook)));
+        let mut playbooks = Vec::from_iter(named);
+        if playbooks.is_empty() {
+            playbooks.extend(scenario.playbooks.into_iter().take(1));
+        }
+        let inventories = scenario.inventories.iter().map(|source| source.display().to_string()).collect();
+        let playbooks = playbooks.iter().map(|playbook| relative(playbook, &folder).into()).collect();
+        let typed = std::mem::replace(&mut run.args, RunArgs { playbooks, inventories, ..RunArgs::default() });
+        run.args.extend(&typed, cwd);
+        run.env.extend(scenario.env);
+        run.supplied.extend(molecule::VARIABLES.map(String::from));
+    }
+    Ok((folder, run))
 }
 
 fn substitute(
@@ -225,8 +267,13 @@ fn refuse_stray_pair(db: &Database, cwd: &Path, args: &RunArgs) -> Result<(), Pr
 }
 
 fn ansible_env(workspace: &Workspace, run: &NamedRun) -> BTreeMap<String, String> {
-    let relevant =
-        workspace.env.iter().chain(&run.env).filter(|(name, _)| *name == "HOME" || name.starts_with("ANSIBLE_"));
+    let given = run.args.env.iter().map(|(name, value)| (name, value));
+    let relevant = workspace
+        .env
+        .iter()
+        .chain(&run.env)
+        .chain(given)
+        .filter(|(name, _)| *name == "HOME" || name.starts_with("ANSIBLE_"));
     let forced = run.args.force_handlers.then(|| ("ANSIBLE_FORCE_HANDLERS".to_owned(), "true".to_owned()));
     relevant.map(|(name, value)| (name.clone(), value.clone())).chain(forced).collect()
 }

@@ -3,6 +3,7 @@
 //! It never knows a format.
 
 pub mod baseline;
+mod checked;
 mod fingerprint;
 mod merge;
 pub mod suppression;
@@ -11,13 +12,14 @@ use std::{cmp::Reverse, sync::Arc};
 
 use indexmap::IndexMap;
 use playproof_analyzer::report::{Finding, NotChecked, Read, Report, Rule, Severity, Verdict};
-use playproof_graph::{Problem, Span, db::Database, fs};
+use playproof_graph::{Problem, db::Database, fs};
 use rustc_hash::FxHashSet;
 
 use crate::{
     Status, Workspace, excerpt::Excerpts, fail_on::FailOn, problems::finding_from, run::Run, sources::Sources,
 };
 use baseline::Baseline;
+pub use checked::Coverage;
 use suppression::Suppressions;
 
 /// What some runs found together.
@@ -34,6 +36,8 @@ pub struct Outcome {
     /// How many findings are left out by `playproof.yml` or by a comment.
     pub suppressed: usize,
     pub baselined: usize,
+    /// Only from `check`.
+    pub coverage: Option<Coverage>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,11 +62,19 @@ impl Outcome {
     /// Merges the reports and applies `playproof.yml` and the suppressions. With `report_unused`, the runs are all that
     /// the project has, so a suppression that they do not need is reported.
     pub fn new(db: &Database, workspace: &Workspace, runs: Vec<(Run, Arc<Report>)>, report_unused: bool) -> Outcome {
+        Outcome::merged(runs).triaged(db, workspace, report_unused)
+    }
+
+    fn merged(runs: Vec<(Run, Arc<Report>)>) -> Outcome {
         let is_idle = |(_, report): &(Run, Arc<Report>)| report.is_idle();
         let aborted = runs.iter().any(|(run, report)| report.aborted || (report.is_idle() && !run.may_be_empty))
             || runs.iter().all(is_idle);
         let (findings, reads, not_checked) = (merge::findings(&runs), merge::reads(&runs), merge::blind_spots(&runs));
-        let mut outcome = Outcome { findings, reads, not_checked, runs, aborted, ..Outcome::default() };
+        Outcome { findings, reads, not_checked, runs, aborted, ..Outcome::default() }
+    }
+
+    fn triaged(self, db: &Database, workspace: &Workspace, report_unused: bool) -> Outcome {
+        let (aborted, mut outcome) = (self.aborted, self);
         fingerprint::assign_to_blind_spots(&mut outcome.not_checked, &workspace.root);
         let sources = Sources::new(db, &workspace.cwd);
         let mut suppressions = Suppressions::new(&sources);
@@ -81,7 +93,7 @@ impl Outcome {
         outcome.suppressed += outcome.drop_where(|Reported { finding, .. }| {
             let severity = workspace.settings.severity(finding.rule, finding.severity);
             finding.severity = severity.unwrap_or(finding.severity);
-            severity.is_none() || is_excluded(workspace, finding.span)
+            severity.is_none() || workspace.excludes(finding.span.path())
         });
         fingerprint::assign(&mut outcome.findings, &Excerpts::new(db, &sources, &outcome.runs), &workspace.root);
         outcome
@@ -155,10 +167,11 @@ impl Outcome {
 
     /// Returns how many were dropped. What may explain why a run was not analyzed always stays, as it is.
     fn drop_where(&mut self, mut unwanted: impl FnMut(&mut Reported) -> bool) -> usize {
-        let (before, runs) = (self.findings.len(), &self.runs);
+        let (before, runs, aborted) = (self.findings.len(), &self.runs, self.aborted);
         let explains = |Reported { finding, runs: own, .. }: &Reported| {
             let mut reports = own.iter().map(|&run| &runs[run].1);
-            finding.task.is_none()
+            aborted
+                && finding.task.is_none()
                 && reports.any(|report| report.is_idle() || (report.aborted && finding.severity == Severity::Error))
         };
         self.findings.retain_mut(|reported| explains(reported) || !unwanted(reported));
@@ -170,10 +183,5 @@ impl Outcome {
 pub fn severity(db: &Database, workspace: &Workspace, finding: &Finding) -> Option<Severity> {
     let is_suppressed = || Suppressions::new(&Sources::new(db, &workspace.cwd)).silence(finding);
     let severity = workspace.settings.severity(finding.rule, finding.severity);
-    severity.filter(|_| !is_excluded(workspace, finding.span) && !is_suppressed())
-}
-
-fn is_excluded(workspace: &Workspace, span: Span) -> bool {
-    let within = span.path().strip_prefix(&workspace.root);
-    within.is_ok_and(|path| path.ancestors().any(|part| workspace.settings.exclude.is_match(part)))
+    severity.filter(|_| !workspace.excludes(finding.span.path()) && !is_suppressed())
 }

@@ -1,6 +1,7 @@
 //! The `playproof` binary, used as a user would. One test program, to link once.
 
 mod analyze;
+mod check;
 mod docs;
 #[cfg(target_os = "linux")]
 mod hostile;

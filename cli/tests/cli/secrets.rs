@@ -54,11 +54,8 @@ fn no_format_shows_a_secret() {
             let mut command = command(&fixtures(), &line);
             let finished =
                 finish(command.env("ANSIBLE_TOKEN", "5PLANTED").env("GITHUB_STEP_SUMMARY", scratch.path("summary")));
-            assert!(
-                finished.status == 1 && finished.stdout.contains("unset_in_inventory"),
-                "{line}: {}",
-                finished.stdout
-            );
+            let expected = if *format == Format::Lcov { "site.yml" } else { "unset_in_inventory" };
+            assert!(finished.status == 1 && finished.stdout.contains(expected), "{line}: {}", finished.stdout);
             assert_no_secret(&(finished.stdout + &finished.stderr), &line);
         }
         run(&format!("{analyze} --write-baseline --baseline '{}'", scratch.path("baseline").display()));

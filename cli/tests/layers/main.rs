@@ -14,7 +14,7 @@ use petgraph::{algo::tarjan_scc, graphmap::DiGraphMap};
 /// Each crate's folder, with its top-level modules from the highest down.
 const CRATES: &[(&str, &str)] = &[(
     "cli",
-    "commands lsp output triage excerpt run workspace settings fail_on args sources status problems text progress threads",
+    "commands lsp output triage excerpt discovery run workspace settings fail_on args sources status problems text progress threads",
 )];
 
 #[test]

@@ -40,6 +40,8 @@ use crate::{
     search::Search,
 };
 
+pub use reads::{each_snippet, parsed};
+
 pub type Graph = DiGraph<Node, Edge>;
 
 #[derive(Debug)]

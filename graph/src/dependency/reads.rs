@@ -49,12 +49,12 @@ impl Reads {
 }
 
 /// A snippet without delimiters can only be a bare expression.
-pub(super) fn parsed(snippet: &Snippet) -> &Template {
+pub fn parsed(snippet: &Snippet) -> &Template {
     if is_template(&snippet.text) { snippet.template() } else { snippet.expression() }
 }
 
 /// Visits the Jinja of a node itself, with the edge that leads to its reads. Its `vars` are nodes of their own.
-pub(super) fn each_snippet(node: &Node, visit: &mut dyn FnMut(&Snippet, Edge)) {
+pub fn each_snippet(node: &Node, visit: &mut dyn FnMut(&Snippet, Edge)) {
     let mut snippets = Snippets { visit };
     match node {
         Node::Import { file: name, keywords, .. } | Node::RoleEntry { name, keywords, .. } => {

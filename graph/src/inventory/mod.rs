@@ -10,8 +10,10 @@ mod groups;
 mod ini;
 mod listing;
 mod model;
+mod molecule;
 mod pattern;
 mod sources;
+mod stand_ins;
 #[cfg(test)]
 mod tests;
 mod words;
@@ -22,7 +24,9 @@ use std::{path::Path, sync::Arc};
 pub use address::MAX_RANGE_HOSTS;
 pub use listing::{SNAPSHOT_KEY, SNAPSHOT_MARKER, SNAPSHOT_VERSION};
 pub use model::*;
+pub use molecule::without_variables;
 pub use pattern::{Op, Term, expand_limit};
+pub use stand_ins::{is_stand_in, stand_in_sets, stand_in_source};
 
 use crate::{db::Db, fs, load, playbook::VarsFile};
 

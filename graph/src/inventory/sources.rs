@@ -4,7 +4,9 @@ use std::{path::Path, sync::Arc};
 
 use fancy_regex::Regex;
 
-use super::{Inventory, UNGROUPED, address, builder::Builder, constructed, ini, listing, pattern, yaml};
+use super::{
+    Inventory, UNGROUPED, address, builder::Builder, constructed, ini, listing, molecule, pattern, stand_ins, yaml,
+};
 use crate::{
     Name, Problem, Refusal, Span, Unread, Version,
     config::Config,
@@ -78,6 +80,9 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     fn source(&mut self, cwd: &Path, source: &str) {
+        if let Some(sets) = stand_ins::stand_in_sets(source) {
+            return sets.for_each(|set| stand_ins::add(&mut self.builder, set));
+        }
         let path = fs::normalize(&cwd.join(source));
         let kind = fs::kind(self.db, &path);
         if kind == Kind::Missing && source.contains(',') {
@@ -174,6 +179,7 @@ impl Loader<'_> {
     fn document(&mut self, document: &Node) -> Result<(), Refusal> {
         match document.get("plugin").and_then(|plugin| Some((plugin.span, plugin.as_str()?))) {
             None if listing::is_listing(document) => listing::read(&mut self.builder, document),
+            None if molecule::is_scenario(document) => molecule::read(&mut self.builder, document).map_err(malformed),
             None => yaml::read(&mut self.builder, document).map_err(malformed),
             Some((_, "constructed" | "ansible.builtin.constructed" | "ansible.legacy.constructed")) => {
                 let constructed = constructed::read(document, self.builder.inventory.hosts.len()).map_err(malformed)?;

@@ -4,11 +4,13 @@
 
 pub mod facts;
 mod modules;
+mod names;
 mod notation;
 pub mod plugins;
 mod shape;
 
 pub use modules::*;
+pub use names::is_ansibles_own;
 pub use notation::Arg;
 pub use shape::*;
 

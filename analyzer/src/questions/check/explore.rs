@@ -1,0 +1,194 @@
+//! The open runs: each start, then with its optional groups, then narrowed.
+
+use std::{path::Path, sync::Arc};
+
+use playproof_graph::{DependencyGraph, Name, db::Database, dependency::Node, fs};
+use rustc_hash::FxHashSet;
+
+use super::{
+    Narrowing, Origin, Start, Variation, open, stand_ins,
+    switches::{Survey, Switch},
+};
+use crate::{
+    analyze,
+    invocation::Invocation,
+    project,
+    questions::{in_parallel, limits},
+    report::Report,
+};
+
+/// What all narrowed runs together may cost, in the units of [`cost`].
+const NARROWING_BUDGET: usize = 150_000;
+/// The narrowed runs that are made before looking at what is left of the budget.
+const ROUND: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Explored {
+    pub starts: Vec<OpenStart>,
+    pub untried: Vec<(usize, Variation)>,
+}
+
+pub(super) struct OpenStart {
+    pub index: usize,
+    pub graph: Arc<DependencyGraph>,
+    pub survey: Survey,
+    pub switches: Vec<Switch>,
+    /// The run of the start as it stands, unless it is only a sample.
+    pub plain: Option<Arc<Report>>,
+    /// The first has no variation.
+    pub runs: Vec<(Variation, Arc<Report>)>,
+}
+
+pub(super) fn explore(db: &Database, starts: &[Start]) -> Explored {
+    let (roles, playbooks): (Vec<usize>, Vec<usize>) =
+        (0..starts.len()).partition(|&at| starts[at].origin == Origin::Role);
+    let run = |db: &Database, &index: &usize| OpenStart::new(db, index, &starts[index]);
+    let mut open = in_parallel(db, &playbooks, run);
+    let applied: FxHashSet<Name> = open.iter().flat_map(|start| entered_roles(db, start)).collect();
+    let is_left = |index: &usize| {
+        let Invocation { cwd, playbooks, .. } = &starts[*index].invocation;
+        !playbooks.iter().all(|role| applied.contains(&fs::canonical(db, &fs::normalize(&cwd.join(role)))))
+    };
+    open.extend(in_parallel(db, &roles.into_iter().filter(is_left).collect::<Vec<_>>(), run));
+    let mut explored = Explored { starts: open, untried: Vec::new() };
+    explored.fill_optional_groups(db, starts);
+    explored.narrow(db, starts);
+    explored
+}
+
+/// The work of a run, counted so that it is the same on every machine.
+pub(super) fn cost(start: &OpenStart, report: &Report) -> usize {
+    report.tasks + report.reads.len() + start.graph.structure().node_count() / 16 + report.hosts.len() + 8
+}
+
+impl OpenStart {
+    fn new(db: &Database, index: usize, Start { invocation, origin }: &Start) -> OpenStart {
+        let survey = Survey::of(db, invocation);
+        let switches = survey.switches(db, invocation);
+        let plain = matches!(origin, Origin::Declared | Origin::Inventory).then(|| analyze(db, invocation));
+        let report = analyze(db, &open::open(invocation, &switches));
+        let (graph, runs) = (project::graph(db, invocation), vec![(Variation::default(), report)]);
+        OpenStart { index, graph, survey, switches, plain, runs }
+    }
+
+    pub fn whole(&self) -> &Arc<Report> {
+        &self.runs[0].1
+    }
+
+    fn run(&self, db: &Database, starts: &[Start], variation: &Variation) -> Arc<Report> {
+        analyze(db, &open::open(&variation.apply(db, &starts[self.index].invocation), &self.switches))
+    }
+
+    /// In the order of how often they find a fault.
+    fn narrowings(&self, invocation: &Invocation) -> Vec<Narrowing> {
+        let (report, mut narrowings) = (self.whole(), Vec::new());
+        if !invocation.check {
+            narrowings.push(Narrowing::Check);
+        }
+        if invocation.limit.is_none() && report.limit_dependent && !invocation.stand_in_hosts {
+            let running = FxHashSet::from_iter(&report.hosts);
+            let hosts = limits::kinds(report).into_iter().filter_map(|kind| kind.last().copied());
+            // `serial` gives each host a kind of its own, so only the ends of those with the same groups are tried.
+            let mut by_groups = indexmap::IndexMap::<_, Vec<Name>>::new();
+            for host in hosts.filter(|host| running.contains(host) && running.len() > 1) {
+                let inventory = &self.survey.inventory;
+                by_groups.entry(inventory.host(&host).map(|id| &inventory.hosts[id].groups)).or_default().push(host);
+            }
+            narrowings.extend(by_groups.values().filter_map(|hosts| hosts.last().copied()).map(Narrowing::Limit));
+            let firsts = by_groups.values().filter(|hosts| hosts.len() > 1).map(|hosts| hosts[0]);
+            narrowings.extend(firsts.map(Narrowing::Limit));
+        }
+        if invocation.tags.is_empty() && invocation.skip_tags.is_empty() {
+            let tags = report.tags.iter().filter(|tag| !["all", "always", "never"].contains(&tag.as_str()));
+            narrowings.extend(tags.clone().copied().map(Narrowing::Tags));
+            narrowings.extend(tags.copied().map(Narrowing::SkipTags));
+        }
+        narrowings
+    }
+}
+
+impl Explored {
+    /// Gives hosts to the groups that a start names and leaves empty, if it names anything that no run has reached.
+    fn fill_optional_groups(&mut self, db: &Database, starts: &[Start]) {
+        let mut tried = FxHashSet::default();
+        let mut trials = Vec::new();
+        for at in self.by_size() {
+            let (start, invocation) = (&self.starts[at], &starts[self.starts[at].index].invocation);
+            let sets = if invocation.stand_in_hosts { Vec::new() } else { stand_ins::optional(&start.survey) };
+            let played: Vec<String> =
+                start.survey.uses.patterns.iter().filter_map(|it| start.survey.uses.spell(it)).collect();
+            let has_play = |set: &String| played.iter().any(|pattern| pattern.contains(set.as_str()));
+            let is_new = sets.iter().fold(false, |is_new, set| tried.insert(set.clone()) | is_new);
+            let is_small = cost(start, start.whole()) * 50 < NARROWING_BUDGET;
+            if !start.whole().aborted && (is_new || (is_small && sets.iter().any(has_play))) {
+                trials.push((at, Variation { stand_ins: sets, ..Variation::default() }));
+            }
+        }
+        self.run_all(db, starts, &trials);
+    }
+
+    /// Tries each narrowing of each start while the budget lasts. A start that repeats most of a larger one comes last.
+    fn narrow(&mut self, db: &Database, starts: &[Start]) {
+        let (mut seen, mut trials) = (FxHashSet::default(), Vec::new());
+        for at in self.by_size() {
+            let (start, Start { invocation, origin }) = (&self.starts[at], &starts[self.starts[at].index]);
+            let reads = &start.whole().reads;
+            let repeats = reads.iter().filter(|read| seen.insert(read.span)).count() * 4 < reads.len();
+            if start.whole().aborted || start.whole().tasks == 0 {
+                continue;
+            }
+            for (position, narrowing) in start.narrowings(invocation).into_iter().enumerate() {
+                let rank = match narrowing {
+                    Narrowing::Check | Narrowing::Limit(_) if position < 4 => 0,
+                    Narrowing::Check | Narrowing::Limit(_) | Narrowing::Tags(_) => 1,
+                    Narrowing::SkipTags(_) => 4,
+                };
+                let rank = rank + 2 * usize::from(repeats && *origin != Origin::Declared);
+                trials.push((rank, (at, Variation { narrowing: Some(narrowing), ..Variation::default() })));
+            }
+        }
+        trials.sort_by_key(|(rank, _)| *rank);
+        let trials: Vec<_> = trials.into_iter().map(|(_, trial)| trial).collect();
+        let mut spent = 0;
+        for round in trials.chunks(ROUND) {
+            if spent < NARROWING_BUDGET {
+                spent += self.run_all(db, starts, round);
+            } else {
+                self.untried.extend(round.iter().map(|(at, variation)| (self.starts[*at].index, variation.clone())));
+            }
+        }
+    }
+
+    /// Returns what they cost.
+    fn run_all(&mut self, db: &Database, starts: &[Start], trials: &[(usize, Variation)]) -> usize {
+        let reports = in_parallel(db, trials, |db, (at, variation)| self.starts[*at].run(db, starts, variation));
+        let mut spent = 0;
+        for ((at, variation), report) in trials.iter().zip(reports) {
+            spent += cost(&self.starts[*at], &report);
+            self.starts[*at].runs.push((variation.clone(), report));
+        }
+        spent
+    }
+
+    /// Positions in `starts`, the one that reaches most first.
+    fn by_size(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.starts.len()).collect();
+        order.sort_by_key(|&at| std::cmp::Reverse(self.starts[at].whole().reads.len()));
+        order
+    }
+}
+
+/// The roles of which the start's run used a file of tasks.
+fn entered_roles(db: &Database, start: &OpenStart) -> Vec<Name> {
+    let used: FxHashSet<&Path> = (start.whole().reads.iter().map(|read| read.span.file))
+        .collect::<FxHashSet<_>>()
+        .into_iter()
+        .flat_map(|file| Path::new(file.as_str()).ancestors().filter(|dir| dir.ends_with("tasks")))
+        .filter_map(Path::parent)
+        .collect();
+    let roles = start.graph.structure().node_weights().filter_map(|node| match node {
+        Node::Role { path, .. } if used.contains(&**path) => Some(fs::canonical(db, path)),
+        _ => None,
+    });
+    roles.collect()
+}

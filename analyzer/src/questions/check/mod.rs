@@ -1,0 +1,235 @@
+//! The whole repository, under every switch.
+//!
+//! A *start* is one command line, typed or found. A *switch* is a variable that users are meant to change and that
+//! guards code. Each start is analyzed once with all its switches open, as run-time values, which reaches the code
+//! behind all of them and lets the project's assertions rule out the invalid combinations. That run is then narrowed
+//! by `--check`, by limits and by tags.
+//!
+//! ```yaml
+//! - set_fact: {port: 5432}
+//!   when: use_db          # default: true
+//! - debug: {var: port}
+//!   when: monitor         # default: false
+//! ```
+//!
+//! The open run finds that `port` may be undefined, and names the fewest settings that bring this about:
+//! `use_db: false` and `monitor: true`. That is a *candidate*. `evidence` decides whether it is a fault or only
+//! something that the user must supply, and an ordinary run with those settings confirms it. That run is its *witness*.
+//! What no run reaches is left to the checks of `unreached`, which need none.
+
+mod evidence;
+mod explore;
+mod open;
+pub mod stand_ins;
+mod switches;
+mod unreached;
+mod uses;
+mod witness;
+mod written;
+
+use std::{path::PathBuf, sync::Arc};
+
+use playproof_graph::{Data, Name, Span, db::Database};
+
+use crate::{
+    invocation::Invocation,
+    report::{Finding, Read, Report},
+};
+
+/// What there is to check.
+#[derive(Clone, Debug, Default)]
+pub struct Repository {
+    pub files: Files,
+    /// The earlier start is preferred as a witness.
+    pub starts: Vec<Start>,
+    /// Count and check only the files that the starts may include. The others still tell which names exist.
+    pub only_included: bool,
+}
+
+/// The files of a repository, by what Ansible takes them for. Paths are absolute.
+#[derive(Clone, Debug, Default)]
+pub struct Files {
+    pub playbooks: Vec<PathBuf>,
+    /// Folders.
+    pub roles: Vec<PathBuf>,
+    /// Tasks and handlers.
+    pub tasks: Vec<PathBuf>,
+    pub templates: Vec<PathBuf>,
+    pub variables: Vec<PathBuf>,
+    /// Manuals, scripts and samples: a name that they mention is one that users are told about.
+    pub others: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub invocation: Invocation,
+    pub origin: Origin,
+}
+
+/// How far a start stands for a command that somebody runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The user gave it, so all that `analyze` says of it is reported.
+    Declared,
+    /// A playbook with an inventory of real hosts.
+    Inventory,
+    /// A playbook with a sample or test inventory, or with stand-ins. Its user has more to supply.
+    Sample,
+    /// A role by itself. It is left out if some playbook may apply it.
+    Role,
+}
+
+/// What is added to a start's command line.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Variation {
+    pub settings: Vec<Setting>,
+    /// Groups that get stand-ins, as [`stand_ins::add`] takes them.
+    pub stand_ins: Vec<String>,
+    pub narrowing: Option<Narrowing>,
+}
+
+/// One switch, turned.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Setting {
+    pub name: Name,
+    /// `None` stands for any value.
+    pub value: Option<Data>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Narrowing {
+    Check,
+    Limit(Name),
+    Tags(Name),
+    SkipTags(Name),
+}
+
+#[derive(Debug, Default)]
+pub struct Checked {
+    /// The starts that were analyzed, each as its index with the report of its open run.
+    pub explored: Vec<(usize, Arc<Report>)>,
+    pub witnesses: Vec<Witness>,
+    /// The findings that need no run.
+    pub static_findings: Vec<Finding>,
+    /// Every read that some run reached, with its worst verdict, by file and position.
+    pub reads: Vec<Read>,
+    /// How many reads are written in the repository.
+    pub written: usize,
+    /// Those among them that no run reached, by file and position.
+    pub unreached: Vec<Unreached>,
+    /// What the user of a start must supply.
+    pub inputs: Vec<FeatureInput>,
+    /// The names given with `-e` whose values are no secret: flags, and choices that the project spells out.
+    pub public: Vec<Name>,
+    /// The variations that the budget left untried, by start.
+    pub untried: Vec<(usize, Variation)>,
+}
+
+/// An ordinary run, with the findings for which it is the shortest command that was found.
+#[derive(Debug)]
+pub struct Witness {
+    pub start: usize,
+    pub variation: Variation,
+    pub invocation: Invocation,
+    pub report: Arc<Report>,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unreached {
+    pub span: Span,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    /// No playbook or role names its file.
+    FileUnnamed,
+    /// Its file is named, but only where no run comes.
+    FileNotEntered,
+    /// It is in the value of a variable that no run reads.
+    VariableUnread,
+    /// No setting that was tried gets past the conditions before it.
+    Guarded,
+}
+
+/// A name that nothing sets, and that is needed under `settings`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FeatureInput {
+    pub start: usize,
+    pub name: Name,
+    pub settings: Vec<Setting>,
+    pub reads: Vec<Span>,
+}
+
+pub fn check(db: &Database, repository: &Repository) -> Checked {
+    let explored = explore::explore(db, &repository.starts);
+    let written = written::Written::of(db, repository, &explored);
+    let mut checked = witness::confirm(db, &repository.starts, &written, &explored);
+    unreached::add(db, repository, &written, &explored, &mut checked);
+    checked
+}
+
+impl Variation {
+    pub fn apply(&self, db: &Database, start: &Invocation) -> Invocation {
+        let mut invocation = start.clone();
+        stand_ins::add(db, &mut invocation, &self.stand_ins);
+        invocation.extra_vars.extend(self.extra_vars());
+        invocation.supplied.extend(self.supplied());
+        match self.narrowing {
+            None => {}
+            Some(Narrowing::Check) => invocation.check = true,
+            Some(Narrowing::Limit(host)) => invocation.limit = Some(host.to_string()),
+            Some(Narrowing::Tags(tag)) => invocation.tags.push(tag.to_string()),
+            Some(Narrowing::SkipTags(tag)) => invocation.skip_tags.push(tag.to_string()),
+        }
+        invocation
+    }
+
+    /// The `-e` arguments. `name=value` always gives a string, so any other value is written as JSON.
+    pub fn extra_vars(&self) -> Vec<String> {
+        let is_word = |text: &&str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
+        let (mut arguments, mut typed) = (Vec::new(), serde_json::Map::new());
+        for Setting { name, value } in &self.settings {
+            let Some(value) = value else { continue };
+            match value.as_str().filter(is_word) {
+                Some(word) => arguments.push(format!("{name}={word}")),
+                None => _ = typed.insert(name.to_string(), json(value)),
+            }
+        }
+        if !typed.is_empty() {
+            arguments.push(serde_json::Value::Object(typed).to_string());
+        }
+        arguments
+    }
+
+    /// The names that get any value.
+    pub fn supplied(&self) -> impl Iterator<Item = Name> {
+        self.settings.iter().filter(|setting| setting.value.is_none()).map(|setting| setting.name)
+    }
+
+    /// How much it adds to a command line.
+    fn len(&self) -> usize {
+        self.settings.len() + self.stand_ins.len() + usize::from(self.narrowing.is_some())
+    }
+}
+
+impl std::fmt::Display for Setting {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.value {
+            Some(Data::Str(text)) => write!(f, "{}={text}", self.name),
+            Some(value) => write!(f, "{}={}", self.name, json(value)),
+            None => write!(f, "{} set", self.name),
+        }
+    }
+}
+
+/// A switch's values are scalars.
+fn json(value: &Data) -> serde_json::Value {
+    match value {
+        Data::Bool(flag) => (*flag).into(),
+        Data::Int(number) => (*number).into(),
+        Data::Float(number) => (*number).into(),
+        other => other.as_str().into(),
+    }
+}

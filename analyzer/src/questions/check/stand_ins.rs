@@ -1,0 +1,109 @@
+//! Made-up hosts for the groups that a project names and its inventory leaves empty.
+//!
+//! They come in *sets*, which [`inventory::stand_in_source`] turns into an inventory source. A set is written as its
+//! groups with `+` between them, and its hosts are in all of those.
+
+use indexmap::IndexSet;
+use playproof_graph::{
+    config::Config,
+    db::Database,
+    inventory::{self, ALL, GroupId, Inventory, Op, UNGROUPED},
+};
+
+use super::{switches::Survey, uses::GroupName};
+use crate::invocation::Invocation;
+
+/// Each set is a kind of host to analyze, so beyond this many the rest share their hosts.
+const MOST_SETS: usize = 24;
+
+/// Adds stand-ins to the inventory of a command line.
+pub fn add(db: &Database, invocation: &mut Invocation, sets: &[String]) {
+    if sets.is_empty() {
+        return;
+    }
+    if invocation.inventories.is_empty() {
+        invocation.inventories = Config::load(db, &invocation.cwd, &invocation.env).inventory;
+    }
+    invocation.inventories.push(inventory::stand_in_source(sets));
+    invocation.stand_in_hosts = false;
+}
+
+/// The sets without which the playbooks would have no hosts. If the inventory has groups, they are among those.
+pub fn essential(db: &Database, invocation: &Invocation) -> Vec<String> {
+    let survey = Survey::of(db, invocation);
+    let inventory = &survey.inventory;
+    let mut sets = unfilled(&survey);
+    let is_declared = |set: &String| set.split('+').all(|group| inventory.group(group).is_some());
+    if sets.iter().any(is_declared) {
+        sets.retain(is_declared);
+    }
+    if sets.is_empty() && inventory.members(ALL).is_empty() {
+        sets.push(inventory.group_name(UNGROUPED).to_string());
+    }
+    bounded(sets)
+}
+
+/// The sets for every group that is named and has no host.
+pub(super) fn optional(survey: &Survey) -> Vec<String> {
+    bounded(unfilled(survey))
+}
+
+/// The same command line with one set of stand-ins in place of its several. `None` if it has no more than one.
+pub(super) fn together(invocation: &Invocation) -> Option<Invocation> {
+    let mut joined = invocation.clone();
+    let sets: Vec<&str> =
+        invocation.inventories.iter().filter_map(|it| inventory::stand_in_sets(it)).flatten().collect();
+    joined.inventories.retain(|source| inventory::stand_in_sets(source).is_none());
+    joined.inventories.push(inventory::stand_in_source(&[sets.join("+")]));
+    (sets.len() > 1).then_some(joined)
+}
+
+fn unfilled(Survey { uses, inventory, .. }: &Survey) -> Vec<String> {
+    let mut sets = IndexSet::new();
+    for pattern in uses.patterns.iter().filter_map(|pattern| uses.spell(pattern)) {
+        let terms = inventory.terms(&pattern);
+        let named =
+            |op| terms.iter().filter(move |term| term.op == op).filter_map(|term| Some((term, group(&term.text)?)));
+        let required: Vec<&str> = named(Op::Intersect).map(|(_, group)| group).collect();
+        for (_, group) in named(Op::Union).filter(|(term, _)| term.hosts.is_empty()) {
+            sets.extend(leaves(inventory, group).into_iter().map(|leaf| [&[leaf], &required[..]].concat().join("+")));
+        }
+    }
+    for name in &uses.groups {
+        let name = match name {
+            GroupName::Literal(name) => Some(name.to_string()),
+            GroupName::ValueOf(variable) => uses.spell_variable(*variable),
+        };
+        let Some(name) = name.as_deref().and_then(group) else { continue };
+        if inventory.group(name).is_none_or(|group| inventory.members(group).is_empty()) {
+            sets.extend(leaves(inventory, name).into_iter().map(String::from));
+        }
+    }
+    sets.into_iter().collect()
+}
+
+/// A group that the term of a pattern would match.
+fn group(term: &str) -> Option<&str> {
+    let name = term.split('[').next()?.trim().trim_matches('*');
+    let is_plain = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    (is_plain && !["all", "ungrouped", "localhost", "127.0.0.1"].contains(&name)).then_some(name)
+}
+
+/// The groups at the bottom of `name`, which is where an inventory lists hosts.
+fn leaves<'a>(inventory: &Inventory, name: &'a str) -> Vec<&'a str> {
+    let Some(top) = inventory.group(name) else { return vec![name] };
+    let (mut below, mut next) = (IndexSet::<GroupId>::from([top]), 0);
+    while let Some(&group) = below.get_index(next) {
+        below.extend(&inventory.groups[group].children);
+        next += 1;
+    }
+    let leaves = below.into_iter().filter(|&group| inventory.groups[group].children.is_empty());
+    leaves.map(|group| inventory.group_name(group).as_str()).collect()
+}
+
+fn bounded(mut sets: Vec<String>) -> Vec<String> {
+    for (index, set) in sets.split_off(sets.len().min(MOST_SETS)).into_iter().enumerate() {
+        sets[index % MOST_SETS] += &format!("+{set}");
+    }
+    sets
+}

@@ -1,0 +1,254 @@
+//! From the findings of open runs to the ordinary runs that confirm them.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use playproof_graph::{Name, Span, db::Database};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    Checked, FeatureInput, Origin, Setting, Start, Variation, Witness,
+    evidence::{Evidence, Judgement},
+    explore::{Explored, OpenStart, cost},
+    open, stand_ins,
+    written::Written,
+};
+use crate::{
+    analyze,
+    questions::in_parallel,
+    report::{Finding, Report, Rule, Severity},
+};
+
+/// What all confirming runs together may cost, in the units of [`cost`].
+const BUDGET: usize = 250_000;
+/// How many command lines are tried for one finding.
+const MOST_ATTEMPTS: usize = 3;
+
+/// What makes the findings of two runs the same one.
+pub(super) type Key = (Span, Option<Span>, Option<String>);
+
+pub(super) fn key(finding: &Finding) -> Key {
+    (finding.span, finding.task.as_ref().map(|task| task.span), finding.variable.clone())
+}
+
+/// A finding, and a command line that should show it.
+struct Candidate<'a> {
+    /// A position in [`Explored::starts`].
+    at: usize,
+    variation: Variation,
+    finding: &'a Finding,
+}
+
+/// Candidates are alternatives if they have the same subject.
+#[derive(PartialEq, Eq, Hash)]
+enum Subject<'a> {
+    Finding(Key),
+    /// What a limit, a tag or `--check` brings about is reported once for each cause.
+    Cause(&'a str),
+}
+
+struct Search<'a> {
+    starts: &'a [Start],
+    written: &'a Written,
+    explored: &'a Explored,
+    witnesses: IndexMap<(usize, Variation), Witness>,
+    reported: FxHashSet<Key>,
+    inputs: IndexMap<(usize, Name, Vec<Setting>), Vec<Span>>,
+    untried: Vec<(usize, Variation)>,
+    spent: usize,
+}
+
+pub(super) fn confirm(db: &Database, starts: &[Start], written: &Written, explored: &Explored) -> Checked {
+    let mut search = Search {
+        starts,
+        written,
+        explored,
+        witnesses: IndexMap::new(),
+        reported: FxHashSet::default(),
+        inputs: IndexMap::new(),
+        untried: explored.untried.clone(),
+        spent: 0,
+    };
+    search.declared();
+    for narrowed in [false, true] {
+        let mut subjects = IndexMap::<Subject, Vec<Candidate>>::new();
+        for candidate in search.candidates(narrowed) {
+            let subject = if narrowed {
+                Subject::Cause(&candidate.finding.cause)
+            } else {
+                Subject::Finding(key(candidate.finding))
+            };
+            subjects.entry(subject).or_default().push(candidate);
+        }
+        search.settle(db, subjects.into_values().collect());
+    }
+    let inputs = search.inputs.into_iter();
+    Checked {
+        explored: explored.starts.iter().map(|start| (start.index, start.whole().clone())).collect(),
+        witnesses: search.witnesses.into_values().collect(),
+        inputs: inputs.map(|((start, name, settings), reads)| FeatureInput { start, name, settings, reads }).collect(),
+        untried: search.untried,
+        public: explored.starts.iter().flat_map(|it| it.survey.public(db, &starts[it.index].invocation)).collect(),
+        ..Checked::default()
+    }
+}
+
+impl<'a> Search<'a> {
+    /// A declared start is its own witness, for all that it finds.
+    fn declared(&mut self) {
+        for open in &self.explored.starts {
+            let (start, Some(report)) = (&self.starts[open.index], &open.plain) else { continue };
+            if start.origin == Origin::Declared {
+                self.reported.extend(report.findings.iter().filter(|it| it.severity > Severity::Note).map(key));
+                let witness = Witness {
+                    start: open.index,
+                    variation: Variation::default(),
+                    invocation: start.invocation.clone(),
+                    report: report.clone(),
+                    findings: report.findings.clone(),
+                };
+                self.witnesses.insert((open.index, Variation::default()), witness);
+            }
+        }
+    }
+
+    fn evidence(&self, start: &'a OpenStart) -> Evidence<'a> {
+        Evidence { written: self.written, start, origin: self.starts[start.index].origin }
+    }
+
+    /// The faults of the narrowed runs, or of the others. The inputs among the rest are noted.
+    fn candidates(&mut self, narrowed: bool) -> Vec<Candidate<'a>> {
+        let mut candidates = Vec::new();
+        for (at, start) in self.explored.starts.iter().enumerate() {
+            let whole = start.whole();
+            let unvaried: FxHashSet<Key> =
+                whole.findings.iter().filter(|it| it.severity > Severity::Note).map(key).collect();
+            let plain = start.plain.iter().filter(|_| !narrowed).flat_map(|report| &report.findings);
+            let mut found: Vec<_> = plain.map(|finding| (Variation::default(), finding)).collect();
+            for (variation, report) in start.runs.iter().filter(|(it, _)| it.narrowing.is_some() == narrowed) {
+                let is_telling = |finding: &&Finding| match variation.len() {
+                    0 => true,
+                    _ if narrowed => !unvaried.contains(&key(finding)),
+                    // A stand-in is a poor member of a group whose other code the inventory's own hosts run.
+                    _ => !whole.reads.iter().any(|read| read.span.contains(finding.span)),
+                };
+                found.extend(report.findings.iter().filter(is_telling).map(|finding| {
+                    (
+                        Variation {
+                            settings: open::settings(finding, &start.graph, &start.switches),
+                            ..variation.clone()
+                        },
+                        finding,
+                    )
+                }));
+            }
+            for (variation, finding) in found.into_iter().filter(|(_, it)| !self.reported.contains(&key(it))) {
+                match self.evidence(start).judge(finding, &variation) {
+                    Judgement::Fault => candidates.push(Candidate { at, variation, finding }),
+                    Judgement::Input(name) if !narrowed => {
+                        let reads = self.inputs.entry((start.index, name, variation.settings)).or_default();
+                        if !reads.contains(&finding.span) {
+                            reads.push(finding.span);
+                        }
+                    }
+                    Judgement::Input(_) | Judgement::Dismissed => {}
+                }
+            }
+        }
+        candidates
+    }
+
+    /// Tries the candidates of each subject, the shortest first, until one is confirmed.
+    fn settle(&mut self, db: &Database, mut subjects: Vec<Vec<Candidate<'a>>>) {
+        for candidates in &mut subjects {
+            candidates.sort_by_key(|candidate| candidate.variation.len());
+            let mut seen = FxHashSet::default();
+            candidates.retain(|candidate| seen.insert((candidate.at, candidate.variation.clone())));
+        }
+        // A misspelling is reported even without a witness, so it gives way when the budget runs out.
+        let is_misspelt =
+            |it: &Finding| it.variable.iter().any(|name| self.written.misspelling_of(name.into()).is_some());
+        subjects.sort_by_cached_key(|candidates| is_misspelt(candidates[0].finding));
+        for attempt in 0..MOST_ATTEMPTS {
+            subjects.retain(|candidates| attempt < candidates.len());
+            let mut commands = indexmap::IndexSet::new();
+            for Candidate { at, variation, .. } in subjects.iter().map(|candidates| &candidates[attempt]) {
+                let start = &self.explored.starts[*at];
+                if self.spent >= BUDGET && !commands.contains(&(*at, variation.clone())) {
+                    self.untried.push((start.index, variation.clone()));
+                } else if commands.insert((*at, variation.clone())) {
+                    self.spent += cost(start, start.whole()) / 2;
+                }
+            }
+            let commands = Vec::from_iter(commands);
+            let trials = in_parallel(db, &commands, |db, (at, variation)| self.trial(db, *at, variation));
+            let trials: FxHashMap<_, _> =
+                commands.iter().map(|(at, variation)| (*at, variation)).zip(&trials).collect();
+            subjects.retain(|candidates| {
+                let candidate = &candidates[attempt];
+                trials
+                    .get(&(candidate.at, &candidate.variation))
+                    .is_some_and(|trial| !self.accept(db, candidate, trial))
+            });
+        }
+    }
+
+    fn trial(&self, db: &Database, at: usize, variation: &Variation) -> Trial {
+        let invocation = variation.apply(db, &self.starts[self.explored.starts[at].index].invocation);
+        Trial { report: analyze(db, &invocation), invocation }
+    }
+
+    /// Reports the candidate's finding as the trial has it, if it does.
+    fn accept(&mut self, db: &Database, Candidate { at, variation, finding }: &Candidate, trial: &Trial) -> bool {
+        let (start, wanted) = (&self.explored.starts[*at], key(finding));
+        let shown = trial.report.findings.iter().filter(|it| key(it) == wanted);
+        let mut shown: Vec<Finding> =
+            shown.filter(|it| self.evidence(start).judge(it, variation) == Judgement::Fault).cloned().collect();
+        if shown.is_empty() || !is_valid(start, variation, &trial.report) || depends_on_stand_ins(db, trial, &shown[0])
+        {
+            return false;
+        }
+        if variation.narrowing.is_some() {
+            shown.truncate(1);
+            shown[0].severity = Severity::Warning;
+        }
+        if self.reported.insert(wanted) {
+            let witness = self.witnesses.entry((start.index, variation.clone())).or_insert_with(|| Witness {
+                start: start.index,
+                variation: variation.clone(),
+                invocation: trial.invocation.clone(),
+                report: trial.report.clone(),
+                findings: Vec::new(),
+            });
+            witness.findings.extend(shown);
+        }
+        true
+    }
+}
+
+struct Trial {
+    invocation: crate::invocation::Invocation,
+    report: Arc<Report>,
+}
+
+/// Whether the project's assertions allow the variation. One that fails under every setting says nothing about it.
+fn is_valid(start: &OpenStart, variation: &Variation, report: &Report) -> bool {
+    let failing = |report: &Report| -> FxHashSet<Span> {
+        report.findings.iter().filter(|it| it.rule == Rule::FailingAssertion).map(|it| it.span).collect()
+    };
+    let mut anyway = failing(start.whole());
+    anyway.extend(start.plain.iter().flat_map(|plain| failing(plain)));
+    variation.len() == 0 || failing(report).is_subset(&anyway)
+}
+
+/// Nothing says that the groups of stand-ins have different hosts. So a read that passes when they have the same ones
+/// is no fault.
+fn depends_on_stand_ins(db: &Database, trial: &Trial, finding: &Finding) -> bool {
+    let Some(mut together) = stand_ins::together(&trial.invocation) else { return false };
+    if let Some(limit) = together.limit.as_mut().filter(|limit| playproof_graph::inventory::is_stand_in(limit)) {
+        *limit = format!("*{}", &limit[limit.rfind("stand-in").unwrap_or(0)..]);
+    }
+    let report = analyze(db, &together);
+    let is_reached = report.reads.iter().any(|read| read.span.contains(finding.span));
+    is_reached && !report.findings.iter().any(|other| key(other) == key(finding))
+}

@@ -1,0 +1,118 @@
+//! What `check` finds to start from.
+
+use super::{HOSTS, faulty_role};
+use crate::project::Project;
+
+const PLAY: &str = "- hosts: web\n  roles: [app]\n";
+
+fn project(files: &str, role: &str) -> Project {
+    Project::new(&format!("{files}{}", faulty_role(role)))
+}
+
+#[test]
+fn a_hosts_file_beside_the_playbook_is_its_inventory() {
+    let project = project(&format!("{HOSTS}-- site.yml.sample --\n{PLAY}"), "roles/app");
+    assert_eq!(project.alarms(""), ["error late: -i hosts site.yml.sample"]);
+    assert_eq!(project.run("check").status, 1);
+}
+
+#[test]
+fn each_project_runs_in_the_folder_of_its_configuration() {
+    let project = Project::new("");
+    for name in ["one", "two"] {
+        project.unpack(&format!(
+            "-- {name}/ansible.cfg --\n[defaults]\ninventory = machines\nroles_path = lib\n\
+             -- {name}/machines --\n[web]\nweb1\n-- {name}/playbooks/up/main.yml --\n{PLAY}{}",
+            faulty_role(&format!("{name}/lib/app"))
+        ));
+    }
+    assert_eq!(
+        project.alarms(""),
+        ["error late: --workdir one playbooks/up/main.yml", "error late: --workdir two playbooks/up/main.yml"]
+    );
+}
+
+#[test]
+fn roles_are_found_when_the_configured_path_is_not_there() {
+    let files = format!("{HOSTS}-- ansible.cfg --\n[defaults]\nroles_path = /opt/none\n-- playbooks/up.yml --\n{PLAY}");
+    assert_eq!(
+        project(&files, "roles/app").alarms(""),
+        ["error late: --setenv ANSIBLE_ROLES_PATH=roles -i hosts playbooks/up.yml"]
+    );
+}
+
+#[test]
+fn a_sample_without_hosts_gets_several_stand_ins_and_keeps_its_variables() {
+    let project = Project::new(
+        "-- inventory/sample/hosts.ini --\n[web]\n[app:children]\nweb\n\
+         -- inventory/sample/group_vars/app.yml --\nports: {http: 80}\n\
+         -- site.yml --\n- hosts: app\n  tasks:\n  - debug: {msg: '{{ groups.web[1] }} {{ ports.htp }}'}\n",
+    );
+    assert_eq!(project.alarms(""), ["error htp: -i inventory/sample/hosts.ini --stand-ins site.yml"]);
+}
+
+#[test]
+fn what_only_a_stand_in_lacks_is_no_fault() {
+    let project = Project::new(
+        "-- site.yml --\n\
+         - hosts: localhost\n  tasks:\n  - debug: {msg: '{{ api_token }}'}\n\
+         - hosts: db\n  tasks:\n  - set_fact: {primary: 1}\n\
+         - hosts: web\n  vars: {weights: {a: 1}}\n  tasks:\n\
+         \x20 - debug: {msg: '{{ weights[inventory_hostname] }}'}\n\
+         \x20 - debug: {msg: '{{ hostvars[groups.db[0]].address }}'}\n\
+         \x20 - debug: {msg: '{{ primary }}'}\n",
+    );
+    assert_eq!(project.alarms(""), [""; 0]);
+    assert_eq!(project.run("check").status, 0);
+}
+
+#[test]
+fn a_group_that_the_inventory_lacks_is_covered_too() {
+    let files = format!("{HOSTS}-- site.yml --\n- hosts: web\n  tasks: [ping: ]\n- hosts: cache\n  roles: [app]\n");
+    assert_eq!(project(&files, "roles/app").alarms(""), ["error late: -i hosts --stand-ins=cache site.yml"]);
+}
+
+#[test]
+fn a_role_that_no_playbook_applies_runs_by_itself() {
+    let project = Project::new(&format!(
+        "{HOSTS}-- site.yml --\n- hosts: web\n  tasks: [ping: ]\n\
+         -- roles/spare/tasks/main.yml --\n- command: id\n  register: out\n- debug: {{msg: '{{{{ out.stdot }}}} {{{{ given }}}}'}}\n"
+    ));
+    assert_eq!(project.alarms(""), ["error stdot: roles/spare"]);
+}
+
+#[test]
+fn configured_runs_come_first_and_the_rest_is_still_covered() {
+    let project = project(
+        &format!(
+            "{HOSTS}-- playproof.yml --\nruns: {{main: -i hosts site.yml}}\n-- other.yml --\n{PLAY}\
+             -- site.yml --\n- hosts: web\n  tasks:\n  - debug: {{msg: '{{{{ absent }}}}'}}\n"
+        ),
+        "roles/app",
+    );
+    assert_eq!(project.alarms(""), ["error absent: --run main", "error late: -i hosts other.yml"]);
+    assert_eq!(project.alarms("-i hosts other.yml"), ["error late: -i hosts other.yml"]);
+}
+
+#[test]
+fn a_molecule_scenario_is_a_run() {
+    let project = Project::new(
+        "-- roles/app/tasks/main.yml --\n- debug: {msg: '{{ molecule_file }} {{ limits.soft }} {{ own.key }} {{ limits.hard }}'}\n\
+         -- roles/app/molecule/default/converge.yml --\n- hosts: web\n  roles: [app]\n\
+         -- roles/app/molecule/default/molecule.yml --\n\
+         platforms:\n- {name: '${IMAGE:-debian}', groups: [web]}\n\
+         provisioner:\n  inventory:\n    group_vars: {web: {limits: {soft: 1}}}\n    host_vars: {debian: {own: {key: 1}}}\n",
+    );
+    let scenario = "roles/app/molecule/default";
+    assert_eq!(project.alarms(""), [format!("error hard: --molecule {scenario} {scenario}/converge.yml")]);
+    let report = project.run(&format!("analyze --format json --molecule {scenario}")).json();
+    assert_eq!(report["findings"][0]["hosts"][0], "debian");
+    assert_eq!(report["findings"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_broken_playbook_is_an_error_and_an_empty_folder_is_refused() {
+    let broken = Project::new("-- site.yml --\n- hosts: all\n  tasks: [\n").run("check --format json");
+    assert_eq!((broken.status, broken.findings()), (1, vec!["error invalid-file".to_owned()]));
+    assert_eq!(Project::new("-- README.md --\n").run("check").status, 2);
+}

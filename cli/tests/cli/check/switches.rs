@@ -1,0 +1,83 @@
+//! What `check` finds behind switches, limits, tags and `--check`, and what it leaves unsaid.
+
+use super::HOSTS;
+use crate::project::Project;
+
+/// A role with these defaults and tasks, applied to every host.
+fn role(defaults: &str, tasks: &str) -> Project {
+    Project::new(&format!(
+        "{HOSTS}-- site.yml --\n- hosts: all\n  roles: [app]\n\
+         -- roles/app/defaults/main.yml --\n{defaults}\n-- roles/app/tasks/main.yml --\n{tasks}"
+    ))
+}
+
+#[test]
+fn a_flag_is_turned() {
+    let tasks = "- debug: {msg: '{{ port }}'}\n  when: monitor\n- set_fact: {port: 1}\n";
+    assert_eq!(
+        role("monitor: false\nother: false", tasks).alarms(""),
+        [r#"error port: -i hosts site.yml -e {"monitor":true}"#]
+    );
+}
+
+#[test]
+fn a_choice_among_literals_is_turned() {
+    let tasks = "- debug: {msg: '{{ port }}'}\n  when: engine == 'redis'\n- set_fact: {port: 1}\n";
+    assert_eq!(role("engine: none", tasks).alarms(""), ["error port: -i hosts site.yml -e engine=redis"]);
+}
+
+#[test]
+fn what_a_feature_needs_is_an_input_unless_it_is_misspelt() {
+    let tasks = "- debug: {msg: '{{ cloud_password }} {{ cloud_regon }}'}\n  when: cloud\n";
+    assert_eq!(
+        role("cloud: false\ncloud_region: a", tasks).alarms(""),
+        [r#"error cloud_regon: -i hosts site.yml -e {"cloud":true}"#]
+    );
+}
+
+#[test]
+fn a_combination_that_an_assertion_rules_out_is_no_fault() {
+    let tasks = "- assert: {that: not monitor or database}\n- set_fact: {port: 1}\n  when: database\n\
+                 - debug: {msg: '{{ port }}'}\n  when: monitor\n";
+    assert_eq!(role("monitor: false\ndatabase: false", tasks).alarms(""), [""; 0]);
+}
+
+#[test]
+fn check_mode_is_tried_and_each_cause_is_one_warning() {
+    let tasks = "- uri: {url: 'http://localhost'}\n  register: page\n\
+                 - debug: {msg: '{{ page.status }}'}\n- debug: {msg: '{{ page.url }}'}\n";
+    assert_eq!(role("", tasks).alarms(""), ["warning status: -i hosts site.yml --check"]);
+}
+
+#[test]
+fn limits_are_tried() {
+    let tasks = "- set_fact: {token: a}\n- debug: {msg: '{{ hostvars.db1.token }}'}\n";
+    assert_eq!(role("", tasks).alarms(""), ["warning token: -i hosts site.yml --limit web2"]);
+}
+
+#[test]
+fn tags_are_tried() {
+    let tasks = "- set_fact: {token: a}\n- debug: {msg: '{{ token }}'}\n  tags: join\n";
+    assert_eq!(role("", tasks).alarms(""), ["warning token: -i hosts site.yml --tags join"]);
+}
+
+#[test]
+fn a_witness_repeats_no_secret_of_the_command_line() {
+    let tasks = "- debug: {msg: '{{ password }} {{ port }}'}\n  when: engine == 'redis'\n- set_fact: {port: 1}\n";
+    let (project, arguments) = (role("engine: none", tasks), "-i hosts site.yml -e password=hunter2 -e engine=redis");
+    assert_eq!(project.alarms(arguments), ["error port: -i hosts site.yml -e engine=redis --supplied password"]);
+    assert!(!project.run(&format!("check {arguments}")).stdout.contains("hunter2"));
+}
+
+#[test]
+fn suppressions_and_the_baseline_apply() {
+    let tasks = "- debug: {msg: '{{ port }}'}\n  when: monitor\n\
+                 - debug: {msg: '{{ host }}'} # playproof: ignore[undefined-variable] known\n  when: monitor\n\
+                 - set_fact: {port: 1, host: a}\n";
+    let project = role("monitor: false\nlisten_address: a", tasks);
+    project.write("roles/app/templates/old.j2", "{{ listen_adress }}");
+    assert_eq!(project.alarms("").len(), 2);
+    assert_eq!(project.run("check --write-baseline").status, 0);
+    let summary = &project.check("")["summary"];
+    assert_eq!([&summary["errors"], &summary["warnings"], &summary["baselined"], &summary["suppressed"]], [0, 0, 2, 1]);
+}
