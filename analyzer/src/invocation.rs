@@ -26,6 +26,10 @@ pub struct Invocation {
     pub substitutes: Vec<Substitute>,
     pub check: bool,
     pub diff: bool,
+    /// `--become`.
+    pub becomes: bool,
+    /// How often `-v` is given.
+    pub verbosity: u8,
     pub start_at_task: Option<String>,
     /// `--module-path`.
     pub module_paths: Vec<PathBuf>,
@@ -80,6 +84,8 @@ impl Invocation {
             substitutes: Vec::new(),
             check: false,
             diff: false,
+            becomes: false,
+            verbosity: 0,
             start_at_task: None,
             module_paths: Vec::new(),
             remote_user: None,

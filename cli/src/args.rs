@@ -66,6 +66,12 @@ pub struct RunArgs {
     /// Analyze a run in diff mode
     #[arg(short = 'D', long, help_heading = ANSIBLE)]
     pub diff: bool,
+    /// Analyze a run that becomes another user
+    #[arg(short = 'b', long = "become", help_heading = ANSIBLE)]
+    pub becomes: bool,
+    /// Analyze a run at this verbosity, which `debug` tasks can ask for
+    #[arg(short, long, action = ArgAction::Count, help_heading = ANSIBLE)]
+    pub verbose: u8,
     /// Start at the task with this name
     #[arg(long, value_name = "NAME", allow_hyphen_values = true, help_heading = ANSIBLE)]
     pub start_at_task: Option<String>,
@@ -139,6 +145,8 @@ impl RunArgs {
         self.stand_ins.extend_from_slice(&later.stand_ins);
         self.check |= later.check;
         self.diff |= later.diff;
+        self.becomes |= later.becomes;
+        self.verbose = self.verbose.saturating_add(later.verbose);
         self.flush_cache |= later.flush_cache;
         self.force_handlers |= later.force_handlers;
         self.no_sharing |= later.no_sharing;
@@ -178,6 +186,7 @@ impl RunArgs {
         let switches = [
             ("--check", self.check),
             ("--diff", self.diff),
+            ("--become", self.becomes),
             ("--flush-cache", self.flush_cache),
             ("--force-handlers", self.force_handlers),
         ];
@@ -193,6 +202,7 @@ impl RunArgs {
             paths(&self.playbooks).into_iter().map(|it| if it.starts_with('-') { format!("./{it}") } else { it });
         (before.into_iter().flat_map(with_values).chain(stand_ins).chain(playbooks))
             .chain(switches.into_iter().filter(|(_, is_on)| *is_on).map(|(flag, _)| flag.to_owned()))
+            .chain((self.verbose > 0).then(|| format!("-{}", "v".repeat(self.verbose.into()))))
             .chain(after.into_iter().flat_map(with_values))
             .collect()
     }
@@ -239,9 +249,7 @@ pub struct InertFlags;
 type Flag = (Option<char>, &'static [&'static str]);
 
 const SWITCHES: &[Flag] = &[
-    (Some('v'), &["verbose"]),
     (Some('k'), &["ask-pass"]),
-    (Some('b'), &["become"]),
     (Some('K'), &["ask-become-pass"]),
     (Some('J'), &["ask-vault-password", "ask-vault-pass"]),
     (Some('s'), &["sudo"]),
@@ -334,8 +342,8 @@ mod tests {
 
     #[test]
     fn arguments_are_written_back_as_they_were_parsed() {
-        let line = "--workdir a --setenv A=b=c -i h --stand-ins '--stand-ins=x+y,z' s.yml --check --diff -e 'k=v w=z' \
-             --supplied n --limit l --tags t '--start-at-task=-x' --fact-cache cold --ansible-version 2.10";
+        let line = "--workdir a --setenv A=b=c -i h --stand-ins '--stand-ins=x+y,z' s.yml --check --diff --become -vv \
+             -e 'k=v w=z' --supplied n --limit l --tags t '--start-at-task=-x' --fact-cache cold --ansible-version 2.10";
         assert_eq!(parse(line).words(), shlex::split(line).unwrap());
     }
 

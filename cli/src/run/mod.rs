@@ -143,6 +143,8 @@ fn build(
         substitutes: run.files.iter().chain(&settings.files).map(substitute).collect::<Result<_, _>>()?,
         check: args.check,
         diff: args.diff,
+        becomes: args.becomes,
+        verbosity: args.verbose,
         start_at_task: args.start_at_task.clone(),
         module_paths: args.module_paths.iter().map(|dir| resolve(cwd, &env, dir)).collect(),
         remote_user: args.user.clone(),

@@ -65,7 +65,7 @@ CONNECTION_VARIABLES: Json = {
         ("shell_type", "sh"),
         ("shell_executable", "/bin/sh"),
         ("remote_tmp async_dir", "./scratch"),
-        ("system_tmpdirs", ["./scratch"]),
+        ("system_tmpdirs", ["/tmp"]),
         ("admin_users", ["root"]),
         ("common_remote_group", ""),
     ]
