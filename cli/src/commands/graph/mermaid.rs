@@ -10,7 +10,7 @@ pub fn render(picture: &Picture) -> String {
         let inside = picture.boxes.iter().enumerate().filter(|(_, it)| it.frame == frame);
         inside.map(|(index, it)| format!("{indent}n{index}({})\n", label(&it.lines, "<br>"))).collect::<String>()
     };
-    let mut out = format!("flowchart LR\n{}", boxes(None, "  "));
+    let mut out = format!("flowchart TB\n{}", boxes(None, "  "));
     for (index, heading) in picture.frames.iter().enumerate() {
         // A heading of several lines would run into the boxes.
         out += &format!("  subgraph p{index} [{}]\n{}  end\n", label(heading, " "), boxes(Some(index), "    "));
@@ -22,6 +22,8 @@ pub fn render(picture: &Picture) -> String {
             out += &format!("  linkStyle {index} stroke:{0},color:{0}\n", arrow.colour());
         }
     }
+    // Invisible links stack the plays in their order. They come last, since `linkStyle` counts links.
+    out.extend((1..picture.frames.len()).map(|index| format!("  p{} ~~~ p{index}\n", index - 1)));
     out
 }
 

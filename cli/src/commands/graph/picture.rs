@@ -5,7 +5,7 @@ use playproof_analyzer::questions::flow::{Edge, Flow, Node, NodeKind, State};
 use playproof_graph::Name;
 
 use crate::{
-    output::{hosts::fold, words},
+    output::{hosts::fold, layout},
     sources::Sources,
 };
 
@@ -123,12 +123,14 @@ fn common_variables(flow: &Flow) -> IndexMap<(usize, Name), usize> {
 fn box_lines(sources: &Sources, nodes: &[&Node]) -> Vec<String> {
     let place = |node: &&Node| sources.locate(node.span).map(|at| format!("{}:{}", at.file, at.line));
     let places = || nodes.iter().filter_map(place).collect::<IndexSet<_>>().into_iter();
+    let role = nodes[0].role.map(|role| format!(" in {role}")).unwrap_or_default();
     let mut lines: Vec<String> = match nodes[0].kind {
-        NodeKind::Definition(level) => [level.to_string()].into_iter().chain(places()).collect(),
-        NodeKind::Read => ["read".to_owned()].into_iter().chain(places()).collect(),
-        NodeKind::Tasks => {
-            nodes.iter().map(|node| node.role.map_or("(tasks)".into(), |role| role.to_string())).collect()
-        }
+        NodeKind::Definition(level) => [format!("{level}{role}")].into_iter().chain(places()).collect(),
+        NodeKind::Read => [format!("read{role}")].into_iter().chain(places()).collect(),
+        NodeKind::Tasks => nodes
+            .iter()
+            .map(|node| node.role.map_or("(the play's own tasks)".into(), |role| role.to_string()))
+            .collect(),
         NodeKind::Nowhere => vec!["defined nowhere".into()],
     };
     if lines.len() > MOST_LINES {
@@ -166,14 +168,7 @@ fn arrow_lines(edges: &[&Edge], names_variables: bool) -> Vec<String> {
 }
 
 fn wrap(text: &str) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in words::plain(text).split_whitespace() {
-        match lines.last_mut().filter(|line| line.chars().count() + word.chars().count() < WIDTH) {
-            Some(line) => line.extend([" ", word]),
-            None => lines.push(word.into()),
-        }
-    }
-    lines
+    layout::wrap(text, WIDTH, WIDTH)
 }
 
 impl Look {
