@@ -7,7 +7,7 @@ use playproof_graph::Problem;
 use crate::problems::refusal;
 
 /// The exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Passed = 0,
     Failed = 1,

@@ -1,5 +1,7 @@
 //! The command that will work, for one that fails because of its `--limit` or its tags.
 
+use std::sync::Arc;
+
 use playproof_graph::{Name, db::Database};
 
 use super::{Flag, Safety, Triage, Trial, Whole, hosts_to_add::HostSearch, key, limits::kinds, tags::TagSearch};
@@ -30,15 +32,15 @@ impl Correction {
 }
 
 /// At most one for each flag. It costs nothing unless the command is narrowed and a task has an error or a warning.
-pub fn corrections(db: &Database, invocation: &Invocation, report: &Report, triage: Triage) -> Vec<Correction> {
+pub fn corrections(db: &Database, invocation: &Invocation, report: &Arc<Report>, triage: Triage) -> Vec<Correction> {
     let flags = [
         (Flag::Limit, invocation.limit.as_ref().is_some_and(|limit| !limit.is_empty())),
         (Flag::Tags, !invocation.tags.is_empty()),
         (Flag::SkipTags, !invocation.skip_tags.is_empty()),
     ];
-    let is_alarm = |finding: &Finding| finding.task.is_some() && triage(db, finding) >= Some(Severity::Warning);
+    let is_alarm = |finding: &Finding| finding.task.is_some() && finding.severity >= Severity::Warning;
     let given =
-        flags.into_iter().filter(|(_, given)| *given && !report.aborted && report.findings.iter().any(is_alarm));
+        flags.into_iter().filter(|(_, given)| *given && !report.aborted && triage(db, report).iter().any(is_alarm));
     given.filter_map(|(flag, _)| correct(db, invocation, flag, triage)).collect()
 }
 

@@ -7,12 +7,15 @@ use playproof_graph::{Name, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Caused, Flag, Safety, Triage, Whole,
+    Caused, Flag, Safety, Triage, Trial, Whole,
     hosts_to_add::HostSearch,
     in_parallel,
     subsets::{self, Coverage},
 };
-use crate::{invocation::Invocation, report::Report};
+use crate::{
+    invocation::Invocation,
+    report::{Report, Rule},
+};
 
 /// Up to this many hosts, each is analyzed. Beyond, the first and the last of a kind stand for those between.
 pub(super) const MOST_ONE_BY_ONE: usize = 32;
@@ -39,6 +42,8 @@ pub struct Limit {
     pub caused: Arc<Caused>,
     /// If it breaks: hosts whose addition makes it safe, none of which can be dropped. Empty if there are none.
     pub safe_with: Arc<[Name]>,
+    /// If a warm fact cache cures some of it: the hosts that must then still be added.
+    pub once_gathered: Option<Arc<[Name]>>,
     /// The limit that was analyzed in its place: a host of its kind, or a group with the same hosts.
     pub like: Option<Name>,
 }
@@ -55,12 +60,17 @@ pub enum LimitKind {
 pub fn limits(db: &Database, invocation: &Invocation, triage: Triage) -> Result<Limits, Arc<Report>> {
     let whole = Whole::new(db, Invocation { limit: None, ..invocation.clone() }, triage).analyzable()?;
     let (hosts, kinds) = (inventory_hosts(&whole.report), kinds(&whole.report));
+    let warm = whole.with_warm_cache();
     let row = |db: &Database, &(limit, kind): &(Name, LimitKind)| {
         let trial = whole.trial(db, Flag::Limit, &[limit]);
-        let search = HostSearch { db, whole: &whole, kinds: &kinds, accepts: Safety::Safe, runs: MOST_REPAIR_RUNS };
-        let added = trial.caused.safety.breaks().then(|| search.find(&limit, &trial)).flatten();
-        let (hosts, safe_with) = (trial.report.ties.selected.len(), added.map(|found| found.added).unwrap_or_default());
-        Limit { limit, kind, hosts, caused: trial.caused.into(), safe_with: safe_with.into(), like: None }
+        let to_add = |whole: &Whole, trial: &Trial| -> Option<Arc<[Name]>> {
+            let search = HostSearch { db, whole, kinds: &kinds, accepts: Safety::Safe, runs: MOST_REPAIR_RUNS };
+            if trial.caused.safety.breaks() { Some(search.find(&limit, trial)?.added.into()) } else { Some([].into()) }
+        };
+        let is_cold = trial.caused.findings.iter().any(|finding| finding.rule == Rule::ColdFactCache);
+        let once_gathered = is_cold.then(|| to_add(&warm, &warm.trial(db, Flag::Limit, &[limit]))).flatten();
+        let (hosts, safe_with) = (trial.report.ties.selected.len(), to_add(&whole, &trial).unwrap_or_default());
+        Limit { limit, kind, hosts, caused: trial.caused.into(), safe_with, once_gathered, like: None }
     };
     let groups = groups(&whole.report, hosts);
     let is_sampled = |kind: &&Vec<Name>| hosts.len() > MOST_ONE_BY_ONE && kind.len() > 2;
@@ -82,7 +92,10 @@ pub fn limits(db: &Database, invocation: &Invocation, triage: Triage) -> Result<
     }
     let group_rows = groups.iter().map(|&(limit, like)| match like {
         Some(like) => Limit { limit, like: (like != limit).then_some(like), ..rows[&(like, LimitKind::Group)].clone() },
-        None => Limit { limit, kind: LimitKind::Group, hosts: 0, caused: Arc::default(), safe_with: [].into(), like },
+        None => {
+            let caused = Caused { is_idle: true, ..Caused::default() }.into();
+            Limit { limit, kind: LimitKind::Group, hosts: 0, caused, safe_with: [].into(), once_gathered: None, like }
+        }
     });
     let own_rows = given.into_iter().chain(hosts.iter().map(|host| (*host, LimitKind::Host)));
     let rows: Vec<Limit> = own_rows.map(|key| rows[&key].clone()).chain(group_rows).collect();
@@ -131,11 +144,12 @@ fn infer([first, last]: &[Limit; 2], kind: &[Name]) -> Option<Vec<Limit>> {
     let members = FxHashSet::from_iter(kind);
     let peers = |row: &Limit| row.safe_with.iter().filter(|host| members.contains(host)).count();
     let needs_kind = [first, last].iter().all(|row| peers(row) == kind.len() - 1);
-    let agree = (first.caused.safety, places(first)) == (last.caused.safety, places(last));
+    let agree = (first.caused.verdict(), places(first)) == (last.caused.verdict(), places(last));
+    let once_gathered = if first.once_gathered == last.once_gathered { first.once_gathered.clone() } else { None };
     let row = |&host: &Name| {
         let swapped = || first.safe_with.iter().map(|&other| if other == host { first.limit } else { other }).collect();
         let safe_with = if needs_kind { swapped() } else { first.safe_with.clone() };
-        Limit { limit: host, safe_with, like: Some(first.limit), ..first.clone() }
+        Limit { limit: host, safe_with, once_gathered: once_gathered.clone(), like: Some(first.limit), ..first.clone() }
     };
     let repaired_alike = needs_kind || (peers(first) == 0 && first.safe_with == last.safe_with);
     (agree && repaired_alike).then(|| kind[1..kind.len() - 1].iter().map(row).collect())

@@ -4,6 +4,7 @@
 //! run, the same command without the flag in question, and only what the narrowing adds counts.
 
 pub mod check;
+mod compare;
 mod correction;
 pub mod flow;
 mod hosts_to_add;
@@ -13,133 +14,21 @@ mod tags;
 #[cfg(test)]
 mod tests;
 
+pub use compare::{Caused, Flag, Likelihood, Safety, Triage, is_partial};
 pub use correction::{Correction, corrections};
 pub use limits::{Limit, LimitKind, Limits, limits};
 pub use subsets::Coverage;
 pub use tags::{TagRow, Tags, tags};
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
+    sync::atomic::{AtomicUsize, Ordering},
     thread,
 };
 
-use playproof_graph::{Span, db::Database};
-use rustc_hash::FxHashMap;
+use playproof_graph::db::Database;
 
-use crate::{
-    STACK_SIZE, analyze,
-    invocation::Invocation,
-    report::{Finding, Read, Report, Rule, Severity, Verdict},
-};
-
-/// The severity that the user gives a finding; none if it is suppressed.
-pub type Triage<'a> = &'a (dyn Fn(&Database, &Finding) -> Option<Severity> + Sync);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Flag {
-    Limit,
-    Tags,
-    SkipTags,
-}
-
-/// Ordered from best to worst.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Safety {
-    #[default]
-    Safe,
-    Unknown,
-    MayFail,
-    Fails,
-}
-
-/// What narrowing a run causes.
-#[derive(Clone, Debug, Default)]
-pub struct Caused {
-    pub safety: Safety,
-    /// The errors and then the warnings that the whole run does not have.
-    pub findings: Vec<Finding>,
-    /// The reads that are unknown here, and that the whole run proves or does not reach.
-    pub unknown: Vec<Read>,
-}
-
-impl Safety {
-    pub fn breaks(self) -> bool {
-        self >= Safety::MayFail
-    }
-}
-
-/// The whole run, with which narrowed ones are compared.
-struct Whole<'a> {
-    invocation: Invocation,
-    report: Arc<Report>,
-    findings: FxHashMap<FindingKey, Severity>,
-    triage: Triage<'a>,
-}
-
-type FindingKey = (Rule, Span, Option<Span>, Option<String>);
-
-/// One narrowed run.
-struct Trial {
-    report: Arc<Report>,
-    caused: Caused,
-}
-
-impl<'a> Whole<'a> {
-    fn new(db: &Database, invocation: Invocation, triage: Triage<'a>) -> Whole<'a> {
-        let (report, mut findings) = (analyze(db, &invocation), FxHashMap::default());
-        for finding in &report.findings {
-            let worst = findings.entry(key(finding)).or_insert(finding.severity);
-            *worst = finding.severity.max(*worst);
-        }
-        Whole { invocation, report, findings, triage }
-    }
-
-    /// The report itself is the error when there is nothing to compare with.
-    fn analyzable(self) -> Result<Whole<'a>, Arc<Report>> {
-        if self.report.aborted { Err(self.report) } else { Ok(self) }
-    }
-
-    /// Analyzes the command with `flag` set to the list `values`.
-    fn trial(&self, db: &Database, flag: Flag, values: &[impl AsRef<str>]) -> Trial {
-        let (mut invocation, values) = (self.invocation.clone(), values.iter().map(|value| value.as_ref().to_owned()));
-        match flag {
-            Flag::Limit => invocation.limit = Some(values.collect::<Vec<_>>().join(",")),
-            Flag::Tags => invocation.tags = values.collect(),
-            Flag::SkipTags => invocation.skip_tags = values.collect(),
-        }
-        let report = analyze(db, &invocation);
-        Trial { caused: self.compare(db, &report), report }
-    }
-
-    fn compare(&self, db: &Database, narrowed: &Report) -> Caused {
-        let is_new = |finding: &&Finding| self.findings.get(&key(finding)).is_none_or(|had| *had < finding.severity);
-        let triaged = |finding: &Finding| Some(Finding { severity: (self.triage)(db, finding)?, ..finding.clone() });
-        let mut findings: Vec<Finding> = narrowed.findings.iter().filter(is_new).filter_map(triaged).collect();
-        findings.retain(|finding| finding.severity >= Severity::Warning);
-        findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        let reads = &self.report.reads;
-        let was_sound = |read: &&Read| {
-            let found = reads.binary_search_by_key(&read.span, |other| other.span);
-            found.map_or(true, |index| reads[index].verdict == Verdict::Proven)
-        };
-        let unknown: Vec<Read> =
-            narrowed.reads.iter().filter(|read| read.verdict == Verdict::Unknown).filter(was_sound).cloned().collect();
-        let safety = match findings.first().map(|finding| finding.severity) {
-            Some(Severity::Error) => Safety::Fails,
-            Some(_) => Safety::MayFail,
-            None if unknown.is_empty() => Safety::Safe,
-            None => Safety::Unknown,
-        };
-        Caused { safety, findings, unknown }
-    }
-}
-
-fn key(finding: &Finding) -> FindingKey {
-    (finding.rule, finding.span, finding.task.as_ref().map(|task| task.span), finding.variable.clone())
-}
+use crate::STACK_SIZE;
+use compare::{Trial, Whole, key};
 
 /// Maps `items` on every core, in order.
 ///

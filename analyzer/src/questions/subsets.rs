@@ -12,7 +12,7 @@
 use playproof_graph::{Name, db::Database};
 use rustc_hash::FxHashMap;
 
-use super::{Caused, Flag, Limit, LimitKind, Safety, Whole, in_parallel, limits::traits};
+use super::{Caused, Flag, Limit, LimitKind, Safety, Whole, in_parallel, is_partial, limits::traits};
 use crate::report::Report;
 
 /// The tasks, reads and hosts of all the runs together, and the bounds on the number of runs that follows from it.
@@ -48,6 +48,8 @@ pub enum Coverage {
 }
 
 const UNKNOWN: &str = "some limits leave a read unknown";
+const BLIND: &str = "something was not checked";
+const IDLE: &str = "none selects a task";
 const POSITIONAL: &str = "there are too many to try, and the order of the hosts matters";
 const TOO_MANY: &str = "there are too many to try, even by kind";
 const TOLD_APART: &str = "there are too many to try, and some limits tell hosts of one kind apart";
@@ -65,8 +67,13 @@ pub(super) fn decide(
     if worst.breaks() {
         return (Some(false), Coverage::Rows);
     }
+    let is_blind = !report.not_checked.is_empty() || is_partial(report) || rows.iter().any(|row| row.caused.is_blind());
+    if rows.iter().all(|row| row.caused.is_idle) {
+        return (None, Coverage::Partial { subsets: 0, reason: IDLE });
+    }
     if !report.limit_dependent && worst == Safety::Safe {
-        return (Some(true), Coverage::Independent);
+        let unchecked = Coverage::Partial { subsets: 0, reason: BLIND };
+        return if is_blind { (None, unchecked) } else { (Some(true), Coverage::Independent) };
     }
     let most = (EFFORT / (1 + report.tasks + report.reads.len() + hosts.len())).clamp(FEWEST_RUNS, MOST_RUNS);
     let kinds = unbroken(report, kinds);
@@ -79,14 +86,15 @@ pub(super) fn decide(
             None => return (None, Coverage::Partial { subsets: 0, reason: TOO_MANY }),
         },
     };
-    let mut doubt = (worst == Safety::Unknown).then_some(UNKNOWN);
+    let mut doubt = is_blind.then_some(BLIND).or((worst == Safety::Unknown).then_some(UNKNOWN));
     for round in subsets.chunks(ROUND) {
         let trials = in_parallel(db, round, |db, subset| whole.trial(db, Flag::Limit, subset));
         for (subset, trial) in round.iter().zip(trials) {
             match trial.caused.safety {
+                Safety::Safe if trial.caused.is_blind() => doubt = Some(BLIND),
                 Safety::Safe if is_small || is_symmetric(report, &trial.report, &kinds, subset) => {}
                 Safety::Safe => doubt = doubt.or(Some(TOLD_APART)),
-                Safety::Unknown => doubt = Some(UNKNOWN),
+                Safety::Unknown => doubt = doubt.or(Some(UNKNOWN)),
                 _ => return (Some(false), Coverage::Counterexample { hosts: subset.clone(), caused: trial.caused }),
             }
         }

@@ -18,6 +18,8 @@ use crate::{
 const SPECIAL: [&str; 5] = ["all", "always", "never", "tagged", "untagged"];
 /// The runs that may be spent on finding the tags to add to one list.
 const MOST_REPAIR_RUNS: usize = 8;
+/// A repair may always leave out this many tasks.
+const FEW_TASKS: usize = 3;
 /// With no more tags than this, each is tried when the findings give no hint.
 const MOST_GUESSES: usize = 6;
 
@@ -69,6 +71,12 @@ pub fn tags(db: &Database, invocation: &Invocation, triage: Triage) -> Result<Ta
     Ok(Tags { rows, known, whole: whole.report })
 }
 
+/// Skipping more cures any run in the end. It is no repair once nothing, or less than half of a long run, is left.
+fn keeps_the_purpose(broken: &Trial, repaired: &Trial) -> bool {
+    let (before, after) = (broken.report.tasks, repaired.report.tasks);
+    !repaired.caused.is_idle && before.saturating_sub(after) <= FEW_TASKS.max(before / 2)
+}
+
 /// Looks for tags to add: under `--tags` those of the setters, and under `--skip-tags` those of the readers.
 pub(super) struct TagSearch<'a> {
     pub db: &'a Database,
@@ -81,7 +89,8 @@ pub(super) struct TagSearch<'a> {
 impl TagSearch<'_> {
     pub fn find(&self, given: &[Name], broken: &Trial) -> Option<Vec<Name>> {
         let trial = |added: &[Name]| self.whole.trial(self.db, self.flag, &[given, added].concat());
-        let works = |added: &[Name]| trial(added).caused.safety <= self.accepts;
+        let cures = |trial: &Trial| trial.caused.safety <= self.accepts && keeps_the_purpose(broken, trial);
+        let works = |added: &[Name]| cures(&trial(added));
         let mut pending = VecDeque::from(self.widenings(given, &[], broken));
         let guesses = self.guesses().into_iter().filter(|tag| !given.contains(tag));
         pending.extend(guesses.map(|tag| vec![tag]));
@@ -91,7 +100,7 @@ impl TagSearch<'_> {
                 continue;
             }
             let outcome = trial(&added);
-            if outcome.caused.safety <= self.accepts {
+            if cures(&outcome) {
                 let less = |added: &[Name], at: usize| [&added[..at], &added[at + 1..]].concat();
                 while let Some(fewer) = (0..added.len()).map(|at| less(&added, at)).find(|fewer| works(fewer)) {
                     added = fewer;

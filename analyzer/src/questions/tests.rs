@@ -1,4 +1,4 @@
-use std::{fmt::Write, path::PathBuf};
+use std::{fmt::Write, path::PathBuf, sync::Arc};
 
 use playproof_graph::{Name, db::Database};
 
@@ -19,12 +19,13 @@ const TOKEN: &str = "
 const TAGGED: &str = "
 - hosts: all
   tasks:
+    - {ping: {}}
     - {set_fact: {a: 1}, tags: first}
     - {set_fact: {b: '{{ a }}'}, tags: second}
     - {debug: {msg: '{{ b }}'}, tags: third}";
 
-fn as_found(_: &Database, finding: &Finding) -> Option<Severity> {
-    Some(finding.severity)
+fn as_found(_: &Database, report: &Arc<Report>) -> Vec<Finding> {
+    report.findings.clone()
 }
 
 fn project(hosts: &str, site: &str) -> (Database, Invocation) {

@@ -2,7 +2,7 @@
 
 use playproof_graph::{Problem, db::Database};
 
-use super::reporting::Reporting;
+use super::{corrections, guessed_version, reporting::Reporting};
 use crate::{Status, Workspace, args::RunArgs, progress, run, status::Failure, triage::Outcome};
 
 #[derive(Debug, clap::Args)]
@@ -26,6 +26,7 @@ pub fn find(db: &Database, workspace: &Workspace, options: &Options) -> Result<O
     let report_unused = run::covers_project(workspace, &options.run);
     let mut outcome = Outcome::new(db, workspace, runs.into_iter().zip(reports).collect(), report_unused);
     outcome.apply_baseline(&baseline);
-    progress::during("looking for a command that works", || super::corrections::add(db, workspace, &mut outcome));
+    progress::during("looking for a command that works", || corrections::add(db, workspace, &baseline, &mut outcome));
+    progress::during("trying an older Ansible", || guessed_version::remark(db, workspace, &mut outcome));
     Ok(outcome)
 }

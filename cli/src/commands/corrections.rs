@@ -10,21 +10,25 @@ use super::question;
 use crate::{
     Workspace,
     output::hosts::fold,
-    triage::{self, Outcome},
+    triage::{self, Outcome, baseline::Baseline},
 };
 
-pub(super) fn add(db: &Database, workspace: &Workspace, outcome: &mut Outcome) {
-    let triage = |db: &Database, finding: &_| triage::severity(db, workspace, finding);
+pub(super) const GATHER_FIRST: &str = "gather first, so that the fact cache is warm";
+
+pub(super) fn add(db: &Database, workspace: &Workspace, baseline: &Baseline, outcome: &mut Outcome) {
     for (index, (run, report)) in outcome.runs.iter().enumerate() {
         let mut own = outcome.findings.iter_mut().filter(|reported| reported.runs.first() == Some(&index)).peekable();
         if own.peek().is_none() {
             continue;
         }
+        let triage = |db: &Database, report: &_| triage::remaining(db, workspace, baseline, run, report);
         let corrections = questions::corrections(db, &run.invocation, report, &triage);
         for finding in own.map(|reported| &mut reported.finding) {
             if let Some(correction) = corrections.iter().find(|correction| correction.cures(finding)) {
                 let lasting = lasting(finding, correction.flag).map(|repair| format!("; or, for good, {repair}"));
-                finding.help = Some(corrected(correction) + &lasting.unwrap_or_default());
+                let gather =
+                    if finding.rule == Rule::ColdFactCache { format!("{GATHER_FIRST}; or ") } else { String::new() };
+                finding.help = Some(gather + &corrected(correction) + &lasting.unwrap_or_default());
             }
         }
     }
@@ -39,10 +43,12 @@ fn corrected(Correction { flag, value, added, .. }: &Correction) -> String {
     }
 }
 
-fn lasting(finding: &Finding, flag: Flag) -> Option<&str> {
+/// The change to the project after which the flag does no harm.
+pub(super) fn lasting(finding: &Finding, flag: Flag) -> Option<&str> {
     let lacks_host = finding.repairs.iter().any(|repair| matches!(repair, Repair::AddToLimit(_)));
     match finding.rule {
-        Rule::UndefinedFact | Rule::ColdFactCache if flag == Flag::Limit && lacks_host => {
+        Rule::ColdFactCache if flag == Flag::Limit => None,
+        Rule::UndefinedFact if flag == Flag::Limit && lacks_host => {
             Some("gather the other hosts' facts with a `setup` task that has `delegate_to` and `delegate_facts: true`")
         }
         _ if flag == Flag::Limit && lacks_host => {

@@ -14,6 +14,8 @@ pub mod snapshot;
 pub mod tags;
 
 mod corrections;
+mod guessed_version;
+mod rows;
 
 use std::path::{Path, PathBuf};
 

@@ -1,13 +1,17 @@
 //! `playproof tags`.
 
-use playproof_analyzer::questions::{self, Flag, Safety, TagRow, Tags};
+use indexmap::IndexMap;
+use playproof_analyzer::questions::{self, Caused, Flag, Safety, TagRow, Tags, Triage};
 use playproof_graph::{Problem, db::Database};
 use serde::Serialize;
 
-use super::question::{self, Format, Grounds, Options, Row, texts};
+use super::{
+    question::{self, Format, Options, texts},
+    rows::{self, Grounds, Row},
+};
 use crate::{
     Status, Workspace,
-    output::{self, words},
+    output::{self, json, words},
     progress,
     run::{self, Run},
     sources::Sources,
@@ -17,58 +21,87 @@ use crate::{
 };
 
 pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<Status, Failure> {
-    let runs = run::plan(db, workspace, &options.run)?;
-    let ask = |run| answer(db, workspace, run);
+    let (runs, baseline) = (run::plan(db, workspace, &options.run)?, options.gate.baseline(db, workspace)?);
+    let triage = |db: &Database, run: &Run, report: &_| triage::remaining(db, workspace, &baseline, run, report);
+    let ask = |run| answer(db, run, &|db, report| triage(db, run, report));
     let answers: Vec<Tags> = progress::during("trying tags", || runs.iter().map(ask).collect::<Result<_, _>>())?;
     let sources = Sources::new(db, &workspace.cwd);
     output::print(&match options.format {
         Format::Terminal => {
-            let own_errors = |tags: &Tags| question::own_errors(db, workspace, &tags.whole, "tags");
-            question::sections(&runs, answers.iter().map(|tags| terminal(&sources, &tags.rows) + &own_errors(tags)))
+            let body = |(run, tags): (_, &Tags)| {
+                terminal(&sources, tags) + &rows::own_errors(&triage(db, run, &tags.whole), "tags")
+            };
+            rows::sections(&runs, runs.iter().zip(&answers).map(body))
         }
         Format::Json => json(&sources, &runs, &answers),
     })?;
-    Ok(options.status(workspace, answers.iter().flat_map(|tags| &tags.rows).map(|row| &row.caused)))
+    let status =
+        |tags: &Tags| rows::status(options.gate.fail_on(workspace), &tags.whole, &Vec::from_iter(all_caused(tags)));
+    Ok(answers.iter().map(status).max().unwrap_or(Status::Passed))
 }
 
-fn answer(db: &Database, workspace: &Workspace, run: &Run) -> Result<Tags, Problem> {
-    let triage = |db: &Database, finding: &_| triage::severity(db, workspace, finding);
-    let tags = questions::tags(db, &run.invocation, &triage).map_err(question::abort)?;
+fn answer(db: &Database, run: &Run, triage: Triage) -> Result<Tags, Problem> {
+    let tags = questions::tags(db, &run.invocation, triage).map_err(question::abort)?;
     match tags.rows.iter().find(|row| !tags.known.contains(&row.tag)) {
         Some(row) => Err(question::unknown(format!("no task has the tag `{}`", row.tag), &row.tag, tags.known)),
         None => Ok(tags),
     }
 }
 
-fn terminal(sources: &Sources, rows: &[TagRow]) -> String {
-    if rows.is_empty() {
-        return "No task has a tag.\n".into();
+fn all_caused(tags: &Tags) -> impl Iterator<Item = &Caused> {
+    tags.rows.iter().map(|row| &row.caused)
+}
+
+fn terminal(sources: &Sources, tags: &Tags) -> String {
+    let share = |flag| {
+        let rows = || tags.rows.iter().filter(move |row| row.flag == flag);
+        let (safe, all) = (rows().filter(|row| row.caused.verdict() == Safety::Safe).count(), rows().count());
+        (all > 0).then(|| format!("{safe} of {} under {}", words::count(all, "tag"), question::flag(flag)))
+    };
+    let spots = rows::blind_spots(&tags.whole, all_caused(tags));
+    let last = match Vec::from_iter([Flag::Tags, Flag::SkipTags].into_iter().filter_map(share)).join(", ") {
+        _ if tags.rows.is_empty() && spots.is_empty() => "No task has a tag.".to_owned(),
+        _ if tags.rows.is_empty() => "No task that was checked has a tag.".to_owned(),
+        _ if !spots.is_empty() && all_caused(tags).all(|caused| caused.verdict() != Safety::Safe) => {
+            "No tag is proven, and something was not checked.".to_owned()
+        }
+        shares => format!("Safe: {shares}."),
+    };
+    rows::by_cause(sources, &Vec::from_iter(&tags.rows)) + &rows::list_blind_spots(sources, &spots) + &last + "\n"
+}
+
+impl Row for TagRow {
+    fn caused(&self) -> &Caused {
+        &self.caused
     }
-    let (mut table, mut counts) = (Vec::new(), Vec::new());
-    for flag in [Flag::Tags, Flag::SkipTags] {
-        let (name, rows) = (question::flag(flag), rows.iter().filter(|row| row.flag == flag));
-        let (safe, others): (Vec<_>, Vec<_>) = rows.partition(|row| row.caused.safety == Safety::Safe);
-        table.extend(others.iter().map(|row| Row {
-            label: format!("{name} {}", question::quoted(&row.tag)),
-            caused: &row.caused,
-            advice: match &row.safe_with[..] {
-                _ if !row.caused.safety.breaks() => String::new(),
-                [] => "no tags to add were found".into(),
-                tags => format!("safe with {}", texts(tags).join(", ")),
-            },
-        }));
-        let label = format!("{name} {}", texts(safe.iter().map(|row| &row.tag)).join(" | "));
-        table.extend(safe.first().map(|row| Row { label, caused: &row.caused, advice: String::new() }));
-        let all = safe.len() + others.len();
-        counts.extend((all > 0).then(|| format!("{} of {} under {name}", safe.len(), words::count(all, "tag"))));
+
+    fn label(rows: &[&TagRow]) -> String {
+        let of_flag = |flag| {
+            let tags = Vec::from_iter(rows.iter().filter(|row| row.flag == flag).map(|row| question::quoted(&row.tag)));
+            (!tags.is_empty()).then(|| format!("{} {}", question::flag(flag), tags.join(" | ")))
+        };
+        Vec::from_iter([Flag::Tags, Flag::SkipTags].into_iter().filter_map(of_flag)).join("; ")
     }
-    format!("{}\nSafe: {}.\n", question::table(sources, &table), counts.join(", "))
+
+    fn remedies<'a>(rows: &[&'a TagRow]) -> Vec<(String, Vec<&'a TagRow>)> {
+        let mut alike: IndexMap<String, Vec<&TagRow>> = IndexMap::new();
+        for &row in rows {
+            let remedy = match (&row.safe_with[..], row.flag) {
+                ([], Flag::SkipTags) => "no tags were found that skip the readers, and little else".to_owned(),
+                ([], _) => "no tags were found that select the setters".to_owned(),
+                (tags, flag) => format!("add {} to {}", texts(tags).join(", "), question::flag(flag)),
+            };
+            alike.entry(remedy).or_default().push(row);
+        }
+        alike.into_iter().collect()
+    }
 }
 
 #[derive(Serialize)]
 struct Document<'a> {
     version: u32,
     tags: Vec<JsonRow<'a>>,
+    not_checked: Vec<json::NotChecked<'a>>,
 }
 
 #[derive(Serialize)]
@@ -87,10 +120,12 @@ fn json(sources: &Sources, runs: &[Run], answers: &[Tags]) -> String {
     let rows = rows.map(|(run, row)| JsonRow {
         tag: row.tag.as_str(),
         flag: question::flag(row.flag),
-        verdict: question::verdict(row.caused.safety),
+        verdict: rows::verdict(&row.caused),
         safe_with: texts(&row.safe_with),
         run: run.name.as_deref(),
-        grounds: question::grounds(sources, &row.caused),
+        grounds: rows::grounds(sources, &row.caused),
     });
-    pretty(&Document { version: 1, tags: rows.collect() })
+    let spots = answers.iter().flat_map(|tags| rows::blind_spots(&tags.whole, all_caused(tags)));
+    let not_checked = spots.map(|spot| json::not_checked(sources, spot)).collect();
+    pretty(&Document { version: 1, tags: rows.collect(), not_checked })
 }

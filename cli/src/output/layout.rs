@@ -30,6 +30,11 @@ pub fn not_checked(at: Option<Location>, what: &str) -> String {
     format!("{place}: {style}not checked{style:#}: {}\n", hanging(what, taken, 4))
 }
 
+/// The condition of a finding, under the label `when`.
+pub fn condition(text: &str) -> String {
+    labelled("when", text)
+}
+
 pub fn paragraph(text: &str) -> String {
     hanging(text, 0, 0) + "\n"
 }

@@ -36,6 +36,15 @@ impl fmt::Display for Origin {
 
 /// `target` is the absolute path of the run's first playbook or role.
 pub fn choose(db: &Database, workspace: &Workspace, cwd: &Path, target: &Path) -> (Version, Origin) {
+    let (allowed, origin) = allowed(db, workspace, cwd, target);
+    match installed(db, workspace).filter(|version| allowed.contains(version)) {
+        Some(version) => (version, Origin::Installed),
+        None => (allowed[allowed.len() - 1], origin),
+    }
+}
+
+/// The versions that the project allows, oldest first and never none, with what bounds the newest.
+pub fn allowed(db: &Database, workspace: &Workspace, cwd: &Path, target: &Path) -> (Vec<Version>, Origin) {
     let mut allowed: Vec<Version> =
         (Version::OLDEST_ANSIBLE.1..=Version::NEWEST_ANSIBLE.1).map(|y| Version(2, y)).collect();
     let mut origin = Origin::Newest;
@@ -53,10 +62,7 @@ pub fn choose(db: &Database, workspace: &Workspace, cwd: &Path, target: &Path) -
             }
         }
     }
-    match installed(db, workspace).filter(|version| allowed.contains(version)) {
-        Some(version) => (version, Origin::Installed),
-        None => (allowed[allowed.len() - 1], origin),
-    }
+    (allowed, origin)
 }
 
 type Reader = fn(&str) -> Option<Bounds>;

@@ -179,9 +179,15 @@ impl Outcome {
     }
 }
 
-/// The severity of one finding after levels, exclusions and suppressions. None if it is silenced.
-pub fn severity(db: &Database, workspace: &Workspace, finding: &Finding) -> Option<Severity> {
-    let is_suppressed = || Suppressions::new(&Sources::new(db, &workspace.cwd)).silence(finding);
-    let severity = workspace.settings.severity(finding.rule, finding.severity);
-    severity.filter(|_| !workspace.excludes(finding.span.path()) && !is_suppressed())
+/// The findings of one report that stay after levels, exclusions, suppressions and the baseline.
+pub fn remaining(
+    db: &Database,
+    workspace: &Workspace,
+    baseline: &Baseline,
+    run: &Run,
+    report: &Arc<Report>,
+) -> Vec<Finding> {
+    let mut outcome = Outcome::new(db, workspace, vec![(run.clone(), report.clone())], false);
+    outcome.apply_baseline(baseline);
+    outcome.findings.into_iter().filter(|reported| !reported.runs.is_empty()).map(|reported| reported.finding).collect()
 }

@@ -72,3 +72,29 @@ fn no_line_runs_past_160_characters() {
     assert!(report.lines().all(|line| line.chars().count() <= 160), "{report}");
     assert!(report.contains("[ site.yml:8:273 ]") && report.contains(&format!("{{{{ {name} }}}}")), "{report}");
 }
+
+#[test]
+fn findings_that_come_of_a_guessed_version_say_so_once() {
+    let project = Project::new(
+        "
+-- site.yml --
+- hosts: all
+  vars: {users: [ann], ports: [22]}
+  tasks:
+    - {debug: {msg: '{{ missing }}'}}
+    - {ping: {}, when: users}
+    - {ping: {}, when: ports}
+",
+    );
+    let helps = |flags| {
+        let report = project.run(&format!("analyze -i a, site.yml --format json {flags}")).json();
+        let findings = report["findings"].as_array().unwrap().iter();
+        Vec::from_iter(
+            findings.map(|it| it["help"].as_str().unwrap().contains("on 2.18 this finding and 1 more do not")),
+        )
+    };
+    assert_eq!(helps(""), [false, true, false]);
+    assert_eq!(helps("--ansible-version 2.21"), [false; 3]);
+    project.write("requirements.txt", "ansible-core>=2.19\n");
+    assert_eq!(helps(""), [false; 3]);
+}
