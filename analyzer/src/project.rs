@@ -6,7 +6,7 @@ use playproof_graph::{
     DependencyGraph, Name,
     config::Config,
     db::{Database, Db},
-    fs, load,
+    fs, prefetch,
     search::{self, Search},
 };
 
@@ -18,7 +18,7 @@ pub fn read_ahead(db: &Database, invocation: &Invocation) {
     let (db, invocation) = (db.clone(), invocation.clone());
     rayon::spawn(move || {
         let project = Project::of(&db, &invocation);
-        load::prefetch(&db, project.search(&db), project.playbooks(&db));
+        prefetch::playbooks(&db, project.search(&db), project.playbooks(&db), project.passwords(&db));
         build(&db, project);
     });
 }

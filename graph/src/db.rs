@@ -1,4 +1,4 @@
-//! The salsa database.
+//! The salsa database. It holds text and listings, and never knows what they mean.
 //!
 //! It has two kinds of input, each created when first asked for: a file's contents and a folder's listing. Both are
 //! keyed by a path without symbolic links, which [`crate::fs`] resolves by walking the listings. A query that finds
@@ -10,13 +10,14 @@ use std::{
     sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
+use rustc_hash::FxHashMap;
 use salsa::{Database as _, Setter};
 use ustr::UstrMap;
 
 use crate::{
     Name, Refusal,
-    disk::{self, Contents, Entry, Listing, Source},
-    fs,
+    disk::{self, Access, Contents, Entry, Listing, Source},
+    path::{name_of, normalize},
 };
 
 #[salsa::db]
@@ -26,6 +27,9 @@ pub trait Db: salsa::Database {
 
     /// Likewise, for a folder.
     fn folder(&self, path: Name) -> Folder;
+
+    /// The input for a folder that has been listed before, under exactly this path.
+    fn listed_folder(&self, path: &str) -> Option<Folder>;
 }
 
 /// Clones share their cache. A method that takes `&mut self` waits until all other clones are dropped.
@@ -55,7 +59,7 @@ pub struct Folder {
 #[derive(Default)]
 struct Inputs {
     files: UstrMap<File>,
-    folders: UstrMap<Folder>,
+    folders: FxHashMap<&'static str, Folder>,
     /// Texts that take the place of what is on disk.
     overlay: BTreeMap<PathBuf, Arc<str>>,
     /// The latest change of anything, of any folder's listing, and of each file.
@@ -94,33 +98,8 @@ impl Database {
     /// A database that sees these files and nothing else.
     pub fn in_memory(files: impl IntoIterator<Item = (PathBuf, String)>) -> Database {
         let db = Database::with_disk(false);
-        db.inputs_mut().overlay.extend(files.into_iter().map(|(path, text)| (fs::normalize(&path), text.into())));
+        db.inputs_mut().overlay.extend(files.into_iter().map(|(path, text)| (normalize(&path), text.into())));
         db
-    }
-
-    /// Lays an editor's unsaved text over a file, which need not exist. `None` goes back to the disk.
-    pub fn set_text(&mut self, path: &Path, text: Option<String>) {
-        let path = PathBuf::from(fs::canonical(self, path).as_str());
-        self.trigger_cancellation();
-        match text {
-            Some(text) => self.inputs_mut().overlay.insert(path.clone(), text.into()),
-            None => self.inputs_mut().overlay.remove(&path),
-        };
-        self.reload(&path);
-    }
-
-    /// Takes note that a file, a link or a whole folder was created, changed or deleted.
-    /// Returns whether that makes a difference to anything that has been read.
-    pub fn refresh(&mut self, path: &Path) -> bool {
-        self.trigger_cancellation();
-        let (target, mut changed) = (fs::canonical(self, path), false);
-        if let (Some(parent), Some(name)) = (path.parent(), path.file_name()) {
-            let link = Path::new(fs::canonical(self, parent).as_str()).join(name);
-            if link != Path::new(target.as_str()) {
-                changed = self.reload(&link);
-            }
-        }
-        self.reload(Path::new(target.as_str())) || changed
     }
 
     pub fn stamp(&self) -> Stamp {
@@ -136,7 +115,7 @@ impl Database {
 
     /// The folders that have been listed so far. Every file that has been read is in one of them.
     pub fn listed_folders(&self) -> Vec<Name> {
-        self.inputs().folders.keys().copied().collect()
+        self.inputs().folders.keys().map(|&path| Name::from(path)).collect()
     }
 
     /// Runs `work`, and returns the name of each query that had to be executed for it rather than reused.
@@ -161,16 +140,23 @@ impl Database {
         Database { storage, inputs: Arc::default(), on_disk, executed }
     }
 
+    pub(crate) fn lay_over(&mut self, path: &Path, text: Option<String>) {
+        match text {
+            Some(text) => self.inputs_mut().overlay.insert(path.to_path_buf(), text.into()),
+            None => self.inputs_mut().overlay.remove(path),
+        };
+    }
+
     /// Brings up to date the inputs at and below `path`, and the listings that lead to it. Says if any changed.
-    fn reload(&mut self, path: &Path) -> bool {
-        let below = |name: &Name| Path::new(name.as_str()).starts_with(path);
+    pub(crate) fn reload(&mut self, path: &Path) -> bool {
+        let below = |name: &str| Path::new(name).starts_with(path);
         let inputs = self.inputs();
         let files: Vec<File> = inputs.files.iter().filter(|(name, _)| below(name)).map(|(_, &file)| file).collect();
         let mut folders: Vec<Folder> =
             inputs.folders.iter().filter(|(name, _)| below(name)).map(|(_, &folder)| folder).collect();
         let above: Vec<(Folder, &Path)> = path
             .ancestors()
-            .filter_map(|child| Some((*inputs.folders.get(&fs::name_of(child.parent()?))?, child)))
+            .filter_map(|child| Some((*inputs.folders.get(name_of(child.parent()?).as_str())?, child)))
             .collect();
         drop(inputs);
 
@@ -181,7 +167,9 @@ impl Database {
         }));
         let (before, next) = (self.stamp(), Stamp(self.stamp().0 + 1));
         for folder in folders {
-            let listing = self.read_listing(folder.path(self));
+            let path = folder.path(self);
+            let listing =
+                if self.is_folder(path) { self.read_listing(path) } else { Listing { access: Access::Gone, ..Listing::default() } };
             if *folder.listing(self) != listing {
                 folder.set_listing(self).to(listing);
                 let mut inputs = self.inputs_mut();
@@ -220,6 +208,11 @@ impl Database {
             }
         }
         listing
+    }
+
+    /// Whether there is a folder at `path`, with no symbolic link on the way to it.
+    fn is_folder(&self, path: Name) -> bool {
+        Path::new(path.as_str()).ancestors().all(|folder| folder == "/" || self.read_entry(folder) == Some(Entry::Dir))
     }
 
     fn read_entry(&self, path: &Path) -> Option<Entry> {
@@ -269,10 +262,14 @@ impl Db for Database {
     }
 
     fn folder(&self, path: Name) -> Folder {
-        if let Some(&folder) = self.inputs().folders.get(&path) {
+        if let Some(folder) = self.listed_folder(&path) {
             return folder;
         }
         let listing = self.read_listing(path);
-        *self.inputs_mut().folders.entry(path).or_insert_with(|| Folder::new(self, path, listing))
+        *self.inputs_mut().folders.entry(path.as_str()).or_insert_with(|| Folder::new(self, path, listing))
+    }
+
+    fn listed_folder(&self, path: &str) -> Option<Folder> {
+        self.inputs().folders.get(path).copied()
     }
 }

@@ -1,4 +1,4 @@
-//! The only code in this crate that touches the disk.
+//! The only code in this crate that touches the disk. It never follows a symbolic link, and keeps nothing.
 
 use std::{
     borrow::Cow,
@@ -45,6 +45,8 @@ pub enum Access {
     /// We may not list the folder, but may pass through it, as is common for `/home`.
     Unlisted,
     Closed,
+    /// Since it was first listed, the folder has been deleted, or a symbolic link has taken a place in its path.
+    Gone,
 }
 
 #[derive(Clone, PartialEq)]

@@ -1,15 +1,24 @@
 //! Files and folders, as the database sees them. Paths are absolute, and every answer is tracked, absence included.
+//! It never knows what a file is for.
+//!
+//! A path is followed from the nearest folder above it that has been listed, which is nearly always its parent. So a
+//! probe is two look-ups, and depends on one listing.
 
 use std::{
-    path::{Component, Path, PathBuf},
+    borrow::Cow,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
-pub use crate::disk::{MAX_FILE_BYTES, MAX_INVENTORY_BYTES};
+pub use crate::{
+    disk::{MAX_FILE_BYTES, MAX_INVENTORY_BYTES},
+    path::normalize,
+};
 use crate::{
     Name, Problem, Span,
     db::{Db, File, Folder},
     disk::{self, Access, Entry},
+    path::{join, name_of},
 };
 
 /// How many symbolic links one path may pass through, as on Linux.
@@ -29,17 +38,7 @@ pub enum Kind {
 
 /// What is at a path, following symbolic links.
 pub fn kind(db: &dyn Db, path: &Path) -> Kind {
-    // Most probes end here, in a folder's listing.
-    if let (Some(parent), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str())) {
-        let Some(folder) = folder(db, parent) else { return Kind::Missing };
-        match entry(db, folder, name) {
-            None => return Kind::Missing,
-            Some(Entry::File) => return Kind::File,
-            Some(Entry::Dir) => return Kind::Dir,
-            Some(Entry::Other | Entry::Link(_)) => {}
-        }
-    }
-    resolve(db, path).kind
+    locate(db, &as_text(path)).map_or(Kind::Missing, |found| found.kind)
 }
 
 pub fn exists(db: &dyn Db, path: &Path) -> bool {
@@ -57,7 +56,7 @@ pub fn is_closed(db: &dyn Db, path: &Path) -> bool {
 
 /// The paths in a folder, sorted. Empty for anything but a folder.
 pub fn list(db: &dyn Db, path: &Path) -> Arc<[PathBuf]> {
-    names(db, path).map(|name| path.join(name)).collect()
+    names(db, path).map(|name| join(path, name)).collect()
 }
 
 /// The names in a folder, sorted.
@@ -79,7 +78,7 @@ pub fn walk(db: &dyn Db, path: &Path, keep: &dyn Fn(&str, Kind) -> bool) -> Vec<
         } else if found == Kind::Dir && entered.insert(canonical(db, &path)) {
             let first = pending.len();
             pending.extend(names(db, &path).filter_map(|name| {
-                let child = path.join(name);
+                let child = join(&path, name);
                 let found = kind(db, &child);
                 keep(name, found).then_some((child, found))
             }));
@@ -91,20 +90,7 @@ pub fn walk(db: &dyn Db, path: &Path, keep: &dyn Fn(&str, Kind) -> bool) -> Vec<
 
 /// The path with symbolic links resolved, as far as it exists. It is the [`Span::file`] of what is in that file.
 pub fn canonical(db: &dyn Db, path: &Path) -> Name {
-    resolve(db, path).path
-}
-
-/// Removes `.` and `..` without looking at the disk.
-pub fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
-    for component in path.components() {
-        match (component, normal.components().next_back()) {
-            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
-            (Component::ParentDir, Some(Component::Normal(_))) => drop(normal.pop()),
-            _ => normal.push(component),
-        }
-    }
-    normal
+    locate(db, &as_text(path)).map_or_else(|| name_of(path), |found| found.path(db))
 }
 
 /// A file's text, without a byte order mark, and with U+FFFD for bytes that are not UTF-8. Spans index into exactly this.
@@ -132,10 +118,6 @@ pub(crate) fn file(db: &dyn Db, path: &Path) -> File {
     db.file(canonical(db, path))
 }
 
-pub(crate) fn name_of(path: &Path) -> Name {
-    path.to_str().map_or_else(|| Name::from(&path.to_string_lossy()), Name::from)
-}
-
 fn source(db: &dyn Db, span: Span) -> Option<(File, &str)> {
     let file = (span.in_file() && !span.is_hidden()).then(|| db.file(span.file))?;
     Some((file, &file.contents(db).source.as_ref().ok()?.text))
@@ -147,76 +129,83 @@ fn line_starts(db: &dyn Db, file: File) -> Vec<u32> {
     crate::span::line_starts(text).map(|start| start as u32).collect()
 }
 
-#[derive(Clone, Copy)]
-struct Resolved {
-    path: Name,
+/// Where a path leads: to `rest` in `folder`, or to the folder itself if `rest` is empty.
+struct Located<'a> {
+    folder: Folder,
+    /// One name, unless it is missing. `..` stays in it, so that `missing/../file` names nothing that exists.
+    rest: Cow<'a, str>,
     kind: Kind,
 }
 
-#[salsa::interned]
-struct FolderPath<'db> {
-    #[returns(deref)]
-    path: String,
+impl Located<'_> {
+    fn path(&self, db: &dyn Db) -> Name {
+        let folder = self.folder.path(db);
+        let names = self.rest.split('/').filter(|name| !matches!(*name, "" | "."));
+        let mut path = String::with_capacity(folder.len() + 1 + self.rest.len());
+        path.push_str(folder.trim_end_matches('/'));
+        names.for_each(|name| path.extend(["/", name]));
+        if path.is_empty() { folder } else { Name::from(&path) }
+    }
+}
+
+fn as_text(path: &Path) -> Cow<'_, str> {
+    path.to_str().map_or_else(|| path.to_string_lossy(), Cow::Borrowed)
 }
 
 fn folder(db: &dyn Db, path: &Path) -> Option<Folder> {
-    let path = path.to_str().filter(|path| path.len() <= MAX_PATH_BYTES)?;
-    resolve_folder(db, FolderPath::new(db, path))
+    let path = as_text(path);
+    listed(db, &path).or_else(|| {
+        let found = locate(db, &path)?;
+        (found.kind == Kind::Dir).then(|| db.folder(found.path(db)))
+    })
 }
 
-#[salsa::tracked(returns(copy))]
-fn resolve_folder<'db>(db: &'db dyn Db, path: FolderPath<'db>) -> Option<Folder> {
-    let path = Path::new(path.path(db));
-    // Starting from the parent's cached answer is quicker, but takes stack for each level.
-    let found = if path.iter().count() <= 32 { resolve(db, path) } else { follow(db, root(), path, &mut 0) };
-    (found.kind == Kind::Dir).then(|| db.folder(found.path))
+fn listed(db: &dyn Db, path: &str) -> Option<Folder> {
+    db.listed_folder(path).filter(|folder| folder.listing(db).access != Access::Gone)
 }
 
-fn resolve(db: &dyn Db, path: &Path) -> Resolved {
-    match (path.parent().and_then(|parent| folder(db, parent)), path.file_name()) {
-        (Some(folder), Some(name)) => {
-            follow(db, Resolved { path: folder.path(db), kind: Kind::Dir }, Path::new(name), &mut 0)
-        }
-        _ => follow(db, root(), path, &mut 0),
+/// `None` for a path that is too long.
+fn locate<'a>(db: &dyn Db, path: &'a str) -> Option<Located<'a>> {
+    if path.len() > MAX_PATH_BYTES {
+        return None;
     }
+    let mut slashes = memchr::memrchr_iter(b'/', path.as_bytes());
+    let nearest = slashes.find_map(|slash| Some((listed(db, &path[..slash])?, &path[slash + 1..])));
+    let (folder, rest) = nearest.unwrap_or_else(|| (root(db), path));
+    Some(follow(db, folder, rest, 0))
 }
 
-fn root() -> Resolved {
-    Resolved { path: Name::from("/"), kind: Kind::Dir }
+fn root(db: &dyn Db) -> Folder {
+    db.folder(Name::from("/"))
 }
 
-/// Walks `path` from the folder `at`, as the kernel would.
-fn follow(db: &dyn Db, mut at: Resolved, path: &Path, links: &mut u32) -> Resolved {
-    let mut components = path.components();
-    while let Some(component) = components.next() {
-        let here = Path::new(at.path.as_str());
-        if at.kind != Kind::Dir {
-            // `..` stays, so that `missing/../file` names nothing that exists.
-            let mut path = here.join(component);
-            path.extend(components);
-            return Resolved { path: name_of(&path), kind: Kind::Missing };
-        }
-        at = match component {
-            Component::RootDir | Component::Prefix(_) => root(),
-            Component::CurDir => at,
-            Component::ParentDir => Resolved { path: name_of(here.parent().unwrap_or(here)), kind: Kind::Dir },
-            Component::Normal(name) => {
-                let kind = match entry(db, db.folder(at.path), &name.to_string_lossy()) {
-                    Some(Entry::Link(target)) if *links < MAX_LINKS => {
-                        *links += 1;
-                        at = follow(db, at, &target, links);
-                        continue;
-                    }
-                    Some(Entry::Link(_) | Entry::Other) => Kind::Other,
-                    Some(Entry::File) => Kind::File,
-                    Some(Entry::Dir) => Kind::Dir,
-                    None => Kind::Missing,
-                };
-                Resolved { path: name_of(&here.join(name)), kind }
+/// Walks `rest` from `folder`, as the kernel would. `links` is the number of symbolic links passed so far.
+fn follow<'a>(db: &dyn Db, mut folder: Folder, mut rest: &'a str, links: u32) -> Located<'a> {
+    while !rest.is_empty() {
+        let (name, after) = rest.split_once('/').unwrap_or((rest, ""));
+        if name == ".." {
+            folder = db.folder(Path::new(folder.path(db).as_str()).parent().map_or(folder.path(db), name_of));
+        } else if !matches!(name, "" | ".") {
+            let kind = match entry(db, folder, name) {
+                Some(Entry::Link(target)) if links < MAX_LINKS => {
+                    let (start, path) = (if target.is_absolute() { root(db) } else { folder }, target.join(after.trim_start_matches('/')));
+                    let path = as_text(&path);
+                    let found = follow(db, start, &path, links + 1);
+                    return Located { folder: found.folder, rest: found.rest.into_owned().into(), kind: found.kind };
+                }
+                Some(Entry::Link(_) | Entry::Other) => Kind::Other,
+                Some(Entry::File) => Kind::File,
+                Some(Entry::Dir) => Kind::Dir,
+                None => Kind::Missing,
+            };
+            if after.is_empty() || kind != Kind::Dir {
+                return Located { folder, rest: rest.into(), kind: if after.is_empty() { kind } else { Kind::Missing } };
             }
-        };
+            folder = db.folder(Located { folder, rest: name.into(), kind }.path(db));
+        }
+        rest = after;
     }
-    at
+    Located { folder, rest: Cow::Borrowed(""), kind: Kind::Dir }
 }
 
 fn entry(db: &dyn Db, folder: Folder, name: &str) -> Option<Entry> {

@@ -1,4 +1,4 @@
-//! Values as they are written, before templating.
+//! Values as they are written, before templating. They are parsed here, and never evaluated.
 
 use std::sync::{Arc, OnceLock};
 

@@ -1,4 +1,5 @@
-//! Where Ansible looks for roles, collections, playbooks and files, in its own order.
+//! Where Ansible looks for roles, collections, playbooks and files, in its own order. It takes whole names, and
+//! never knows a template or a task.
 
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use crate::{
     config::Config,
     db::{Db, File},
     fs::{self, Kind},
+    path::{self, is_named, is_within},
     playbook::RoleLocation,
 };
 
@@ -133,7 +135,8 @@ pub fn task_file(
         let found = folders.find_map(|folder| relative(db, search, &search.playbook_dir, folder, name, false));
         return found.or_else(|| first_file(db, [search.playbook_dir.join(name)]));
     };
-    let is_handler = includers.iter().any(|file| file.starts_with(role.join("handlers")));
+    let handlers = path::join(role, "handlers");
+    let is_handler = includers.iter().any(|file| is_within(file, &handlers));
     let subdir = Path::new(if is_handler { "handlers" } else { "tasks" });
     let from_role = || relative(db, search, role, subdir, name, dynamic);
     let mut from_includers =
@@ -146,7 +149,7 @@ pub fn needle(db: &dyn Db, search_path: &[PathBuf], playbook_dir: &Path, subdir:
     if is_absolute(name) {
         return Some(fs::normalize(&join(playbook_dir, name))).filter(|path| fs::exists(db, path));
     }
-    let mut paths = needle_dirs(search_path, playbook_dir, subdir).into_iter().map(|folder| folder.join(name));
+    let mut paths = needle_dirs(search_path, playbook_dir, subdir).into_iter().map(|folder| path::join(&folder, name));
     let found = paths.find(|path| fs::exists(db, path))?;
     // `..` after a link is the kernel's to resolve.
     Some(if name.contains("..") { fs::canonical(db, &found).as_str().into() } else { fs::normalize(&found) })
@@ -156,19 +159,19 @@ pub fn needle(db: &dyn Db, search_path: &[PathBuf], playbook_dir: &Path, subdir:
 pub fn needle_dirs(search_path: &[PathBuf], playbook_dir: &Path, subdir: &str) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     let mut add = |folder: PathBuf| {
-        if !folders.contains(&folder) {
+        if !folders.iter().any(|known: &PathBuf| known.as_os_str() == folder.as_os_str()) {
             folders.push(folder);
         }
     };
     for path in search_path.iter().map(PathBuf::as_path).chain([playbook_dir]) {
-        if let Some(tasks) = path.parent().filter(|parent| parent.ends_with("tasks"))
+        if let Some(tasks) = path.parent().filter(|parent| is_named(parent, "tasks"))
             && let Some(role) =
                 tasks.parent().filter(|&role| role != playbook_dir && search_path.iter().any(|path| path == role))
         {
             add(role.join(subdir));
             add(tasks.to_path_buf());
         }
-        add(path.join(subdir));
+        add(path::join(path, subdir));
         add(path.to_path_buf());
     }
     folders
@@ -201,20 +204,23 @@ fn collection_name(db: &dyn Db, galaxy: File) -> Option<Name> {
 }
 
 fn is_collections_root(folder: &Path) -> bool {
-    folder.ends_with(COLLECTIONS)
+    is_named(folder, COLLECTIONS)
 }
 
 /// The collection that a folder is in, going by a path such as `ansible_collections/namespace/name/playbooks`.
 fn installed_collection_at(folder: &Path) -> Option<Name> {
+    if !folder.to_str()?.contains(COLLECTIONS) {
+        return None;
+    }
     let mut below = folder.strip_prefix(folder.ancestors().find(|folder| is_collections_root(folder))?).ok()?.iter();
     Some(Name::from(&format!("{}.{}", below.next()?.display(), below.next()?.display())))
 }
 
 /// Ansible's `path_dwim_relative`.
 fn relative(db: &dyn Db, search: &Search, path: &Path, subdir: &Path, name: &str, in_role: bool) -> Option<PathBuf> {
-    first_file(db, [path.join(subdir).join(name)]).or_else(|| {
+    first_file(db, [path::join(&path::join(path, subdir), name)]).or_else(|| {
         let in_role = in_role || is_role(db, path);
-        let base = path.parent().filter(|_| in_role && path.ends_with("tasks")).unwrap_or(path);
+        let base = if in_role && path.ends_with("tasks") { path.parent().unwrap_or(path) } else { path };
         let folders = [
             Some(base.join(subdir)),
             in_role.then(|| base.join("tasks")),

@@ -1,4 +1,4 @@
-//! Ansible Vault, formats 1.1 and 1.2.
+//! Ansible Vault, formats 1.1 and 1.2. It never knows where a password or an envelope comes from.
 //!
 //! An envelope is a header line and then hex. The hex decodes to three more lines of hex: a salt, an HMAC and the
 //! ciphertext. PBKDF2 stretches the password and the salt into the keys for AES-256-CTR and for the HMAC.

@@ -110,3 +110,18 @@ fn changes_are_seen_once_they_are_announced() {
     db.refresh(&folder.path().join("new"));
     assert_eq!(text(&db), None);
 }
+
+#[test]
+fn a_folder_that_becomes_a_link_is_followed() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = folder.path().canonicalize().unwrap();
+    create_dir_all(root.join("a/b")).unwrap();
+    write(root.join("a/b/file.yml"), "").unwrap();
+    let mut db = Database::new();
+    assert_eq!(fs::kind(&db, &root.join("a/b/file.yml")), Kind::File);
+
+    std::fs::rename(root.join("a"), root.join("moved")).unwrap();
+    symlink("moved", root.join("a")).unwrap();
+    db.refresh(&root.join("a"));
+    assert_eq!(Path::new(&*fs::canonical(&db, &root.join("a/b/file.yml"))), root.join("moved/b/file.yml"));
+}

@@ -1,4 +1,5 @@
-//! The settings of `ansible.cfg` and the `ANSIBLE_*` variables that bear on a run's variables.
+//! The settings of `ansible.cfg` and the `ANSIBLE_*` variables that bear on a run's variables. It never knows a
+//! playbook or a command line.
 
 mod ini;
 mod load;

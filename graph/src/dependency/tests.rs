@@ -92,6 +92,10 @@ fn a_templated_name_reaches_all_that_could_match() {
     let mut names: Vec<Name> = build(&db).names().collect();
     names.sort();
     assert_eq!(names, ["configured", "debian", "item", "mesh", "suse"]);
+
+    let graph = build(&db);
+    let include = graph.includers(graph.definitions("debian".into())[0].task.as_ref().unwrap().span)[0];
+    assert_eq!(graph.defined_through(include), [("debian".into(), DefinitionKind::SetFact)]);
 }
 
 #[test]

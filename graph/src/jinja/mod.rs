@@ -1,4 +1,4 @@
-//! The Jinja grammar, as Ansible configures it.
+//! The Jinja grammar, as Ansible configures it. It never evaluates, and never reads a file.
 //!
 //! The `lexer` cuts the text into literal text and tags, and `token` cuts each tag into tokens. `statement` and
 //! `expression` descend over one tag's tokens at a time, with the shared state of `parser`.
@@ -7,6 +7,7 @@
 //! what it has, and the next tag starts afresh: `{% if a | %}{{ b }}` gives one error, and still shows `a` and `b`.
 
 pub mod ast;
+mod context;
 mod expression;
 mod lexer;
 mod parser;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{
     ast::{Expr, ExprKind, Feature, Stmt, SyntaxError, Template},
     lexer::{Lexer, Piece},
-    statement::Context,
+    context::Context,
     syntax::Syntax,
     token::{Kind, Token},
 };

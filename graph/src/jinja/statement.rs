@@ -12,28 +12,6 @@ use super::{
 };
 use crate::{Name, Span, Version};
 
-/// What surrounds the statement being parsed.
-#[derive(Default)]
-pub(super) struct Context {
-    pub frame: Frame,
-    /// For each open block, the tags that may end its current body. The one that closes the block comes first.
-    open: Vec<&'static [&'static str]>,
-    /// The current tag is unread, and ends the body of one of the open blocks.
-    at_end_tag: bool,
-    block_names: Vec<Name>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Frame {
-    /// In an `if` of this frame.
-    pub in_branch: bool,
-    /// In any block but `if`.
-    inner: bool,
-    /// Anywhere inside a `for`, where `loop` is reserved.
-    in_for: bool,
-    /// In a loop's body with no macro in between, so that `break` has something to leave.
-    in_loop: bool,
-}
 
 impl Parser<'_> {
     /// Statements up to the end of the text, or to a tag that ends an open block.

@@ -1,7 +1,7 @@
 //! Parsing and lowering, as one query per file. A file that cannot be read gives an empty result and a problem.
+//! It never follows an include.
 
 mod contents;
-mod prefetch;
 mod role;
 #[cfg(test)]
 mod tests;
@@ -9,7 +9,6 @@ mod vars;
 
 use std::{path::Path, sync::Arc};
 
-pub use prefetch::prefetch;
 pub use role::role;
 pub use vars::{extra_vars, vars, vars_files};
 

@@ -20,7 +20,7 @@ use crate::{
 };
 
 pub fn role(db: &dyn Db, location: &RoleLocation, from: &FromFiles, passwords: &[Vec<u8>]) -> Arc<Role> {
-    assemble_role(db, fs::name_of(&location.path), from.clone(), passwords.to_vec())
+    assemble_role(db, crate::path::name_of(&location.path), from.clone(), passwords.to_vec())
 }
 
 #[salsa::tracked(returns(clone), no_eq)]

@@ -50,14 +50,14 @@ fn an_edit_parses_one_file_again() {
         ("roles/web/meta/main.yml", "dependencies: []"),
     ]);
     let search = Search::new(&Config::default(), Path::new("/p"), Path::new("/p"));
-    let executed = |db: &Database| db.executed_queries(|db| prefetch(db, &search, &["/p/site.yml".into()]));
+    let executed = |db: &Database| db.executed_queries(|db| crate::prefetch::playbooks(db, &search, &["/p/site.yml".into()], &[]));
     assert_eq!(executed(&db).iter().filter(|query| *query == "lower_tasks").count(), 2);
     assert!(executed(&db).is_empty());
 
     db.set_text(Path::new("/p/roles/web/tasks/more.yml"), Some("- setup:".into()));
-    assert_eq!(executed(&db), ["lower_tasks"]);
+    assert_eq!(executed(&db), ["lower_tasks", "visits"]);
     db.set_text(Path::new("/p/roles/web/defaults/main.yml"), Some("b: 1".into()));
-    assert_eq!(executed(&db), ["lower_vars", "assemble_role"]);
+    assert_eq!(executed(&db), ["lower_vars", "assemble_role", "visits"]);
     db.set_text(Path::new("/p/roles/web/vars/main.yml"), Some("c: 1".into()));
     assert_eq!(names(&web(&db, FromFiles::default()).vars), ["c"]);
 }

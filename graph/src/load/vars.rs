@@ -64,7 +64,7 @@ pub(super) fn find_files(db: &dyn Db, dir: &Path, name: &str, extensions: &[&str
         fits && !name.starts_with('.') && !name.ends_with('~')
     };
     for extension in extensions {
-        let path = dir.join([name, extension].concat());
+        let path = crate::path::join(dir, [name, extension].concat());
         match fs::kind(db, &path) {
             Kind::Dir if allow_dir => return fs::walk(db, &path, &keep),
             Kind::File | Kind::Other => return vec![path],

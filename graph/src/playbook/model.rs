@@ -186,7 +186,7 @@ pub struct Loop {
 }
 
 /// An entry of a play's `roles` or of a role's `dependencies`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RoleEntry {
     pub span: Span,
     pub name: Lazy,
@@ -258,6 +258,8 @@ pub struct Role {
     pub dependencies: Vec<RoleEntry>,
     pub allow_duplicates: bool,
     pub collections: Vec<Name>,
+    /// The names in `galaxy_info.platforms`.
+    pub platforms: Vec<Name>,
     /// The options that `argument_specs` declares for this entry point.
     pub options: Vec<RoleOption>,
     /// A `tasks_from` or its like that names no file, as `tasks/NAME`.

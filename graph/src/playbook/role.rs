@@ -31,6 +31,8 @@ pub(crate) fn add_meta(role: &mut Role, meta: &Node) {
     }
     role.dependencies = meta.get("dependencies").map(|list| entries(list, &mut role.problems)).unwrap_or_default();
     role.collections = meta.get("collections").map(keywords::names).unwrap_or_default();
+    let platforms = meta.get("galaxy_info").and_then(|info| info.get("platforms")).map_or(&[][..], Node::listed);
+    role.platforms = platforms.iter().filter_map(|platform| platform.get("name")?.as_str()).map(Name::from).collect();
     role.allow_duplicates = meta.get("allow_duplicates").is_some_and(is_true);
 }
 

@@ -1,4 +1,4 @@
-//! YAML and JSON as Ansible reads them, with spans.
+//! YAML and JSON as Ansible reads them, with spans. It never knows what a document is for.
 
 mod align;
 mod build;
