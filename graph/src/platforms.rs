@@ -66,15 +66,15 @@ pub fn named<'k>(loader: Loader<'_>, graph: &DefinitionGraph, others: &[PathBuf]
         }
         finder.file_name(fs::canonical(loader.db, path));
     }
-    let (nodes, in_inventory) = (graph.structure().node_weights(), variables.len());
-    variables.extend(nodes.clone().filter_map(|node| match node {
+    let in_inventory = variables.len();
+    variables.extend(graph.structure().node_weights().filter_map(|node| match node {
         Node::Definition { name, value, .. } => Some((*name, value.clone()?)),
         _ => None,
     }));
     finder.aliases = variables.iter().filter(|(_, value)| is_alias(value)).map(|(name, _)| *name).collect();
 
     let mut last_file = Name::default();
-    for node in nodes {
+    for node in graph.structure().node_weights() {
         each_snippet(node, &mut |snippet, _| finder.snippet(&snippet.text, || parsed(snippet)));
         match node {
             Node::Role { name, path } => {

@@ -14,7 +14,7 @@ use crate::{
     search::{self, Search},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PluginKind {
     Filter,
     Test,
@@ -27,6 +27,79 @@ pub enum ModuleFacts {
     NoFacts,
     /// The source mentions `ansible_facts`. These are the names in it, any of which it may define.
     Facts(Arc<[Name]>),
+}
+
+/// The names that the project's own plugins surely have. Each replaces a built-in one of the same name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OwnPlugins {
+    plugins: BTreeSet<(PluginKind, Name)>,
+    modules: BTreeSet<Name>,
+}
+
+/// The built-in actions that run no module of their own name, so that only an action plugin replaces them.
+const WITHOUT_A_MODULE: &str = "add_host assert debug fail fetch gather_facts group_by include_vars pause raw reboot \
+    script set_fact set_stats shell template validate_argument_spec wait_for_connection";
+
+impl OwnPlugins {
+    /// Those in the configured folders.
+    pub fn configured(db: &dyn Db, config: &Config) -> OwnPlugins {
+        let mut own = OwnPlugins::default();
+        for kind in PluginKind::ALL {
+            kind.folders(config).1.iter().for_each(|folder| own.add_plugins(db, kind, folder));
+        }
+        config.module_paths.iter().for_each(|folder| own.add_modules(db, folder));
+        own.modules.extend(config.action_paths.iter().flat_map(|folder| stems(db, folder)));
+        own
+    }
+
+    /// Adds those of a role, or those beside a playbook.
+    pub fn add_beside(&mut self, db: &dyn Db, folder: &Path) {
+        for name in fs::names(db, folder) {
+            match name {
+                "library" => self.add_modules(db, &folder.join(name)),
+                "action_plugins" => self.modules.extend(stems(db, &folder.join(name))),
+                "filter_plugins" => self.add_plugins(db, PluginKind::Filter, &folder.join(name)),
+                "test_plugins" => self.add_plugins(db, PluginKind::Test, &folder.join(name)),
+                "lookup_plugins" => self.add_plugins(db, PluginKind::Lookup, &folder.join(name)),
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds those of a folder such as `library`.
+    pub fn add_modules(&mut self, db: &dyn Db, folder: &Path) {
+        self.modules.extend(stems(db, folder).filter(|name| !WITHOUT_A_MODULE.split(' ').any(|action| *name == action)));
+    }
+
+    pub fn has(&self, kind: PluginKind, name: Name) -> bool {
+        self.plugins.contains(&(kind, name))
+    }
+
+    pub fn has_module(&self, name: Name) -> bool {
+        self.modules.contains(&name)
+    }
+
+    fn add_plugins(&mut self, db: &dyn Db, kind: PluginKind, folder: &Path) {
+        if kind == PluginKind::Lookup {
+            return self.plugins.extend(stems(db, folder).map(|name| (kind, name)));
+        }
+        for source in sources(db, folder).iter().filter(|source| source.extension().is_some_and(|end| end == "py")) {
+            self.plugins.extend(table_keys(fs::file(db, source).text(db)).map(|name| (kind, Name::from(name))));
+        }
+    }
+}
+
+impl PluginKind {
+    const ALL: [PluginKind; 3] = [PluginKind::Filter, PluginKind::Test, PluginKind::Lookup];
+
+    /// The name of its folder beside a playbook or in a role, and the configured folders.
+    fn folders(self, config: &Config) -> (&'static str, &[PathBuf]) {
+        match self {
+            PluginKind::Filter => ("filter_plugins", &config.filter_paths),
+            PluginKind::Test => ("test_plugins", &config.test_paths),
+            PluginKind::Lookup => ("lookup_plugins", &config.lookup_paths),
+        }
+    }
 }
 
 /// Whether a plugin of the project or of a collection could supply this name.
@@ -42,11 +115,7 @@ pub fn provides(
     if name.contains('.') {
         return true;
     }
-    let (folder, configured) = match kind {
-        PluginKind::Filter => ("filter_plugins", &config.filter_paths),
-        PluginKind::Test => ("test_plugins", &config.test_paths),
-        PluginKind::Lookup => ("lookup_plugins", &config.lookup_paths),
-    };
+    let (folder, configured) = kind.folders(config);
     let folders = beside(search, role_paths, folder).chain(configured.iter().cloned());
     folders.flat_map(|folder| sources(db, &folder)).any(|source| match kind {
         PluginKind::Lookup => is_named(source, name),
@@ -93,9 +162,33 @@ fn beside<'a>(search: &'a Search, role_paths: &'a [PathBuf], folder: &'a str) ->
 /// Whether a plugin takes its table of names from somewhere else, so that any name could be in it.
 fn hides_names(db: &dyn Db, source: &Path) -> bool {
     let text = fs::text(db, source).unwrap_or_default();
-    let table = ["def filters(", "def tests("].iter().find_map(|method| text.split_once(method));
-    let returned = table.and_then(|(_, body)| body.split_once("return")).map(|(_, value)| value.trim_start());
+    let returned = table_method(&text).and_then(|body| body.split_once("return")).map(|(_, value)| value.trim_start());
     returned.is_some_and(|value| !value.starts_with('{') && !value.starts_with("dict("))
+}
+
+/// The body of the method that returns a plugin's filters or tests.
+fn table_method(text: &str) -> Option<&str> {
+    let (_, rest) = ["def filters(", "def tests("].iter().find_map(|method| text.split_once(method))?;
+    Some(["\n    def ", "\ndef ", "\nclass "].iter().fold(rest, |body, next| body.split(next).next().unwrap_or(body)))
+}
+
+/// The keys in that method, whether written `'name': f` or `dict(name=f)`.
+fn table_keys(text: &str) -> impl Iterator<Item = &str> {
+    let lines = table_method(text).unwrap_or_default().lines().filter_map(|line| line.split('#').next());
+    lines.flat_map(|line| line.split([',', '{', '('])).filter_map(|entry| {
+        let key = match entry.split_once(':') {
+            Some((key, _)) => key.trim().strip_prefix(['"', '\''])?.strip_suffix(['"', '\''])?,
+            None => entry.split_once('=').filter(|(key, _)| !key.ends_with(' '))?.0.trim_start(),
+        };
+        (!key.is_empty() && key.chars().all(|letter| letter.is_alphanumeric() || letter == '_')).then_some(key)
+    })
+}
+
+/// The names of the programs in a folder of modules or plugins, without their documentation.
+fn stems<'db>(db: &'db dyn Db, folder: &Path) -> impl Iterator<Item = Name> + use<'db> {
+    let is_text = |end: &std::ffi::OsStr| ["md", "rst", "txt", "yml", "yaml", "ini", "bak"].iter().any(|text| end == *text);
+    let programs = sources(db, folder).iter().filter(move |source| !source.extension().is_some_and(is_text));
+    programs.filter_map(|source| Some(Name::from(source.file_stem()?.to_str()?)))
 }
 
 /// A leading underscore marks a deprecated plugin or an alias.
@@ -137,6 +230,24 @@ fn names_in(db: &dyn Db, source: File) -> Vec<Name> {
 mod tests {
     use super::*;
     use crate::testing::project;
+
+    #[test]
+    fn only_a_name_that_a_plugin_surely_has_replaces_a_built_in_one() {
+        let filters = "class FilterModule:\n    def filters(self):\n        return {\n            'upper': f,  # 'lower': g\n        }\n\
+                       def f(text): return {'join': 'list'}";
+        let db = project(&[
+            ("filter_plugins/own.py", filters),
+            ("test_plugins/own.py", "def tests(self): return dict(match=f, search=g)"),
+            ("library/ping.py", ""),
+            ("library/debug.py", ""),
+            ("library/stat.yml", ""),
+            ("action_plugins/template.py", ""),
+        ]);
+        let mut own = OwnPlugins::default();
+        own.add_beside(&db, Path::new("/p"));
+        assert_eq!(Vec::from_iter(own.plugins.iter().map(|(_, name)| name.as_str())), ["upper", "match", "search"]);
+        assert_eq!(Vec::from_iter(own.modules.iter().map(Name::as_str)), ["ping", "template"]);
+    }
 
     #[test]
     fn plugins_are_judged_by_their_source() {

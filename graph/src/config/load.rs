@@ -5,16 +5,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Config, Gathering, PlaybookVarsRoot, ini};
+use super::{
+    Config, Gathering, InventoryPlugin, Unsupported, ini,
+    table::{self, Class, Row, Spelling},
+};
 use crate::{
-    Span,
+    Name, Span, Version,
     db::Db,
     fs::{self, Kind},
+    playbook::short_name,
 };
 
+const GROUP_VARS_PLUGIN: &str = "host_group_vars";
+
 impl Config {
+    /// The configuration that this version of Ansible sees.
+    pub fn of_version(db: &dyn Db, cwd: &Path, env: &BTreeMap<String, String>, ansible: Version) -> Config {
+        Config::read(db, cwd, env, Some(ansible))
+    }
+
+    /// For use before the version is known. It takes every setting that some version has.
     pub fn load(db: &dyn Db, cwd: &Path, env: &BTreeMap<String, String>) -> Config {
-        let mut settings = Settings { cwd, env, folder: cwd, entries: Vec::new() };
+        Config::read(db, cwd, env, None)
+    }
+
+    fn read(db: &dyn Db, cwd: &Path, env: &BTreeMap<String, String>, version: Option<Version>) -> Config {
+        let mut settings = Settings { cwd, env, folder: cwd, entries: Vec::new(), rows: table::rows(version).collect() };
         let Some(file) = settings.find_file(db) else { return settings.config() };
         let input = fs::file(db, &file);
         let (entries, problems) = match input.source(db) {
@@ -37,10 +53,13 @@ struct Settings<'a> {
     /// The folder of the configuration file.
     folder: &'a Path,
     entries: Vec<ini::Entry<'a>>,
+    rows: Vec<Row>,
 }
 
 #[derive(Clone, Copy)]
 struct Setting<'a> {
+    /// The key or the variable.
+    written: &'static str,
     value: &'a str,
     span: Span,
     /// What its paths are relative to.
@@ -57,118 +76,118 @@ impl Settings<'_> {
 
     fn config(&self) -> Config {
         let usual = Config::default();
-        let flag = |variable, key, usual| self.get(variable, key).map_or(usual, Setting::flag);
-        let text = |variable, key| self.get(variable, key).map(Setting::text);
-        let list = |variable, key| self.get(variable, key).map(Setting::list);
-        let home = self.get("HOME", "home").map(|home| self.path(home.value, home.base));
+        let flag = |name, usual| self.get(name).map_or(usual, Setting::flag);
+        let text = |name| self.get(name).map(Setting::text);
+        let list = |name| self.get(name).map(Setting::list);
+        let number = |name| text(name).and_then(|text| text.trim().parse().ok()).unwrap_or(0);
+        let home = self.get("ANSIBLE_HOME").map(|home| self.path(home.value, home.base));
         let home = home.unwrap_or_else(|| self.path("~/.ansible", self.cwd));
-        let search = |setting: Option<Setting>, folder: &str| match setting {
+        let search = |name, folder: &str| match self.get(name) {
             Some(setting) => setting.value.split(':').map(|name| self.path(name, setting.base)).collect(),
             None => vec![home.join(folder), Path::new("/usr/share/ansible").join(folder)],
         };
-        let roles = self.get("ROLES_PATH", "roles_path");
-        let mut roles_paths = search(roles, "roles");
-        roles_paths.extend(roles.is_none().then(|| PathBuf::from("/etc/ansible/roles")));
-        let collections = (self.variable("COLLECTIONS_PATH"))
-            .or_else(|| self.get("COLLECTIONS_PATHS", "collections_path"))
-            .or_else(|| self.entry("collections_paths"));
-        let inventory_option = |variable, key, older| self.get(variable, key).or_else(|| self.entry(older));
+        let mut roles_paths = search("DEFAULT_ROLES_PATH", "roles");
+        roles_paths.extend(self.get("DEFAULT_ROLES_PATH").is_none().then(|| PathBuf::from("/etc/ansible/roles")));
+        let vars_plugins = list("VARIABLE_PLUGINS_ENABLED").unwrap_or_else(|| vec![GROUP_VARS_PLUGIN.into()]);
+        let (built_in, vars_plugins_enabled): (Vec<_>, _) =
+            vars_plugins.into_iter().partition(|name| short_name(name) == GROUP_VARS_PLUGIN);
         Config {
+            unsupported: self.rows.iter().filter_map(|row| self.unsupported(row)).collect(),
             inventory: self.inventory(),
             roles_paths,
-            collections_paths: search(collections, "collections"),
-            module_paths: search(self.get("LIBRARY", "library"), "plugins/modules"),
-            action_paths: search(self.get("ACTION_PLUGINS", "action_plugins"), "plugins/action"),
-            filter_paths: search(self.get("FILTER_PLUGINS", "filter_plugins"), "plugins/filter"),
-            test_paths: search(self.get("TEST_PLUGINS", "test_plugins"), "plugins/test"),
-            lookup_paths: search(self.get("LOOKUP_PLUGINS", "lookup_plugins"), "plugins/lookup"),
-            vars_plugin_paths: search(self.get("VARS_PLUGINS", "vars_plugins"), "plugins/vars"),
-            vars_plugins_enabled: list("VARS_ENABLED", "vars_plugins_enabled").unwrap_or_default(),
-            gathering: match text("GATHERING", "gathering") {
+            collections_paths: search("COLLECTIONS_PATHS", "collections"),
+            module_paths: search("DEFAULT_MODULE_PATH", "plugins/modules"),
+            action_paths: search("DEFAULT_ACTION_PLUGIN_PATH", "plugins/action"),
+            filter_paths: search("DEFAULT_FILTER_PLUGIN_PATH", "plugins/filter"),
+            test_paths: search("DEFAULT_TEST_PLUGIN_PATH", "plugins/test"),
+            lookup_paths: search("DEFAULT_LOOKUP_PLUGIN_PATH", "plugins/lookup"),
+            vars_plugin_paths: search("DEFAULT_VARS_PLUGIN_PATH", "plugins/vars"),
+            vars_plugins_enabled,
+            reads_group_vars: !built_in.is_empty(),
+            yaml_extensions: list("YAML_FILENAME_EXTENSIONS").unwrap_or(usual.yaml_extensions),
+            inventory_plugins: list("INVENTORY_ENABLED")
+                .map_or(usual.inventory_plugins, |names| names.iter().map(|name| inventory_plugin(name)).collect()),
+            gathering: match text("DEFAULT_GATHERING") {
                 Some("explicit") => Gathering::Explicit,
                 Some("smart") => Gathering::Smart,
                 _ => usual.gathering,
             },
-            gather_subset: list("GATHER_SUBSET", "gather_subset"),
-            persistent_fact_cache: (self.get("CACHE_PLUGIN", "fact_caching"))
-                .filter(|cache| !matches!(cache.text(), "" | "memory" | "ansible.builtin.memory"))
+            gather_subset: list("DEFAULT_GATHER_SUBSET"),
+            persistent_fact_cache: (self.get("CACHE_PLUGIN"))
+                .filter(|cache| !matches!(short_name(cache.text()), "" | "memory"))
                 .map(|cache| cache.span),
-            inject_facts_as_vars: flag("INJECT_FACT_VARS", "inject_facts_as_vars", usual.inject_facts_as_vars),
-            merge_hashes: text("HASH_BEHAVIOUR", "hash_behaviour") == Some("merge"),
-            error_on_undefined_vars: flag(
-                "ERROR_ON_UNDEFINED_VARS",
-                "error_on_undefined_vars",
-                usual.error_on_undefined_vars,
-            ),
-            private_role_vars: flag("PRIVATE_ROLE_VARS", "private_role_vars", usual.private_role_vars),
-            jinja2_native: flag("JINJA2_NATIVE", "jinja2_native", usual.jinja2_native),
-            jinja2_extensions: list("JINJA2_EXTENSIONS", "jinja2_extensions").unwrap_or_default(),
-            allow_broken_conditionals: flag(
-                "ALLOW_BROKEN_CONDITIONALS",
-                "allow_broken_conditionals",
-                usual.allow_broken_conditionals,
-            ),
-            tags_run: list("RUN_TAGS", "tags.run").unwrap_or_default(),
-            tags_skip: list("SKIP_TAGS", "tags.skip").unwrap_or_default(),
-            remote_user: text("REMOTE_USER", "remote_user").map(String::from),
+            // The default in `base.yml` is not that of the cache plugins, which have none.
+            fact_cache_prefix: text("CACHE_PLUGIN_PREFIX").unwrap_or_default().to_owned(),
+            inject_facts_as_vars: flag("INJECT_FACTS_AS_VARS", usual.inject_facts_as_vars),
+            merge_hashes: text("DEFAULT_HASH_BEHAVIOUR") == Some("merge"),
+            error_on_undefined_vars: flag("DEFAULT_UNDEFINED_VAR_BEHAVIOR", usual.error_on_undefined_vars),
+            private_role_vars: flag("DEFAULT_PRIVATE_ROLE_VARS", usual.private_role_vars),
+            jinja2_native: flag("DEFAULT_JINJA2_NATIVE", usual.jinja2_native),
+            jinja2_extensions: list("DEFAULT_JINJA2_EXTENSIONS").unwrap_or_default(),
+            allow_broken_conditionals: flag("ALLOW_BROKEN_CONDITIONALS", usual.allow_broken_conditionals),
+            tags_run: list("TAGS_RUN").unwrap_or_default(),
+            tags_skip: list("TAGS_SKIP").unwrap_or_default(),
+            remote_user: text("DEFAULT_REMOTE_USER").map(String::from),
             vault_password_files: self.vault_password_files(),
-            playbook_vars_root: match text("PLAYBOOK_VARS_ROOT", "playbook_vars_root") {
-                Some("bottom") => PlaybookVarsRoot::Bottom,
-                Some("all") => PlaybookVarsRoot::All,
-                _ => usual.playbook_vars_root,
-            },
-            inventory_ignore_extensions: inventory_option(
-                "INVENTORY_IGNORE",
-                "inventory.ignore_extensions",
-                "inventory_ignore_extensions",
-            )
-            .map(Setting::list),
-            inventory_ignore_patterns: inventory_option(
-                "INVENTORY_IGNORE_REGEX",
-                "inventory.ignore_patterns",
-                "inventory_ignore_patterns",
-            )
-            .map_or_else(Vec::new, Setting::list),
-            transform_group_chars: matches!(
-                text("TRANSFORM_INVALID_GROUP_CHARS", "force_valid_group_names"),
-                Some("always" | "silently")
-            ),
-            force_handlers: flag("FORCE_HANDLERS", "force_handlers", usual.force_handlers),
-            any_errors_fatal: flag("ANY_ERRORS_FATAL", "any_errors_fatal", usual.any_errors_fatal),
+            inventory_ignore_extensions: list("INVENTORY_IGNORE_EXTS"),
+            inventory_ignore_patterns: list("INVENTORY_IGNORE_PATTERNS").unwrap_or_default(),
+            transform_group_chars: matches!(text("TRANSFORM_INVALID_GROUP_CHARS"), Some("always" | "silently")),
+            force_handlers: flag("DEFAULT_FORCE_HANDLERS", usual.force_handlers),
+            any_errors_fatal: flag("ANY_ERRORS_FATAL", usual.any_errors_fatal),
+            error_on_missing_handler: flag("ERROR_ON_MISSING_HANDLER", usual.error_on_missing_handler),
+            strategy: text("DEFAULT_STRATEGY").map(Name::from),
+            task_timeout: number("TASK_TIMEOUT") > 0,
+            inject_invocation: flag("INJECT_INVOCATION", usual.inject_invocation),
+            verbosity: number("DEFAULT_VERBOSITY"),
+            always_diff: flag("DIFF_ALWAYS", usual.always_diff),
+            managed_as_written: self.get("DEFAULT_MANAGED_STR").map(|Setting { value, span, .. }| {
+                (value.to_owned(), Span { start: span.end.saturating_sub(value.len() as u32).max(span.start), ..span })
+            }),
             ..usual
         }
     }
 
+    fn unsupported(&self, row: &Row) -> Option<Unsupported> {
+        let Class::Unsupported(affects) = row.class else { return None };
+        let setting = self.find(row)?;
+        let is_harmless = row.harmless().any(|value| match value {
+            "*" => true,
+            "true" | "false" => setting.flag() == (value == "true"),
+            _ => setting.list().join(",") == value,
+        });
+        (!is_harmless).then_some(Unsupported { written: setting.written, span: setting.span, affects })
+    }
+
     fn inventory(&self) -> Vec<String> {
-        let Some(setting) = self.get("INVENTORY", "inventory") else { return Vec::new() };
+        let Some(setting) = self.get("DEFAULT_HOST_LIST") else { return Vec::new() };
         setting.list().iter().map(|name| self.path(name, setting.base).to_string_lossy().into_owned()).collect()
     }
 
     fn vault_password_files(&self) -> Vec<PathBuf> {
-        let identities = self.get("VAULT_IDENTITY_LIST", "vault_identity_list").map_or_else(Vec::new, Setting::list);
+        let identities = self.get("DEFAULT_VAULT_IDENTITY_LIST").map_or_else(Vec::new, Setting::list);
         let sources =
             identities.iter().map(|identity| identity.split_once('@').map_or(&**identity, |(_, source)| source));
         let files = sources.filter(|&source| source != "prompt").map(|source| self.path(source, self.cwd));
-        let single = self.get("VAULT_PASSWORD_FILE", "vault_password_file").filter(|file| !file.value.is_empty());
+        let single = self.get("DEFAULT_VAULT_PASSWORD_FILE").filter(|file| !file.value.is_empty());
         files.chain(single.map(|file| self.path(file.value, file.base))).collect()
     }
 
-    fn get(&self, variable: &str, key: &str) -> Option<Setting<'_>> {
-        self.variable(variable).or_else(|| self.entry(key))
+    /// `name` is that of `base.yml`.
+    fn get(&self, name: &str) -> Option<Setting<'_>> {
+        self.find(self.rows.iter().find(|row| row.name == name)?)
     }
 
-    /// `name` lacks the prefix `ANSIBLE_`.
-    fn variable(&self, name: &str) -> Option<Setting<'_>> {
-        let value = self.env.get(&format!("ANSIBLE_{name}"))?;
-        Some(Setting { value, span: Span::default(), base: self.cwd })
-    }
-
-    /// `key` is `section.key`, or a key of `[defaults]`.
-    fn entry(&self, key: &str) -> Option<Setting<'_>> {
-        let (section, key) = key.split_once('.').unwrap_or(("defaults", key));
-        let within = |section| self.entries.iter().rfind(|entry| entry.section == section && entry.key == key);
-        let entry = within(section).or_else(|| within("DEFAULT"))?;
-        Some(Setting { value: &entry.value, span: entry.span, base: self.folder })
+    fn find(&self, row: &Row) -> Option<Setting<'_>> {
+        row.spellings().find_map(|spelling| match spelling {
+            Spelling::Variable(written) => {
+                Some(Setting { written, value: self.env.get(written)?, span: Span::default(), base: self.cwd })
+            }
+            Spelling::Key { section, key } => {
+                let within = |section| self.entries.iter().rfind(|entry| entry.key == key && entry.section == section);
+                let entry = within(section).or_else(|| within("DEFAULT"))?;
+                Some(Setting { written: key, value: &entry.value, span: entry.span, base: self.folder })
+            }
+        })
     }
 
     /// Expands `{{CWD}}`, `$NAME`, `${NAME}` and `~`.
@@ -205,6 +224,18 @@ impl<'a> Setting<'a> {
             .filter(|item| !item.is_empty())
             .map(String::from)
             .collect()
+    }
+}
+
+fn inventory_plugin(name: &str) -> InventoryPlugin {
+    match short_name(name) {
+        "host_list" => InventoryPlugin::HostList,
+        "advanced_host_list" => InventoryPlugin::AdvancedHostList,
+        "script" => InventoryPlugin::Script,
+        "yaml" => InventoryPlugin::Yaml,
+        "ini" => InventoryPlugin::Ini,
+        "auto" | "constructed" | "toml" => InventoryPlugin::Named,
+        _ => InventoryPlugin::Other,
     }
 }
 

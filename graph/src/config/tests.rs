@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use super::*;
-use crate::{db::Database, fs};
+use crate::{Version, db::Database, fs, lazy::LazyKind};
 
 #[test]
 fn the_first_file_found_is_the_only_one_read() {
@@ -51,6 +51,54 @@ fn what_configparser_refuses_is_located() {
     let (db, config) = load(&[("/project/ansible.cfg", "a = 1\n[defaults]\nb = 1\nb = 2\nstray\n[defaults]\n")], &[]);
     let lines: Vec<_> = config.problems.iter().map(|problem| fs::position(&db, problem.span).0).collect();
     assert_eq!(lines, [1, 4, 5, 6]);
+}
+
+#[test]
+fn a_setting_counts_only_in_the_versions_that_have_it() {
+    let (db, _) = load(&[("/project/ansible.cfg", "[defaults]\ngather_subset = min\ncollections_paths = old")], &[]);
+    let seen = |minor| {
+        let config = Config::of_version(&db, Path::new("/project"), &Default::default(), Version(2, minor));
+        (config.gather_subset.is_some(), config.collections_paths == [Path::new("/project/old")])
+    };
+    assert_eq!([17, 18, 19].map(seen), [(true, true), (false, true), (false, false)]);
+}
+
+#[test]
+fn every_setting_in_the_table_is_read() {
+    let default = load(&[("/project/ansible.cfg", "")], &[]).1;
+    for row in table::rows(None) {
+        let has_effect = |value: &str| match row.spellings().next().unwrap() {
+            table::Spelling::Variable(name) => load(&[("/project/ansible.cfg", "")], &[(name, value)]).1 != default,
+            table::Spelling::Key { section, key } => {
+                load(&[("/project/ansible.cfg", &format!("[{section}]\n{key} = {value}"))], &[]).1 != default
+            }
+        };
+        // Without a version, a value is harmless if it is so in any.
+        let is_harmless_somewhere = row.harmless().any(|value| value == "*") || row.name == "CONDITIONAL_BARE_VARS";
+        assert!(is_harmless_somewhere || ["1", "0", "smart", "merge", "always"].into_iter().any(has_effect), "{}", row.name);
+    }
+}
+
+#[test]
+fn an_unsupported_setting_is_listed_unless_its_value_is_harmless() {
+    let text = "[defaults]\nfacts_modules = smart, ping\nallow_unsafe_lookups = No\nforks = 9\nnull_representation = x";
+    let (db, _) = load(&[("/project/ansible.cfg", text)], &[]);
+    let env = [("ANSIBLE_DUPLICATE_YAML_DICT_KEY".into(), "error".into())].into();
+    let listed = |minor| {
+        let config = Config::of_version(&db, Path::new("/project"), &env, Version(2, minor));
+        Vec::from_iter(config.unsupported.iter().map(|it| (it.written, fs::position(&db, it.span).0, it.affects)))
+    };
+    let (facts, keys) = (("facts_modules", 2, Affects::Facts), ("ANSIBLE_DUPLICATE_YAML_DICT_KEY", 1, Affects::Refusals));
+    assert_eq!(listed(21), [facts, keys]);
+    assert_eq!(listed(16), [("null_representation", 5, Affects::AnyRead), facts, keys]);
+}
+
+#[test]
+fn ansible_managed_is_formatted_and_then_a_template() {
+    let (db, config) = load(&[("/project/ansible.cfg", "[defaults]\nansible_managed = {file} of {{{{ team }}}}")], &[]);
+    let LazyKind::Template(snippet) = config.managed().unwrap().kind else { panic!() };
+    let [(name, span)] = crate::jinja::walk::reads(snippet.template())[..] else { panic!() };
+    assert_eq!((name.as_str(), &*fs::snippet(&db, span)), ("team", "team"));
 }
 
 fn load(files: &[(&str, &str)], env: &[(&str, &str)]) -> (Database, Config) {

@@ -198,6 +198,8 @@ pub struct Applied {
     pub span: Span,
     /// As written, but without an `ansible.builtin.` or `ansible.legacy.` prefix.
     pub name: Name,
+    /// It is written with `ansible.builtin.`, so that none of the project's own can replace it.
+    pub is_builtin: bool,
     pub args: Args,
 }
 

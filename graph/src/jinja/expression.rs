@@ -209,7 +209,7 @@ impl<'a> Parser<'a> {
         if !name.is_empty() {
             self.output.plugins.push(PluginUse { span, name, is_test, in_branch: self.context.frame.in_branch });
         }
-        Applied { span, name, args: Args::default() }
+        Applied { span, name, is_builtin: written.starts_with("ansible.builtin."), args: Args::default() }
     }
 
     /// A value with its sign, attributes, subscripts and calls.

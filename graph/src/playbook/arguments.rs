@@ -46,6 +46,7 @@ pub(super) fn lower(
         task.templated_action = Some(module.to_lazy());
     } else {
         (task.module, task.action) = (Name::from(name), Action::of(name));
+        task.is_builtin = module.as_str().is_some_and(|written| written.starts_with("ansible.builtin."));
     }
 
     if name == "include" {

@@ -17,6 +17,6 @@ pub use action::Action;
 pub use model::*;
 
 /// A name without the prefix that says it is Ansible's own.
-fn short_name(name: &str) -> &str {
+pub(crate) fn short_name(name: &str) -> &str {
     name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
 }

@@ -137,6 +137,8 @@ pub struct Task {
     pub keywords: Arc<Keywords>,
     /// The module's name without an `ansible.builtin.` or `ansible.legacy.` prefix. Empty if `templated_action` is set.
     pub module: Name,
+    /// The module is written with `ansible.builtin.`, so that none of the project's own can replace it.
+    pub is_builtin: bool,
     pub action: Action,
     pub templated_action: Option<Lazy>,
     /// Arguments from every form (`k=v`, a mapping, `args`). Free-form text is under `_raw_params`.
