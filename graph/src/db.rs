@@ -168,8 +168,11 @@ impl Database {
         let (before, next) = (self.stamp(), Stamp(self.stamp().0 + 1));
         for folder in folders {
             let path = folder.path(self);
-            let listing =
-                if self.is_folder(path) { self.read_listing(path) } else { Listing { access: Access::Gone, ..Listing::default() } };
+            let listing = if self.is_folder(path) {
+                self.read_listing(path)
+            } else {
+                Listing { access: Access::Gone, ..Listing::default() }
+            };
             if *folder.listing(self) != listing {
                 folder.set_listing(self).to(listing);
                 let mut inputs = self.inputs_mut();

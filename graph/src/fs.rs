@@ -10,15 +10,15 @@ use std::{
     sync::Arc,
 };
 
-pub use crate::{
-    disk::{MAX_FILE_BYTES, MAX_INVENTORY_BYTES},
-    path::normalize,
-};
 use crate::{
     Name, Problem, Span,
     db::{Db, File, Folder},
     disk::{self, Access, Entry},
     path::{join, name_of},
+};
+pub use crate::{
+    disk::{MAX_FILE_BYTES, MAX_INVENTORY_BYTES},
+    path::normalize,
 };
 
 /// How many symbolic links one path may pass through, as on Linux.
@@ -188,7 +188,10 @@ fn follow<'a>(db: &dyn Db, mut folder: Folder, mut rest: &'a str, links: u32) ->
         } else if !matches!(name, "" | ".") {
             let kind = match entry(db, folder, name) {
                 Some(Entry::Link(target)) if links < MAX_LINKS => {
-                    let (start, path) = (if target.is_absolute() { root(db) } else { folder }, target.join(after.trim_start_matches('/')));
+                    let (start, path) = (
+                        if target.is_absolute() { root(db) } else { folder },
+                        target.join(after.trim_start_matches('/')),
+                    );
                     let path = as_text(&path);
                     let found = follow(db, start, &path, links + 1);
                     return Located { folder: found.folder, rest: found.rest.into_owned().into(), kind: found.kind };
@@ -199,7 +202,11 @@ fn follow<'a>(db: &dyn Db, mut folder: Folder, mut rest: &'a str, links: u32) ->
                 None => Kind::Missing,
             };
             if after.is_empty() || kind != Kind::Dir {
-                return Located { folder, rest: rest.into(), kind: if after.is_empty() { kind } else { Kind::Missing } };
+                return Located {
+                    folder,
+                    rest: rest.into(),
+                    kind: if after.is_empty() { kind } else { Kind::Missing },
+                };
             }
             folder = db.folder(Located { folder, rest: name.into(), kind }.path(db));
         }

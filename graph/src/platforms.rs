@@ -33,8 +33,13 @@ use crate::{
 };
 
 /// Galaxy's names for platforms, where they differ from the facts by more than case.
-const GALAXY_NAMES: [(&str, &str); 5] =
-    [("EL", "RedHat"), ("Amazon Linux", "Amazon"), ("macOS", "MacOSX"), ("opensuse", "Suse"), ("ClearLinux", "Clear Linux OS")];
+const GALAXY_NAMES: [(&str, &str); 5] = [
+    ("EL", "RedHat"),
+    ("Amazon Linux", "Amazon"),
+    ("macOS", "MacOSX"),
+    ("opensuse", "Suse"),
+    ("ClearLinux", "Clear Linux OS"),
+];
 
 /// Which file names which platform.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -144,8 +149,12 @@ impl<'k> Finder<'k> {
         walk::each_expr(&template.body, &mut |expression| match &expression.kind {
             ExprKind::Const(Data::Str(text)) if !is_address(text) => self.text(expression.span.file, text),
             ExprKind::Item(table, key) if self.reads_a_platform(key) => self.add_tables(table),
-            ExprKind::Call(method, args) if args.iter().any(|key| self.reads_a_platform(key)) => self.add_tables(method),
-            ExprKind::Compare(..) | ExprKind::Test(..) if self.reads_a_platform(expression) => self.add_tables(expression),
+            ExprKind::Call(method, args) if args.iter().any(|key| self.reads_a_platform(key)) => {
+                self.add_tables(method)
+            }
+            ExprKind::Compare(..) | ExprKind::Test(..) if self.reads_a_platform(expression) => {
+                self.add_tables(expression)
+            }
             _ => {}
         });
     }
@@ -153,7 +162,8 @@ impl<'k> Finder<'k> {
     fn reads_a_platform(&self, expression: &Expr) -> bool {
         let mut found = false;
         expression.each(&mut |part| {
-            found |= is_platform_fact(part) || matches!(part.kind, ExprKind::Name(name) if self.aliases.contains(&name));
+            found |=
+                is_platform_fact(part) || matches!(part.kind, ExprKind::Name(name) if self.aliases.contains(&name));
         });
         found
     }

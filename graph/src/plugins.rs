@@ -68,7 +68,8 @@ impl OwnPlugins {
 
     /// Adds those of a folder such as `library`.
     pub fn add_modules(&mut self, db: &dyn Db, folder: &Path) {
-        self.modules.extend(stems(db, folder).filter(|name| !WITHOUT_A_MODULE.split(' ').any(|action| *name == action)));
+        self.modules
+            .extend(stems(db, folder).filter(|name| !WITHOUT_A_MODULE.split(' ').any(|action| *name == action)));
     }
 
     pub fn has(&self, kind: PluginKind, name: Name) -> bool {
@@ -186,7 +187,8 @@ fn table_keys(text: &str) -> impl Iterator<Item = &str> {
 
 /// The names of the programs in a folder of modules or plugins, without their documentation.
 fn stems<'db>(db: &'db dyn Db, folder: &Path) -> impl Iterator<Item = Name> + use<'db> {
-    let is_text = |end: &std::ffi::OsStr| ["md", "rst", "txt", "yml", "yaml", "ini", "bak"].iter().any(|text| end == *text);
+    let is_text =
+        |end: &std::ffi::OsStr| ["md", "rst", "txt", "yml", "yaml", "ini", "bak"].iter().any(|text| end == *text);
     let programs = sources(db, folder).iter().filter(move |source| !source.extension().is_some_and(is_text));
     programs.filter_map(|source| Some(Name::from(source.file_stem()?.to_str()?)))
 }

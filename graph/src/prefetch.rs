@@ -23,14 +23,19 @@ pub fn playbooks(db: &Database, search: &Search, targets: &[PathBuf], passwords:
     let prefetch = Prefetch { seen: Mutex::default(), passwords };
     let (db, prefetch) = (db.clone(), &prefetch);
     rayon::in_place_scope_fifo(|pool| {
-        targets.iter().filter_map(|path| Unit::root(&db, search, path)).for_each(|unit| prefetch.spawn(&db, pool, unit));
+        targets
+            .iter()
+            .filter_map(|path| Unit::root(&db, search, path))
+            .for_each(|unit| prefetch.spawn(&db, pool, unit));
     });
 }
 
 /// Loads the `host_vars` beside each of `folders`. A run takes them from the first, so this starts at the last.
 pub fn host_vars(db: &Database, folders: &[PathBuf], passwords: &[Vec<u8>]) {
-    let files: Vec<PathBuf> =
-        folders.iter().flat_map(|folder| fs::walk(db, &folder.join("host_vars"), &|name, _| !name.starts_with('.'))).collect();
+    let files: Vec<PathBuf> = folders
+        .iter()
+        .flat_map(|folder| fs::walk(db, &folder.join("host_vars"), &|name, _| !name.starts_with('.')))
+        .collect();
     files.par_iter().rev().for_each_with(db.clone(), |db, file| drop(load::vars(db, file, passwords)));
 }
 

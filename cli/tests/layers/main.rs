@@ -12,10 +12,17 @@ use imports::{Import, Modules};
 use petgraph::{algo::tarjan_scc, graphmap::DiGraphMap};
 
 /// Each crate's folder, with its top-level modules from the highest down.
-const CRATES: &[(&str, &str)] = &[(
-    "cli",
-    "commands lsp output triage excerpt discovery run workspace settings fail_on args sources status problems text progress threads",
-)];
+const CRATES: &[(&str, &str)] = &[
+    (
+        "cli",
+        "commands lsp output triage excerpt discovery run workspace settings fail_on args sources status problems text progress threads",
+    ),
+    (
+        "graph",
+        "platforms dependency prefetch resolve inventory load plugins search config changes fs db disk playbook yaml vault lazy \
+     jinja literal path data span version name",
+    ),
+];
 
 #[test]
 fn imports_go_only_downward() {

@@ -30,7 +30,8 @@ impl Config {
     }
 
     fn read(db: &dyn Db, cwd: &Path, env: &BTreeMap<String, String>, version: Option<Version>) -> Config {
-        let mut settings = Settings { cwd, env, folder: cwd, entries: Vec::new(), rows: table::rows(version).collect() };
+        let mut settings =
+            Settings { cwd, env, folder: cwd, entries: Vec::new(), rows: table::rows(version).collect() };
         let Some(file) = settings.find_file(db) else { return settings.config() };
         let input = fs::file(db, &file);
         let (entries, problems) = match input.source(db) {

@@ -75,7 +75,11 @@ fn every_setting_in_the_table_is_read() {
         };
         // Without a version, a value is harmless if it is so in any.
         let is_harmless_somewhere = row.harmless().any(|value| value == "*") || row.name == "CONDITIONAL_BARE_VARS";
-        assert!(is_harmless_somewhere || ["1", "0", "smart", "merge", "always"].into_iter().any(has_effect), "{}", row.name);
+        assert!(
+            is_harmless_somewhere || ["1", "0", "smart", "merge", "always"].into_iter().any(has_effect),
+            "{}",
+            row.name
+        );
     }
 }
 
@@ -88,7 +92,8 @@ fn an_unsupported_setting_is_listed_unless_its_value_is_harmless() {
         let config = Config::of_version(&db, Path::new("/project"), &env, Version(2, minor));
         Vec::from_iter(config.unsupported.iter().map(|it| (it.written, fs::position(&db, it.span).0, it.affects)))
     };
-    let (facts, keys) = (("facts_modules", 2, Affects::Facts), ("ANSIBLE_DUPLICATE_YAML_DICT_KEY", 1, Affects::Refusals));
+    let (facts, keys) =
+        (("facts_modules", 2, Affects::Facts), ("ANSIBLE_DUPLICATE_YAML_DICT_KEY", 1, Affects::Refusals));
     assert_eq!(listed(21), [facts, keys]);
     assert_eq!(listed(16), [("null_representation", 5, Affects::AnyRead), facts, keys]);
 }

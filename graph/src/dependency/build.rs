@@ -89,9 +89,14 @@ impl Builder<'_> {
             let index = self.item(parent, &visit.item, unit.role.as_ref().map(|role| role.name));
             indices.push(index);
             // With `name`, `include_vars` defines only that.
-            if !matches!(&visit.item, Item::Task(task) if task.action == Action::IncludeVars && loaded_as(task).is_some()) {
+            if !matches!(&visit.item, Item::Task(task) if task.action == Action::IncludeVars && loaded_as(task).is_some())
+            {
                 for (file, origin) in &visit.vars_files {
-                    self.define_all(index, &load::vars(self.loader.db, file, self.loader.passwords).vars, kind_of(*origin));
+                    self.define_all(
+                        index,
+                        &load::vars(self.loader.db, file, self.loader.passwords).vars,
+                        kind_of(*origin),
+                    );
                 }
             }
             visit.units.iter().for_each(|unit| self.include(Some(index), unit, imports));
@@ -169,7 +174,9 @@ impl Builder<'_> {
 
     fn define_arguments(&mut self, index: NodeIndex, task: &Task, kind: DefinitionKind, options: &[&str]) {
         for (key, value) in &task.args {
-            if let Some(name) = constant_name(key).filter(|(name, _)| *name != RAW_PARAMS && !options.contains(&name.as_str())) {
+            if let Some(name) =
+                constant_name(key).filter(|(name, _)| *name != RAW_PARAMS && !options.contains(&name.as_str()))
+            {
                 self.define(index, name, kind, Some(value));
             }
         }
@@ -184,13 +191,21 @@ impl Builder<'_> {
             known.iter().for_each(|&definition| _ = self.graph.add_edge(owner, definition, Edge::MayDefine));
             return;
         }
-        let definitions =
-            vars.entries.iter().map(|(&name, var)| self.define(owner, (name, var.span), kind, (!var.secret).then_some(&var.value)));
+        let definitions = vars
+            .entries
+            .iter()
+            .map(|(&name, var)| self.define(owner, (name, var.span), kind, (!var.secret).then_some(&var.value)));
         let definitions = definitions.collect();
         self.vars.insert(key, definitions);
     }
 
-    fn define(&mut self, owner: NodeIndex, (name, span): (Name, Span), kind: DefinitionKind, value: Option<&Lazy>) -> NodeIndex {
+    fn define(
+        &mut self,
+        owner: NodeIndex,
+        (name, span): (Name, Span),
+        kind: DefinitionKind,
+        value: Option<&Lazy>,
+    ) -> NodeIndex {
         let value = value.filter(|value| !value.span.is_hidden()).cloned();
         let index = self.add(owner, Edge::MayDefine, Node::Definition { name, span, kind, value });
         self.definitions.entry(name).or_default().push(index);

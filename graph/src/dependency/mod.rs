@@ -9,18 +9,19 @@
 //!                                                           └─is computed from→ read ←is guarded by, reads─┘
 //! ```
 //!
-//! Reads need all Jinja parsed, so they are added when first asked for.
+//! A run needs only the [`DefinitionGraph`], which has no templates and no reads. In a [`DependencyGraph`], reads are
+//! added when first asked for, since they need all Jinja parsed. Neither knows an inventory or a command line.
 
 mod build;
-mod matching;
 mod reads;
-mod scope;
+mod templates;
 #[cfg(test)]
 mod tests;
 
 use std::{
     collections::BTreeSet,
     fmt,
+    ops::Deref,
     path::PathBuf,
     sync::{Arc, OnceLock},
 };
@@ -28,7 +29,7 @@ use std::{
 use petgraph::{
     Direction,
     graph::{DiGraph, NodeIndex},
-    visit::EdgeRef,
+    visit::{Dfs, EdgeRef, Visitable},
 };
 use rustc_hash::FxHashSet;
 
@@ -36,6 +37,7 @@ use crate::{
     Name, NameMap, Span,
     db::Db,
     lazy::Lazy,
+    load::Loader,
     playbook::{Block, Keywords, Play, Task},
     search::Search,
 };
@@ -44,11 +46,18 @@ pub use reads::{each_snippet, parsed};
 
 pub type Graph = DiGraph<Node, Edge>;
 
+/// Playbooks, roles and tasks, with what they may include and define.
 #[derive(Debug)]
-pub struct DependencyGraph {
+pub struct DefinitionGraph {
     /// Everything but reads. Its indices hold in the complete graph too.
     structure: Graph,
     definitions: NameMap<Vec<NodeIndex>>,
+}
+
+/// A [`DefinitionGraph`] with templates and reads.
+#[derive(Debug)]
+pub struct DependencyGraph {
+    with_templates: DefinitionGraph,
     reads: OnceLock<reads::Reads>,
 }
 
@@ -143,8 +152,39 @@ pub enum DefinitionKind {
 impl DependencyGraph {
     /// Each of the `targets` is a playbook, or the folder of a role that no playbook applies.
     pub fn build(db: &dyn Db, search: &Search, targets: &[PathBuf], passwords: &[Vec<u8>]) -> DependencyGraph {
-        let (structure, definitions) = build::structure(db, search, targets, passwords);
-        DependencyGraph { structure, definitions, reads: OnceLock::new() }
+        let loader = Loader { db, passwords };
+        let (mut graph, holders) = build::build(loader, search, targets);
+        templates::add_to(&mut graph.structure, &holders, loader);
+        DependencyGraph { with_templates: graph, reads: OnceLock::new() }
+    }
+
+    /// Every read of `name`, with its attribute path.
+    pub fn reads(&self, name: Name) -> Vec<Span> {
+        self.complete().spans.get(&name).cloned().unwrap_or_default()
+    }
+
+    /// The whole graph, reads included.
+    pub fn graph(&self) -> &Graph {
+        &self.complete().graph
+    }
+
+    fn complete(&self) -> &reads::Reads {
+        self.reads.get_or_init(|| reads::Reads::add_to(&self.structure))
+    }
+}
+
+impl Deref for DependencyGraph {
+    type Target = DefinitionGraph;
+
+    fn deref(&self) -> &DefinitionGraph {
+        &self.with_templates
+    }
+}
+
+impl DefinitionGraph {
+    /// The `targets` are as for [`DependencyGraph::build`].
+    pub fn build(loader: Loader<'_>, search: &Search, targets: &[PathBuf]) -> DefinitionGraph {
+        build::build(loader, search, targets).0
     }
 
     /// Every place that may define `name`, ordered by the first play that reaches it.
@@ -210,23 +250,21 @@ impl DependencyGraph {
         self.definitions.keys().copied()
     }
 
-    /// Every read of `name`, with its attribute path.
-    pub fn reads(&self, name: Name) -> Vec<Span> {
-        self.complete().spans.get(&name).cloned().unwrap_or_default()
+    /// What may be defined by the task, role entry or import at `span`, or by anything that it may include.
+    pub fn defined_through(&self, span: Span) -> Vec<(Name, DefinitionKind)> {
+        let starts = self.structure.node_indices().filter(|&index| self.structure[index].span() == Some(span));
+        let mut search = Dfs::from_parts(starts.collect(), self.structure.visit_map());
+        let found =
+            std::iter::from_fn(|| search.next(&self.structure)).filter_map(|index| match self.structure[index] {
+                Node::Definition { name, kind, .. } => Some((name, kind)),
+                _ => None,
+            });
+        found.collect::<indexmap::IndexSet<_>>().into_iter().collect()
     }
 
     /// The graph without its reads, for which no Jinja has to be parsed.
     pub fn structure(&self) -> &Graph {
         &self.structure
-    }
-
-    /// The whole graph, reads included.
-    pub fn graph(&self) -> &Graph {
-        &self.complete().graph
-    }
-
-    fn complete(&self) -> &reads::Reads {
-        self.reads.get_or_init(|| reads::Reads::add_to(&self.structure))
     }
 
     /// The plays above a node, or those below an import.

@@ -36,7 +36,8 @@ pub(super) fn add_to(graph: &mut Graph, holders: &[Arc<Unit>], loader: Loader<'_
         let file = fs::canonical(loader.db, &path);
         let index = *nodes.entry(file).or_insert_with(|| {
             // Few templates refer to others, and the rest need not be parsed yet.
-            let may_refer = ["include", "import", "extends", "template'", "template\""].iter().any(|word| text.contains(word));
+            let may_refer =
+                ["include", "import", "extends", "template'", "template\""].iter().any(|word| text.contains(word));
             let index = graph.add_node(Node::Template { file, text });
             if may_refer {
                 let used = unit.place(loader).templates_used_by(&loader.template(&path, None), path.parent());

@@ -1,4 +1,4 @@
-//! Hosts and groups, from every static kind of inventory source.
+//! Hosts and groups, from every static kind of inventory source. It never runs a source, and never knows a play.
 //!
 //! `sources` decides what each source is, and hands it to `ini`, `yaml`, `listing` or `constructed`, which fill the
 //! inventory through a `builder`. Like Ansible, it keeps what a broken source gave before its fault.
@@ -28,16 +28,28 @@ pub use molecule::without_variables;
 pub use pattern::{Op, Term, expand_limit};
 pub use stand_ins::{is_stand_in, stand_in_sets, stand_in_source};
 
-use crate::{db::Db, fs, load, playbook::VarsFile};
+use crate::{
+    config::Config,
+    db::Db,
+    load::{self, Loader},
+    path,
+    playbook::VarsFile,
+};
 
-/// The files of a group or a host in `dir`'s `group_vars` or `host_vars`, in rising precedence.
-pub fn vars_beside(db: &dyn Db, dir: &Path, folder: &str, name: &str, passwords: &[Vec<u8>]) -> Vec<Arc<VarsFile>> {
-    let folder = dir.join(folder);
+/// The files of a group or a host in `folder`, which is a `group_vars` or a `host_vars`, in rising precedence.
+pub fn vars_in(loader: Loader<'_>, config: &Config, folder: &Path, name: &str) -> Vec<Arc<VarsFile>> {
     // The name of a chroot is an absolute path.
-    if name.starts_with('/') || fs::kind(db, &folder) != fs::Kind::Dir {
+    if name.starts_with('/') || !config.reads_group_vars {
         return Vec::new();
     }
-    load::vars_files(db, &folder, name).iter().map(|path| load::vars(db, path, passwords)).collect()
+    let extensions = Vec::from_iter([""].into_iter().chain(config.yaml_extensions.iter().map(String::as_str)));
+    let files = load::find_files(loader.db, folder, name, &extensions, true);
+    files.iter().map(|path| load::vars(loader.db, path, loader.passwords)).collect()
+}
+
+/// [`vars_in`] under the default configuration.
+pub fn vars_beside(db: &dyn Db, dir: &Path, folder: &str, name: &str, passwords: &[Vec<u8>]) -> Vec<Arc<VarsFile>> {
+    vars_in(Loader { db, passwords }, &Config::default(), &path::join(dir, folder), name)
 }
 
 /// The name with `_` for each character that a variable's name could not have there.

@@ -9,11 +9,11 @@ use super::{
 };
 use crate::{
     Name, Problem, Refusal, Span, Unread, Version,
-    config::Config,
+    config::{Config, InventoryPlugin},
     db::Db,
     disk::Source,
     fs::{self, Kind},
-    lazy::{Lazy, Var},
+    lazy::{Lazy, Var, Vars},
     load::{Plain, malformed},
     span::Offsets,
     yaml::{Node, parse_at},
@@ -86,7 +86,8 @@ impl Loader<'_> {
         let path = fs::normalize(&cwd.join(source));
         let kind = fs::kind(self.db, &path);
         if kind == Kind::Missing && source.contains(',') {
-            return self.host_list(source);
+            let outcome = self.host_list(source);
+            return self.builder.inventory.unread.extend(outcome.err());
         }
         let dir = path.parent().filter(|_| kind != Kind::Dir).unwrap_or(&path);
         self.builder.inventory.dirs.push(dir.to_owned());
@@ -103,15 +104,40 @@ impl Loader<'_> {
         }
     }
 
-    fn host_list(&mut self, list: &str) {
+    fn host_list(&mut self, list: &str) -> Result<(), Refusal> {
         (self.builder.source, self.builder.secret) = (None, false);
+        let mut plugins = self.builder.config.inventory_plugins.iter();
+        let first =
+            plugins.find(|plugin| matches!(plugin, InventoryPlugin::HostList | InventoryPlugin::AdvancedHostList));
+        let has_ranges = first == Some(&InventoryPlugin::AdvancedHostList);
+        if !has_ranges {
+            self.require(InventoryPlugin::HostList, "host_list", Span::default())?;
+        }
         for written in list.split(',').map(str::trim).filter(|written| !written.is_empty()) {
+            if has_ranges {
+                self.builder.hosts(written, Span::default(), UNGROUPED, Vars::default()).map_err(malformed)?;
+                continue;
+            }
             let (name, port) =
                 address::parse(written).filter(|(name, _)| !name.contains('[')).unwrap_or((written, None));
             if !self.builder.inventory.hosts.contains_key(&Name::from(name)) {
                 self.builder.host(name, port.map(|port| (port, Span::default())), UNGROUPED, &Arc::default());
             }
         }
+        Ok(())
+    }
+
+    /// Refuses the source at `span` if `enable_plugins` leaves out the plugin that reads it.
+    fn require(&self, plugin: InventoryPlugin, name: &str, span: Span) -> Result<(), Refusal> {
+        let enabled = &self.builder.config.inventory_plugins;
+        if enabled.contains(&plugin) {
+            return Ok(());
+        }
+        let problem =
+            Problem::new(span, format!("this inventory needs the plugin `{name}`, which `enable_plugins` leaves out"));
+        // One of the enabled plugins that are not Ansible's own may read it.
+        let unread = if enabled.contains(&InventoryPlugin::Other) { Unread::Dynamic } else { Unread::Malformed };
+        Err((unread, problem.with_help(format!("add `{name}` to `enable_plugins` under `[inventory]`"))))
     }
 
     fn ignores(&self, name: &str) -> bool {
@@ -157,7 +183,8 @@ impl Loader<'_> {
     /// Tries YAML if the extension allows it, and then INI.
     fn text(&mut self, path: &Path, source: &Source, Plain { text, whole }: &Plain) -> Result<(), Refusal> {
         let extension = path.extension().and_then(|extension| extension.to_str());
-        let named_yaml = matches!(extension, Some("yml" | "yaml" | "json"));
+        let named_yaml =
+            self.builder.config.yaml_extensions.iter().any(|end| extension == Some(end.trim_start_matches('.')));
         let is_json = text.trim_start().starts_with('{');
         let mut yaml_problem = None;
         if named_yaml || is_json || (extension.is_none() && has_yaml_key(text)) {
@@ -171,6 +198,9 @@ impl Loader<'_> {
                 Err(problem) => yaml_problem = Some(problem),
             }
         }
+        if yaml_problem.is_none() {
+            self.require(InventoryPlugin::Ini, "ini", Span::start_of(whole.file))?;
+        }
         let outcome =
             source.refuse_bom(whole.file).and_then(|()| ini::read(&mut self.builder, text, &Offsets::verbatim(*whole)));
         outcome.map_err(|problem| malformed(if named_yaml { yaml_problem.unwrap_or(problem) } else { problem }))
@@ -180,7 +210,10 @@ impl Loader<'_> {
         match document.get("plugin").and_then(|plugin| Some((plugin.span, plugin.as_str()?))) {
             None if listing::is_listing(document) => listing::read(&mut self.builder, document),
             None if molecule::is_scenario(document) => molecule::read(&mut self.builder, document).map_err(malformed),
-            None => yaml::read(&mut self.builder, document).map_err(malformed),
+            None => {
+                self.require(InventoryPlugin::Yaml, "yaml", Span::start_of(document.span.file))?;
+                yaml::read(&mut self.builder, document).map_err(malformed)
+            }
             Some((_, "constructed" | "ansible.builtin.constructed" | "ansible.legacy.constructed")) => {
                 let constructed = constructed::read(document, self.builder.inventory.hosts.len()).map_err(malformed)?;
                 self.builder.inventory.constructed.push(Arc::new(constructed));

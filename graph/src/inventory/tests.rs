@@ -1,7 +1,6 @@
 use std::path::Path;
 
 use super::*;
-use crate::Unread;
 use crate::{
     Data, Version,
     config::Config,
@@ -9,6 +8,7 @@ use crate::{
     jinja::walk,
     lazy::{Lazy, LazyKind},
 };
+use crate::{Unread, fs};
 
 const SITE: &str = "\
 lone
@@ -244,6 +244,22 @@ fn what_is_not_read_is_told_apart_by_type() {
 fn an_inventory_may_be_larger_than_other_files() {
     let text = format!("{{\"_meta\": {{\"hostvars\": {{}}}},{}\"web\": [\"web1\"]}}", " ".repeat(fs::MAX_FILE_BYTES));
     assert_eq!(selected(&load(&[("hosts.json", &text)], &["hosts.json"]).1, "web"), "web1");
+}
+
+#[test]
+fn only_enabled_plugins_read_sources() {
+    use crate::config::InventoryPlugin::*;
+    let (db, _) = load(&[("hosts", "web1")], &[]);
+    let with = |inventory_plugins, source: &str| {
+        let config = Config { inventory_plugins, ..Config::default() };
+        let inventory =
+            Inventory::load(&db, Path::new("/project"), &[source.into()], &config, Version::NEWEST_ANSIBLE, &[]);
+        (selected(&inventory, "all"), inventory.unread.first().map(|(unread, _)| *unread))
+    };
+    assert_eq!(with(vec![AdvancedHostList, HostList], "web[1:2],"), ("web1 web2".into(), None));
+    assert_eq!(with(vec![HostList, AdvancedHostList], "web[1:2],"), ("web[1:2]".into(), None));
+    assert_eq!(with(vec![Yaml], "hosts"), (String::new(), Some(Unread::Malformed)));
+    assert_eq!(with(vec![Other], "hosts"), (String::new(), Some(Unread::Dynamic)));
 }
 
 fn load(files: &[(&str, &str)], sources: &[&str]) -> (Database, Inventory) {

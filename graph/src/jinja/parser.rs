@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::{
     ast::{Expr, ExprKind, Feature, Stmt, SyntaxError, Template},
-    lexer::{Lexer, Piece},
     context::Context,
+    lexer::{Lexer, Piece},
     syntax::Syntax,
     token::{Kind, Token},
 };

@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{Name, Span, Version};
 
-
 impl Parser<'_> {
     /// Statements up to the end of the text, or to a tag that ends an open block.
     pub(super) fn statements(&mut self) -> Vec<Stmt> {

@@ -10,6 +10,7 @@ mod vars;
 use std::{path::Path, sync::Arc};
 
 pub use role::role;
+pub(crate) use vars::find_files;
 pub use vars::{extra_vars, vars, vars_files};
 
 use crate::{

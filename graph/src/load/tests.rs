@@ -50,7 +50,8 @@ fn an_edit_parses_one_file_again() {
         ("roles/web/meta/main.yml", "dependencies: []"),
     ]);
     let search = Search::new(&Config::default(), Path::new("/p"), Path::new("/p"));
-    let executed = |db: &Database| db.executed_queries(|db| crate::prefetch::playbooks(db, &search, &["/p/site.yml".into()], &[]));
+    let executed =
+        |db: &Database| db.executed_queries(|db| crate::prefetch::playbooks(db, &search, &["/p/site.yml".into()], &[]));
     assert_eq!(executed(&db).iter().filter(|query| *query == "lower_tasks").count(), 2);
     assert!(executed(&db).is_empty());
 

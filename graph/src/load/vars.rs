@@ -57,7 +57,7 @@ pub fn extra_vars(db: &dyn Db, cwd: &Path, argument: &str, passwords: &[Vec<u8>]
 }
 
 /// Ansible's `find_vars_files`. A folder that cannot be read stands for its files, so that loading it gives the cause.
-pub(super) fn find_files(db: &dyn Db, dir: &Path, name: &str, extensions: &[&str], allow_dir: bool) -> Vec<PathBuf> {
+pub(crate) fn find_files(db: &dyn Db, dir: &Path, name: &str, extensions: &[&str], allow_dir: bool) -> Vec<PathBuf> {
     let keep = |name: &str, kind| {
         let extension = name.rfind('.').map_or("", |dot| &name[dot..]);
         let fits = extension.is_empty() || (kind == Kind::File && extensions.contains(&extension));

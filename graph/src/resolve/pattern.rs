@@ -159,7 +159,9 @@ impl Pattern {
                     && last_names.any(|name| CONTENT_FOLDERS.iter().any(|content| name == *content))
                 {
                     let fits = |file: &PathBuf| {
-                        file.to_str().and_then(|file| file.get(folder.as_os_str().len() + 1..)).is_some_and(|below| matches(rest, below))
+                        file.to_str()
+                            .and_then(|file| file.get(folder.as_os_str().len() + 1..))
+                            .is_some_and(|below| matches(rest, below))
                     };
                     files.extend(fs::walk(db, &folder, &|name, _| !name.starts_with('.')).into_iter().filter(fits));
                 } else {
@@ -226,8 +228,10 @@ fn constants_in(data: &Data, found: &mut Vec<Pattern>) {
 
 /// The folders that `below` leads to from any of `folders`, as far as they exist.
 fn distinct_folders(db: &dyn Db, folders: &[PathBuf], below: &str) -> Vec<PathBuf> {
-    let joined = |folder: &PathBuf| if below.is_empty() { fs::normalize(folder) } else { fs::normalize(&folder.join(below)) };
-    let mut found: Vec<PathBuf> = folders.iter().map(joined).filter(|folder| fs::kind(db, folder) == Kind::Dir).collect();
+    let joined =
+        |folder: &PathBuf| if below.is_empty() { fs::normalize(folder) } else { fs::normalize(&folder.join(below)) };
+    let mut found: Vec<PathBuf> =
+        folders.iter().map(joined).filter(|folder| fs::kind(db, folder) == Kind::Dir).collect();
     sort_paths(&mut found);
     found
 }

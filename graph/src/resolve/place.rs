@@ -56,12 +56,19 @@ impl Place<'_> {
     pub fn file(&self, sought: Sought<'_>, name: &str) -> Option<PathBuf> {
         let db = self.loader.db;
         match sought {
-            Sought::IncludedTasks | Sought::ImportedTasks => {
-                search::task_file(db, self.search, name, self.role_path(), &self.includers, sought == Sought::IncludedTasks)
-            }
-            Sought::IncludedTemplate(_) => {
-                self.folders(sought).iter().map(|folder| folder.join(name)).find(|path| fs::kind(db, path) == Kind::File)
-            }
+            Sought::IncludedTasks | Sought::ImportedTasks => search::task_file(
+                db,
+                self.search,
+                name,
+                self.role_path(),
+                &self.includers,
+                sought == Sought::IncludedTasks,
+            ),
+            Sought::IncludedTemplate(_) => self
+                .folders(sought)
+                .iter()
+                .map(|folder| folder.join(name))
+                .find(|path| fs::kind(db, path) == Kind::File),
             _ => search::needle(db, &self.search_path(), &self.search.playbook_dir, sought.folder(), name),
         }
     }
@@ -120,13 +127,17 @@ impl Place<'_> {
         let (db, search) = (self.loader.db, self.search);
         let roles_of = |collection: &str| Some(search::collection(db, search, collection)?.join("roles"));
         let mut folders = vec![search.playbook_dir.join("roles")];
-        folders.extend(search.roles_paths.iter().cloned().chain(self.role_path().and_then(Path::parent).map(Path::to_owned)));
+        folders.extend(
+            search.roles_paths.iter().cloned().chain(self.role_path().and_then(Path::parent).map(Path::to_owned)),
+        );
         folders.extend(self.collections.iter().filter_map(|collection| roles_of(collection)));
         let mut names: Vec<String> = folders.iter().flat_map(|folder| pattern.roles(db, folder)).collect();
         if let Some((collection, pattern)) = pattern.in_collection()
             && let Some(folder) = roles_of(collection)
         {
-            names.extend(pattern.roles(db, &folder).iter().map(|role| format!("{collection}.{}", role.replace('/', "."))));
+            names.extend(
+                pattern.roles(db, &folder).iter().map(|role| format!("{collection}.{}", role.replace('/', "."))),
+            );
         }
         names.sort();
         names.dedup();
@@ -159,7 +170,9 @@ impl Place<'_> {
     /// `ansible_search_path`.
     pub fn search_path(&self) -> Vec<PathBuf> {
         let mut folders: Vec<PathBuf> = self.roles.iter().map(|role| role.to_path_buf()).collect();
-        for folder in self.includers.first().and_then(|file| file.parent()).into_iter().chain([&*self.search.playbook_dir]) {
+        for folder in
+            self.includers.first().and_then(|file| file.parent()).into_iter().chain([&*self.search.playbook_dir])
+        {
             if !folders.iter().any(|known| known.as_os_str() == folder.as_os_str()) {
                 folders.push(folder.to_owned());
             }

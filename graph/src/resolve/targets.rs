@@ -77,7 +77,8 @@ impl Place<'_> {
         if let Some(folder) = task.arg("dir").and_then(|folder| self.pattern(folder)) {
             match folder.known() {
                 Some(name) => {
-                    let below = self.file(Sought::Vars, name).map(|folder| fs::walk(self.loader.db, &folder, &|_, _| true));
+                    let below =
+                        self.file(Sought::Vars, name).map(|folder| fs::walk(self.loader.db, &folder, &|_, _| true));
                     files.extend(below.into_iter().flatten().filter(|file| is_yaml(file)));
                 }
                 None => files.extend(self.files(Sought::Vars, &folder.contents())),

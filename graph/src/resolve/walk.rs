@@ -39,10 +39,19 @@ pub struct Unit {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum UnitId {
     /// With the folder, since a link to a playbook has the roles beside the link.
-    Playbook { file: Name, folder: Name },
-    Role { path: Name, from: FromFiles },
+    Playbook {
+        file: Name,
+        folder: Name,
+    },
+    Role {
+        path: Name,
+        from: FromFiles,
+    },
     /// With the folder of the role or else of the playbook, from which its own includes are sought.
-    Tasks { file: Name, base: Name },
+    Tasks {
+        file: Name,
+        base: Name,
+    },
 }
 
 /// One thing in a unit. A parent comes before its children.
@@ -55,7 +64,11 @@ pub struct Visit {
 }
 
 pub enum Item {
-    Import { span: Span, file: Lazy, keywords: Arc<Keywords> },
+    Import {
+        span: Span,
+        file: Lazy,
+        keywords: Arc<Keywords>,
+    },
     Play(Arc<Play>),
     RoleEntry(RoleEntry),
     Block(Arc<Block>),
@@ -80,7 +93,13 @@ impl Unit {
 
     pub fn place<'a>(&'a self, loader: Loader<'a>) -> Place<'a> {
         let (roles, includers) = (self.role.iter().map(|role| &*role.path), self.files.iter().map(PathBuf::as_path));
-        Place { loader, search: &self.search, roles: roles.collect(), collections: &self.collections, includers: includers.collect() }
+        Place {
+            loader,
+            search: &self.search,
+            roles: roles.collect(),
+            collections: &self.collections,
+            includers: includers.collect(),
+        }
     }
 
     fn playbook(db: &dyn Db, search: &Search, path: PathBuf) -> Option<Arc<Unit>> {
@@ -104,7 +123,13 @@ impl Unit {
         let mut files = vec![path];
         files.extend(self.files.iter().take(MAX_INCLUDERS).map(|file| file.with_file_name("main.yml")));
         files.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
-        Arc::new(Unit { id, search: Arc::clone(&self.search), role: self.role.clone(), collections: collections.into(), files })
+        Arc::new(Unit {
+            id,
+            search: Arc::clone(&self.search),
+            role: self.role.clone(),
+            collections: collections.into(),
+            files,
+        })
     }
 }
 
@@ -187,7 +212,13 @@ impl Walk<'_> {
     }
 
     /// Returns the `parent` of the item's children.
-    fn add(&mut self, parent: Option<usize>, item: Item, targets: impl IntoIterator<Item = Target>, place: &Place) -> Option<usize> {
+    fn add(
+        &mut self,
+        parent: Option<usize>,
+        item: Item,
+        targets: impl IntoIterator<Item = Target>,
+        place: &Place,
+    ) -> Option<usize> {
         let (db, unit) = (place.loader.db, self.unit);
         let role = |role, from| Unit::role(Arc::clone(&unit.search), role, from, place.collections);
         let mut visit = Visit { parent, item, units: Vec::new(), vars_files: Vec::new() };
