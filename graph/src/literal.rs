@@ -164,8 +164,11 @@ impl Reader<'_> {
         [("True", "true", Data::Bool(true)), ("False", "false", Data::Bool(false)), ("None", "null", Data::None)]
             .into_iter()
             .find_map(|(python, json, value)| {
-                self.rest =
-                    self.rest.strip_prefix(python).or(self.rest.strip_prefix(json).filter(|_| self.json_names))?;
+                self.rest = self.rest.strip_prefix(python).or(if self.json_names {
+                    self.rest.strip_prefix(json)
+                } else {
+                    None
+                })?;
                 Some(value)
             })
     }

@@ -17,7 +17,8 @@ use std::{
     sync::Arc,
 };
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use aho_corasick::AhoCorasick;
+use rustc_hash::FxHashSet;
 
 use crate::{
     Data, DefinitionGraph, Name,
@@ -31,6 +32,9 @@ use crate::{
     load::{self, Loader},
     playbook::{Action, FromFiles, RoleLocation},
 };
+
+/// The facts that name a platform, without `ansible_`.
+const FACTS: [&str; 2] = ["distribution", "os_family"];
 
 /// Galaxy's names for platforms, where they differ from the facts by more than case.
 const GALAXY_NAMES: [(&str, &str); 5] = [
@@ -59,7 +63,6 @@ impl<'k> Named<'k> {
 /// Finds `platforms`, as whole words in any case. `others` are files that the graph does not hold: templates, and those
 /// of `group_vars` and `host_vars`.
 pub fn named<'k>(loader: Loader<'_>, graph: &DefinitionGraph, others: &[PathBuf], platforms: &[&'k str]) -> Named<'k> {
-    let mut finder = Finder::new(platforms);
     let mut variables: Vec<(Name, Lazy)> = Vec::new();
     let mut templates: Vec<Arc<Template>> = Vec::new();
     for path in others {
@@ -69,14 +72,15 @@ pub fn named<'k>(loader: Loader<'_>, graph: &DefinitionGraph, others: &[PathBuf]
         } else if path.extension().is_some_and(|end| end == "j2") || path.iter().any(|folder| folder == "templates") {
             templates.push(loader.template(path, None));
         }
-        finder.file_name(fs::canonical(loader.db, path));
     }
     let in_inventory = variables.len();
     variables.extend(graph.structure().node_weights().filter_map(|node| match node {
         Node::Definition { name, value, .. } => Some((*name, value.clone()?)),
         _ => None,
     }));
-    finder.aliases = variables.iter().filter(|(_, value)| is_alias(value)).map(|(name, _)| *name).collect();
+    let aliases = variables.iter().filter(|(_, value)| is_alias(value)).map(|(name, _)| *name).collect();
+    let mut finder = Finder::new(platforms, aliases);
+    others.iter().for_each(|path| finder.file_name(fs::canonical(loader.db, path)));
 
     let mut last_file = Name::default();
     for node in graph.structure().node_weights() {
@@ -111,8 +115,9 @@ pub fn named<'k>(loader: Loader<'_>, graph: &DefinitionGraph, others: &[PathBuf]
 }
 
 struct Finder<'k> {
-    /// The platforms, by their first word in lower case.
-    by_first_word: FxHashMap<String, Vec<&'k str>>,
+    platforms: Vec<&'k str>,
+    /// Finds the platforms, and after those the names of the platform facts and their aliases.
+    words: AhoCorasick,
     /// Variables that stand for a platform fact, such as `os: "{{ ansible_os_family | lower }}"`.
     aliases: FxHashSet<Name>,
     /// Variables that are indexed by a platform fact, or compared with one.
@@ -121,17 +126,15 @@ struct Finder<'k> {
 }
 
 impl<'k> Finder<'k> {
-    fn new(platforms: &[&'k str]) -> Self {
-        let mut by_first_word = FxHashMap::<_, Vec<_>>::default();
-        for &platform in platforms {
-            by_first_word.entry(first_word(platform).to_ascii_lowercase()).or_default().push(platform);
-        }
-        Finder { by_first_word, aliases: FxHashSet::default(), tables: FxHashSet::default(), named: Named::default() }
+    fn new(platforms: &[&'k str], aliases: FxHashSet<Name>) -> Self {
+        let words = platforms.iter().copied().chain(FACTS).chain(aliases.iter().map(|name| &**name));
+        let words = AhoCorasick::builder().ascii_case_insensitive(true).build(words).expect("the names are short");
+        Finder { platforms: platforms.to_vec(), words, aliases, tables: FxHashSet::default(), named: Named::default() }
     }
 
-    /// Most Jinja has no string and no platform fact, and need not be parsed.
+    /// Most Jinja has no platform and no platform fact in it, and need not be parsed.
     fn snippet<'a>(&mut self, text: &str, parse: impl FnOnce() -> &'a Template) {
-        if text.contains(['\'', '"', '[']) || may_read_a_platform(text) || text.contains(" in ") {
+        if self.words.is_match(text) {
             self.template(parse());
         }
     }
@@ -210,27 +213,24 @@ impl<'k> Finder<'k> {
     }
 
     fn text(&mut self, file: Name, text: &str) {
-        let lower = text.to_ascii_lowercase();
-        let mut rest = lower.as_str();
-        while let Some(start) = rest.find(char::is_alphabetic) {
-            let (from, word) = (&rest[start..], first_word(&rest[start..]));
-            for &platform in self.by_first_word.get(word).into_iter().flatten() {
-                let Some((found, after)) = from.split_at_checked(platform.len()) else { continue };
-                if found.eq_ignore_ascii_case(platform) && !after.starts_with(char::is_alphabetic) {
-                    self.named.by_file.insert((file, platform));
-                }
+        for found in self.words.find_overlapping_iter(text) {
+            let (before, after) = (&text[..found.start()], &text[found.end()..]);
+            if !before.ends_with(char::is_alphabetic) && !after.starts_with(char::is_alphabetic) {
+                self.named
+                    .by_file
+                    .extend(self.platforms.get(found.pattern().as_usize()).map(|&platform| (file, platform)));
             }
-            rest = &from[word.len()..];
         }
     }
 }
 
 fn is_alias(value: &Lazy) -> bool {
     let LazyKind::Template(snippet) = &value.kind else { return false };
-    let mut expression = match may_read_a_platform(&snippet.text).then(|| &snippet.template().body[..]) {
-        Some([Stmt::Output(expression), ..]) => expression,
-        _ => return false,
-    };
+    let mut expression =
+        match FACTS.iter().any(|fact| snippet.text.contains(fact)).then(|| &snippet.template().body[..]) {
+            Some([Stmt::Output(expression), ..]) => expression,
+            _ => return false,
+        };
     while let ExprKind::Filter(input, _) = &expression.kind {
         expression = input;
     }
@@ -243,19 +243,11 @@ fn is_platform_fact(expression: &Expr) -> bool {
         ExprKind::Item(_, key) if let ExprKind::Const(Data::Str(key)) = &key.kind => key,
         _ => return false,
     };
-    matches!(name.strip_prefix("ansible_").unwrap_or(name), "distribution" | "os_family")
-}
-
-fn may_read_a_platform(text: &str) -> bool {
-    text.contains("distribution") || text.contains("os_family")
+    FACTS.contains(&name.strip_prefix("ansible_").unwrap_or(name))
 }
 
 fn is_address(text: &str) -> bool {
     text.contains("://")
-}
-
-fn first_word(text: &str) -> &str {
-    text.split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -13,15 +13,15 @@ use playproof_graph::{
 };
 use serde_json::Value;
 
-pub fn read(db: &Database, dir: &Path) -> Result<Vec<(Name, Data)>, Problem> {
+/// `prefix` is `fact_caching_prefix`. Files without it belong to another cache in the same folder.
+pub fn read(db: &Database, dir: &Path, prefix: &str) -> Result<Vec<(Name, Data)>, Problem> {
     if fs::kind(db, dir) != Kind::Dir {
         return Err(refusal(format!("--facts needs a folder, and `{}` is not one", dir.display())));
     }
     let mut hosts = NameMap::default();
     for path in fs::list(db, dir).iter().filter(|path| fs::kind(db, path) == Kind::File) {
-        let Some(name) = path.file_name().and_then(|name| name.to_str()).filter(|name| !name.starts_with('.')) else {
-            continue;
-        };
+        let name = path.file_name().and_then(|name| name.to_str()).filter(|name| !name.starts_with('.'));
+        let Some(name) = name.and_then(|name| name.strip_prefix(prefix)) else { continue };
         // serde_json's message for a `Value` gives a position, and never quotes the text.
         let parse = |text: &str| match serde_json::from_str(text) {
             Ok(facts @ Value::Object(_)) => Ok(facts),
@@ -63,9 +63,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_prefix_is_not_part_of_a_hosts_name() {
+        let files = [("prod_web1", "{}"), ("prod_s1_web2", r#"{"__payload__": "{}"}"#), ("test_web3", "{}")];
+        let db = Database::in_memory(files.map(|(name, text)| (Path::new("/cache").join(name), text.to_owned())));
+        let hosts = read(&db, Path::new("/cache"), "prod_").unwrap();
+        assert_eq!(Vec::from_iter(hosts.iter().map(|(host, _)| host.as_str())), ["web2", "web1"]);
+    }
+
+    #[test]
     fn both_forms_give_the_same_facts() {
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("testdata").join("secrets");
-        let [old, new] = ["facts-2.16", "facts-2.21"].map(|dir| read(&Database::new(), &fixtures.join(dir)).unwrap());
+        let [old, new] =
+            ["facts-2.16", "facts-2.21"].map(|dir| read(&Database::new(), &fixtures.join(dir), "").unwrap());
         assert_eq!(old, new);
         assert_eq!(new[0].0, "web1");
         assert_eq!(new[0].1.get("cached_list"), Some(&Data::list(["a".into(), Data::Int(1)])));

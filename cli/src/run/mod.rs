@@ -142,7 +142,7 @@ fn build(
             .collect(),
         substitutes: run.files.iter().chain(&settings.files).map(substitute).collect::<Result<_, _>>()?,
         check: args.check,
-        diff: args.diff,
+        diff: args.diff || config.always_diff,
         becomes: args.becomes,
         verbosity: args.verbose,
         start_at_task: args.start_at_task.clone(),
@@ -157,7 +157,7 @@ fn build(
             None => FactCache::Either,
         },
         facts: match &args.facts {
-            Some(dir) => Arc::new(facts::read(db, &resolve(cwd, &env, dir))?),
+            Some(dir) => Arc::new(facts::read(db, &resolve(cwd, &env, dir), &config.fact_cache_prefix)?),
             None => Arc::default(),
         },
         share_hosts: !args.no_sharing,
@@ -275,7 +275,7 @@ fn ansible_env(workspace: &Workspace, run: &NamedRun) -> BTreeMap<String, String
         .iter()
         .chain(&run.env)
         .chain(given)
-        .filter(|(name, _)| *name == "HOME" || name.starts_with("ANSIBLE_"));
+        .filter(|(name, _)| *name == "HOME" || name.trim_start_matches('_').starts_with("ANSIBLE_"));
     let forced = run.args.force_handlers.then(|| ("ANSIBLE_FORCE_HANDLERS".to_owned(), "true".to_owned()));
     relevant.map(|(name, value)| (name.clone(), value.clone())).chain(forced).collect()
 }

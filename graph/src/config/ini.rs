@@ -30,7 +30,9 @@ pub(super) fn parse(text: &str, file: Name) -> (Vec<Entry<'_>>, Vec<Problem>) {
         if line.is_empty() {
             continue;
         }
-        if let Some(entry) = entries.last_mut().filter(|_| continued.is_some_and(|outer| indent > outer)) {
+        if continued.is_some_and(|outer| indent > outer)
+            && let Some(entry) = entries.last_mut()
+        {
             entry.value.extend(["\n", line]);
         } else if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
             if !sections.insert(name) && name != "DEFAULT" {

@@ -202,7 +202,9 @@ impl Settings<'_> {
             let (name, rest) = piece.strip_prefix('{').and_then(|braced| braced.split_once('}')).unwrap_or(plain);
             path.extend(self.env.get(name).map_or(["$", piece], |value| [value, rest]));
         }
-        if let Some(home) = self.env.get("HOME").filter(|_| path == "~" || path.starts_with("~/")) {
+        if (path == "~" || path.starts_with("~/"))
+            && let Some(home) = self.env.get("HOME")
+        {
             path.replace_range(..1, home);
         }
         fs::normalize(&base.join(path))

@@ -13,7 +13,10 @@ const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 /// The host and the port, if the text is a valid host name or IP address, with or without ranges and a port.
 pub(super) fn parse(text: &str) -> Option<(&str, Option<i64>)> {
     let with_port = text.rsplit_once(':').and_then(|(host, port)| {
-        let port = port.parse().ok().filter(|_| port.bytes().all(|byte| byte.is_ascii_digit()))?;
+        if !port.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let port = port.parse().ok()?;
         let bracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
         Some((bracketed.or_else(|| (!without_ranges(host)?.contains(':')).then_some(host))?, Some(port)))
     });
@@ -52,7 +55,7 @@ fn range_values(range: &str, most: usize) -> Result<Vec<String>, String> {
     if width > 0 && last.len() != width {
         return Err("a host range with leading zeros needs bounds of equal length".into());
     }
-    let values: Vec<String> = match (LETTERS.find(first), LETTERS.find(last).filter(|_| !last.is_empty())) {
+    let values: Vec<String> = match (LETTERS.find(first), if last.is_empty() { None } else { LETTERS.find(last) }) {
         (Some(first), Some(last)) if first > last => return Err("this host range ends before it begins".into()),
         (Some(first), Some(last)) => LETTERS[first..=last].chars().step_by(step).map(String::from).collect(),
         _ => {

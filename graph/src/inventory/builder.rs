@@ -101,11 +101,11 @@ fn update(target: &mut Arc<Vars>, vars: &Arc<Vars>, merge_hashes: bool) {
     }
     for (&name, var) in &vars.entries {
         let entries = &mut Arc::make_mut(target).entries;
-        let var = match entries.get(&name).filter(|_| merge_hashes) {
-            Some(old) => {
+        let var = match entries.get(&name) {
+            Some(old) if merge_hashes => {
                 Var { span: var.span, value: merged(&old.value, &var.value), secret: old.secret || var.secret }
             }
-            None => var.clone(),
+            _ => var.clone(),
         };
         entries.insert(name, var);
     }

@@ -107,14 +107,18 @@ impl Inventory {
             );
         } else {
             groups.extend(self.group(name));
-            named.extend(self.listed_host(name).filter(|_| groups.is_empty() || name.contains('.')));
+            if groups.is_empty() || name.contains('.') {
+                named.extend(self.listed_host(name));
+            }
         }
         let mut hosts: Vec<HostId> = groups.iter().flat_map(|&group| self.members(group)).chain(named).collect();
         if hosts.is_empty() && LOCALHOST.contains(&name) {
             hosts.extend(self.host(name));
         }
         // A subscript counts a host once for each way in which it matched.
-        if let Some(subscript) = subscript.filter(|_| !hosts.is_empty()) {
+        if let Some(subscript) = subscript
+            && !hosts.is_empty()
+        {
             hosts = subscript.apply(&hosts).ok_or("no host has this index")?.to_vec();
         }
         Ok(if is_wild || name.contains('.') && !groups.is_empty() { self.distinct(hosts.into_iter()) } else { hosts })

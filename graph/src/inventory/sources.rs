@@ -89,7 +89,7 @@ impl Loader<'_> {
             let outcome = self.host_list(source);
             return self.builder.inventory.unread.extend(outcome.err());
         }
-        let dir = path.parent().filter(|_| kind != Kind::Dir).unwrap_or(&path);
+        let dir = if kind == Kind::Dir { &path } else { path.parent().unwrap_or(&path) };
         self.builder.inventory.dirs.push(dir.to_owned());
         match kind {
             Kind::Dir => {

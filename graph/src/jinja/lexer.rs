@@ -144,7 +144,10 @@ impl<'a> Lexer<'a> {
             return None;
         }
         let rest = self.text[start..].trim_start_matches([' ', '\t']);
-        let statement = self.syntax.line_statement.as_deref().filter(|_| self.starts_line(start));
+        let statement = match &self.syntax.line_statement {
+            Some(prefix) if self.starts_line(start) => Some(&**prefix),
+            _ => None,
+        };
         [(Tag::LineStatement, statement), (Tag::LineComment, self.syntax.line_comment.as_deref())]
             .into_iter()
             .filter_map(|(tag, prefix)| Some(self.opening(tag, start, self.offset_of(rest.strip_prefix(prefix?)?))))

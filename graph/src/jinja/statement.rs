@@ -321,7 +321,9 @@ impl Parser<'_> {
     /// The target of a `for` or a `set`.
     fn assigned(&mut self, allows_attributes: bool) -> Target {
         let target = self.targets(allows_attributes);
-        if let Some(span) = assigns_loop(&target).filter(|_| self.context.frame.in_for) {
+        if self.context.frame.in_for
+            && let Some(span) = assigns_loop(&target)
+        {
             self.refuse(span, "`loop` cannot be assigned inside a `for`");
         }
         target

@@ -34,7 +34,10 @@ fn assemble_role(db: &dyn Db, path: Name, from: FromFiles, passwords: Passwords)
     let mut missing = None;
     let mut find = |folder: &str, name: Option<Name>| {
         let found = files(db, &path.join(folder), name.as_deref(), matches!(folder, "vars" | "defaults"));
-        if let Some(name) = name.filter(|_| found.is_empty() && fs::kind(db, &path.join(folder)) == Kind::Dir) {
+        if let Some(name) = name
+            && found.is_empty()
+            && fs::kind(db, &path.join(folder)) == Kind::Dir
+        {
             missing.get_or_insert(format!("{folder}/{name}"));
         }
         found

@@ -95,7 +95,9 @@ impl Word {
     }
 
     fn join(&mut self, word: &Word) {
-        if let Some(&last) = self.origins.last().filter(|_| !self.text.ends_with('\n')) {
+        if !self.text.ends_with('\n')
+            && let Some(&last) = self.origins.last()
+        {
             self.push(" ", last as usize + 1);
         }
         self.text.push_str(&word.text);
