@@ -1,24 +1,28 @@
-//! `playproof init`: a first `playproof.yml`, with a run for each playbook and inventory in sight.
+//! `playproof init`: a first `playproof.yml`, with the runs that `check` finds.
 
-use std::path::{Path, PathBuf};
+use std::{collections::BTreeSet, path::Path};
 
+use playproof_analyzer::questions::check::{Origin, check};
 use playproof_graph::{
-    config::Config,
     db::Database,
     fs::{self, Kind},
 };
+use serde_yaml::{Mapping, Value};
 
 use crate::{
     Status, Workspace,
+    args::RunArgs,
+    discovery::Plan,
     output::{self, words},
     problems::refusal,
-    run::{entry, version},
+    progress,
     settings::FILE_NAME,
-    sources::{is_yaml_list, relative},
     status::Failure,
+    text,
 };
 
-const INVENTORY_NAMES: [&str; 6] = ["hosts", "inventory", "inventories", "production", "staging", "environments"];
+/// These say nothing about what a playbook or an inventory is for.
+const USUAL_NAMES: [&str; 6] = ["main", "playbook", "converge", "hosts", "inventory", "default"];
 
 const REST: &str = "
 # Variables that get a value from outside, such as a survey in AWX.
@@ -39,75 +43,74 @@ pub struct Options {
 }
 
 pub fn run(db: &Database, here: &Workspace, options: &Options) -> Result<Status, Failure> {
-    let (dir, file) = (&here.cwd, here.cwd.join(FILE_NAME));
+    let file = here.cwd.join(FILE_NAME);
     if !options.force && fs::kind(db, &file) != Kind::Missing {
         return Err(refusal(format!("{FILE_NAME} exists already; --force replaces it")).into());
     }
-    let configured = !Config::load(db, dir, &here.env).inventory.is_empty();
-    let inventories = if configured { Vec::new() } else { inventories(db, dir) };
-    let playbooks = entry::playbooks(db, dir);
-    let targets = match entry::evident(db, dir, configured || !inventories.is_empty()) {
-        Ok(targets) if targets.iter().any(|target| !playbooks.contains(target)) => targets,
-        Err(problem) if playbooks.is_empty() => return Err(problem.into()),
-        _ => playbooks.clone(),
-    };
-    let mut runs = serde_yaml::Mapping::new();
-    for target in &targets {
-        let inventories = if playbooks.contains(target) { &inventories[..] } else { &[] };
-        let name = if target == Path::new(".") { "role".to_owned() } else { stem(target) };
-        let mut add = |name: String, line: String| {
-            let name = if runs.contains_key(&name) { format!("{name}-{}", runs.len() + 1) } else { name };
-            runs.insert(name.into(), line.into());
-        };
-        match inventories {
-            [] => add(name, quoted(target)),
-            [only] => add(name, format!("-i {} {}", quoted(only), quoted(target))),
-            _ => inventories
-                .iter()
-                .for_each(|it| add(format!("{name}-{}", stem(it)), format!("-i {} {}", quoted(it), quoted(target)))),
+    let plan = Plan::new(db, here, &RunArgs::default())?;
+    let checked = progress::during("checking", || check(db, &plan.repository));
+    let is_useful = |start: usize| {
+        let run = &plan.runs[start].0;
+        plan.repository.starts[start].origin != Origin::Test && {
+            let report = run.analyze(db);
+            !report.aborted && !report.reads.is_empty()
         }
+    };
+    let starts: Vec<usize> =
+        checked.explored.iter().map(|(start, _)| *start).filter(|start| is_useful(*start)).collect();
+    let Some((first, _)) = starts.first().map(|&start| &plan.runs[start]) else {
+        return Err(refusal("no playbook or role here reaches a read of a variable; `playproof check` says why").into());
+    };
+    let mut runs = Mapping::new();
+    for &start in &starts {
+        let args = &plan.runs[start].1;
+        let has_twin = starts.iter().any(|&other| other != start && plan.runs[other].1.playbooks == args.playbooks);
+        let name = name(args, has_twin);
+        let name = if runs.contains_key(&name) { format!("{name}-{}", runs.len() + 1) } else { name };
+        let inputs = checked.inputs.iter().filter(|input| input.start == start && input.settings.is_empty());
+        runs.insert(name.into(), entry(args, inputs.map(|input| input.name.as_str()).collect()));
     }
-    let (ansible, origin) = version::choose(db, here, dir, &fs::normalize(&dir.join(&targets[0])));
     let listed = serde_yaml::to_string(&runs).map_err(|error| refusal(error.to_string()))?;
     let listed: String = listed.lines().map(|line| format!("  {line}\n")).collect();
     let text = format!(
-        "version: 1\n\nansible-version: \"{ansible}\" # {}\n\n\
-         # The ansible-playbook command lines that you use. A bare `playproof analyze` checks them all.\n\
+        "version: 1\n\nansible-version: \"{}\" # {}\n\n\
+         # The ansible-playbook command lines that you use. `playproof analyze` judges them as they stand, and\n\
+         # `playproof check` starts from them.\n\
          runs:\n{listed}{REST}",
-        words::plain(&origin.to_string())
+        first.invocation.ansible,
+        words::plain(&first.version_origin.to_string())
     );
     output::write_file(&file, &text)?;
-    output::print(&format!(
-        "Wrote {FILE_NAME} with {}. Review it, then run `playproof analyze`.\n",
-        words::count(runs.len(), "run")
-    ))?;
+    let runs = words::count(runs.len(), "run");
+    output::print(&format!("Wrote {FILE_NAME} with {runs}. Review it, then run `playproof check`.\n"))?;
     Ok(Status::Passed)
 }
 
-/// The sources with a usual name, relative to `dir`. A folder of folders holds an inventory for each environment.
-fn inventories(db: &Database, dir: &Path) -> Vec<PathBuf> {
-    let named = |path: &Path, names: &[&str]| names.contains(&&*stem(path));
-    let is_source = |path: &&PathBuf| {
-        named(path, &INVENTORY_NAMES)
-            && path.extension().is_none_or(|extension| ["ini", "yml", "yaml", "json"].iter().any(|it| extension == *it))
-            && !fs::text(db, path).is_ok_and(|text| is_yaml_list(&text))
-    };
-    let mut found = Vec::new();
-    for path in fs::list(db, dir).iter().filter(is_source) {
-        let inner = fs::list(db, path);
-        let is_environment = |it: &&PathBuf| fs::kind(db, it) == Kind::Dir && !named(it, &["group_vars", "host_vars"]);
-        let environments: Vec<_> = inner.iter().filter(is_environment).collect();
-        found.extend(
-            if environments.is_empty() { vec![path] } else { environments }.iter().map(|it| relative(it, dir).into()),
-        );
+/// A run's arguments alone, unless it needs more.
+fn entry(args: &RunArgs, inputs: BTreeSet<&str>) -> Value {
+    let line = text::command(&RunArgs { workdir: None, env: Vec::new(), ..args.clone() }.words());
+    let mut entry = Mapping::from_iter([("args".into(), line.as_str().into())]);
+    entry.extend(args.workdir.as_ref().map(|dir| ("dir".into(), dir.display().to_string().into())));
+    if !args.env.is_empty() {
+        let env = args.env.iter().map(|(name, value)| (name.as_str().into(), value.as_str().into()));
+        entry.insert("env".into(), Mapping::from_iter(env).into());
     }
-    found
+    if !inputs.is_empty() {
+        entry.insert("supplied".into(), Value::from_iter(inputs));
+    }
+    if entry.len() == 1 { line.into() } else { entry.into() }
 }
 
-fn stem(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+/// That of the playbook, and if it has several runs, that of the inventory too.
+fn name(args: &RunArgs, has_twin: bool) -> String {
+    let playbook =
+        args.playbooks.first().or(args.molecule.as_ref()).and_then(|path| telling_name(path)).unwrap_or("role");
+    let inventory = args.inventories.first().filter(|_| has_twin).and_then(|source| telling_name(Path::new(source)));
+    inventory.map_or(playbook.to_owned(), |inventory| format!("{playbook}-{inventory}"))
 }
 
-fn quoted(path: &Path) -> String {
-    shlex::try_quote(&path.to_string_lossy()).expect("a path has no NUL").into_owned()
+/// The last name along the path that tells it from others.
+fn telling_name(path: &Path) -> Option<&str> {
+    let mut stems = path.iter().rev().filter_map(|name| name.to_str()?.split('.').find(|part| !part.is_empty()));
+    stems.clone().find(|stem| !USUAL_NAMES.contains(stem) && *stem != "molecule").or(stems.next())
 }

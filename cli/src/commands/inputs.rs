@@ -1,10 +1,13 @@
 //! `playproof inputs`: the names that a role or playbook reads and that nothing in it defines.
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use playproof_analyzer::report::{Input, Report, Severity};
+use playproof_analyzer::{
+    questions::check::{self, FeatureInput},
+    report::{Input, Report, Severity},
+};
 use playproof_graph::{
-    Name, Problem,
+    Name, Problem, Span,
     db::Database,
     fs, load,
     playbook::{FromFiles, Role, RoleLocation, RoleOption},
@@ -53,6 +56,8 @@ struct Listing<'a> {
     target: String,
     /// The comparison is `None` if the target has no `argument_specs`.
     rows: Vec<(&'a Input, Option<Spec>)>,
+    /// What is needed only under some settings, by those settings.
+    features: BTreeMap<Vec<String>, Vec<FeatureInput>>,
 }
 
 pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<Status, Failure> {
@@ -97,7 +102,14 @@ fn list<'a>(db: &Database, run: &Run, report: &'a Report) -> Listing<'a> {
     let mut rows: Vec<_> = report.inputs.iter().map(|input| (input, compare(input))).collect();
     rows.sort_by_key(|(input, _)| (!input.required, input.name.as_str()));
     let targets: Vec<_> = invocation.playbooks.iter().map(|path| path.to_string_lossy()).collect();
-    Listing { target: run.name.clone().unwrap_or_else(|| targets.join(" ")), rows }
+    let mut features = BTreeMap::<_, Vec<FeatureInput>>::new();
+    let is_always_needed = |name| report.inputs.iter().any(|input| input.name == name && input.required);
+    for input in
+        check::inputs(db, invocation).into_iter().filter(|it| !it.settings.is_empty() && !is_always_needed(it.name))
+    {
+        features.entry(input.settings.iter().map(ToString::to_string).collect()).or_default().push(input);
+    }
+    Listing { target: run.name.clone().unwrap_or_else(|| targets.join(" ")), rows, features }
 }
 
 fn load_role(db: &Database, run: &Run, path: &Path) -> Arc<Role> {
@@ -106,16 +118,13 @@ fn load_role(db: &Database, run: &Run, path: &Path) -> Arc<Role> {
     load::role(db, &location, &FromFiles::default(), &run.invocation.vault_passwords)
 }
 
-fn table(sources: &Sources, Listing { target, rows }: &Listing) -> String {
+fn table(sources: &Sources, Listing { target, rows, features }: &Listing) -> String {
     let required = rows.iter().filter(|(input, _)| input.required).count();
     let mut out = format!("Inputs of {}: {required} required, {} optional\n", plain(target), rows.len() - required);
     let width = rows.iter().map(|(input, _)| input.name.chars().count()).max().unwrap_or_default();
     for (input, spec) in rows {
         let need = if input.required { "required" } else { "optional" };
-        let place = input.reads.first().and_then(|&span| sources.locate(span)).map(|at| match input.reads.len() {
-            1 => at.to_string(),
-            reads => format!("{at} and {}", words::count(reads - 1, "other read")),
-        });
+        let place = first_read(sources, &input.reads);
         let remark = match spec {
             Some(Spec::Undeclared) => Some("not in argument_specs"),
             Some(Spec::DeclaredOptional) => Some("argument_specs does not require it"),
@@ -124,10 +133,26 @@ fn table(sources: &Sources, Listing { target, rows }: &Listing) -> String {
         let details = place.as_deref().into_iter().chain(remark).collect::<Vec<_>>().join("; ");
         out.extend([format!("  {need}  {:width$}  {details}", plain(&input.name)).trim_end(), "\n"]);
     }
+    for (settings, inputs) in features {
+        out += &format!("With {}:\n", plain(&settings.join(", ")));
+        let width = inputs.iter().map(|input| input.name.chars().count()).max().unwrap_or_default();
+        for FeatureInput { name, reads, .. } in inputs {
+            out += &format!("  {:width$}  {}\n", plain(name), first_read(sources, reads).unwrap_or_default());
+        }
+    }
     out
 }
 
-fn object(sources: &Sources, Listing { target, rows }: &Listing) -> Value {
+fn first_read(sources: &Sources, reads: &[Span]) -> Option<String> {
+    let at = sources.locate(*reads.first()?)?;
+    Some(match reads.len() {
+        1 => at.to_string(),
+        reads => format!("{at} and {}", words::count(reads - 1, "other read")),
+    })
+}
+
+fn object(sources: &Sources, Listing { target, rows, features }: &Listing) -> Value {
+    let places = |reads: &[Span]| Vec::from_iter(reads.iter().map(|&span| Place(sources.locate(span))));
     let inputs = rows.iter().map(|(input, spec)| {
         json!({
             "name": input.name.as_str(),
@@ -137,8 +162,12 @@ fn object(sources: &Sources, Listing { target, rows }: &Listing) -> Value {
                 Spec::Undeclared => "undeclared",
                 Spec::DeclaredOptional => "declared_optional",
             }),
-            "reads": input.reads.iter().map(|&span| Place(sources.locate(span))).collect::<Vec<_>>(),
+            "reads": places(&input.reads),
         })
     });
-    json!({"target": target, "inputs": inputs.collect::<Value>()})
+    let features = features.iter().map(|(settings, inputs)| {
+        let inputs = inputs.iter().map(|input| json!({"name": input.name.as_str(), "reads": places(&input.reads)}));
+        json!({"settings": settings, "inputs": inputs.collect::<Value>()})
+    });
+    json!({"target": target, "inputs": inputs.collect::<Value>(), "features": features.collect::<Value>()})
 }

@@ -74,7 +74,7 @@ pub(super) fn list(db: &Database, workspace: &Workspace) -> Listing {
             Some("templates") => &mut files.templates,
             Some("tasks" | "handlers") if is_yaml && !is_playbook(db, path) => &mut files.tasks,
             Some("defaults" | "vars") if is_yaml => &mut files.variables,
-            Some(_) if extension == "j2" => &mut files.templates,
+            Some(part) if extension == "j2" && part != "files" => &mut files.templates,
             _ if extension == "j2" || is_in(&["templates"]) => &mut loose_templates,
             _ if name == "molecule.yml" && is_in(&["molecule"]) => {
                 listing.scenarios.extend(path.parent().map(PathBuf::from));

@@ -21,8 +21,8 @@ use crate::workspace::Workspace;
 const NAMES: [&str; 3] = ["hosts", "inventory", "inventories"];
 const ENVIRONMENTS: [&str; 9] =
     ["environments", "production", "prod", "staging", "stage", "development", "dev", "testing", "qa"];
-const SAMPLES: [&str; 9] =
-    ["sample", "samples", "example", "examples", "dist", "template", "cookiecutter", "contrib", "demo"];
+const SAMPLES: [&str; 10] =
+    ["dummy", "sample", "samples", "example", "examples", "dist", "template", "cookiecutter", "contrib", "demo"];
 /// Of a project's real inventories, this many are tried with each playbook.
 const MOST_PER_PLAYBOOK: usize = 4;
 
@@ -134,7 +134,7 @@ impl Candidate {
         };
         let hosts = inventory.members(ALL);
         let class = match () {
-            _ if is_test(path) => Class::Test,
+            _ if is_test(path) || has_word(path, &["vagrant", "virtual"]) => Class::Test,
             _ if hosts.is_empty() || has_word(path, &SAMPLES) => Class::Sample,
             _ if hosts.len() == 1 && is_local(hosts[0]) => Class::Local,
             _ => Class::Real,

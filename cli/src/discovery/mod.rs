@@ -9,6 +9,7 @@ mod playbooks;
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use playproof_analyzer::questions::check::{Files, Origin};
 use playproof_graph::{
     config::Config,
@@ -57,24 +58,40 @@ fn commands(db: &Database, workspace: &Workspace, listing: &Listing, has_invento
                 stand_ins: Vec::from_iter(choice.needs_stand_ins.then(String::new)),
                 ..args.clone()
             };
-            found.push(Found { args, origin: choice.origin, target: playbook.path.clone() });
+            let is_test = playbook.path.strip_prefix(&workspace.cwd).is_ok_and(is_test);
+            found.push(Found {
+                args,
+                origin: if is_test { Origin::Test } else { choice.origin },
+                target: playbook.path.clone(),
+            });
         }
     }
     for folder in scenarios.iter().filter(|_| !has_inventory) {
         let Ok(scenario) = Scenario::load(db, folder) else { continue };
-        found.extend(scenario.playbooks.into_iter().map(|target| {
+        let is_drivers =
+            |path: &Path| has_word(Path::new(path.file_name().unwrap_or_default()), &["create", "destroy"]);
+        let extra = playbooks.iter().filter(|path| path.parent() == Some(folder) && !is_drivers(path));
+        let targets = scenario.converge.iter().chain(&scenario.others).chain(extra);
+        found.extend(IndexSet::<&PathBuf>::from_iter(targets).into_iter().map(|target| {
+            let is_converge = scenario.converge.as_ref() == Some(target);
             let args = RunArgs {
-                playbooks: vec![relative(&target, &workspace.cwd).into()],
+                playbooks: Vec::from_iter((!is_converge).then(|| relative(target, &workspace.cwd).into())),
                 molecule: Some(relative(folder, &workspace.cwd).into()),
+                stand_ins: Vec::from_iter((!scenario.has_hosts).then(String::new)),
                 ..RunArgs::default()
             };
-            Found { args, origin: Origin::Sample, target }
+            Found { args, origin: if is_converge { Origin::Sample } else { Origin::Test }, target: target.clone() }
         }));
     }
     found.extend(roles.iter().map(|role| {
         let dir = project_folder(db, workspace, &role.join("tasks"));
         let workdir = (dir != workspace.cwd).then(|| relative(&dir, &workspace.cwd).into());
-        let args = RunArgs { playbooks: vec![relative(role, &dir).into()], workdir, ..RunArgs::default() };
+        let args = RunArgs {
+            playbooks: vec![relative(role, &dir).into()],
+            workdir,
+            stand_ins: vec![String::new()],
+            ..RunArgs::default()
+        };
         Found { args, origin: Origin::Role, target: role.clone() }
     }));
     found
@@ -122,5 +139,5 @@ fn has_word(path: &Path, wanted: &[&str]) -> bool {
 
 /// Whether a path, relative to the working directory, is in a project's tests.
 fn is_test(path: &Path) -> bool {
-    has_word(path, &["test", "tests", "molecule", "ci", "vagrant", "virtual"])
+    has_word(path, &["test", "tests", "molecule", "ci"])
 }

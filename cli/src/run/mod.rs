@@ -225,7 +225,7 @@ fn placed(db: &Database, cwd: &Path, run: &NamedRun) -> Result<(PathBuf, NamedRu
         let named = playbooks(&run.args).iter().map(|playbook| fs::normalize(&cwd.join(playbook)));
         let mut playbooks = Vec::from_iter(named);
         if playbooks.is_empty() {
-            playbooks.extend(scenario.playbooks.into_iter().take(1));
+            playbooks.push(scenario.converge.unwrap_or(folder.join("converge.yml")));
         }
         let inventories = scenario.inventories.iter().map(|source| source.display().to_string()).collect();
         let playbooks = playbooks.iter().map(|playbook| relative(playbook, &folder).into()).collect();

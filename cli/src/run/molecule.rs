@@ -13,8 +13,8 @@ use playproof_graph::{
     yaml::{self, Node},
 };
 
-/// The steps that run on the platforms. `create` and `destroy` are the driver's.
-const STEPS: [&str; 5] = ["converge", "prepare", "side_effect", "verify", "cleanup"];
+/// The steps beside `converge` that run on the platforms. `create` and `destroy` are the driver's.
+const STEPS: [&str; 4] = ["prepare", "side_effect", "verify", "cleanup"];
 
 /// What Molecule adds to every inventory.
 pub const VARIABLES: [&str; 6] = [
@@ -40,8 +40,11 @@ const OPTIONS: [(&str, &str); 8] = [
 
 /// Paths are absolute. The commands run in the scenario's folder.
 pub struct Scenario {
-    /// Those that exist, `converge` first.
-    pub playbooks: Vec<PathBuf>,
+    pub converge: Option<PathBuf>,
+    /// The playbooks of the other steps.
+    pub others: Vec<PathBuf>,
+    /// Without hosts, the scenario leaves them to a base that is named only on Molecule's command line.
+    pub has_hosts: bool,
     pub inventories: Vec<PathBuf>,
     pub env: BTreeMap<String, String>,
 }
@@ -65,8 +68,9 @@ impl Scenario {
         };
         let path = |node: &Node| fs::normalize(&folder.join(text(node)));
         let playbook = |step: &str| setting(&["playbooks", step]).map_or(folder.join(format!("{step}.yml")), path);
-        let playbooks = STEPS.into_iter().map(playbook).chain([folder.join("playbook.yml")]);
-        let playbooks = playbooks.filter(|file| fs::kind(db, file) == Kind::File).collect();
+        let exists = |file: &PathBuf| fs::kind(db, file) == Kind::File;
+        let converge = [playbook("converge"), folder.join("playbook.yml")].into_iter().find(exists);
+        let others = STEPS.into_iter().map(playbook).filter(exists).collect();
 
         let link = |key: &str| setting(&["inventory", "links", key]).map(path);
         // Variables are found beside a source, so a linked folder of them is reached through its parent.
@@ -74,6 +78,9 @@ impl Scenario {
             let parent = link("group_vars").or_else(|| link("host_vars"))?.parent()?.to_owned();
             fs::list(db, &parent).iter().find(|it| it.file_stem().is_some_and(|stem| stem == "hosts")).cloned()
         });
+        let has_hosts = linked.is_some()
+            || setting(&["inventory", "hosts"]).is_some()
+            || documents.iter().any(|document| document.get("platforms").is_some_and(Node::truthy));
         let inventories = files.iter().cloned().chain(linked).collect();
 
         let mut env = BTreeMap::new();
@@ -89,6 +96,6 @@ impl Scenario {
         let roles =
             env.remove("ANSIBLE_ROLES_PATH").into_iter().chain(beside.iter().map(|it| it.display().to_string()));
         env.insert("ANSIBLE_ROLES_PATH".to_owned(), roles.collect::<Vec<_>>().join(":"));
-        Ok(Scenario { playbooks, inventories, env })
+        Ok(Scenario { converge, others, has_hosts, inventories, env })
     }
 }

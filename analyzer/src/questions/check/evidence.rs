@@ -3,9 +3,9 @@
 //! Turning a feature on, or using a sample inventory, leaves out what its user would supply: credentials, files, the
 //! hosts of a group. So such a finding counts only if there is evidence that the project is wrong.
 
-use playproof_graph::{Name, inventory, playbook::Action};
+use playproof_graph::{Name, db::Database, dependency::DefinitionKind, fs, inventory, playbook::Action};
 
-use super::{Origin, Variation, explore::OpenStart, written::Written};
+use super::{Origin, Start, Variation, explore::OpenStart, written::Written};
 use crate::report::{Finding, Repair, Rule, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,37 +18,57 @@ pub(super) enum Judgement {
 }
 
 pub(super) struct Evidence<'a> {
-    pub written: &'a Written,
-    pub start: &'a OpenStart,
-    pub origin: Origin,
+    db: &'a Database,
+    written: &'a Written,
+    open: &'a OpenStart,
+    origin: Origin,
+    /// The start has all that its user would give it.
+    is_complete: bool,
 }
 
-impl Evidence<'_> {
+impl<'a> Evidence<'a> {
+    pub fn new(db: &'a Database, written: &'a Written, open: &'a OpenStart, start: &Start) -> Evidence<'a> {
+        // A start whose own assertions stop it is waiting for something from its user.
+        let is_stopped = open.plain.iter().flat_map(|it| &it.findings).any(|it| it.rule == Rule::FailingAssertion);
+        let is_complete = match start.origin {
+            Origin::Declared => !start.has_stand_ins(),
+            Origin::Inventory => !is_stopped,
+            Origin::Sample | Origin::Test | Origin::Role => false,
+        };
+        Evidence { db, written, open, origin: start.origin, is_complete }
+    }
+
     pub fn judge(&self, finding: &Finding, variation: &Variation) -> Judgement {
         let variable = finding.variable.as_deref().unwrap_or_default();
-        if finding.severity == Severity::Note || inventory::is_stand_in(variable) {
+        let name = Name::from(variable);
+        let is_misspelt = || self.written.misspelling_of(name).is_some();
+        // A test fixes its settings, so what fails in it under others is no fault.
+        let is_moot = self.origin == Origin::Test && variation.len() > 0 && !is_misspelt();
+        if finding.severity == Severity::Note || inventory::is_stand_in(variable) || is_moot {
             return Judgement::Dismissed;
         }
-        let has_real_hosts = self.has_real_inventory() && variation.stand_ins.is_empty();
-        // Nothing was made up or turned on, so nothing is left to supply.
-        let is_complete = has_real_hosts && variation.settings.is_empty();
-        let is_misspelt = finding.repairs.iter().any(|repair| matches!(repair, Repair::Respell { .. }));
+        let has_real_hosts = self.is_complete && variation.stand_ins.is_empty();
+        let lacks_nothing = has_real_hosts && variation.settings.is_empty();
+        let read = fs::snippet(self.db, finding.span);
+        let is_spelled = read.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == variable);
+        let has_spelling = is_spelled && finding.repairs.iter().any(|it| matches!(it, Repair::Respell { .. }));
         let is_fault = match finding.rule {
-            Rule::UndefinedVariable | Rule::UndefinedHostvar | Rule::ColdFactCache | Rule::UndefinedFact => {
-                let name = Name::from(variable);
-                let is_fact = finding.rule == Rule::UndefinedFact || variable.starts_with("ansible_");
-                let is_fault = is_fact
-                    || self.start.graph.kinds(name).next().is_some()
-                    || self.written.misspelling_of(name).is_some()
-                    || (has_real_hosts && self.start.survey.in_inventory.contains_key(&name))
-                    || (is_complete && !self.written.is_mentioned(name));
+            Rule::UndefinedVariable | Rule::UndefinedHostvar => {
+                let is_fault = self.open.graph.kinds(name).next().is_some()
+                    || is_misspelt()
+                    || (has_spelling && variable.starts_with("ansible_"))
+                    || (has_real_hosts && self.open.survey.in_inventory.contains_key(&name))
+                    || (lacks_nothing && !self.written.is_mentioned(name));
                 return if is_fault { Judgement::Fault } else { Judgement::Input(name) };
             }
-            Rule::UndefinedGroup => is_complete || is_misspelt,
-            // An index is missing from a group or a list that the user would fill.
-            Rule::UndefinedKey => is_complete || variable.parse::<i64>().is_err(),
-            Rule::MissingFile => self.names_own_file(finding, variation),
-            Rule::FailingAssertion
+            // A name that is computed may come from a placeholder, such as `interface: changeme`.
+            Rule::UndefinedFact | Rule::ColdFactCache => lacks_nothing || is_spelled,
+            Rule::UndefinedGroup | Rule::UndefinedKey if lacks_nothing || has_spelling => true,
+            Rule::UndefinedKey if !read.starts_with("groups") => self.lacks_own_key(finding, is_spelled, variation),
+            Rule::MissingFile => self.lacks_own_file(finding, variation),
+            Rule::UndefinedGroup
+            | Rule::UndefinedKey
+            | Rule::FailingAssertion
             | Rule::MissingArgument
             | Rule::MissingDependency
             | Rule::UnreadInventory
@@ -58,29 +78,35 @@ impl Evidence<'_> {
         if is_fault { Judgement::Fault } else { Judgement::Dismissed }
     }
 
-    /// A start whose own assertions stop it is waiting for something from its user.
-    fn has_real_inventory(&self) -> bool {
-        let is_stopped =
-            self.start.plain.iter().flat_map(|it| &it.findings).any(|it| it.rule == Rule::FailingAssertion);
-        self.origin == Origin::Declared || (self.origin == Origin::Inventory && !is_stopped)
+    /// A result is the project's own, and so is a table that lacks one of the project's choices. But the user is to
+    /// fill a list, and to give a key that the project tells of.
+    fn lacks_own_key(&self, finding: &Finding, is_spelled: bool, variation: &Variation) -> bool {
+        let key = finding.variable.as_deref().unwrap_or_default();
+        let is_register = |place| {
+            let mut kinds = self.open.graph.kinds(fs::snippet(self.db, place).as_str().into());
+            kinds.any(|kind| kind == DefinitionKind::Register)
+        };
+        let is_choice =
+            variation.settings.iter().filter_map(|it| it.value.as_ref()?.as_str()).any(|value| value == key);
+        finding.trace.iter().any(|step| is_register(step.span))
+            || is_choice
+            || (is_spelled && key.parse::<i64>().is_err() && !self.written.is_mentioned(key.into()))
     }
 
     /// Tasks and templates are the project's to provide. Files to copy and files of variables may be the user's.
-    fn names_own_file(&self, finding: &Finding, variation: &Variation) -> bool {
+    fn lacks_own_file(&self, finding: &Finding, variation: &Variation) -> bool {
         let is_guess = variation.settings.iter().any(|setting| {
-            let mut switches = self.start.switches.iter().filter(|switch| switch.name == setting.name);
+            let mut switches = self.open.switches.iter().filter(|switch| switch.name == setting.name);
             switches.any(|switch| setting.value.as_ref().is_none_or(|value| switch.guessed.contains(value)))
         });
-        let task = finding.task.as_ref().and_then(|task| self.start.graph.task_at(task.span));
+        let task = finding.task.as_ref().and_then(|task| self.open.graph.task_at(task.span));
         let is_own = task.is_some_and(|task| match task.action {
-            Action::IncludeTasks | Action::ImportTasks | Action::Include | Action::IncludeRole | Action::ImportRole => {
-                true
-            }
+            Action::ImportTasks | Action::ImportRole => true,
             Action::Template => {
-                task.arg("src").is_some_and(|source| source.span.contains(finding.span) && task.looping.is_none())
+                task.looping.is_none() && task.arg("src").is_some_and(|it| it.span.contains(finding.span))
             }
-            _ => false,
+            action => action.includes_tasks(),
         });
-        !is_guess && (is_own || (self.has_real_inventory() && variation.len() == 0))
+        !is_guess && (is_own || (self.is_complete && variation.len() == 0))
     }
 }

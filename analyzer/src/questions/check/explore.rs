@@ -1,6 +1,9 @@
 //! The open runs: each start, then with its optional groups, then narrowed.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use playproof_graph::{DependencyGraph, Name, db::Database, dependency::Node, fs};
 use rustc_hash::FxHashSet;
@@ -43,15 +46,15 @@ pub(super) fn explore(db: &Database, starts: &[Start]) -> Explored {
     let (roles, playbooks): (Vec<usize>, Vec<usize>) =
         (0..starts.len()).partition(|&at| starts[at].origin == Origin::Role);
     let run = |db: &Database, &index: &usize| OpenStart::new(db, index, &starts[index]);
-    let mut open = in_parallel(db, &playbooks, run);
-    let applied: FxHashSet<Name> = open.iter().flat_map(|start| entered_roles(db, start)).collect();
+    let mut explored = Explored { starts: in_parallel(db, &playbooks, run), untried: Vec::new() };
+    explored.fill_optional_groups(db, starts);
+    let untested = explored.starts.iter().filter(|start| starts[start.index].origin != Origin::Test);
+    let applied: FxHashSet<Name> = untested.flat_map(|start| start.entered_roles(db)).collect();
     let is_left = |index: &usize| {
         let Invocation { cwd, playbooks, .. } = &starts[*index].invocation;
         !playbooks.iter().all(|role| applied.contains(&fs::canonical(db, &fs::normalize(&cwd.join(role)))))
     };
-    open.extend(in_parallel(db, &roles.into_iter().filter(is_left).collect::<Vec<_>>(), run));
-    let mut explored = Explored { starts: open, untried: Vec::new() };
-    explored.fill_optional_groups(db, starts);
+    explored.starts.extend(in_parallel(db, &roles.into_iter().filter(is_left).collect::<Vec<_>>(), run));
     explored.narrow(db, starts);
     explored
 }
@@ -62,7 +65,7 @@ pub(super) fn cost(start: &OpenStart, report: &Report) -> usize {
 }
 
 impl OpenStart {
-    fn new(db: &Database, index: usize, Start { invocation, origin }: &Start) -> OpenStart {
+    pub fn new(db: &Database, index: usize, Start { invocation, origin }: &Start) -> OpenStart {
         let survey = Survey::of(db, invocation);
         let switches = survey.switches(db, invocation);
         let plain = matches!(origin, Origin::Declared | Origin::Inventory).then(|| analyze(db, invocation));
@@ -77,6 +80,20 @@ impl OpenStart {
 
     fn run(&self, db: &Database, starts: &[Start], variation: &Variation) -> Arc<Report> {
         analyze(db, &open::open(&variation.apply(db, &starts[self.index].invocation), &self.switches))
+    }
+
+    /// The roles of which some run used a file, and those that only stand for their dependencies.
+    fn entered_roles(&self, db: &Database) -> Vec<Name> {
+        let files: FxHashSet<&PathBuf> = self.runs.iter().flat_map(|(_, report)| &report.files).collect();
+        let files: Vec<Name> = files.into_iter().map(|file| fs::canonical(db, file)).collect();
+        let used: FxHashSet<&Path> = files.iter().flat_map(|file| Path::new(file.as_str()).ancestors()).collect();
+        let roles = self.graph.structure().node_weights().filter_map(|node| match node {
+            Node::Role { path, .. } if used.contains(&**path) || !fs::exists(db, &path.join("tasks")) => {
+                Some(fs::canonical(db, path))
+            }
+            _ => None,
+        });
+        roles.collect()
     }
 
     /// In the order of how often they find a fault.
@@ -134,7 +151,7 @@ impl Explored {
             let (start, Start { invocation, origin }) = (&self.starts[at], &starts[self.starts[at].index]);
             let reads = &start.whole().reads;
             let repeats = reads.iter().filter(|read| seen.insert(read.span)).count() * 4 < reads.len();
-            if start.whole().aborted || start.whole().tasks == 0 {
+            if start.whole().aborted || start.whole().is_idle() || *origin == Origin::Test {
                 continue;
             }
             for (position, narrowing) in start.narrowings(invocation).into_iter().enumerate() {
@@ -143,6 +160,10 @@ impl Explored {
                     Narrowing::Check | Narrowing::Limit(_) | Narrowing::Tags(_) => 1,
                     Narrowing::SkipTags(_) => 4,
                 };
+                // A role by itself has neither the tags nor the hosts of the play that will apply it.
+                if *origin == Origin::Role && narrowing != Narrowing::Check {
+                    continue;
+                }
                 let rank = rank + 2 * usize::from(repeats && *origin != Origin::Declared);
                 trials.push((rank, (at, Variation { narrowing: Some(narrowing), ..Variation::default() })));
             }
@@ -176,19 +197,4 @@ impl Explored {
         order.sort_by_key(|&at| std::cmp::Reverse(self.starts[at].whole().reads.len()));
         order
     }
-}
-
-/// The roles of which the start's run used a file of tasks.
-fn entered_roles(db: &Database, start: &OpenStart) -> Vec<Name> {
-    let used: FxHashSet<&Path> = (start.whole().reads.iter().map(|read| read.span.file))
-        .collect::<FxHashSet<_>>()
-        .into_iter()
-        .flat_map(|file| Path::new(file.as_str()).ancestors().filter(|dir| dir.ends_with("tasks")))
-        .filter_map(Path::parent)
-        .collect();
-    let roles = start.graph.structure().node_weights().filter_map(|node| match node {
-        Node::Role { path, .. } if used.contains(&**path) => Some(fs::canonical(db, path)),
-        _ => None,
-    });
-    roles.collect()
 }

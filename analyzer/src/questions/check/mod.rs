@@ -29,7 +29,7 @@ mod written;
 
 use std::{path::PathBuf, sync::Arc};
 
-use playproof_graph::{Data, Name, Span, db::Database};
+use playproof_graph::{Data, Name, Span, db::Database, inventory};
 
 use crate::{
     invocation::Invocation,
@@ -75,7 +75,9 @@ pub enum Origin {
     Inventory,
     /// A playbook with a sample or test inventory, or with stand-ins. Its user has more to supply.
     Sample,
-    /// A role by itself. It is left out if some playbook may apply it.
+    /// A playbook that tests the project, or prepares for a test.
+    Test,
+    /// A role by itself. It is left out if some playbook other than a test applies it.
     Role,
 }
 
@@ -168,6 +170,24 @@ pub fn check(db: &Database, repository: &Repository) -> Checked {
     let mut checked = witness::confirm(db, &repository.starts, &written, &explored);
     unreached::add(db, repository, &written, &explored, &mut checked);
     checked
+}
+
+/// The names that the playbooks need and do not set, each with the settings under which they are needed.
+pub fn inputs(db: &Database, invocation: &Invocation) -> Vec<FeatureInput> {
+    let mut invocation = invocation.clone();
+    let sets = stand_ins::essential(db, &invocation);
+    stand_ins::add(db, &mut invocation, &sets);
+    let start = Start { invocation, origin: Origin::Sample };
+    let explored = explore::Explored { starts: vec![explore::OpenStart::new(db, 0, &start)], untried: Vec::new() };
+    witness::inputs(db, &[start], &explored)
+}
+
+impl Start {
+    /// Whether some of its hosts are made up.
+    fn has_stand_ins(&self) -> bool {
+        let Invocation { stand_in_hosts, inventories, .. } = &self.invocation;
+        *stand_in_hosts || inventories.iter().any(|source| inventory::stand_in_sets(source).is_some())
+    }
 }
 
 impl Variation {

@@ -50,7 +50,9 @@ pub(super) fn add(
     for file in &written.files {
         let is_named = |path: Name| named.contains(&path) || entered.contains(&path);
         let is_used = is_named(file.path) || file.reads.first().is_some_and(|read| is_named(read.span.file));
-        if repository.only_included && !is_used {
+        // Projects keep files with other programs' braces among their templates, and copy them as they are.
+        let is_foreign = file.is_template && !file.path.ends_with(".j2");
+        if !is_used && (repository.only_included || is_foreign) {
             continue;
         }
         checked.written += file.reads.len();

@@ -226,6 +226,11 @@ impl Uses {
                     self.entry(name).is_flag = true;
                 }
             }
+            ExprKind::Test(input, applied)
+                if matches!(applied.name.as_str(), "true" | "false" | "truthy" | "falsy") =>
+            {
+                subject(input).into_iter().for_each(|name| self.entry(name).is_flag = true);
+            }
             ExprKind::Attr(base, key) if is_groups(base) && !["get", "keys", "items", "values"].contains(&&**key) => {
                 self.groups.insert(GroupName::Literal(*key));
             }

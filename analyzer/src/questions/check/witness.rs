@@ -7,7 +7,7 @@ use playproof_graph::{Name, Span, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Checked, FeatureInput, Origin, Setting, Start, Variation, Witness,
+    Checked, FeatureInput, Narrowing, Origin, Setting, Start, Variation, Witness,
     evidence::{Evidence, Judgement},
     explore::{Explored, OpenStart, cost},
     open, stand_ins,
@@ -23,6 +23,8 @@ use crate::{
 const BUDGET: usize = 250_000;
 /// How many command lines are tried for one finding.
 const MOST_ATTEMPTS: usize = 3;
+/// With more causes than this under one flag, a project is taken not to support the flag.
+const MOST_CAUSES: usize = 3;
 
 /// What makes the findings of two runs the same one.
 pub(super) type Key = (Span, Option<Span>, Option<String>);
@@ -47,58 +49,109 @@ enum Subject<'a> {
     Cause(&'a str),
 }
 
+/// The reads of each input, by its start, its name and the settings that need it.
+type Inputs = IndexMap<(usize, Name, Vec<Setting>), Vec<Span>>;
+
 struct Search<'a> {
     starts: &'a [Start],
     written: &'a Written,
     explored: &'a Explored,
+    /// One for each of the explored starts.
+    evidence: Vec<Evidence<'a>>,
     witnesses: IndexMap<(usize, Variation), Witness>,
     reported: FxHashSet<Key>,
-    inputs: IndexMap<(usize, Name, Vec<Setting>), Vec<Span>>,
+    inputs: Inputs,
     untried: Vec<(usize, Variation)>,
     spent: usize,
 }
 
 pub(super) fn confirm(db: &Database, starts: &[Start], written: &Written, explored: &Explored) -> Checked {
-    let mut search = Search {
-        starts,
-        written,
-        explored,
-        witnesses: IndexMap::new(),
-        reported: FxHashSet::default(),
-        inputs: IndexMap::new(),
-        untried: explored.untried.clone(),
-        spent: 0,
-    };
+    let mut search = Search::new(db, starts, written, explored);
     search.declared();
     for narrowed in [false, true] {
         let mut subjects = IndexMap::<Subject, Vec<Candidate>>::new();
         for candidate in search.candidates(narrowed) {
-            let subject = if narrowed {
-                Subject::Cause(&candidate.finding.cause)
-            } else {
-                Subject::Finding(key(candidate.finding))
-            };
+            let finding = candidate.finding;
+            let subject = if narrowed { Subject::Cause(&finding.cause) } else { Subject::Finding(key(finding)) };
             subjects.entry(subject).or_default().push(candidate);
         }
         search.settle(db, subjects.into_values().collect());
     }
-    let inputs = search.inputs.into_iter();
+    let mut witnesses: Vec<Witness> = search.witnesses.into_values().collect();
+    demote_unsupported(starts, &mut witnesses);
     Checked {
         explored: explored.starts.iter().map(|start| (start.index, start.whole().clone())).collect(),
-        witnesses: search.witnesses.into_values().collect(),
-        inputs: inputs.map(|((start, name, settings), reads)| FeatureInput { start, name, settings, reads }).collect(),
+        witnesses,
+        inputs: listed(search.inputs),
         untried: search.untried,
         public: explored.starts.iter().flat_map(|it| it.survey.public(db, &starts[it.index].invocation)).collect(),
         ..Checked::default()
     }
 }
 
+pub(super) fn inputs(db: &Database, starts: &[Start], explored: &Explored) -> Vec<FeatureInput> {
+    let written = Written::default();
+    let mut search = Search::new(db, starts, &written, explored);
+    search.candidates(false);
+    listed(search.inputs)
+}
+
+fn listed(inputs: Inputs) -> Vec<FeatureInput> {
+    inputs.into_iter().map(|((start, name, settings), reads)| FeatureInput { start, name, settings, reads }).collect()
+}
+
+/// Playbooks that break under one flag in many ways were not written for it, and that is their one cause. So unless
+/// the user named them, the first way is a warning and the rest are notes.
+fn demote_unsupported(starts: &[Start], witnesses: &mut [Witness]) {
+    let mut by_flag = IndexMap::<Flag, Vec<&mut Finding>>::new();
+    for witness in witnesses.iter_mut().filter(|witness| starts[witness.start].origin != Origin::Declared) {
+        let flag = match witness.variation.narrowing {
+            None => continue,
+            Some(Narrowing::Check) => Flag::Check,
+            Some(Narrowing::Limit(_)) => Flag::Limit,
+            Some(Narrowing::Tags(_) | Narrowing::SkipTags(_)) => Flag::Tags,
+        };
+        by_flag.entry(flag).or_default().extend(&mut witness.findings);
+    }
+    for mut findings in by_flag.into_values().filter(|findings| findings.len() > MOST_CAUSES) {
+        let (others, first) = (findings.len() - 1, &mut findings[0]);
+        let rest = format!("the project breaks in {others} more ways under this flag, which are notes");
+        first.help = Some(first.help.take().map_or(rest.clone(), |help| format!("{help}; {rest}")));
+        findings[1..].iter_mut().for_each(|finding| finding.severity = Severity::Note);
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Flag {
+    Check,
+    Limit,
+    Tags,
+}
+
 impl<'a> Search<'a> {
-    /// A declared start is its own witness, for all that it finds.
+    fn new(db: &'a Database, starts: &'a [Start], written: &'a Written, explored: &'a Explored) -> Search<'a> {
+        Search {
+            starts,
+            written,
+            explored,
+            evidence: explored
+                .starts
+                .iter()
+                .map(|open| Evidence::new(db, written, open, &starts[open.index]))
+                .collect(),
+            witnesses: IndexMap::new(),
+            reported: FxHashSet::default(),
+            inputs: IndexMap::new(),
+            untried: explored.untried.clone(),
+            spent: 0,
+        }
+    }
+
+    /// A declared start is its own witness for all that it finds, unless its hosts are made up.
     fn declared(&mut self) {
         for open in &self.explored.starts {
             let (start, Some(report)) = (&self.starts[open.index], &open.plain) else { continue };
-            if start.origin == Origin::Declared {
+            if start.origin == Origin::Declared && (!start.has_stand_ins() || report.aborted || report.is_idle()) {
                 self.reported.extend(report.findings.iter().filter(|it| it.severity > Severity::Note).map(key));
                 let witness = Witness {
                     start: open.index,
@@ -110,10 +163,6 @@ impl<'a> Search<'a> {
                 self.witnesses.insert((open.index, Variation::default()), witness);
             }
         }
-    }
-
-    fn evidence(&self, start: &'a OpenStart) -> Evidence<'a> {
-        Evidence { written: self.written, start, origin: self.starts[start.index].origin }
     }
 
     /// The faults of the narrowed runs, or of the others. The inputs among the rest are noted.
@@ -143,7 +192,7 @@ impl<'a> Search<'a> {
                 }));
             }
             for (variation, finding) in found.into_iter().filter(|(_, it)| !self.reported.contains(&key(it))) {
-                match self.evidence(start).judge(finding, &variation) {
+                match self.evidence[at].judge(finding, &variation) {
                     Judgement::Fault => candidates.push(Candidate { at, variation, finding }),
                     Judgement::Input(name) if !narrowed => {
                         let reads = self.inputs.entry((start.index, name, variation.settings)).or_default();
@@ -181,7 +230,11 @@ impl<'a> Search<'a> {
                 }
             }
             let commands = Vec::from_iter(commands);
-            let trials = in_parallel(db, &commands, |db, (at, variation)| self.trial(db, *at, variation));
+            let (starts, explored) = (self.starts, self.explored);
+            let trials = in_parallel(db, &commands, |db, (at, variation)| {
+                let invocation = variation.apply(db, &starts[explored.starts[*at].index].invocation);
+                Trial { report: analyze(db, &invocation), invocation }
+            });
             let trials: FxHashMap<_, _> =
                 commands.iter().map(|(at, variation)| (*at, variation)).zip(&trials).collect();
             subjects.retain(|candidates| {
@@ -193,17 +246,12 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn trial(&self, db: &Database, at: usize, variation: &Variation) -> Trial {
-        let invocation = variation.apply(db, &self.starts[self.explored.starts[at].index].invocation);
-        Trial { report: analyze(db, &invocation), invocation }
-    }
-
     /// Reports the candidate's finding as the trial has it, if it does.
     fn accept(&mut self, db: &Database, Candidate { at, variation, finding }: &Candidate, trial: &Trial) -> bool {
         let (start, wanted) = (&self.explored.starts[*at], key(finding));
         let shown = trial.report.findings.iter().filter(|it| key(it) == wanted);
         let mut shown: Vec<Finding> =
-            shown.filter(|it| self.evidence(start).judge(it, variation) == Judgement::Fault).cloned().collect();
+            shown.filter(|it| self.evidence[*at].judge(it, variation) == Judgement::Fault).cloned().collect();
         if shown.is_empty() || !is_valid(start, variation, &trial.report) || depends_on_stand_ins(db, trial, &shown[0])
         {
             return false;

@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use playproof_graph::{
-    Name, NameMap, Problem, Span,
+    Data, Name, NameMap, Problem, Span,
     db::Database,
     dependency::{DefinitionKind, Node, each_snippet, parsed},
     fs,
@@ -29,7 +29,7 @@ pub(super) struct Written {
     is_defined: FxHashSet<Name>,
     /// The names that some read allows to be undefined.
     tested: FxHashSet<Name>,
-    /// The names that a manual, a script, a sample or a comment mentions.
+    /// The names and keys that a manual, a script, a sample or a comment mentions.
     mentioned: FxHashSet<Name>,
 }
 
@@ -46,6 +46,7 @@ pub(super) struct File {
     pub plugins: Vec<(Name, bool, Span, Option<Arc<Task>>)>,
     defined: Vec<Name>,
     tested: Vec<Name>,
+    keys: Vec<Name>,
 }
 
 pub(super) struct WrittenRead {
@@ -81,7 +82,9 @@ impl Written {
             kinds.into_iter().flat_map(|(kind, paths)| paths.iter().map(move |path| (kind, fs::canonical(db, path))));
         let nodes = explored.starts.iter().flat_map(|start| start.graph.structure().node_weights());
         let included = nodes.filter_map(|node| match node {
-            Node::TaskFile { file } => Some((Kind::Tasks, *file)),
+            Node::TaskFile { file } if load::tasks(db, file.as_str().as_ref()).problems.is_empty() => {
+                Some((Kind::Tasks, *file))
+            }
             Node::Template { file, .. } => Some((Kind::Template, *file)),
             Node::Definition { kind: DefinitionKind::VarsFile, span, .. } => Some((Kind::Variables, span.file)),
             _ => None,
@@ -95,7 +98,8 @@ impl Written {
         let mut defined = Vec::from_iter(is_defined.iter().copied());
         defined.sort_unstable();
         let free = read.iter().flat_map(|file| &file.reads).filter(|read| read.is_free);
-        let asked: FxHashSet<&str> = free.map(|read| read.name.as_str()).collect();
+        let keys = read.iter().flat_map(|file| &file.keys).map(Name::as_str);
+        let asked: FxHashSet<&str> = free.map(|read| read.name.as_str()).chain(keys).collect();
         let texts = (others.difference(&seen).map(|path| (Path::new(path.as_str()), false)))
             .chain(read.iter().map(|file| (Path::new(file.path.as_str()), true)));
         let mentioned = in_parallel(db, &texts.collect::<Vec<_>>(), |db, &(path, only_comments)| {
@@ -257,6 +261,12 @@ impl File {
                 // An included template sees the locals of the one that includes it.
                 if !is_free {
                     self.defined.push(name);
+                }
+            }
+            ExprKind::Attr(_, key) => self.keys.push(*key),
+            ExprKind::Item(_, key) => {
+                if let ExprKind::Const(Data::Str(key)) = &key.kind {
+                    self.keys.push(Name::from(key));
                 }
             }
             ExprKind::Filter(input, applied) if is_default(&applied.name) || applied.name == "mandatory" => {

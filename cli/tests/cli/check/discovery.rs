@@ -78,7 +78,7 @@ fn a_role_that_no_playbook_applies_runs_by_itself() {
         "{HOSTS}-- site.yml --\n- hosts: web\n  tasks: [ping: ]\n\
          -- roles/spare/tasks/main.yml --\n- command: id\n  register: out\n- debug: {{msg: '{{{{ out.stdot }}}} {{{{ given }}}}'}}\n"
     ));
-    assert_eq!(project.alarms(""), ["error stdot: roles/spare"]);
+    assert_eq!(project.alarms(""), ["error stdot: --stand-ins roles/spare"]);
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_molecule_scenario_is_a_run() {
          provisioner:\n  inventory:\n    group_vars: {web: {limits: {soft: 1}}}\n    host_vars: {debian: {own: {key: 1}}}\n",
     );
     let scenario = "roles/app/molecule/default";
-    assert_eq!(project.alarms(""), [format!("error hard: --molecule {scenario} {scenario}/converge.yml")]);
+    assert_eq!(project.alarms(""), [format!("error hard: --molecule {scenario}")]);
     let report = project.run(&format!("analyze --format json --molecule {scenario}")).json();
     assert_eq!(report["findings"][0]["hosts"][0], "debian");
     assert_eq!(report["findings"].as_array().unwrap().len(), 1);
@@ -115,4 +115,23 @@ fn a_broken_playbook_is_an_error_and_an_empty_folder_is_refused() {
     let broken = Project::new("-- site.yml --\n- hosts: all\n  tasks: [\n").run("check --format json");
     assert_eq!((broken.status, broken.findings()), (1, vec!["error invalid-file".to_owned()]));
     assert_eq!(Project::new("-- README.md --\n").run("check").status, 2);
+}
+
+#[test]
+fn a_given_playbook_without_an_inventory_has_inputs_on_localhost_too() {
+    let project = Project::new("-- site.yml --\n- hosts: localhost\n  tasks:\n  - debug: {msg: '{{ api_token }}'}\n");
+    assert_eq!(project.alarms("site.yml"), [""; 0]);
+    assert_eq!(project.run("check absent.yml").status, 2);
+}
+
+#[test]
+fn init_writes_the_runs_that_reach_something_with_their_inputs() {
+    let project = Project::new(
+        "-- ops/ansible.cfg --\n-- ops/hosts.example --\n[web]\nweb1\n-- ops/idle.yml --\n- hosts: web\n\
+         -- ops/playbooks/up/main.yml --\n- hosts: web\n  tasks:\n  - debug: {msg: '{{ api_token }}'}\n",
+    );
+    assert_eq!(project.run("init").status, 0);
+    let runs = "runs:\n  up:\n    args: -i hosts.example playbooks/up/main.yml\n    dir: ops\n    supplied:\n    - api_token\n\n";
+    assert!(project.read("playproof.yml").contains(runs), "{}", project.read("playproof.yml"));
+    assert_eq!(project.run("analyze").status, 0);
 }

@@ -81,3 +81,25 @@ fn suppressions_and_the_baseline_apply() {
     let summary = &project.check("")["summary"];
     assert_eq!([&summary["errors"], &summary["warnings"], &summary["baselined"], &summary["suppressed"]], [0, 0, 2, 1]);
 }
+
+#[test]
+fn a_project_that_is_not_written_for_a_flag_gets_one_warning_for_it() {
+    let task = |n| format!("- uri: {{url: u}}\n  register: page{n}\n- debug: {{msg: '{{{{ page{n}.status }}}}'}}\n");
+    let project = role("", &String::from_iter((0..4).map(task)));
+    assert_eq!(project.alarms("").len(), 1);
+    assert_eq!(project.check("")["summary"]["notes"], 3);
+    assert_eq!(project.alarms("-i hosts site.yml").len(), 4);
+}
+
+#[test]
+fn inputs_are_listed_under_their_switch() {
+    let project =
+        role("cloud: false", "- debug: {msg: '{{ always }}'}\n- debug: {msg: '{{ secret }}'}\n  when: cloud\n");
+    let listed = project.run("inputs site.yml").stdout;
+    assert!(listed.ends_with("With cloud=true:\n  secret  roles/app/tasks/main.yml:2:20\n"), "{listed}");
+    let features = &project.run("inputs site.yml --format json").json()["targets"][0]["features"];
+    assert_eq!(
+        (&features[0]["settings"][0], &features[0]["inputs"][0]["name"]),
+        (&"cloud=true".into(), &"secret".into())
+    );
+}
