@@ -7,3 +7,10 @@
   # Any file can bear on a run: inventories, templates and vars files need no extension.
   pass_filenames: false
   always_run: true
+- id: playproof-check
+  name: playproof check
+  description: Find the Ansible variables that are undefined under some switch, limit or tag
+  entry: playproof check
+  language: python
+  pass_filenames: false
+  always_run: true

@@ -2,8 +2,11 @@ name: playproof
 description: Prove which Ansible variables are defined when each task is reached, and annotate the reads that fail
 
 inputs:
+  command:
+    description: "`analyze` for the given command lines, or `check` for the whole repository."
+    default: analyze
   args:
-    description: Arguments of `playproof analyze`. Quotes group words; nothing is expanded. By default, the runs in playproof.yml.
+    description: Arguments of the command. Quotes group words; nothing is expanded. By default, the runs in playproof.yml.
     default: ""
   fail-on:
     description: What fails the job, with commas between several, such as `warning,unchecked`. By default, `fail-on` in playproof.yml, else `error`.
@@ -48,7 +51,8 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
+        PLAYPROOF_COMMAND: ${{ inputs.command }}
         PLAYPROOF_ARGS: ${{ inputs.args }}
         PLAYPROOF_FAIL_ON: ${{ inputs.fail-on }}
       run: |
-        printf '%s\n' "analyze --format github ${PLAYPROOF_FAIL_ON:+--fail-on '$PLAYPROOF_FAIL_ON'} $PLAYPROOF_ARGS" | xargs "$RUNNER_TEMP/playproof/bin/playproof"
+        printf '%s\n' "$PLAYPROOF_COMMAND --format github ${PLAYPROOF_FAIL_ON:+--fail-on '$PLAYPROOF_FAIL_ON'} $PLAYPROOF_ARGS" | xargs "$RUNNER_TEMP/playproof/bin/playproof"

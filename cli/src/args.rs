@@ -73,10 +73,11 @@ pub struct RunArgs {
     #[arg(short, long, action = ArgAction::Count, help_heading = ANSIBLE)]
     pub verbose: u8,
     /// Start at the task with this name
-    #[arg(long, value_name = "NAME", allow_hyphen_values = true, help_heading = ANSIBLE)]
+    // Ansible's abbreviations that our own flags would make ambiguous are aliases.
+    #[arg(long, alias = "sta", value_name = "NAME", allow_hyphen_values = true, help_heading = ANSIBLE)]
     pub start_at_task: Option<String>,
     /// Folders of modules, with colons between them
-    #[arg(short = 'M', long = "module-path", value_name = "DIRS", value_delimiter = ':', help_heading = ANSIBLE)]
+    #[arg(short = 'M', long = "module-path", aliases = ["m", "mo"], value_name = "DIRS", value_delimiter = ':', help_heading = ANSIBLE)]
     pub module_paths: Vec<PathBuf>,
     /// The remote user
     #[arg(short, long, help_heading = ANSIBLE)]
@@ -333,8 +334,9 @@ mod tests {
 
     #[test]
     fn long_flags_can_be_abbreviated() {
-        let args =
-            parse("--inv h --extra-var a=1 --e b=2 --tag t --skip x --lim l --ask-vault --vault-pass p --u me --d");
+        let args = parse(
+            "--inv h --extra-var a=1 --e b=2 --tag t --skip x --lim l --ask-vault --vault-pass p --u me --d --sta x --mo y",
+        );
         assert_eq!((args.inventories.len(), args.extra_vars.len(), args.skip_tags.len()), (1, 2, 1));
         assert_eq!(args.vault_password_files, [Path::new("p")]);
         assert!(args.diff);

@@ -1,0 +1,2 @@
+database: postgres
+backups: false

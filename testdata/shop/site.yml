@@ -1,0 +1,3 @@
+- name: Deploy the shop
+  hosts: web
+  roles: [app]
