@@ -8,7 +8,10 @@ use std::{borrow::Cow, sync::Arc};
 use granit_parser::{Event, Marker, Parser, ScalarKind, ScanError, StructureStyle, Tag};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Node, NodeKind, Text, align, scalar, tabs::Tabs};
+use super::{
+    Node, NodeKind, Text, align, scalar,
+    tabs::{self, Tabs},
+};
 use crate::{Data, Problem, Span};
 
 /// How deeply lists and mappings may nest.
@@ -27,6 +30,19 @@ const BYTES_PER_NODE: usize = 64;
 pub(super) fn document(text: &str, bounds: Span, json: bool) -> Result<Node, Problem> {
     // In JSON a tab is always white space, which YAML does not allow everywhere.
     let text = if json && text.contains('\t') { Cow::Owned(text.replace('\t', " ")) } else { Cow::Borrowed(text) };
+    let mut builder = Builder { text: &text, bounds, json, ..Builder::default() };
+    build(&mut builder, &text).or_else(|problem| {
+        if builder.open.last().is_some_and(|open| open.flow)
+            && let Some(spaced) = tabs::as_spaces_from(&text, (problem.span.start - bounds.start) as usize)
+        {
+            return build(&mut Builder { text: &spaced, bounds, json, ..Builder::default() }, &text);
+        }
+        Err(problem)
+    })
+}
+
+/// The builder's text is `written`, or that with spaces for some tabs.
+fn build(builder: &mut Builder<'_>, written: &str) -> Result<Node, Problem> {
     let options = granit_parser::options! {
         bom_inside_document_as_content: true,
         block_scalar_eof_without_line_feed: true,
@@ -34,9 +50,8 @@ pub(super) fn document(text: &str, bounds: Span, json: bool) -> Result<Node, Pro
         emit_anchor_events: true,
         emit_comments: false,
     };
-    let mut builder = Builder { text: &text, bounds, json, ..Builder::default() };
-    let mut tabs = text.contains('\t').then(|| Tabs::new(&text));
-    for event in Parser::new_from_str_with_options(&text, options) {
+    let mut tabs = written.contains('\t').then(|| Tabs::new(written));
+    for event in Parser::new_from_str_with_options(builder.text, options) {
         let (event, place) = event.map_err(|error| builder.syntax_error(&error))?;
         let (start, end) = (builder.offset(&place.start), builder.offset(&place.end));
         if let Some(tab) = tabs.as_mut().and_then(|tabs| tabs.refused_before(&event, start, end)) {

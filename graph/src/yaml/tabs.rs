@@ -1,10 +1,26 @@
-//! The tabs that libyaml refuses, although YAML 1.2 and our parser allow them.
+//! Where libyaml differs on tabs from YAML 1.2, which our parser follows.
 //!
 //! Outside brackets, libyaml skips no tab where a key could start: at the beginning of a line, even of one that is
 //! blank or a comment, and after the `-` of an item. The white space after an unquoted scalar has a rule of its own,
 //! since the scalar may go on there: a tab is refused unless it is indented more than the enclosing block.
 
 use granit_parser::{Event, ScalarKind, StructureStyle};
+
+/// Inside brackets, libyaml allows a line to be indented with tabs, and our parser does not. If the line at `error` is so
+/// indented, this gives the text with spaces in their place, from that line on.
+pub(super) fn as_spaces_from(text: &str, error: usize) -> Option<String> {
+    let start = text.get(..error)?.rfind('\n').map_or(0, |at| at + 1);
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    if !text[start..start + indent(&text[start..])].contains('\t') {
+        return None;
+    }
+    let mut spaced = text[..start].to_owned();
+    for line in text[start..].split_inclusive('\n') {
+        spaced.extend(std::iter::repeat_n(' ', indent(line)));
+        spaced.push_str(&line[indent(line)..]);
+    }
+    Some(spaced)
+}
 
 /// Follows the parser's events, and looks at the text between them.
 pub(super) struct Tabs<'a> {

@@ -167,6 +167,9 @@ fn tabs_are_refused_where_libyaml_refuses_them() {
         ("\t\na: 1\n", 1),
         ("a: 1\n\t", 2),
         ("a:\n-\t1\n", 2),
+        ("a: |\n  x\n\t y\n", 3),
+        ("a:\n\tb: 1\n", 2),
+        ("a:\n  b: [\n\t1]\nc:\n\td: 1\n", 5),
         ("a:\n  b: [x\n\t\n  ]\n", 3),
         ("a: |\n  x\n \t\nb: 1\n", 3),
     ] {
@@ -181,6 +184,7 @@ fn tabs_are_refused_where_libyaml_refuses_them() {
         "a: 1\t\nb:\t2\t# c\t-\t\n",
         "a:\n  b: 1\n   \t\n  c: 2\n",
         "---\t\na: 1",
+        "a:\n  b: [\n\t{c: 1},\n\t2\n  ]\n",
         "a:\n- x\n \t\nb: 1",
     ] {
         assert!(parse(text, Name::default()).is_ok(), "{text:?}");
