@@ -55,8 +55,7 @@ fn build(builder: &mut Builder<'_>, written: &str) -> Result<Node, Problem> {
         let (event, place) = event.map_err(|error| builder.syntax_error(&error))?;
         let (start, end) = (builder.offset(&place.start), builder.offset(&place.end));
         if let Some(tab) = tabs.as_mut().and_then(|tabs| tabs.refused_before(&event, start, end)) {
-            let problem = Problem::new(builder.span(tab, tab + 1), "invalid YAML: Ansible does not allow a tab here");
-            return Err(problem.with_help("delete the tab, or put spaces in its place"));
+            return Err(refused_tab(builder.span(tab, tab + 1)));
         }
         builder.event(event, start, end)?;
     }
@@ -234,6 +233,9 @@ impl Builder<'_> {
         let start = self.text.floor_char_boundary(self.offset(error.marker()));
         let span = self.span(start, self.text.ceil_char_boundary(start + 1));
         let line = self.text[..start].rsplit('\n').next().unwrap_or_default();
+        if line.contains('\t') && line.trim().is_empty() && !self.open.last().is_some_and(|open| open.flow) {
+            return refused_tab(span);
+        }
         let help = (line.contains(": {{") || line.contains("- {{")).then(|| QUOTE_TEMPLATES.to_owned());
         Problem { span, message: format!("invalid YAML: {}", error.info()), help }
     }
@@ -252,6 +254,11 @@ const QUOTE_TEMPLATES: &str = "put quotes around a value that starts with `{{`";
 
 fn tag_name(tag: &Tag) -> String {
     format!("{}{}", tag.handle(), tag.suffix()).replace("tag:yaml.org,2002:", "!!")
+}
+
+fn refused_tab(span: Span) -> Problem {
+    Problem::new(span, "invalid YAML: Ansible does not allow a tab here")
+        .with_help("delete the tab, or put spaces in its place")
 }
 
 fn unknown_tag(span: Span) -> Problem {
