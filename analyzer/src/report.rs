@@ -55,6 +55,8 @@ pub struct NotChecked {
     pub help: String,
     /// The names that are read, that nothing else defines, and that are taken to come from it. Sorted.
     pub names: Vec<Name>,
+    /// It stands for tasks that were not analyzed, and not only for variables.
+    pub hides_tasks: bool,
 }
 
 /// What tells whether one host can stand for another under `--limit`.
@@ -96,6 +98,22 @@ pub struct Finding {
     /// Equal for findings that share a cause. Holds no position, so it survives moved lines.
     pub cause: String,
     pub repairs: Vec<Repair>,
+    pub withheld: Option<Withheld>,
+}
+
+/// What a finding is about, where it does not show that. It is never to be printed or stored: it only lets a baseline
+/// that was written when the value was shown go on matching.
+#[derive(Clone, PartialEq)]
+pub struct Withheld {
+    pub rule: Rule,
+    pub span: Span,
+    pub subject: String,
+}
+
+impl std::fmt::Debug for Withheld {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Withheld")
+    }
 }
 
 impl Finding {
@@ -114,6 +132,7 @@ impl Finding {
             trace: Vec::new(),
             help: None,
             repairs: Vec::new(),
+            withheld: None,
         }
     }
 }

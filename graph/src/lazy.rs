@@ -76,6 +76,15 @@ impl Snippet {
         self.offsets.span
     }
 
+    /// The part of the text that stands at `span` in its file.
+    pub fn part_at(&self, span: Span) -> Option<&str> {
+        let place = |at: usize| self.offsets.span(at, at + 1).start;
+        let mut inside = self.text.char_indices().filter(|(at, _)| (span.start..span.end).contains(&place(*at)));
+        let first = inside.next().filter(|_| span.file == self.span().file)?;
+        let (last, letter) = inside.next_back().unwrap_or(first);
+        Some(&self.text[first.0..last + letter.len_utf8()])
+    }
+
     pub fn template(&self) -> &Template {
         self.template.get_or_init(|| jinja::parse_template(&self.text, &self.offsets))
     }

@@ -2,7 +2,7 @@
 
 use playproof_graph::Version;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Dialect {
     pub ansible: Version,
     pub jinja: Version,
@@ -93,15 +93,119 @@ impl Dialect {
         self.before(15)
     }
 
-    /// The templating of 2.19: values keep their types, parts of a container are evaluated when used, filters
-    /// pass an undefined value on, conditionals must be booleans, and names and `delegate_to` must template.
-    pub fn strict(self) -> bool {
+    /// A template's result keeps its type. Before, it is text, which is read back if it looks like a list, a dict or a bool.
+    pub fn keeps_types(self) -> bool {
+        !self.before(19)
+    }
+
+    /// Each part of a list or a dict is templated when it is used. Before, one undefined part spoils the whole variable.
+    pub fn templates_parts_lazily(self) -> bool {
+        !self.before(19)
+    }
+
+    /// A filter, test or lookup with an undefined argument gives an undefined value, which a `default` can still catch.
+    pub fn passes_undefined_on(self) -> bool {
+        !self.before(19)
+    }
+
+    /// Going through a list or a dict fails on an undefined item, even one that is never used.
+    pub fn trips_on_undefined_items(self) -> bool {
+        !self.before(19)
+    }
+
+    /// An undefined default fails `.get()` and the `vars` lookup, even where it is not needed.
+    pub fn trips_on_unused_defaults(self) -> bool {
+        !self.before(19)
+    }
+
+    /// `hostvars` and `vars` fail on a definition that does not template. Before, they give its raw text.
+    pub fn hostvars_must_template(self) -> bool {
+        !self.before(19)
+    }
+
+    /// What is read through `hostvars` is templated without `hostvars`.
+    pub fn hides_hostvars_from_hostvars(self) -> bool {
+        !self.before(19)
+    }
+
+    /// A conditional must give a bool.
+    pub fn needs_boolean_conditionals(self) -> bool {
+        !self.before(19)
+    }
+
+    /// Text that a template has put together is never evaluated again, as an expression or as a template.
+    pub fn needs_trusted_expressions(self) -> bool {
+        !self.before(19)
+    }
+
+    /// An inline `if` without `else` cannot be the whole of a template.
+    pub fn refuses_lone_blank(self) -> bool {
+        !self.before(19)
+    }
+
+    /// A template cannot give a `range`.
+    pub fn refuses_ranges(self) -> bool {
+        !self.before(19)
+    }
+
+    /// A filter or test in a branch need not exist unless the branch is taken.
+    pub fn checks_plugins_when_reached(self) -> bool {
+        !self.before(19)
+    }
+
+    /// `lookup('first_found')` no longer tries `files` first.
+    pub fn first_found_call_has_no_folder(self) -> bool {
+        !self.before(19)
+    }
+
+    /// `delegate_to` is templated before `when`, so a skipped task can fail on it.
+    pub fn delegates_before_when(self) -> bool {
+        !self.before(19)
+    }
+
+    /// A dynamic include templates its keywords, as any other task does.
+    pub fn includes_template_keywords(self) -> bool {
+        !self.before(19)
+    }
+
+    /// A task templates only the `module_defaults` of its own module.
+    pub fn templates_own_module_defaults(self) -> bool {
+        !self.before(19)
+    }
+
+    /// The name of a play or a block fails if it does not template.
+    pub fn names_must_template(self) -> bool {
+        !self.before(19)
+    }
+
+    /// `error_on_undefined_vars` has no effect.
+    pub fn always_fails_on_undefined(self) -> bool {
+        !self.before(19)
+    }
+
+    /// `with_items` takes a dict as one item. Before, it goes through its keys.
+    pub fn with_items_keeps_a_dict(self) -> bool {
+        !self.before(19)
+    }
+
+    /// The result of a loop without items has `skip_reason`, and may have `failed`.
+    pub fn empty_loops_give_a_reason(self) -> bool {
+        !self.before(19)
+    }
+
+    /// An expression of the `constructed` plugin is parsed by itself. Before, it is pasted between `{{` and `}}`.
+    pub fn parses_expressions_alone(self) -> bool {
         !self.before(19)
     }
 
     /// Under `any_errors_fatal`, every host goes to the `rescue` when one fails.
     pub fn rescues_every_host(self) -> bool {
         !self.before(17)
+    }
+
+    /// An entry of `vars_files` that does not exist is passed over.
+    pub fn skips_missing_vars_files(self) -> bool {
+        !self.before(15)
     }
 
     /// `role_names` has a role that is included without `public`.

@@ -3,7 +3,21 @@
 //! This layer never knows of a run: no host, no task, no symbolic value.
 
 mod dialect;
+mod precedence;
 pub mod python;
 pub mod tables;
 
 pub use dialect::Dialect;
+pub use precedence::Level;
+
+use playproof_graph::config::Config;
+
+/// What is fixed before the first play. It is all that an evaluation may read without that being tracked.
+#[derive(PartialEq)]
+pub struct Settings {
+    pub dialect: Dialect,
+    pub config: Config,
+    /// `--check`.
+    pub check: bool,
+    pub vault_passwords: Vec<Vec<u8>>,
+}

@@ -1,19 +1,16 @@
 //! Looks at variables in the middle of a run: whether they are defined, their values, and where those come from.
 //!
-//! A probe is an ordinary run with a [`Watch`]. Where the evaluator passes a watched place it takes a raw glimpse
-//! (`eval/glimpse.rs`). Once the lane's evaluation stands, the glimpse is put into words under the assumptions of
-//! that moment (`record.rs`). What became of the setters that are not in effect is added when the run has ended.
+//! A probe is an ordinary run with a [`Watch`]. Where an evaluation passes a watched place it takes an observation
+//! (`vars/watch.rs`). Once the lane's evaluation stands, `recorder.rs` has that put into words, under the assumptions of
+//! that moment. What became of the setters that are not in effect is added when the run has ended.
 //!
-//! Everything returned is plain data, and no text in it holds a secret.
+//! This layer never changes what a run does. It returns plain data, which holds a secret only if asked to reveal it.
 
-mod record;
+mod recorder;
 #[cfg(test)]
 mod tests;
-mod text;
-mod watch;
 
-pub use crate::eval::Level;
-pub(crate) use watch::{Target, Watch};
+pub use crate::ansible::Level;
 
 use std::{path::Path, sync::Arc};
 
@@ -24,7 +21,15 @@ use playproof_graph::{
     span::Offsets,
 };
 
-use crate::{invocation::Invocation, logic, report::TaskRef, run};
+use self::recorder::Recorder;
+use crate::{
+    domain::with_store,
+    explain::Audience,
+    invocation::Invocation,
+    report::TaskRef,
+    run,
+    vars::{Watch, Watched},
+};
 
 /// Evaluates one expression at one place. It costs a run. The error says why the expression does not parse.
 pub fn probe(db: &Database, invocation: &Invocation, probe: &Probe) -> Result<Arc<Probed>, String> {
@@ -33,8 +38,8 @@ pub fn probe(db: &Database, invocation: &Invocation, probe: &Probe) -> Result<Ar
     if let Some(problem) = expression.errors.first() {
         return Err(problem.message.clone());
     }
-    let target = Target::Expression { expression, place: probe.place };
-    Ok(Arc::new(watched(db, invocation, Watch::new(target, probe.host))))
+    let watch = Watch { watched: Watched::Expression { expression, place: probe.place }, host: probe.host };
+    Ok(Arc::new(watched(db, invocation, &watch, if probe.reveal { Audience::Revealed } else { Audience::User })))
 }
 
 /// Records every task and read of one file. It costs a run, and is remembered until a file that the run read changes.
@@ -51,6 +56,8 @@ pub struct Probe {
     pub place: Option<Span>,
     /// With none, every kind of host.
     pub host: Option<Name>,
+    /// Show the values that are otherwise masked.
+    pub reveal: bool,
 }
 
 #[derive(Debug, Default)]
@@ -90,7 +97,7 @@ pub struct Sighting {
     pub defined: Defined,
     /// The value where it is defined, or its shape, cut to a few lines.
     pub value: Option<String>,
-    /// The value is not shown: it comes from a vault, `-e`, a prompt or a file, or is set or read under `no_log`.
+    /// The value is not shown: it is a secret, or is named like one.
     pub secret: bool,
     /// The keys that the value has or may have.
     pub keys: Arc<[Name]>,
@@ -115,7 +122,7 @@ pub enum Defined {
         undefined_when: Option<String>,
     },
     Unknown {
-        reason: &'static str,
+        reason: String,
     },
 }
 
@@ -162,31 +169,12 @@ impl Probed {
     }
 }
 
-impl std::fmt::Display for Level {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Level::LoopVar => "loop variable",
-            Level::Magic => "magic variable",
-            Level::ExtraVar => "extra var",
-            Level::IncludeParam => "include parameter",
-            Level::RoleParam => "role parameter",
-            Level::SetFact => "set_fact or register",
-            Level::IncludeVars => "include_vars",
-            Level::TaskVar => "task or block var",
-            Level::RoleVar => "role var",
-            Level::VarsFile => "vars_files",
-            Level::PlayVar => "play var",
-            Level::Fact => "fact",
-            Level::HostVar => "host var",
-            Level::GroupVar => "group var",
-            Level::RoleDefault => "role default",
-            Level::Connection => "connection variable",
-        })
-    }
-}
-
-pub(crate) fn watched(db: &dyn Db, invocation: &Invocation, watch: Watch) -> Probed {
-    logic::with_store(|| run::watched(db, invocation, watch))
+pub(crate) fn watched(db: &dyn Db, invocation: &Invocation, watch: &Watch, audience: Audience) -> Probed {
+    with_store(|| {
+        let mut recorder = Recorder::new(watch, audience);
+        run::observe(db, invocation, watch, &mut recorder);
+        recorder.probed
+    })
 }
 
 fn holds(span: Span, offset: u32) -> bool {
@@ -203,5 +191,6 @@ struct Request<'db> {
 
 #[salsa::tracked(no_eq, returns(ref))]
 fn survey_query<'db>(db: &'db dyn Db, request: Request<'db>) -> Arc<Probed> {
-    Arc::new(watched(db, request.invocation(db), Watch::new(Target::File(request.file(db)), None)))
+    let watch = Watch { watched: Watched::File(request.file(db)), host: None };
+    Arc::new(watched(db, request.invocation(db), &watch, Audience::User))
 }

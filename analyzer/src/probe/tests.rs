@@ -2,19 +2,19 @@ use std::path::{Path, PathBuf};
 
 use playproof_graph::{Span, db::Database};
 
-use super::{Defined, Level, Probe, Sighting, Standing, probe, survey};
-use crate::invocation::Invocation;
+use super::{Defined, Probe, Sighting, Standing, probe, survey};
+use crate::{ansible::Level, invocation::Invocation};
 
 const HOSTS: &str = "[cp]\ncp1 port=1\n[nodes]\nn1 port=2\nn2 port=3\n[all:vars]\nport=9\n";
 const SITE: &str = "\
 - hosts: cp
   tasks:
-    - set_fact: {token: abc}
+    - set_fact: {realm: abc}
     - set_fact: {hidden: hunter2, ansible_key: hunter2, stale: hunter2, cacheable: true}
       no_log: true
     - set_fact: {stale: fresh}
 - hosts: nodes
-  vars: {url: 'http://{{ hostvars.cp1.token }}', colour: red}
+  vars: {url: 'http://{{ hostvars.cp1.realm }}', colour: red}
   tasks:
     - command: probe
       register: found
@@ -46,7 +46,7 @@ fn offset(text: &str, part: &str) -> u32 {
 fn ask(expression: &str, host: &str, at: Option<&str>) -> Vec<Sighting> {
     let (db, invocation) = project();
     let place = at.map(|part| Span { file: "/p/site.yml".into(), start: offset(SITE, part), end: offset(SITE, part) });
-    let question = Probe { expression: expression.into(), place, host: Some(host.into()) };
+    let question = Probe { expression: expression.into(), place, host: Some(host.into()), reveal: false };
     probe(&db, &invocation, &question).expect("the expression parses").sightings.clone()
 }
 
@@ -77,10 +77,10 @@ fn a_conditional_definition_gives_its_condition() {
 
 #[test]
 fn a_setter_on_other_hosts_is_listed_with_the_reason() {
-    let token = &ask("token", "n1", None)[0];
-    assert_eq!(token.defined, Defined::No { missing: Some("token".into()) });
-    assert_eq!(token.definitions[0].standing, Standing::Absent("but n1 is not among the hosts that run it".into()));
-    let theirs = &ask("hostvars['cp1'].token", "n1", None)[0];
+    let realm = &ask("realm", "n1", None)[0];
+    assert_eq!(realm.defined, Defined::No { missing: Some("realm".into()) });
+    assert_eq!(realm.definitions[0].standing, Standing::Absent("but n1 is not among the hosts that run it".into()));
+    let theirs = &ask("hostvars['cp1'].realm", "n1", None)[0];
     assert_eq!((theirs.owner, &theirs.definitions[0].standing), (Some("cp1".into()), &Standing::Wins));
 }
 
@@ -91,7 +91,7 @@ fn each_item_of_a_loop_is_seen() {
 
 #[test]
 fn a_read_in_a_definition_is_a_place() {
-    assert_eq!(values(&ask("url", "n1", Some("cp1.token"))), ["'http://abc'"]);
+    assert_eq!(values(&ask("url", "n1", Some("cp1.realm"))), ["'http://abc'"]);
 }
 
 #[test]
@@ -120,5 +120,5 @@ fn a_survey_has_every_start_of_every_read() {
     for name in ["item", "found", "ansible_hostname", "inventory_hostname"] {
         assert!(names.contains(&name.into()), "{name}");
     }
-    assert!(!names.contains(&"token".into()));
+    assert!(!names.contains(&"realm".into()));
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use playproof_graph::{Name, db::Database};
 
-use super::{Flag, Safety, Triage, Trial, Whole, hosts_to_add::HostSearch, key, limits::kinds, tags::TagSearch};
+use super::{Flag, Safety, Triage, Trial, Whole, hosts_to_add::HostSearch, key, kinds::kinds, tags::TagSearch};
 use crate::{
     invocation::Invocation,
     report::{Finding, Report, Severity},

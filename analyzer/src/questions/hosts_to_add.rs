@@ -7,10 +7,7 @@ use indexmap::IndexSet;
 use playproof_graph::{Name, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{
-    Flag, Safety, Trial, Whole,
-    limits::{MOST_ONE_BY_ONE, inventory_hosts},
-};
+use super::{Flag, Safety, Trial, Whole, kinds::inventory_hosts, limit::MOST_ONE_BY_ONE};
 use crate::report::Repair;
 
 /// How often the hosts that were added may call for others in turn.

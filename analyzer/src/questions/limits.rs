@@ -1,8 +1,12 @@
 //! Whether `--limit` is safe on each host and each group.
 
+use super::{
+    Limit, LimitKind,
+    kinds::{inventory_hosts, kinds},
+    limit::MOST_ONE_BY_ONE,
+};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use playproof_graph::{Name, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,8 +21,6 @@ use crate::{
     report::{Report, Rule},
 };
 
-/// Up to this many hosts, each is analyzed. Beyond, the first and the last of a kind stand for those between.
-pub(super) const MOST_ONE_BY_ONE: usize = 32;
 /// The runs that may be spent on finding the hosts to add to one limit.
 const MOST_REPAIR_RUNS: usize = 200;
 
@@ -31,29 +33,6 @@ pub struct Limits {
     pub coverage: Coverage,
     /// The run without a limit.
     pub whole: Arc<Report>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Limit {
-    pub limit: Name,
-    pub kind: LimitKind,
-    /// How many hosts it selects. Ansible refuses a limit that selects none.
-    pub hosts: usize,
-    pub caused: Arc<Caused>,
-    /// If it breaks: hosts whose addition makes it safe, none of which can be dropped. Empty if there are none.
-    pub safe_with: Arc<[Name]>,
-    /// If a warm fact cache cures some of it: the hosts that must then still be added.
-    pub once_gathered: Option<Arc<[Name]>>,
-    /// The limit that was analyzed in its place: a host of its kind, or a group with the same hosts.
-    pub like: Option<Name>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum LimitKind {
-    Host,
-    Group,
-    /// The pattern on the command line.
-    Given,
 }
 
 /// The error is the report of a command that cannot be analyzed even without a limit.
@@ -101,26 +80,6 @@ pub fn limits(db: &Database, invocation: &Invocation, triage: Triage) -> Result<
     let rows: Vec<Limit> = own_rows.map(|key| rows[&key].clone()).chain(group_rows).collect();
     let (every_subset_safe, coverage) = subsets::decide(db, &whole, hosts, &kinds, &rows);
     Ok(Limits { rows, every_subset_safe, coverage, whole: whole.report })
-}
-
-pub(super) fn inventory_hosts(report: &Report) -> &[Name] {
-    report.groups.iter().find(|(group, _)| *group == "all").map_or(&[], |(_, hosts)| hosts)
-}
-
-/// The inventory's hosts, together where they took the same branches and others looked at them alike.
-pub(super) fn kinds(report: &Report) -> Vec<Vec<Name>> {
-    let (mut kinds, traits) = (IndexMap::<_, Vec<Name>>::new(), traits(report));
-    for host in inventory_hosts(report) {
-        kinds.entry(traits.get(host)).or_default().push(*host);
-    }
-    kinds.into_values().collect()
-}
-
-/// Equal for hosts that a run did not tell apart.
-pub(super) fn traits(report: &Report) -> FxHashMap<Name, (usize, u64)> {
-    let marks: FxHashMap<Name, u64> = report.ties.marks.iter().copied().collect();
-    let numbered = report.kinds.iter().enumerate().flat_map(|(index, kind)| kind.iter().map(move |host| (index, host)));
-    numbered.map(|(index, host)| (*host, (index, marks.get(host).copied().unwrap_or(0)))).collect()
 }
 
 /// Each group with the first that has the same hosts, or with none if it is empty.

@@ -8,6 +8,8 @@ mod compare;
 mod correction;
 pub mod flow;
 mod hosts_to_add;
+mod kinds;
+mod limit;
 mod limits;
 mod subsets;
 mod tags;
@@ -16,7 +18,8 @@ mod tests;
 
 pub use compare::{Caused, Flag, Likelihood, Safety, Triage, is_partial};
 pub use correction::{Correction, corrections};
-pub use limits::{Limit, LimitKind, Limits, limits};
+pub use limit::{Limit, LimitKind};
+pub use limits::{Limits, limits};
 pub use subsets::Coverage;
 pub use tags::{TagRow, Tags, tags};
 

@@ -12,7 +12,7 @@
 use playproof_graph::{Name, db::Database};
 use rustc_hash::FxHashMap;
 
-use super::{Caused, Flag, Limit, LimitKind, Safety, Whole, in_parallel, is_partial, limits::traits};
+use super::{Caused, Flag, Limit, LimitKind, Safety, Whole, in_parallel, is_partial, kinds::traits};
 use crate::report::Report;
 
 /// The tasks, reads and hosts of all the runs together, and the bounds on the number of runs that follows from it.

@@ -1,52 +1,55 @@
 //! The task that Ansible puts before a role's own, to validate its arguments against `argument_specs`.
 
-use playproof_graph::{Span, playbook::RoleOption};
+use playproof_graph::{Name, Span, playbook::RoleOption};
 
 use super::{Active, Run};
 use crate::{
-    eval::Eval,
+    domain::{BlindSpot, Cause, Fault, Found, Names, Unchecked, Value},
     report::Rule,
-    state::{BlindSpot, RoleRun, Scope},
-    value::{Cause, Fault, Found, Value},
-    verdict::Context,
+    state::{RoleRun, Scope},
+    vars::Eval,
+    verdict::Occasion,
 };
 
 impl Run<'_> {
     pub(super) fn validate_arguments(&mut self, role: &RoleRun, scope: &Scope, entry: Span, active: &Active) {
         if role.role.options.is_empty()
-            || !self.world.dialect.validates_role_arguments()
+            || !self.world.setup.dialect().validates_role_arguments()
             || !self.started
             || !self.selects(&scope.tags, &["always".into()])
         {
             return;
         }
         let evaluations = self.evaluate(self.current(active), scope, None, |eval| {
-            let inherited = scope.frames.iter().filter(|frame| frame.inherited).flat_map(|frame| &frame.keywords.when);
+            let inherited =
+                scope.enclosing.frames.iter().filter(|frame| frame.inherited).flat_map(|frame| &frame.keywords.when);
             let when = eval.forgiving(|eval| eval.conditionals(inherited)).0;
-            eval.focus(eval.path & when);
-            if !eval.path.is_false() {
+            eval.set_path(eval.path() & when);
+            eval.env.focus(eval.path());
+            if !eval.path().is_false() {
                 validate(eval, role, entry);
             }
-            eval.path
+            eval.path()
         });
-        let ignores = scope.frames.iter().rev().filter(|frame| frame.inherited);
+        let ignores = scope.enclosing.frames.iter().rev().filter(|frame| frame.inherited);
         let ignores = ignores.filter_map(|frame| frame.keywords.ignore_errors.as_ref()).next();
         let ignored = ignores.is_some_and(|setting| setting.as_const().is_none_or(|flag| flag.truthy())).into();
         for evaluation in &evaluations {
-            self.judge(evaluation, Context { scope, task: None, ran: evaluation.result, ignored });
+            self.judge(
+                evaluation,
+                Occasion { ignored, ..self.occasion(evaluation.lane, scope, None, evaluation.result) },
+                false,
+            );
         }
         // The role's own reads of an argument that is surely missing would only say the same again.
-        for raised in
-            evaluations.iter().flat_map(|evaluation| &evaluation.log.raised).filter(|raised| raised.missing.is_true())
+        for raised in evaluations
+            .iter()
+            .flat_map(|evaluation| &evaluation.log.raised)
+            .filter(|raised| raised.missing.as_written().is_true())
         {
             if let Cause::Other { rule: Rule::MissingArgument, variable: Some(name), .. } = &raised.fault.cause {
-                let reason = "it is a required argument that is missing";
-                self.world.add_blind_spot(BlindSpot {
-                    span: entry,
-                    reason,
-                    prefix: Some(name.clone()),
-                    any_name: false,
-                });
+                let names = Names::Listed([Name::from(name)].into());
+                self.give_up(BlindSpot::new(Unchecked::MissingArgument, entry).defining(names), Some(active));
             }
         }
         self.ledger.narrow();
@@ -55,7 +58,7 @@ impl Run<'_> {
 
 /// The specification, the role's parameters and each variable that it lists are all templated whole, used or not.
 fn validate(eval: &mut Eval, role: &RoleRun, entry: Span) {
-    eval.connect();
+    eval.env.connect();
     let inherited = role.parent.as_ref().map_or(0, |parent| parent.params.len());
     for param in role.params[inherited..].iter().flat_map(|params| params.entries.values()) {
         eval.lazy(&param.value);

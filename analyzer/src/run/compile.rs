@@ -3,62 +3,23 @@
 use std::{path::Path, rc::Rc, sync::Arc};
 
 use playproof_graph::{
-    Name, Span,
+    Data, Name,
     lazy::Lazy,
-    load,
-    playbook::{Action, FromFiles, Keywords, Play, Step, Task},
+    playbook::{Action, Keywords, Play, Step, Task},
     search,
 };
 
-use super::Run;
+use super::{MOST_NESTING, Node, Run};
 use crate::{
     ansible::python,
-    eval::glob_matches,
+    domain::{BlindSpot, Cond, Given, Item, Mark, Marked, Raised, Sym, Unchecked, Value},
     invocation::Invocation,
     report::{Rule, Severity},
-    state::{BlindSpot, Frame, FrameKind, RoleRun, Scope},
+    state::{Enclosing, Frame, FrameKind, Scope, World},
     task::RoleInclude,
-    value::Item,
+    template::{Located, glob_matches},
+    vars::substitute,
 };
-
-/// Imports, includes and roles inside one another.
-pub(super) const MOST_NESTING: usize = 100;
-
-pub(super) enum Node {
-    Task(Arc<Task>, Rc<Scope>),
-    Block {
-        block: Vec<Node>,
-        rescue: Vec<Node>,
-        always: Vec<Node>,
-    },
-    /// A role's own tasks. Its dependencies come before it.
-    Role {
-        role: Rc<RoleRun>,
-        scope: Rc<Scope>,
-        entry: Span,
-        allow_duplicates: bool,
-        validate: bool,
-        steps: Vec<Node>,
-    },
-}
-
-impl Node {
-    pub fn each_task(&self, visit: &mut dyn FnMut(&Arc<Task>, &Rc<Scope>)) {
-        match self {
-            Node::Task(task, scope) => visit(task, scope),
-            Node::Block { block, rescue, always } => {
-                [block, rescue, always].into_iter().flatten().for_each(|node| node.each_task(visit))
-            }
-            Node::Role { steps, .. } => steps.iter().for_each(|node| node.each_task(visit)),
-        }
-    }
-
-    pub fn holds_start(&self, invocation: &Invocation) -> bool {
-        let mut holds = false;
-        self.each_task(&mut |task, scope| holds |= is_start(task, scope, invocation));
-        holds
-    }
-}
 
 /// Whether `--start-at-task` names this task.
 pub(super) fn is_start(task: &Task, scope: &Scope, invocation: &Invocation) -> bool {
@@ -95,7 +56,10 @@ impl Run<'_> {
                     let guarded = if block.rescue.is_empty() {
                         inner.clone()
                     } else {
-                        Rc::new(Scope { rescued: true, ..Scope::clone(&inner) })
+                        Rc::new(Scope {
+                            enclosing: Enclosing { rescued: true, ..inner.enclosing.clone() },
+                            ..Scope::clone(&inner)
+                        })
                     };
                     nodes.push(Node::Block {
                         block: self.compile(&block.block, &guarded),
@@ -104,7 +68,7 @@ impl Run<'_> {
                     });
                 }
                 Step::Task(task) if task.action == Action::ImportRole => self.import_role(task, scope, &mut nodes),
-                Step::Task(task) if task.action == Action::Include && !self.world.dialect.has_old_include() => {
+                Step::Task(task) if task.action == Action::Include && !self.world.setup.dialect().has_old_include() => {
                     let help = Some("use `include_tasks` or `import_tasks`".into());
                     self.note(
                         Rule::UnsupportedVersion,
@@ -124,19 +88,61 @@ impl Run<'_> {
 
     /// The tasks of a file, in `scope`.
     pub(super) fn compile_file(&mut self, path: &Path, mut scope: Scope) -> Vec<Node> {
-        self.world.uses(path);
-        let file = load::tasks(self.world.db, path);
-        self.problems(&file.problems);
-        for problem in &file.problems {
-            self.world.add_blind_spot(BlindSpot {
-                span: problem.span,
-                reason: "it may be set by a task that could not be read",
-                prefix: None,
-                any_name: true,
-            });
-        }
+        self.uses(path);
+        let file = self.world.setup.loader().tasks(path);
+        let unread =
+            self.unread(&file.problems, file.unread).into_iter().map(|spot| Node::Unread(Rc::new(spot.hiding_tasks())));
         scope.files.push(path.to_owned());
-        self.compile(&file.steps, &Rc::new(scope))
+        unread.chain(self.compile(&file.steps, &Rc::new(scope))).collect()
+    }
+
+    /// What the name of an import stands for, under each condition. `find` looks for a name that is known.
+    pub(super) fn imported<T>(
+        &mut self,
+        scope: &Scope,
+        task: Option<&Arc<Task>>,
+        written: &Lazy,
+        find: impl Fn(&World, &str) -> Option<T>,
+    ) -> Vec<(Cond, Result<T, BlindSpot>)> {
+        let spot = |what, name: Option<Marked<Name>>, value: &Value| {
+            let home = scope
+                .role
+                .as_ref()
+                .map_or_else(|| written.span.path().parent().unwrap_or(Path::new("/")), |role| &role.location.path);
+            BlindSpot::new(what, written.span).about(name).of_tasks(value, home.to_owned())
+        };
+        let as_written = written.as_written().and_then(|text| substitute(&self.world, text));
+        let names = match as_written {
+            Some(_) => written.as_written().map(Value::text).map(Marked::public),
+            None => self.static_value(scope, task, written),
+        };
+        let Some(Marked { value: names, mark }) = names else {
+            return vec![(Cond::TRUE, Err(spot(Unchecked::FaultyFile, None, &Value::NONE)))];
+        };
+        let mut found = Vec::new();
+        for (when, value) in names.arms().iter() {
+            let Some(name) = value.as_known().map(|name| Name::from(python::to_str(name).trim())) else {
+                found.push((*when, Err(spot(Unchecked::UnknownFile, None, value))));
+                continue;
+            };
+            let target = match substitute(&self.world, &name) {
+                Some(Located::File(sample)) => find(&self.world, &sample),
+                Some(_) => continue,
+                None => find(&self.world, &name),
+            };
+            // A name that is chosen at run time may be chosen only where its file exists.
+            let what = if when.is_true() { Unchecked::FaultyFile } else { Unchecked::FileElsewhere };
+            found.push((*when, target.ok_or_else(|| spot(what, Some(Marked { value: name, mark }), value))));
+        }
+        found
+    }
+
+    /// Reports the missing file that `spot` is about, if it is about one.
+    pub(super) fn missing_import(&mut self, written: &Lazy, spot: &BlindSpot) {
+        if spot.what == Unchecked::FaultyFile && spot.subject.is_some() {
+            let name = if written.span.is_hidden() { "…" } else { written.as_written().unwrap_or_default() };
+            self.note(Rule::MissingFile, Severity::Error, written.span, format!("there is no file `{name}`"), None);
+        }
     }
 
     /// The task, unless tags leave it out.
@@ -144,15 +150,20 @@ impl Run<'_> {
         if let (Some(play), true) = (&scope.play.play, task.action.gathers_facts()) {
             self.history.gatherers.push((task.span, play.span));
         }
-        let own = self.tags(&task.keywords, scope);
-        let exempt = scope.in_handler || (task.action == Action::Meta && !self.world.dialect.tags_select_meta());
+        let (own, unknown) = self.tags(&task.keywords, scope);
+        let exempt =
+            scope.in_handler || (task.action == Action::Meta && !self.world.setup.dialect().tags_select_meta());
+        let node = Node::Task(task.clone(), scope.clone());
+        if let (Some(chooses), false) = (unknown.or(scope.unknown_tag), exempt) {
+            return Some(Node::Guarded(chooses, vec![node]));
+        }
         if exempt || self.selects(&scope.tags, &own) {
-            if !self.world.skip_tags.is_empty() {
-                let outer = scope.frames.iter().rev().flat_map(|frame| &frame.keywords.tags);
+            if !self.world.setup.skip_tags.is_empty() {
+                let outer = scope.enclosing.frames.iter().rev().flat_map(|frame| &frame.keywords.tags);
                 let outer = outer.filter_map(|tag| tag.as_const()?.as_str()).map(Name::from);
                 self.history.selected.insert(task.span, own.into_iter().chain(outer).collect());
             }
-            return Some(Node::Task(task.clone(), scope.clone()));
+            return Some(node);
         }
         let tags: indexmap::IndexSet<Name> = own.into_iter().chain(scope.tags.iter().copied()).collect();
         self.history.untagged.insert(task.span, tags.into_iter().collect());
@@ -161,42 +172,22 @@ impl Run<'_> {
 
     /// The scope inside a play, block, role or include with these keywords.
     pub(super) fn enclose(&mut self, outer: &Scope, keywords: &Arc<Keywords>, kind: FrameKind) -> Scope {
-        let inherited = kind != FrameKind::Include || self.world.dialect.includes_pass_keywords();
+        let inherited = kind != FrameKind::Include || self.world.setup.dialect().includes_pass_keywords();
         // Copying a scope, and all that is then done in it, takes longer the deeper it is.
-        self.fuel = self.fuel.saturating_sub(3 * outer.frames.len() as u64);
+        self.fuel = self.fuel.saturating_sub(3 * outer.enclosing.frames.len() as u64);
         let mut scope = outer.clone();
-        scope.frames.push(Frame { keywords: keywords.clone(), inherited, kind });
+        scope.enclosing.frames.push(Frame { keywords: keywords.clone(), inherited, kind });
         scope.collections.splice(..0, keywords.collections.iter().copied());
         if inherited {
-            let tags = self.tags(keywords, &scope);
+            let (tags, unknown) = self.tags(keywords, &scope);
             scope.tags.extend(tags);
+            scope.unknown_tag = unknown.or(scope.unknown_tag);
         }
         scope
     }
 
-    /// The name of something imported, which is templated before any host has variables.
-    pub(super) fn static_name(&mut self, scope: &Scope, task: Option<&Arc<Task>>, name: &Lazy) -> Option<Name> {
-        let value = name.as_const().cloned().or_else(|| self.hostless(scope, task, |eval| eval.lazy(name))?.to_data());
-        if value.is_none() {
-            let reason = "it may be set in an import whose name is not known";
-            self.world.add_blind_spot(BlindSpot { span: name.span, reason, prefix: None, any_name: true });
-        }
-        Some(python::to_str(&value?).trim().into())
-    }
-
-    pub(super) fn missing_import(&mut self, name: &Lazy) {
-        let message = format!("there is no file `{}`", name.as_written().unwrap_or_default());
-        self.note(Rule::MissingFile, Severity::Error, name.span, message, None);
-        self.world.add_blind_spot(BlindSpot {
-            span: name.span,
-            reason: "it may be set in an import that is missing",
-            prefix: None,
-            any_name: true,
-        });
-    }
-
     pub(super) fn selects(&self, inherited: &[Name], own: &[Name]) -> bool {
-        let (only, skip) = (&self.world.tags, &self.world.skip_tags);
+        let (only, skip) = (&self.world.setup.tags, &self.world.setup.skip_tags);
         let tagged = !inherited.is_empty() || !own.is_empty();
         let has =
             |tag: &str| if tagged { inherited.iter().chain(own).any(|other| *other == tag) } else { tag == "untagged" };
@@ -211,74 +202,85 @@ impl Run<'_> {
         wanted && !skipped
     }
 
-    fn tags(&mut self, keywords: &Keywords, scope: &Scope) -> Vec<Name> {
-        let mut tags = Vec::new();
+    /// The tags that are known. If one is not, also the condition under which it lets its tasks run.
+    fn tags(&mut self, keywords: &Keywords, scope: &Scope) -> (Vec<Name>, Option<Cond>) {
+        let (mut tags, mut unknown) = (Vec::new(), None);
         for tag in &keywords.tags {
             if let Some(data) = tag.as_const() {
-                tags.push(Name::from(&python::to_str(data)));
+                tags.push(Marked {
+                    value: Name::from(&python::to_str(data)),
+                    mark: Mark::secret_if(tag.span.is_hidden()),
+                });
                 continue;
             }
             let values = self.hostless(scope, None, |eval| {
-                let value = eval.forgiving(|eval| eval.lazy(tag)).0;
-                eval.flatten(vec![Item::one(value)], 4, true)
+                let (value, faults) = eval.forgiving(|eval| eval.marked(|eval| eval.lazy(tag)));
+                let fails = Raised::any_real(&faults).as_written().is_true();
+                value.map(
+                    |value| if fails { Vec::new() } else { eval.flatten(vec![Item::one(value.as_written())], 4, true) },
+                )
             });
-            tags.extend(values.iter().flatten().filter_map(|tag| tag.value.as_str()).map(Name::from));
+            let Some(Marked { value: values, mark }) = values else { continue };
+            for item in values {
+                match (item.value.as_known(), item.is_certain()) {
+                    (Some(data), true) => tags.push(Marked { value: Name::from(&python::to_str(data)), mark }),
+                    _ => unknown = unknown.or_else(|| Some(Sym::opaque().truth())),
+                }
+            }
         }
-        self.history.tags.extend(&tags);
-        tags
+        self.history.tags.extend(tags.iter().filter(|tag| !tag.mark.has(Mark::SECRET)).map(|tag| tag.value));
+        (tags.into_iter().map(|tag| tag.value).collect(), unknown)
     }
 
     fn import_tasks(&mut self, task: &Arc<Task>, scope: &Rc<Scope>, nodes: &mut Vec<Node>) {
         let Some(written) = task.arg("_raw_params").or(task.arg("file")) else { return };
-        let Some(name) = self.static_name(scope, Some(task), written) else { return };
-
         let role = scope.role.as_ref().map(|role| role.location.path.as_path());
-        let Some(path) = search::task_file(self.world.db, &self.world.search, &name, role, &scope.includers(), false)
-        else {
-            return if task.action == Action::Include {
-                nodes.extend(self.leaf(task, scope))
-            } else {
-                self.missing_import(written)
-            };
+        let find = |world: &World, name: &str| {
+            search::task_file(world.setup.db, &world.search, name, role, &scope.includers(), false)
         };
-        if scope.files.len() > MOST_NESTING || (scope.files.last() == Some(&path) && written.as_const().is_some()) {
-            return self.note(
-                Rule::InvalidFile,
-                Severity::Error,
-                written.span,
-                "this file imports itself without end".into(),
-                None,
-            );
+        for (when, found) in self.imported(scope, Some(task), written, find) {
+            let imported = match found {
+                Err(_) if task.action == Action::Include => return nodes.extend(self.leaf(task, scope)),
+                Err(spot) => {
+                    self.missing_import(written, &spot);
+                    vec![Node::Unread(Rc::new(spot))]
+                }
+                Ok(path)
+                    if scope.files.len() > MOST_NESTING
+                        || (scope.files.last() == Some(&path) && written.as_const().is_some()) =>
+                {
+                    let message = "this file imports itself without end".into();
+                    return self.note(Rule::InvalidFile, Severity::Error, written.span, message, None);
+                }
+                Ok(path) => {
+                    let mut inner = self.enclose(scope, &task.keywords, FrameKind::ImportTasks);
+                    if let (Some(frame), Action::Include) = (inner.enclosing.frames.last_mut(), task.action) {
+                        frame.kind = FrameKind::Include;
+                    }
+                    self.compile_file(&path, inner)
+                }
+            };
+            nodes.extend(Node::guarded(when, imported));
         }
-        let mut inner = self.enclose(scope, &task.keywords, FrameKind::ImportTasks);
-        if let Some(frame) = inner.frames.last_mut().filter(|_| task.action == Action::Include) {
-            frame.kind = FrameKind::Include;
-        }
-        nodes.extend(self.compile_file(&path, inner));
     }
 
     fn import_role(&mut self, task: &Arc<Task>, scope: &Rc<Scope>, nodes: &mut Vec<Node>) {
-        let mut text = |name| task.arg(name).and_then(|written| self.static_name(scope, Some(task), written));
-        let Some(name) = text("name").or_else(|| text("role")) else { return };
-        let from = FromFiles {
-            tasks: text("tasks_from"),
-            defaults: text("defaults_from"),
-            vars: text("vars_from"),
-            handlers: text("handlers_from"),
+        let Some(written) = task.arg("name").or(task.arg("role")) else { return };
+        let Some(name) = self.role_name(scope, Some(task), written, nodes) else { return };
+        let mut text = |name| {
+            let given = self.static_data(
+                scope,
+                Some(task),
+                task.arg(name).filter(|value| value.as_const() != Some(&Data::None)),
+            );
+            given.and_then(|text| Some(Name::from(python::to_str(&text).trim())))
         };
-        let mut switch = |name| text(name).map(|flag| !matches!(flag.to_lowercase().as_str(), "false" | "no"));
-        let (public, allow_duplicates, validate) =
-            (switch("public"), switch("allow_duplicates"), switch("rolespec_validate"));
-        let public = public.unwrap_or(self.world.dialect.imports_export() && !self.world.config.private_role_vars);
-        let hidden = task.arg("name").is_some_and(|name| name.as_const().is_none());
-        let include = RoleInclude {
-            name,
-            hidden,
-            from,
-            public,
-            allow_duplicates: allow_duplicates.unwrap_or(true),
-            validate: validate.unwrap_or(true),
-        };
+        let from = ["tasks_from", "defaults_from", "vars_from", "handlers_from"].map(&mut text);
+        let [public, allow_duplicates, validate] = ["public", "allow_duplicates", "rolespec_validate"]
+            .map(|name| text(name).and_then(|flag| Some(!matches!(flag.to_lowercase().as_str(), "false" | "no"))));
+        let exports = self.world.setup.dialect().imports_export() && !self.world.setup.config().private_role_vars;
+        let include =
+            RoleInclude { name, from, public: Given::present(public.or(exports)), allow_duplicates, validate };
         let inner = self.enclose(scope, &task.keywords, FrameKind::ImportRole);
         self.included_role(&include, task, inner, nodes);
     }
@@ -289,7 +291,7 @@ fn is_static_include(task: &Task, scope: &Scope) -> bool {
     let can_be = || {
         task.looping.is_none()
             && task.arg("_raw_params").is_some_and(|name| name.as_const().is_some())
-            && scope.frames.iter().all(|frame| frame.inherited)
+            && scope.enclosing.frames.iter().all(|frame| frame.inherited)
     };
     task.action == Action::ImportTasks || (task.action == Action::Include && task.r#static.unwrap_or_else(can_be))
 }

@@ -1,66 +1,97 @@
 //! Runs the playbooks abstractly, in Ansible's own order.
 //!
 //! Every host of a batch finishes a task before any starts the next, as with the `linear` strategy. Control flow
-//! carries a list of lanes, each with the condition under which its hosts are there.
+//! carries a list of lanes, each with the condition under which its hosts are there. This is the only layer that
+//! changes the state. It never decides a verdict, and never evaluates Jinja but through a [`Context`].
 
 mod arguments;
+mod blind_spots;
 mod compile;
 mod constructed;
 mod effects;
+mod evaluate;
 mod handlers;
-mod history;
 mod hosts;
 mod play;
-mod replay;
+mod reuse;
 mod roles;
 mod start;
 mod steps;
 mod tasks;
-mod vars_plugins;
-mod watch;
+mod vars_files;
 
-pub use history::{History, PlayRecord};
-pub use replay::{Recording, Revision, record};
-pub use start::{run, watched};
+pub use reuse::{Reuse, Steps};
+pub use start::{observe, run};
 
-use std::{rc::Rc, sync::Arc};
+use std::{path::Path, rc::Rc, sync::Arc};
 
-use playproof_graph::{Problem, Span, playbook::Task};
+use playproof_graph::{Name, Problem, Span, playbook::Task};
 
 use crate::{
-    eval::{Eval, Log},
-    logic::Cond,
-    report::{Finding, Rule, Severity},
-    state::{LaneId, Lanes, Scope, World, partition},
-    verdict::{Context, Ledger},
+    domain::{BlindSpot, Cond, Log, Value},
+    explain::Notes,
+    report::{Rule, Severity},
+    state::{History, Lane, LaneId, RoleRun, Scope, Slot, World},
+    task::Included,
+    vars::{Cache, Context, ReadSet, Ties, Watch},
+    verdict::Ledger,
 };
-
-/// The fact by which `gathering = smart` knows that a host is done.
-pub const GATHERED: &str = "_ansible_facts_gathered";
-
-/// Hosts of a lane that are read by name get lanes of their own, up to this many in a task.
-const MOST_PEERS: usize = 8;
-
-/// The fuel that an evaluation takes even if it has no template.
-const EVALUATION_COST: u64 = 4;
 
 /// Lanes, each with the condition under which its hosts are here.
 type Active = Vec<(LaneId, Cond)>;
 
+/// Loop variables, as one lane has them.
+type LaneItems = (LaneId, Vec<(Name, Slot)>);
+
+/// Imports, includes and roles inside one another.
+const MOST_NESTING: usize = 100;
+
 struct Run<'a> {
     world: World<'a>,
     ledger: Ledger,
+    notes: Notes,
     history: History,
-    handlers: Vec<handlers::Handler>,
+    ties: Ties,
+    cache: Cache,
+    reuse: &'a mut Reuse,
+    observer: Option<(&'a Watch, &'a mut dyn Observer)>,
+    /// Counts the tasks run.
+    step: u32,
+    /// The pattern of `--limit`, with its files read.
+    limit: Option<String>,
+    handlers: Vec<Handler>,
     /// `--start-at-task` has been reached.
     started: bool,
     /// `meta: end_play` has cancelled the batches that remain.
     play_ended: Cond,
+    /// The keyword that leaves it to the run which hosts have come how far in this play.
+    unknown_order: Option<Span>,
     /// What is left of the budget for the whole run.
     fuel: u64,
+    /// Something that the run cannot do without could not be read.
+    aborted: bool,
     /// The dynamic includes in progress, with the lanes that entered each.
-    includes: Vec<(crate::task::Included, Active)>,
-    tape: replay::Tape<'a>,
+    includes: Vec<(Included, Active)>,
+}
+
+/// Someone who looks at the evaluations of a run.
+pub trait Observer {
+    /// Called once an evaluation stands, and before it is judged.
+    fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger);
+
+    /// Called last.
+    fn finished(&mut self, world: &World, history: &History);
+}
+
+/// What an observer is shown of an evaluation.
+#[derive(Clone, Copy)]
+pub struct Seen<'s> {
+    pub world: &'s World<'s>,
+    pub lane: &'s Lane,
+    pub scope: &'s Scope,
+    pub task: Option<&'s Task>,
+    pub step: u32,
+    pub log: &'s Log,
 }
 
 /// One lane's evaluation of something.
@@ -69,8 +100,62 @@ struct Evaluation<T> {
     lane: LaneId,
     reach: Cond,
     log: Rc<Log>,
+    reads: Rc<ReadSet>,
+    fuel: u32,
     exhausted: bool,
     result: T,
+}
+
+/// What Ansible expands before a play starts.
+enum Node {
+    Task(Arc<Task>, Rc<Scope>),
+    Block {
+        block: Vec<Node>,
+        rescue: Vec<Node>,
+        always: Vec<Node>,
+    },
+    /// A role's own tasks. Its dependencies come before it.
+    Role {
+        role: Rc<RoleRun>,
+        scope: Rc<Scope>,
+        entry: Span,
+        repeats: Cond,
+        validates: Cond,
+        steps: Vec<Node>,
+    },
+    /// These are there only under a condition, as when only the run knows a tag or the name of an import.
+    Guarded(Cond, Vec<Node>),
+    /// It stands where tasks could not be read.
+    Unread(Rc<BlindSpot>),
+}
+
+#[derive(Clone)]
+struct Handler {
+    task: Arc<Task>,
+    scope: Rc<Scope>,
+    name: Option<Value>,
+    topics: Vec<Value>,
+    /// Counts the lists of handlers, in the order of their loading.
+    list: usize,
+    /// The loop variables of the includes that loaded it, in each lane that was inside them.
+    items: Rc<[LaneItems]>,
+}
+
+impl Node {
+    fn each_task(&self, visit: &mut dyn FnMut(&Arc<Task>, &Rc<Scope>)) {
+        match self {
+            Node::Task(task, scope) => visit(task, scope),
+            Node::Block { block, rescue, always } => {
+                [block, rescue, always].into_iter().flatten().for_each(|node| node.each_task(visit))
+            }
+            Node::Role { steps, .. } | Node::Guarded(_, steps) => steps.iter().for_each(|node| node.each_task(visit)),
+            Node::Unread(_) => {}
+        }
+    }
+
+    fn guarded(when: Cond, nodes: Vec<Node>) -> Vec<Node> {
+        if when.is_true() { nodes } else { vec![Node::Guarded(when, nodes)] }
+    }
 }
 
 impl Run<'_> {
@@ -97,68 +182,19 @@ impl Run<'_> {
         present
     }
 
-    /// Evaluates `work` for each lane, splitting those whose hosts disagree.
-    fn evaluate<T>(
-        &mut self,
-        mut pending: Active,
-        scope: &Scope,
-        task: Option<&Task>,
-        work: impl for<'e> Fn(&mut Eval<'e>) -> T,
-    ) -> Vec<Evaluation<T>> {
-        let mut done = Vec::with_capacity(pending.len());
-        pending.reverse();
-        while let Some((lane, reach)) = pending.pop() {
-            crate::logic::renew_budget();
-            let mut eval = Eval::new(&self.world, &self.world.lanes[lane], scope, task, reach);
-            let result = work(&mut eval);
-            self.world.watch.iter().for_each(|watch| watch.settle(&eval, &mut self.ledger));
-            let Eval { log, split, mut peers, fuel, .. } = eval;
-            self.fuel = self.fuel.saturating_sub(u64::from(Eval::full_tank(&self.world) - fuel) + EVALUATION_COST);
-            peers.sort_unstable();
-            peers.dedup();
-            let apart = || partition(&self.world.lanes[lane].hosts, |host| peers.binary_search(&host).ok());
-            match split.or_else(|| (1..=MOST_PEERS).contains(&peers.len()).then(apart)).filter(|parts| parts.len() > 1)
-            {
-                Some(parts) => {
-                    self.world.trace(|traces| traces.splits.push((lane, parts.clone())));
-                    self.world.lanes.split(lane, parts);
-                    pending.extend(self.present(&[(lane, reach)]).into_iter().rev());
-                }
-                None => done.push(Evaluation { lane, reach, log: Rc::new(log), exhausted: fuel == 0, result }),
-            }
-        }
-        done
-    }
-
-    /// Evaluates something that belongs to no host, such as a play's keyword. `None` if it surely fails.
-    fn hostless<T>(
-        &mut self,
-        scope: &Scope,
-        task: Option<&Arc<Task>>,
-        work: impl for<'e> Fn(&mut Eval<'e>) -> T,
-    ) -> Option<T> {
-        let evaluation =
-            self.evaluate(vec![(Lanes::HOSTLESS, Cond::TRUE)], scope, task.map(|task| &**task), work).pop()?;
-        let fails = evaluation.log.raised.iter().any(|raised| raised.fault.is_real() && raised.cond().is_true());
-        self.judge(&evaluation, Context { scope, task, ran: Cond::TRUE, ignored: Cond::FALSE });
-        self.ledger.narrow();
-        (!fails).then_some(evaluation.result)
-    }
-
-    fn judge<T>(&mut self, evaluation: &Evaluation<T>, context: Context) {
-        crate::logic::renew_budget();
-        self.ledger.judge(&self.world, evaluation.lane, &evaluation.log, evaluation.exhausted, context);
+    fn uses(&mut self, file: &Path) {
+        self.ledger.uses(file.to_string_lossy().as_ref().into());
     }
 
     /// Reports what Ansible would refuse in a file.
     fn problems<'p>(&mut self, problems: impl IntoIterator<Item = &'p Problem>) {
         for problem in problems {
-            self.note(Rule::InvalidFile, Severity::Error, problem.span, problem.message.clone(), problem.help.clone());
+            self.notes.problem(self.step, Rule::InvalidFile, Severity::Error, problem.clone());
         }
     }
 
     /// Reports something that belongs to no task and no host.
     fn note(&mut self, rule: Rule, severity: Severity, span: Span, message: String, help: Option<String>) {
-        self.ledger.add(self.world.step, Finding { help, ..Finding::plain(rule, severity, span, message) });
+        self.notes.problem(self.step, rule, severity, Problem { span, message, help });
     }
 }

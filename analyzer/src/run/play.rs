@@ -11,76 +11,96 @@ use playproof_graph::{
     config::Gathering,
     fs,
     inventory::HostId,
-    lazy::{Lazy, Vars},
-    load,
+    lazy::Lazy,
     playbook::{Action, Entry, Keywords, Play, RoleEntry, Task},
     search,
 };
 
-use super::{Active, GATHERED, Run, compile::Node};
+use super::{Active, Node, Run, compile::is_start};
 use crate::{
-    eval::{Eval, Sought, Target},
-    logic::Cond,
+    domain::{BlindSpot, Cond, Given},
     report::{Rule, Severity},
-    state::{BlindSpot, FrameKind, Lanes, PlayScope, Scope},
-    value::Item,
-    verdict::Context,
+    state::{Exports, Facts, FrameKind, Lanes, PlayScope, Scope},
 };
 
+/// What the `import_playbook`s that led to a playbook give it.
+pub(super) struct Imports {
+    pub keywords: Vec<Arc<Keywords>>,
+    pub collection: Option<Name>,
+    /// The condition under which they name this playbook.
+    pub when: Cond,
+}
+
+impl Imports {
+    pub fn none(collection: Option<Name>) -> Imports {
+        Imports { keywords: Vec::new(), collection, when: Cond::TRUE }
+    }
+}
+
+/// Whether it is the full name of a collection's playbook, and not a path.
+fn is_in_collection(name: &str) -> bool {
+    name.matches('.').count() >= 2 && !name.contains('/') && !name.ends_with("ml")
+}
+
 impl Run<'_> {
-    /// `imports` are the keywords of the `import_playbook`s that led here, and `files` the playbooks that hold them.
-    pub(super) fn playbook(
-        &mut self,
-        path: &Path,
-        collection: Option<Name>,
-        imports: &[Arc<Keywords>],
-        files: &mut Vec<PathBuf>,
-    ) {
-        let (db, dir) = (self.world.db, path.parent().unwrap_or(path));
-        self.world.uses(path);
-        if !self.world.role_paths.iter().any(|known| known == dir) {
-            self.world.role_paths.push(dir.to_owned());
+    /// `files` are the playbooks that hold the imports which led here.
+    pub(super) fn playbook(&mut self, path: &Path, imports: &Imports, files: &mut Vec<PathBuf>) {
+        let (db, dir) = (self.world.setup.db, path.parent().unwrap_or(path));
+        self.uses(path);
+        self.world.files.add_role(dir);
+        let playbook = self.world.setup.loader().playbook(path);
+        for spot in self.unread(&playbook.problems, playbook.unread) {
+            // A play with a fault in it is kept as far as it can be understood.
+            if playbook.entries.is_empty() {
+                self.give_up(spot.hiding_tasks(), None);
+            }
         }
-        let playbook = load::playbook(db, path);
-        self.problems(&playbook.problems);
         files.push(path.to_owned());
         for entry in &playbook.entries {
-            if self.fuel == 0 {
-                break;
-            }
             match entry {
+                _ if self.fuel == 0 => break,
                 Entry::Play(play) => {
                     self.enter_dir(dir);
-                    self.play(play, path, collection, imports);
+                    self.play(play, path, imports);
                 }
                 Entry::Import { file, keywords, .. } => {
-                    self.fuel = self.fuel.saturating_sub(imports.len() as u64 + 1);
-                    let imports = [imports, std::slice::from_ref(keywords)].concat();
-                    let scope = Scope::new(PlayScope {
-                        vars: imports.iter().map(|import| import.vars.clone()).collect(),
-                        ..PlayScope::default()
-                    });
+                    self.fuel = self.fuel.saturating_sub(imports.keywords.len() as u64 + 1);
+                    let keywords = [imports.keywords.as_slice(), std::slice::from_ref(keywords)].concat();
+                    let vars = keywords.iter().map(|import| import.vars.clone()).collect();
+                    let scope = Scope::new(PlayScope { vars, ..PlayScope::default() });
                     if file.as_const().is_none() {
                         self.enter_dir(dir);
                     }
-                    let Some(name) = self.static_name(&scope, None, file) else { continue };
-                    match search::playbook(db, &self.world.search, dir, &name) {
-                        Some((imported, _))
-                            if files.iter().any(|file| fs::canonical(db, file) == fs::canonical(db, &imported)) =>
-                        {
-                            self.note(
+                    let is_running = |imported: &Path, files: &[PathBuf]| {
+                        files.iter().any(|file| fs::canonical(db, file) == fs::canonical(db, imported))
+                    };
+                    for (when, found) in
+                        self.imported(&scope, None, file, |world, name| search::playbook(db, &world.search, dir, name))
+                    {
+                        match found {
+                            Ok((imported, _)) if is_running(&imported, files) => self.note(
                                 Rule::InvalidFile,
                                 Severity::Error,
                                 file.span,
                                 "this playbook imports itself".into(),
                                 None,
-                            );
+                            ),
+                            Ok((imported, holder)) => {
+                                let (keywords, collection) = (keywords.clone(), holder.or(imports.collection));
+                                self.playbook(
+                                    &imported,
+                                    &Imports { keywords, collection, when: imports.when & when },
+                                    files,
+                                )
+                            }
+                            Err(BlindSpot { subject: Some(name), .. }) if is_in_collection(&name.value) => {
+                                self.missing_dependency(name, file.span)
+                            }
+                            Err(spot) => {
+                                self.missing_import(file, &spot);
+                                self.give_up(spot, None);
+                            }
                         }
-                        Some((imported, holder)) => self.playbook(&imported, holder.or(collection), &imports, files),
-                        None if name.matches('.').count() >= 2 && !name.contains('/') && !name.ends_with("ml") => {
-                            self.missing_dependency(name, false, file.span)
-                        }
-                        None => self.missing_import(file),
                     }
                 }
             }
@@ -104,7 +124,7 @@ impl Run<'_> {
             roles: vec![entry],
             ..Play::new(Span::default(), text("all"))
         };
-        self.play(&Arc::new(play), path, None, &[]);
+        self.play(&Arc::new(play), path, &Imports::none(None));
     }
 
     /// Each play finds `group_vars`, roles and files beside the playbook that it is written in.
@@ -112,74 +132,85 @@ impl Run<'_> {
         if self.world.search.playbook_dir != dir {
             let folders = |run: &Self| ["group_vars", "host_vars"].map(|folder| run.world.vars_dirs(folder));
             let before = folders(self);
-            self.world.search = self.world.search.with_playbook_dir(dir);
+            *self.world.search = self.world.search.with_playbook_dir(dir);
             if folders(self) != before {
                 self.regroup();
             }
         }
     }
 
-    fn play(&mut self, play: &Arc<Play>, file: &Path, collection: Option<Name>, imports: &[Arc<Keywords>]) {
+    fn play(&mut self, play: &Arc<Play>, file: &Path, Imports { keywords: imports, collection, when }: &Imports) {
         // An import's vars replace the play's own, and an outer import's replace an inner one's.
         let vars =
             [&play.keywords].into_iter().chain(imports.iter().rev()).map(|keywords| keywords.vars.clone()).collect();
-        let mut scope = Scope::new(PlayScope {
-            play: Some(play.clone()),
-            vars,
-            prompts: play.vars_prompt.clone(),
-            ..PlayScope::default()
-        });
+        let mut scope = Scope::new(PlayScope { play: Some(play.clone()), vars, prompts: play.vars_prompt.clone() });
         (scope.files, scope.outer_files) = (vec![file.to_owned()], 1);
         scope.collections.extend(collection);
         self.handlers.clear();
         self.play_ended = Cond::FALSE;
-        (self.world.play_hosts, self.world.batch) = (Vec::new(), Vec::new());
-        for lane in self.world.lanes.iter_mut() {
-            lane.start_play();
-        }
+        self.unknown_order = None;
+        (*self.world.play_hosts, *self.world.batch) = (Vec::new(), Vec::new());
+        self.world.lanes.start_play();
         self.load_vars_files(&[(Lanes::HOSTLESS, Cond::TRUE)], &scope);
         for keywords in imports.iter().chain([&play.keywords]) {
             scope = self.enclose(&scope, keywords, FrameKind::Play);
         }
-        let scope = Rc::new(scope);
-        let gathering = self.gathering(play, &scope);
-        let sections = self.compile_play(play, &scope);
-        let named = play.keywords.name.as_ref().filter(|_| self.world.dialect.strict()).into_iter();
+        self.play_in(play, &Rc::new(scope), *when);
+        *self.world.exports = Exports::default();
+    }
+
+    fn play_in(&mut self, play: &Play, scope: &Rc<Scope>, when: Cond) {
+        let gathering = self.gathering(play, scope);
+        let sections = self.compile_play(play, scope);
+        let named = play.keywords.name.iter().take(self.world.setup.dialect().names_must_template().into());
         for setting in
             named.chain(play.settings.iter().map(|(_, setting)| setting)).filter(|setting| setting.as_const().is_none())
         {
-            self.hostless(&scope, None, |eval| eval.lazy(setting));
+            self.hostless(scope, None, |eval| eval.lazy(setting));
         }
-        let hosts = self.play_hosts(play, &scope);
-        if !self.started && !sections.iter().flatten().any(|node| node.holds_start(self.world.invocation)) {
+        let hosts = self.play_hosts(play, scope);
+        let (mut starts, invocation) = (self.started, self.world.setup.invocation);
+        for node in sections.iter().flatten().take_while(|_| !self.started) {
+            node.each_task(&mut |task, scope| starts |= is_start(task, scope, invocation));
+        }
+        if !starts {
             return sections
                 .iter()
                 .flatten()
                 .chain(&gathering)
                 .for_each(|node| node.each_task(&mut |task, _| self.history.before_start.extend([task.span])));
         }
-        for (batch, active) in self.batches(play, &scope, hosts) {
-            self.ledger.start_batch(self.history.plays.len(), batch.len());
-            self.world.batch = batch;
-            self.world.host_lists.get_mut().retain(|list, _| *list != "batch");
-            let active: Active = active.into_iter().map(|(lane, reach)| (lane, reach & !self.play_ended)).collect();
-            self.load_vars_files(&active, &scope);
+        for (batch, active) in self.batches(play, scope, hosts) {
+            self.ledger.start_batch(batch.len());
+            *self.world.batch = batch;
+            let active: Active =
+                active.into_iter().map(|(lane, reach)| (lane, reach & when & !self.play_ended)).collect();
+            self.load_vars_files(&active, scope);
             if let Some(gathering) = &gathering {
                 self.gather(gathering, &active);
-                self.load_vars_files(&active, &scope);
+                self.load_vars_files(&active, scope);
             }
             for section in &sections {
                 self.steps(section, &active);
                 self.flush_handlers(&active);
             }
-            self.watch_end_of_play(&scope, &active);
+            self.watch_end_of_play(scope, &active);
+        }
+    }
+
+    pub(super) fn watch_end_of_play(&mut self, scope: &Scope, active: &Active) {
+        if self.observer.as_ref().is_some_and(|(watch, _)| watch.expression_at(None).is_some()) {
+            self.evaluate(self.present(active), scope, None, |eval| eval.watch_end());
         }
     }
 
     fn gather(&mut self, gathering: &Node, active: &Active) {
         let mut wanting = self.current(active);
-        for (lane, reach) in wanting.iter_mut().filter(|_| self.world.config.gathering == Gathering::Smart) {
-            *reach &= !self.world.lanes[*lane].facts.0.get(&GATHERED.into()).map_or(Cond::FALSE, |slot| slot.when);
+        if self.world.setup.config().gathering == Gathering::Smart {
+            for (lane, reach) in &mut wanting {
+                let done = self.world.lanes[*lane].variables.facts().stored().get(Facts::GATHERED.into());
+                *reach &= !done.map_or(Cond::FALSE, |slot| slot.when);
+            }
         }
         let started = std::mem::replace(&mut self.started, true);
         self.steps(std::slice::from_ref(gathering), &wanting);
@@ -189,13 +220,15 @@ impl Run<'_> {
     /// The task with which the play gathers facts, if it does.
     fn gathering(&mut self, play: &Play, scope: &Rc<Scope>) -> Option<Node> {
         let asked = self.hostless(scope, None, |eval| eval.switch(play.gather_facts.as_ref())).flatten();
-        if asked.map_or(self.world.config.gathering == Gathering::Explicit, Cond::is_false) {
+        let asked = asked.unwrap_or((self.world.setup.config().gathering != Gathering::Explicit).into());
+        if asked.is_false() {
             return None;
         }
         let constant = |data: Data| Lazy::constant(play.span, data);
-        let configured = self.world.config.gather_subset.as_ref().map(|subset| constant(subset.join(",").into()));
+        let configured =
+            self.world.setup.config().gather_subset.as_ref().map(|subset| constant(subset.join(",").into()));
         let args = play.gather_subset.clone().or(configured).map(|subset| (constant("gather_subset".into()), subset));
-        let always = scope.tags.is_empty() || !self.world.dialect.play_tags_select_gathering();
+        let always = scope.tags.is_empty() || !self.world.setup.dialect().play_tags_select_gathering();
         let keywords = Keywords {
             name: Some(constant("Gathering Facts".into())),
             tags: Vec::from_iter(always.then(|| constant("always".into()))),
@@ -209,58 +242,7 @@ impl Run<'_> {
             args: Vec::from_iter(args),
             ..Task::default()
         };
-        self.leaf(&Arc::new(task), scope)
-    }
-
-    /// A name that does not template is skipped, since it may need facts that are yet to be gathered.
-    fn load_vars_files(&mut self, active: &[(usize, Cond)], scope: &Scope) {
-        let Some(play) = scope.play.play.clone().filter(|play| !play.vars_files.is_empty()) else { return };
-        for (lane, _) in self.present(active) {
-            self.world.lanes[lane].vars_files.clear();
-            self.world.lanes[lane].answers.get_mut().clear();
-        }
-        for alternatives in &play.vars_files {
-            let find = |eval: &mut Eval| {
-                let (names, undefined) = eval
-                    .forgiving(|eval| alternatives.iter().map(|name| Item::one(eval.lazy(name))).collect::<Vec<_>>());
-                let skipped =
-                    Cond::any(undefined.iter().filter(|raised| raised.fault.is_real()).map(|raised| raised.cond()));
-                let gathered = Cond::any(eval.lane.gathered.iter().map(|gathering| gathering.when));
-                eval.under(gathered, |eval| {
-                    undefined.into_iter().for_each(|raised| eval.raise(raised.cond(), raised.fault))
-                });
-                eval.at(alternatives.first().map_or(play.span, |name| name.span));
-                let optional = eval.lane.hosts.is_empty();
-                let found = eval.under(!skipped, |eval| eval.first_existing(&names, &Sought::In("vars"), optional));
-                found.into_iter().map(|(when, target)| (when & !skipped, target)).collect::<Vec<_>>()
-            };
-            for evaluation in self.evaluate(self.present(active), scope, None, find) {
-                self.judge(&evaluation, Context { scope, task: None, ran: evaluation.reach, ignored: Cond::FALSE });
-                for (when, target) in evaluation.result {
-                    let vars = self.vars_file(&target, play.span);
-                    self.world.lanes[evaluation.lane].vars_files.push((when, vars));
-                    self.world.lanes[evaluation.lane].answers.get_mut().clear();
-                }
-            }
-            self.ledger.narrow();
-        }
-    }
-
-    fn vars_file(&mut self, target: &Target, play: Span) -> Arc<Vars> {
-        let Target::File(path) = target else {
-            self.world.add_blind_spot(BlindSpot {
-                span: play,
-                reason: "it may be in a vars file that could not be found",
-                prefix: None,
-                any_name: true,
-            });
-            return Arc::default();
-        };
-        self.world.uses(path);
-        let file = load::vars(self.world.db, path, &self.world.invocation.vault_passwords);
-        self.problems(&file.problems);
-        self.world.loads(&file.vars);
-        file.vars.clone()
+        Node::guarded(asked, vec![self.leaf(&Arc::new(task), scope)?]).pop()
     }
 
     /// Cuts the play's hosts as `serial` says, and gives each batch lanes of its own.
@@ -270,11 +252,14 @@ impl Run<'_> {
         scope: &Scope,
         hosts: Vec<(HostId, Cond)>,
     ) -> Vec<(Vec<(HostId, Cond)>, Active)> {
-        let serial = play.serial.as_ref().and_then(|serial| self.hostless(scope, None, |eval| eval.lazy(serial)));
-        let sizes = serial
-            .as_ref()
-            .and_then(|serial| serial.as_known())
-            .map_or(Vec::new(), |serial| serial.as_slice().map_or(vec![serial.clone()], <[Data]>::to_vec));
+        let sizes = match self.static_data(scope, None, play.serial.as_ref()) {
+            Given::Known(serial) => serial.as_slice().map_or(vec![serial.clone()], <[Data]>::to_vec),
+            Given::Absent => Vec::new(),
+            Given::Unknown => {
+                self.leave_order_to_the_run("serial", play.serial.as_ref().map_or(play.span, |serial| serial.span));
+                Vec::new()
+            }
+        };
         let size = |written: &Data| {
             let text = crate::ansible::python::to_str(written);
             let percent = text.strip_suffix('%').and_then(|percent| percent.parse::<f64>().ok());
@@ -292,11 +277,11 @@ impl Run<'_> {
         for (index, batch) in batches.iter().enumerate() {
             batch.iter().for_each(|&(host, when)| place[host] = Some((index, when)));
         }
-        for lane in self.world.lanes.iter().map(|lane| lane.id).collect::<Vec<_>>() {
+        for lane in self.world.lanes.ids() {
             self.world.lanes.split_by(lane, |host| place[host]);
         }
         let mut active = vec![Active::new(); batches.len()];
-        let mut lanes: Vec<_> = self.world.lanes.iter().map(|lane| (lane.hosts[0], lane.id)).collect();
+        let mut lanes: Vec<_> = self.world.lanes.iter().map(|lane| (lane.hosts()[0], lane.id())).collect();
         lanes.sort_unstable();
         for (host, lane) in lanes {
             place[host].into_iter().for_each(|(index, when)| active[index].push((lane, when)));

@@ -3,20 +3,19 @@
 use std::{rc::Rc, sync::Arc};
 
 use playproof_graph::{
-    Name, Span,
-    lazy::Vars,
+    Name, Span, fs,
+    lazy::{Lazy, Vars},
     load,
     playbook::{FromFiles, Role, RoleEntry, RoleLocation, Task},
     search,
 };
 
-use super::{
-    Run,
-    compile::{MOST_NESTING, Node},
-};
+use super::{MOST_NESTING, Node, Run};
 use crate::{
-    report::{Finding, Rule, Severity},
-    state::{BlindSpot, FrameKind, MISSING_ROLE, RoleKey, RoleRun, Scope},
+    ansible::{Level, python},
+    domain::{BlindSpot, Cond, Given, Marked, Names, Sym, Unchecked, Value},
+    report::{Rule, Severity},
+    state::{FrameKind, RoleKey, RoleRun, Scope},
     task::RoleInclude,
 };
 
@@ -33,8 +32,9 @@ struct Application<'a> {
     span: Span,
     key: RoleKey,
     entry: Option<&'a RoleEntry>,
-    allow_duplicates: bool,
-    validate: bool,
+    /// It runs even if it has run before.
+    repeats: Cond,
+    validates: Cond,
 }
 
 impl Loaded {
@@ -47,14 +47,12 @@ impl Loaded {
 impl Run<'_> {
     /// An entry of a play's `roles`.
     pub(super) fn role_entry(&mut self, entry: &RoleEntry, scope: &Scope, nodes: &mut Vec<Node>) {
-        let Some(name) = self.static_name(scope, None, &entry.name) else { return };
-        let hidden = entry.name.as_const().is_none();
-        let Some(loaded) = self.load_role(name, hidden, entry.span, &FromFiles::default(), scope, &mut Vec::new())
-        else {
+        let Some(name) = self.role_name(scope, None, &entry.name, nodes) else { return };
+        let Some(loaded) = self.load_role(name, entry.span, &FromFiles::default(), scope, &mut Vec::new()) else {
             return;
         };
-        if !self.world.config.private_role_vars {
-            self.export(&loaded, &entry.keywords.vars, scope);
+        if !self.world.setup.config().private_role_vars {
+            self.export(&loaded, &entry.keywords.vars);
         }
         self.entry(entry, &loaded, scope, nodes);
     }
@@ -70,81 +68,114 @@ impl Run<'_> {
                 None,
             );
         }
-        let Some(loaded) =
-            self.load_role(include.name, include.hidden, task.span, &include.from, &scope, &mut Vec::new())
-        else {
-            return;
+        let Some(choices) = self.entry_points(include, task, &scope) else {
+            let spot = BlindSpot::new(Unchecked::UnknownFile, task.span).of_tasks(&Value::opaque(), "/".into());
+            return nodes.push(Node::Unread(Rc::new(spot)));
         };
-        if include.public {
-            self.export(&loaded, &task.keywords.vars, &scope);
-        } else if self.world.dialect.lists_private_roles() {
-            let names = &mut scope.play.role_names.borrow_mut()[0];
-            names.extend(Some(loaded.location.name).filter(|name| !names.contains(name)));
+        for (when, from) in choices {
+            let mut applied = Vec::new();
+            self.role_from(include, &from, task, scope.clone(), &mut applied);
+            nodes.extend(Node::guarded(when, applied));
         }
-        let key = RoleKey::new(
-            &loaded.location,
-            &include.from,
-            if task.keywords.vars.entries.is_empty() { 1 } else { u64::from(task.span.start) + 2 },
-        );
+    }
+
+    /// The name of a role that is expanded before the play starts.
+    pub(super) fn role_name(
+        &mut self,
+        scope: &Scope,
+        task: Option<&Arc<Task>>,
+        written: &Lazy,
+        nodes: &mut Vec<Node>,
+    ) -> Option<Marked<Name>> {
+        let name = self.static_value(scope, task, written);
+        if let Some(Marked { value: Value::Known(known), mark }) = &name {
+            return Some(Marked { value: python::to_str(known).trim().into(), mark: *mark });
+        }
+        let (what, name) =
+            name.map_or((Unchecked::FaultyFile, Value::NONE), |name| (Unchecked::UnknownRole, name.value));
+        nodes.push(Node::Unread(Rc::new(BlindSpot::new(what, written.span).of_tasks(&name, "/".into()))));
+        None
+    }
+
+    /// The files that `tasks_from` and its like may name. Where only the run knows one, any of the role's may be meant.
+    fn entry_points(&mut self, include: &RoleInclude, task: &Task, scope: &Scope) -> Option<Vec<(Cond, FromFiles)>> {
+        const MOST_CHOICES: usize = 24;
+        let mut choices = vec![(Cond::TRUE, Vec::new())];
+        for (folder, given) in ["tasks", "defaults", "vars", "handlers"].into_iter().zip(include.from) {
+            let names = match given.if_known() {
+                Some(name) => vec![(Cond::TRUE, name)],
+                None => {
+                    self.give_up(BlindSpot::of_keyword(&format!("{folder}_from"), task.span), Some(&[]));
+                    let (db, chosen) = (self.world.setup.db, Sym::opaque());
+                    let folder = search::role(db, &self.world.search, &include.name.value, &scope.collections, None)?
+                        .path
+                        .join(folder);
+                    let files = fs::walk(db, &folder, &|name, kind| kind == fs::Kind::Dir || !name.starts_with('.'));
+                    let names = files.iter().filter_map(|file| file.strip_prefix(&folder).ok()?.to_str());
+                    names.map(|name| (chosen.equals(&name.into()), Some(Name::from(name)))).collect()
+                }
+            };
+            let with_each = |(when, so_far): &(Cond, Vec<Option<Name>>)| {
+                Vec::from_iter(
+                    names.iter().map(|(chosen, name)| (*when & *chosen, [so_far.as_slice(), &[*name]].concat())),
+                )
+            };
+            choices = choices.iter().flat_map(with_each).collect();
+        }
+        let files = |(when, names): (Cond, Vec<Option<Name>>)| {
+            (when, FromFiles { tasks: names[0], defaults: names[1], vars: names[2], handlers: names[3] })
+        };
+        (1..=MOST_CHOICES).contains(&choices.len()).then(|| choices.into_iter().map(files).collect())
+    }
+
+    fn role_from(&mut self, include: &RoleInclude, from: &FromFiles, task: &Task, scope: Scope, nodes: &mut Vec<Node>) {
+        let Some(loaded) = self.load_role(include.name, task.span, from, &scope, &mut Vec::new()) else { return };
+        let is_one_choice = !include.from.contains(&Given::Unknown);
+        match include.public.or(false) {
+            Some(true) if is_one_choice => self.export(&loaded, &task.keywords.vars),
+            Some(false) => {
+                let name = loaded.location.name;
+                if self.world.setup.dialect().lists_private_roles() && !self.world.exports.roles().contains(&name) {
+                    self.world.exports.add_role(name, []);
+                }
+            }
+            _ => {
+                let all = loaded.all();
+                let layers = all.iter().flat_map(|loaded| loaded.role.defaults.iter().chain(&loaded.role.vars));
+                let names = Names::Listed(layers.flat_map(|vars| vars.entries.keys().copied()).collect());
+                self.give_up(BlindSpot::of_keyword("public", task.span).replacing(Level::RoleVar, names), None);
+            }
+        }
+        let identity = if task.keywords.vars.entries.is_empty() { 1 } else { u64::from(task.span.start) + 2 };
+        let [repeats, validates] = [include.allow_duplicates, include.validate]
+            .map(|flag| flag.or(true).map_or_else(|| Sym::opaque().truth(), Cond::from));
+        // Each item of a loop makes an application of its own.
+        let repeats = repeats | task.looping.is_some().into();
         let application = Application {
             span: task.span,
-            key,
+            key: RoleKey::new(&loaded.location, from, identity),
             entry: None,
-            // Each item of a loop makes an application of its own.
-            allow_duplicates: include.allow_duplicates || task.looping.is_some(),
-            validate: include.validate,
+            repeats,
+            validates,
         };
         self.apply_role(&loaded, &application, scope, nodes);
     }
 
-    /// A role or a collection that is not installed is named once, and blinds only the names that may be its own.
-    pub(super) fn missing_dependency(&mut self, name: Name, hidden: bool, span: Span) {
-        let words: Vec<&str> = name.split('.').collect();
-        let collection = (words.len() > 2).then(|| words[..2].join("."));
-        let installed = collection
-            .as_ref()
-            .is_some_and(|collection| search::collection(self.world.db, &self.world.search, collection).is_some());
-        let (message, help) = match collection {
-            _ if hidden => ("the role named here is not installed".into(), None),
-            Some(collection) if !installed => (
-                format!("the collection `{collection}` is not installed"),
-                Some(format!("ansible-galaxy collection install {collection}")),
-            ),
-            None if words.len() == 2 => {
-                (format!("the role `{name}` is not installed"), Some(format!("ansible-galaxy role install {name}")))
-            }
-            _ => (
-                format!("the role `{name}` is not installed"),
-                Some("ansible-galaxy install -r requirements.yml".into()),
-            ),
-        };
-        let finding = Finding::plain(Rule::MissingDependency, Severity::Warning, span, message);
-        self.ledger.add_once(
-            self.world.step,
-            Finding { help: help.map(|command| format!("if it comes from Galaxy, run `{command}`")), ..finding },
-        );
-        let short =
-            name.rsplit(['.', '/']).next().unwrap_or_default().trim_start_matches("ansible-role-").replace('-', "_");
-        self.world.add_blind_spot(BlindSpot { span, reason: MISSING_ROLE, prefix: Some(short), any_name: false });
-        self.world.has_missing_role = true;
-    }
-
     fn load_role(
         &mut self,
-        name: Name,
-        hidden: bool,
+        name: Marked<Name>,
         span: Span,
         from: &FromFiles,
         scope: &Scope,
         parents: &mut Vec<(RoleLocation, Arc<Role>)>,
     ) -> Option<Loaded> {
-        let (db, search) = (self.world.db, &self.world.search);
+        let (db, search) = (self.world.setup.db, &self.world.search);
         let inherited =
             parents.last().into_iter().flat_map(|(location, role)| location.collection.iter().chain(&role.collections));
         let collections: Vec<Name> = inherited.chain(&scope.collections).copied().collect();
         let beside = parents.last().map(|(location, _)| location.path.as_path());
-        let Some(location) = search::role(db, search, &name, &collections, beside) else {
-            self.missing_dependency(name, hidden, span);
+        let Some(location) = search::role(db, search, &name.value, &collections, beside) else {
+            self.missing_dependency(name, span);
             return None;
         };
         self.fuel = self.fuel.saturating_sub(30);
@@ -158,24 +189,31 @@ impl Run<'_> {
             );
             return None;
         }
-        let role = load::role(db, &location, from, &self.world.invocation.vault_passwords);
+        let role = load::role(db, &location, from, &self.world.setup.invocation.vault_passwords);
         self.problems(&role.problems);
+        for (unread, problem) in &role.unread {
+            self.unread(std::slice::from_ref(problem), Some(*unread))
+                .into_iter()
+                .for_each(|spot| self.give_up(spot, None));
+        }
         if role.missing.is_some() {
             // Its name may have been computed from a secret.
             let message = format!("the role `{}` lacks the file named here", location.name);
             self.note(Rule::MissingFile, Severity::Error, span, message, None);
         }
-        role.defaults.iter().chain(&role.vars).for_each(|vars| self.world.loads(vars));
-        if !self.world.role_paths.iter().any(|known| known.as_os_str() == location.path.as_os_str()) {
-            self.world.role_paths.push(location.path.clone());
+        for &span in role.defaults.iter().chain(&role.vars).flat_map(|vars| &vars.locked) {
+            self.give_up(BlindSpot::of_vault(span), None);
         }
+        self.world.files.add_role(&location.path);
         parents.push((location.clone(), role.clone()));
         let mut dependencies = Vec::new();
         for (index, entry) in role.dependencies.iter().enumerate().take(if self.fuel > 0 { usize::MAX } else { 0 }) {
-            let name = self.static_name(scope, None, &entry.name);
-            let loaded = name.and_then(|name| {
-                self.load_role(name, entry.name.as_const().is_none(), entry.span, &FromFiles::default(), scope, parents)
-            });
+            let mut unread = Vec::new();
+            let name = self.role_name(scope, None, &entry.name, &mut unread);
+            if let Some(Node::Unread(spot)) = unread.pop() {
+                self.give_up(spot, None);
+            }
+            let loaded = name.and_then(|name| self.load_role(name, entry.span, &FromFiles::default(), scope, parents));
             dependencies.extend(loaded.map(|loaded| (index, loaded)));
         }
         parents.pop();
@@ -183,14 +221,14 @@ impl Run<'_> {
     }
 
     /// Shows a role's defaults and vars, and those of its dependencies, to the whole play.
-    fn export(&mut self, loaded: &Loaded, entry_vars: &Arc<Vars>, scope: &Scope) {
-        let (all, play) = (loaded.all(), &scope.play);
-        play.role_defaults.borrow_mut().extend(all.iter().flat_map(|loaded| &loaded.role.defaults).cloned());
-        let leaked = self.world.dialect.role_entry_vars_leak().then_some(entry_vars);
-        play.role_vars.borrow_mut().extend(all.iter().flat_map(|loaded| &loaded.role.vars).chain(leaked).cloned());
-        let mut names = play.role_names.borrow_mut();
-        names[0].push(loaded.location.name);
-        names[1].extend(all[..all.len() - 1].iter().map(|loaded| loaded.location.name));
+    fn export(&mut self, loaded: &Loaded, entry_vars: &Arc<Vars>) {
+        let (all, leaked) = (loaded.all(), self.world.setup.dialect().role_entry_vars_leak().then_some(entry_vars));
+        let (defaults, vars) =
+            (all.iter().flat_map(|loaded| &loaded.role.defaults), all.iter().flat_map(|loaded| &loaded.role.vars));
+        self.world.exports.add_variables(defaults, vars.chain(leaked));
+        self.world
+            .exports
+            .add_role(loaded.location.name, all[..all.len() - 1].iter().map(|loaded| loaded.location.name));
     }
 
     fn entry(&mut self, entry: &RoleEntry, loaded: &Loaded, outer: &Scope, nodes: &mut Vec<Node>) {
@@ -199,8 +237,8 @@ impl Run<'_> {
             span: entry.span,
             key,
             entry: Some(entry),
-            allow_duplicates: loaded.role.allow_duplicates,
-            validate: true,
+            repeats: loaded.role.allow_duplicates.into(),
+            validates: Cond::TRUE,
         };
         let scope = self.enclose(outer, &entry.keywords, FrameKind::RoleEntry);
         self.apply_role(loaded, &application, scope, nodes);
@@ -253,15 +291,18 @@ impl Run<'_> {
         for (index, dependency) in &loaded.dependencies {
             self.entry(&role.dependencies[*index], dependency, &scope, nodes);
         }
-        if let Some((path, file)) = &role.handlers {
-            self.world.uses(path);
-            self.problems(&file.problems);
+        if let Some((path, _)) = &role.handlers {
+            self.uses(path);
+            let file = self.world.setup.loader().tasks(path);
+            self.unread(&file.problems, file.unread)
+                .into_iter()
+                .for_each(|spot| self.give_up(spot.hiding_tasks(), Some(&[])));
             let mut scope = scope.clone();
             scope.files.push(path.clone());
             self.add_handlers(&file.steps, &scope);
         }
         let steps = role.tasks.as_ref().map_or(Vec::new(), |(path, _)| self.compile_file(path, scope.clone()));
-        let Application { span: entry, allow_duplicates, validate, .. } = *application;
-        nodes.push(Node::Role { role: run, scope: Rc::new(scope), entry, allow_duplicates, validate, steps });
+        let Application { span: entry, repeats, validates, .. } = *application;
+        nodes.push(Node::Role { role: run, scope: Rc::new(scope), entry, repeats, validates, steps });
     }
 }

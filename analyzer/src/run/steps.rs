@@ -7,24 +7,18 @@ use playproof_graph::{
     lazy::Vars,
     playbook::{Keywords, Task},
 };
+use std::path::Path;
 
-use super::{
-    Active, Run,
-    compile::{MOST_NESTING, Node, is_start},
-};
+use super::{Active, LaneItems, MOST_NESTING, Node, Run, compile::is_start};
 use crate::{
-    logic::{Cond, Sym, shapes},
+    domain::{BlindSpot, Cond, Map, Mark, Names, Sym, Unchecked, shapes},
     report::{Rule, Severity},
-    state::{BlindSpot, FrameKind, Lane, LaneId, Scope, Slot},
-    task::Included,
-    value::Map,
+    state::{FrameKind, LaneId, Scope, Slot},
+    task::{Included, Meta},
 };
 
 /// How often a file may include itself when only the run can tell whether it does.
 const MOST_RETRIES: usize = 2;
-
-/// Loop variables, as one lane has them.
-pub(super) type LaneItems = (LaneId, Vec<(Name, Slot)>);
 
 /// One lane's wish to include something.
 pub(super) struct Inclusion {
@@ -41,7 +35,7 @@ impl Run<'_> {
             match node {
                 _ if self.fuel == 0 => return,
                 Node::Task(task, scope) => {
-                    self.started = self.started || is_start(task, scope, self.world.invocation);
+                    self.started = self.started || is_start(task, scope, self.world.setup.invocation);
                     if self.started {
                         self.task(task, scope, active);
                     } else {
@@ -49,25 +43,31 @@ impl Run<'_> {
                     }
                 }
                 Node::Block { block, rescue, always } => self.block(block, rescue, always, active),
-                Node::Role { role, scope, entry, allow_duplicates, validate, steps } => {
+                Node::Guarded(when, nodes) => self.steps(nodes, &only_where(active, *when)),
+                Node::Unread(spot) => self.give_up(spot.clone(), Some(&self.current(active))),
+                Node::Role { role, scope, entry, repeats, validates, steps } => {
                     let mut fresh = self.current(active);
-                    for (lane, reach) in fresh.iter_mut().filter(|_| !allow_duplicates) {
-                        *reach &=
-                            !self.world.lanes[*lane].roles_completed.get(&role.key).copied().unwrap_or(Cond::FALSE);
+                    for (lane, reach) in &mut fresh {
+                        *reach &= *repeats
+                            | !self.world.lanes[*lane]
+                                .control
+                                .roles_completed
+                                .get(&role.key)
+                                .copied()
+                                .unwrap_or(Cond::FALSE);
                     }
                     fresh.retain(|(_, reach)| !reach.is_false());
                     if fresh.is_empty() {
                         continue;
                     }
-                    if *validate {
-                        self.validate_arguments(role, scope, *entry, &fresh);
-                    }
+                    self.validate_arguments(role, scope, *entry, &only_where(&fresh, *validates));
                     self.steps(steps, &fresh);
                     for (lane, reach) in self.present(&fresh) {
                         let lane = &mut self.world.lanes[lane];
-                        lane.left_role &= !reach;
-                        lane.roles_completed
-                            .extend(lane.roles_started.get(&role.key).map(|started| (role.key, *started)));
+                        lane.control.left_role &= !reach;
+                        lane.control
+                            .roles_completed
+                            .extend(lane.control.roles_started.get(&role.key).map(|started| (role.key, *started)));
                     }
                 }
             }
@@ -97,71 +97,50 @@ impl Run<'_> {
             for leaf in self.world.lanes.leaves(*lane) {
                 let lane = &mut self.world.lanes[leaf];
                 for (name, slot) in items {
-                    lane.answers.get_mut().forget(*name);
-                    lane.items.push((*name, if let [only] = *lane.hosts { slot.localize(only) } else { slot.clone() }));
+                    let slot = if let [only] = **lane.hosts() { slot.localize(only) } else { slot.clone() };
+                    lane.variables.push_item(*name, slot);
                 }
             }
         }
         work(self);
         for (lane, added) in items {
             for leaf in self.world.lanes.leaves(*lane) {
-                let Lane { items, answers, .. } = &mut self.world.lanes[leaf];
-                items.drain(items.len() - added.len()..).for_each(|(name, _)| answers.get_mut().forget(name));
+                added.iter().for_each(|_| self.world.lanes[leaf].variables.pop_item());
             }
         }
     }
 
-    pub(super) fn meta(&mut self, action: Name, task: &Task, hosts: &Active) {
-        let leave = |run: &mut Self, hosts: &Active, which: fn(&mut Lane) -> &mut Cond| {
-            for (lane, when) in run.present(hosts) {
-                *which(&mut run.world.lanes[lane]) |= when;
+    pub(super) fn meta(&mut self, action: Meta, task: &Task, hosts: &Active) {
+        match action {
+            Meta::FlushHandlers => self.flush_handlers(hosts),
+            Meta::EndHost => {
+                self.present(hosts).into_iter().for_each(|(lane, when)| self.world.lanes.leave_play(lane, when))
             }
-            run.world.host_lists.get_mut().retain(|list, _| matches!(*list, "groups" | "all"));
-        };
-        match action.as_str() {
-            "flush_handlers" => self.flush_handlers(hosts),
-            "end_host" => leave(self, hosts, |lane| &mut lane.left_play),
-            "end_role" => leave(self, hosts, |lane| &mut lane.left_role),
-            "end_play" | "end_batch" => {
+            Meta::EndRole => self
+                .present(hosts)
+                .into_iter()
+                .for_each(|(lane, when)| self.world.lanes[lane].control.left_role |= when),
+            Meta::EndPlay | Meta::EndBatch => {
                 let when = Cond::any(hosts.iter().map(|(_, when)| *when));
-                let batch = self.batch_lanes().into_iter().map(|lane| (lane, when)).collect();
-                leave(self, &batch, |lane| &mut lane.left_play);
-                self.play_ended |= when & (action == "end_play").into();
+                self.batch_lanes().into_iter().for_each(|lane| self.world.lanes.leave_play(lane, when));
+                self.play_ended |= when & (action == Meta::EndPlay).into();
             }
-            "clear_facts" => {
-                for (lane, when) in self.present(hosts) {
-                    let lane = &mut self.world.lanes[lane];
-                    let kept = lane
-                        .gathered
-                        .iter_mut()
-                        .map(|gathering| &mut gathering.when)
-                        .chain(lane.facts.0.values_mut().map(|slot| &mut slot.when));
-                    kept.for_each(|kept| *kept &= !when);
-                    lane.answers.get_mut().clear();
+            Meta::ClearFacts => self
+                .present(hosts)
+                .into_iter()
+                .for_each(|(lane, when)| self.world.lanes[lane].variables.facts_mut().clear(when)),
+            Meta::RefreshInventory => {
+                let sources = self.world.hosts.inventory().hosts.values().filter_map(|host| host.source);
+                if sources.into_iter().any(|source| self.world.files.origin(Path::new(source.as_str())).is_some()) {
+                    self.world.hosts.allow_for_more();
+                    self.give_up(BlindSpot::new(Unchecked::RewrittenInventory, task.span).supplying(), None);
                 }
             }
-            "refresh_inventory"
-                if self.world.written.iter().any(|file| {
-                    self.world
-                        .inventory
-                        .hosts
-                        .values()
-                        .any(|host| host.source.is_some_and(|source| source.ends_with(file.as_str())))
-                }) =>
-            {
-                self.world.add_blind_spot(BlindSpot {
-                    span: task.span,
-                    reason: "the inventory is rewritten during the run",
-                    prefix: None,
-                    any_name: true,
-                });
-            }
-            _ => {}
         }
     }
 
     pub(super) fn batch_lanes(&self) -> Vec<LaneId> {
-        let mut lanes: Vec<LaneId> = self.world.batch.iter().map(|&(host, _)| self.world.lanes.of(host).id).collect();
+        let mut lanes: Vec<LaneId> = self.world.batch.iter().map(|&(host, _)| self.world.lanes.of(host).id()).collect();
         lanes.dedup();
         lanes.sort_unstable();
         lanes.dedup();
@@ -180,32 +159,26 @@ impl Run<'_> {
                 ("ansible_failed_task", ["name", "action", "args"]),
                 ("ansible_failed_result", ["msg", "failed", "changed"]),
             ] {
-                self.renews(name.into());
                 for &(lane, when) in &failed {
                     let lane = &mut self.world.lanes[lane];
                     let mut value = Map::over(Sym::fresh(Some(lane.who()), &shapes::MAP));
                     keys.into_iter()
                         .for_each(|key| value.set(Data::from(key), Sym::fresh(Some(lane.who()), &shapes::ANY)));
-                    lane.answers.get_mut().forget(name.into());
-                    lane.set.write(
+                    let when = when & !lane.control.follows_failure;
+                    lane.variables.set(
                         name.into(),
-                        Slot {
-                            when: when & !lane.follows_failure,
-                            value: value.finish(),
-                            secret: false,
-                            span: Default::default(),
-                        },
+                        Slot { when, value: value.finish(), mark: Mark::PUBLIC, span: Default::default() },
                     );
                 }
             }
-            failed.iter().for_each(|&(lane, when)| self.world.lanes[lane].follows_failure &= !when);
+            failed.iter().for_each(|&(lane, when)| self.world.lanes[lane].control.follows_failure &= !when);
             self.steps(rescue, &failed);
         }
         // A host on its way to an outer `rescue` runs `always` first.
         let failed = self.take_failures(&entered);
         self.steps(always, &entered);
         for (lane, when) in self.present(&failed) {
-            self.world.lanes[lane].failed |= when;
+            self.world.lanes[lane].control.failed |= when;
         }
     }
 
@@ -213,7 +186,7 @@ impl Run<'_> {
         let mut failed = self.present(entered);
         failed.retain_mut(|(lane, reach)| {
             let lane = &mut self.world.lanes[*lane];
-            (*reach, lane.failed) = (*reach & lane.failed, lane.failed & !*reach);
+            (*reach, lane.control.failed) = (*reach & lane.control.failed, lane.control.failed & !*reach);
             !reach.is_false()
         });
         failed
@@ -258,9 +231,12 @@ impl Run<'_> {
         if self.includes.len() < MOST_NESTING / 2 {
             return false;
         }
-        let reason = "includes nest too deeply to follow";
-        self.note(Rule::AnalysisLimit, Severity::Note, task.span, reason.into(), None);
-        self.world.add_blind_spot(BlindSpot { span: task.span, reason, prefix: None, any_name: true });
+        self.note(Rule::AnalysisLimit, Severity::Note, task.span, "includes nest too deeply to follow".into(), None);
+        self.give_up(BlindSpot::new(Unchecked::TooDeep, task.span).hiding_tasks().defining(Names::Any), Some(active));
         true
     }
+}
+
+pub(super) fn only_where(active: &[(LaneId, Cond)], when: Cond) -> Active {
+    active.iter().map(|&(lane, reach)| (lane, reach & when)).collect()
 }

@@ -5,28 +5,21 @@
 //! evaluated once for it. When a branch depends on a real difference, the lane splits and the task is evaluated
 //! again for each part. A lane of one host names that host outright, so with sharing off no renaming happens.
 
-use std::{cell::RefCell, rc::Rc, sync::Arc};
+use std::rc::Rc;
 
-use playproof_graph::{
-    Name, Span,
-    inventory::{GroupId, HostId},
-    lazy::{Var, Vars},
-};
+use playproof_graph::inventory::HostId;
 use rustc_hash::FxHashMap;
 
-use super::RoleKey;
-use crate::{
-    ansible::tables::facts::Collectors,
-    eval::Answers,
-    logic::{Cond, Sym, Who, renew_budget},
-    value::Value,
-};
+use super::{RoleKey, variables::Variables};
+use crate::domain::{Cond, Who};
 
 pub type LaneId = usize;
 
 pub struct Lanes {
     nodes: Vec<Node>,
     of_host: Vec<LaneId>,
+    /// How often hosts have left a play or come back.
+    departures: u64,
 }
 
 struct Node {
@@ -36,158 +29,56 @@ struct Node {
     lane: Option<Box<Lane>>,
 }
 
-pub struct Kind {
-    /// Ascending.
-    pub hosts: Rc<[HostId]>,
-    /// The value of a host variable across the kind.
-    pub columns: RefCell<FxHashMap<(Name, usize), Value>>,
-}
-
 #[derive(Clone)]
 pub struct Lane {
-    pub id: LaneId,
+    id: LaneId,
     /// Ascending. Empty for the lane in which play keywords are templated.
-    pub hosts: Rc<[HostId]>,
-    pub kind: Rc<Kind>,
-    /// Groups joined during the run under a condition.
-    pub joined: Vec<(GroupId, Cond)>,
-    /// Every group, in order of precedence, and the variables that they bring.
-    pub groups: Rc<Vec<(GroupId, Cond)>>,
-    pub group_vars: Rc<Vec<(Cond, Arc<Vars>)>>,
-    /// From `add_host`.
-    pub added: Slots,
-    pub gathered: Vec<Gathering>,
-    /// From modules other than `setup`, and from a cacheable `set_fact`.
-    pub facts: Slots,
-    pub vars_files: Vec<(Cond, Arc<Vars>)>,
-    /// From `include_vars`, oldest first.
-    pub included: FxHashMap<Name, Vec<IncludedVar>>,
-    /// From `set_fact` and `register`.
-    pub set: Layers,
-    /// The loop variables of the enclosing includes, outermost first.
-    pub items: Vec<(Name, Slot)>,
-    /// To be told of every change to the variables above.
-    pub answers: RefCell<Answers>,
-    /// The paths that tasks have made on the host.
-    pub paths: FxHashMap<Value, Cond>,
-    /// How many of the connection's variables a task has templated.
-    pub connection_checked: usize,
+    hosts: Rc<[HostId]>,
+    /// All the hosts of its kind, ascending.
+    kind: Rc<[HostId]>,
+    left_play: Cond,
+    pub variables: Variables,
+    pub control: Control,
+}
+
+/// Where the lane's hosts are in the play. No variable depends on it.
+#[derive(Clone, Default)]
+pub struct Control {
     /// The host is on its way to a `rescue`.
     pub failed: Cond,
     /// Only because another host failed, under `any_errors_fatal`.
     pub follows_failure: Cond,
     pub left_role: Cond,
-    pub left_play: Cond,
     pub notified: FxHashMap<usize, Cond>,
     pub roles_started: FxHashMap<RoleKey, Cond>,
     pub roles_completed: FxHashMap<RoleKey, Cond>,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Gathering {
-    pub when: Cond,
-    pub collectors: Collectors,
-    /// The patterns of `filter`. With none, every fact is kept.
-    pub filter: Vec<glob::Pattern>,
-}
-
-#[derive(Clone)]
-pub struct IncludedVar {
-    pub when: Cond,
-    pub var: Var,
-    /// Its task has `hash_behaviour: merge`.
-    pub merges: bool,
-}
-
-/// A value that a task has stored.
-#[derive(Clone)]
-pub struct Slot {
-    pub when: Cond,
-    pub value: Value,
-    pub secret: bool,
-    /// The latest writer.
-    pub span: Span,
-}
-
-#[derive(Clone, Default)]
-pub struct Slots(pub FxHashMap<Name, Slot>);
-
-/// For each name, what was written under each condition, oldest first. A task that runs under the condition of the
-/// latest write needs no more than that one, however tangled the others are.
-#[derive(Clone, Default)]
-pub struct Layers(pub FxHashMap<Name, Vec<Slot>>);
-
-impl Layers {
-    /// Older writes than this many are merged.
-    const MOST: usize = 12;
-    /// The condition of the merged writes is forgotten past this many atoms, or each write would cost more than the last.
-    const MOST_ATOMS: usize = 32;
-
-    pub fn write(&mut self, name: Name, slot: Slot) {
-        if slot.when.is_false() {
-            return;
-        }
-        let layers = self.0.entry(name).or_default();
-        while layers.last().is_some_and(|last| last.when.implies(slot.when)) {
-            layers.pop();
-        }
-        layers.push(slot);
-        if layers.len() > Layers::MOST {
-            let oldest = layers.remove(0);
-            let next = &mut layers[0];
-            if next.value != oldest.value {
-                next.value = Value::opaque();
-            }
-            next.when |=
-                if oldest.when.atoms().len() > Layers::MOST_ATOMS { Sym::opaque().truth() } else { oldest.when };
-            next.secret |= oldest.secret;
-        }
-    }
-}
-
-impl Slot {
-    /// Equal but for the place of the writer, which no evaluation sees.
-    pub fn holds_the_same(&self, other: &Slot) -> bool {
-        (self.when, &self.value, self.secret) == (other.when, &other.value, other.secret)
-    }
-
-    pub fn localize(&self, host: HostId) -> Slot {
-        Slot { when: self.when.localize(host), value: self.value.localize(host), ..*self }
-    }
-}
-
-impl Slots {
-    pub fn write(&mut self, name: Name, mut slot: Slot) {
-        if slot.when.is_false() {
-            return;
-        }
-        if let Some(old) = self.0.remove(&name).filter(|old| !old.when.implies(slot.when)) {
-            slot.value = Value::choice(vec![(slot.when, slot.value), (old.when & !slot.when, old.value)]);
-            slot.when |= old.when;
-            slot.secret |= old.secret;
-        }
-        self.0.insert(name, slot);
-    }
+    /// How many of the connection's variables a task has templated.
+    pub connection_checked: usize,
 }
 
 impl Lane {
+    pub fn id(&self) -> LaneId {
+        self.id
+    }
+
+    pub fn hosts(&self) -> &Rc<[HostId]> {
+        &self.hosts
+    }
+
+    pub fn kind(&self) -> &Rc<[HostId]> {
+        &self.kind
+    }
+
     pub fn who(&self) -> Who {
         if let [only] = *self.hosts { Who::Host(only) } else { Who::Me }
     }
 
-    pub fn running(&self) -> Cond {
-        !(self.failed | self.left_role | self.left_play)
+    pub fn left_play(&self) -> Cond {
+        self.left_play
     }
 
-    /// Forgets what lasts only for a play.
-    pub fn start_play(&mut self) {
-        (self.failed, self.left_role, self.left_play) = (Cond::FALSE, Cond::FALSE, Cond::FALSE);
-        self.follows_failure = Cond::FALSE;
-        self.vars_files.clear();
-        self.answers.get_mut().clear();
-        self.notified.clear();
-        self.roles_started.clear();
-        self.roles_completed.clear();
+    pub fn running(&self) -> Cond {
+        !(self.control.failed | self.control.left_role | self.left_play)
     }
 
     /// A condition from before this lane split off, as it is meant here.
@@ -196,60 +87,23 @@ impl Lane {
     }
 
     fn new(id: LaneId, hosts: Rc<[HostId]>) -> Lane {
-        Lane {
-            id,
-            kind: Rc::new(Kind { hosts: hosts.clone(), columns: RefCell::default() }),
-            hosts,
-            joined: Vec::new(),
-            groups: Rc::default(),
-            group_vars: Rc::default(),
-            added: Slots::default(),
-            gathered: Vec::new(),
-            facts: Slots::default(),
-            vars_files: Vec::new(),
-            included: FxHashMap::default(),
-            set: Layers::default(),
-            items: Vec::new(),
-            answers: RefCell::default(),
-            paths: FxHashMap::default(),
-            connection_checked: 0,
-            failed: Cond::FALSE,
-            follows_failure: Cond::FALSE,
-            left_role: Cond::FALSE,
-            left_play: Cond::FALSE,
-            notified: FxHashMap::default(),
-            roles_started: FxHashMap::default(),
-            roles_completed: FxHashMap::default(),
-        }
+        let (variables, control) = Default::default();
+        Lane { id, kind: hosts.clone(), hosts, left_play: Cond::FALSE, variables, control }
     }
 
-    /// What tasks have set or loaded is left to be localized when it is read: most of it never is.
     fn localize(&mut self, host: HostId) {
-        let slots = [&mut self.added, &mut self.facts].into_iter().flat_map(|slots| slots.0.values_mut());
-        for slot in slots.chain(self.items.iter_mut().map(|(_, slot)| slot)) {
-            renew_budget();
-            *slot = slot.localize(host);
-        }
-        self.paths = self.paths.iter().map(|(path, when)| (path.localize(host), when.localize(host))).collect();
-        renew_budget();
-        let memberships = self.joined.iter_mut().chain(Rc::make_mut(&mut self.groups)).map(|(_, when)| when);
-        let layers = self.vars_files.iter_mut().chain(Rc::make_mut(&mut self.group_vars)).map(|(when, _)| when);
-        let conds = memberships
-            .chain(layers)
-            .chain(self.gathered.iter_mut().map(|gathering| &mut gathering.when))
-            .chain([&mut self.failed, &mut self.follows_failure, &mut self.left_role, &mut self.left_play])
-            .chain(self.notified.values_mut())
-            .chain(self.roles_started.values_mut())
-            .chain(self.roles_completed.values_mut());
-        for cond in conds {
-            *cond = cond.localize(host);
-        }
+        self.variables.localize(host);
+        let Control { failed, follows_failure, left_role, notified, roles_started, roles_completed, .. } =
+            &mut self.control;
+        let roles = roles_started.values_mut().chain(roles_completed.values_mut());
+        let conds = [failed, follows_failure, left_role, &mut self.left_play].into_iter().chain(notified.values_mut());
+        conds.chain(roles).for_each(|cond| *cond = cond.localize(host));
     }
 }
 
 impl Default for Lanes {
     fn default() -> Lanes {
-        let mut lanes = Lanes { nodes: Vec::new(), of_host: Vec::new() };
+        let mut lanes = Lanes { nodes: Vec::new(), of_host: Vec::new(), departures: 0 };
         lanes.add(Vec::new());
         lanes
     }
@@ -281,8 +135,28 @@ impl Lanes {
         self.nodes[1..].iter().filter_map(|node| node.lane.as_deref())
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Lane> {
-        self.nodes.iter_mut().filter_map(|node| node.lane.as_deref_mut())
+    /// Forgets what lasts only for a play.
+    pub fn start_play(&mut self) {
+        self.departures += 1;
+        for lane in self.nodes.iter_mut().filter_map(|node| node.lane.as_deref_mut()) {
+            lane.left_play = Cond::FALSE;
+            lane.control = Control { connection_checked: lane.control.connection_checked, ..Control::default() };
+            lane.variables.clear_vars_files();
+        }
+    }
+
+    pub fn leave_play(&mut self, lane: LaneId, when: Cond) {
+        self.departures += 1;
+        self[lane].left_play |= when;
+    }
+
+    /// Grows whenever the hosts that remain in the play change.
+    pub fn departures(&self) -> u64 {
+        self.departures
+    }
+
+    pub fn ids(&self) -> Vec<LaneId> {
+        self.iter().map(Lane::id).collect()
     }
 
     pub fn has_split(&self, id: LaneId) -> bool {
@@ -310,7 +184,8 @@ impl Lanes {
     }
 
     pub fn split(&mut self, id: LaneId, parts: Vec<Vec<HostId>>) {
-        let Some(whole) = self.nodes[id].lane.take_if(|_| parts.len() > 1) else { return };
+        let Some(mut whole) = self.nodes[id].lane.take_if(|_| parts.len() > 1) else { return };
+        whole.variables.forget_changes();
         for hosts in parts {
             let mut part = Lane { id: self.nodes.len(), hosts: hosts.into(), ..Lane::clone(&whole) };
             if let [only] = *part.hosts {

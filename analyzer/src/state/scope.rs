@@ -1,7 +1,6 @@
 //! What encloses a task: its play, its role, and the blocks and includes above it.
 
 use std::{
-    cell::RefCell,
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
@@ -14,22 +13,32 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::domain::Cond;
+
 #[derive(Clone)]
 pub struct Scope {
     pub play: Rc<PlayScope>,
     pub role: Option<Rc<RoleRun>>,
-    /// Outermost first.
-    pub frames: Vec<Frame>,
+    pub enclosing: Enclosing,
     pub tags: Vec<Name>,
+    /// Only the run knows one of the tags, and it lets the tasks run under this condition.
+    pub unknown_tag: Option<Cond>,
     pub collections: Vec<Name>,
     /// The task files being run, outermost first.
     pub files: Vec<PathBuf>,
     /// How many of `files` belong to the play or to outer roles.
     pub outer_files: usize,
-    /// A failure here goes to a `rescue`.
-    pub rescued: bool,
     /// Tags do not select among handlers.
     pub in_handler: bool,
+}
+
+/// The keywords around a task. With the task itself, they are all that its evaluation reads without that being tracked.
+#[derive(Clone, Default, PartialEq)]
+pub struct Enclosing {
+    /// Outermost first.
+    pub frames: Vec<Frame>,
+    /// A failure here goes to a `rescue`.
+    pub rescued: bool,
 }
 
 /// The keywords of one enclosing play, role entry, block, import or include.
@@ -39,6 +48,13 @@ pub struct Frame {
     /// Its keywords pass to the tasks inside. Those of a dynamic include do not.
     pub inherited: bool,
     pub kind: FrameKind,
+}
+
+/// Keywords from a file that has not changed are known by their address.
+impl PartialEq for Frame {
+    fn eq(&self, other: &Frame) -> bool {
+        Arc::ptr_eq(&self.keywords, &other.keywords) && (self.inherited, self.kind) == (other.inherited, other.kind)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,19 +76,22 @@ pub struct PlayScope {
     /// The play's `vars`, then those of the imports around it.
     pub vars: Vec<Arc<Vars>>,
     pub prompts: Vec<(Name, Span)>,
-    pub role_defaults: RefCell<Exports>,
-    pub role_vars: RefCell<Exports>,
-    /// The play's roles, and the roles that they depend on.
-    pub role_names: RefCell<[Vec<Name>; 2]>,
 }
 
-/// What the roles of a play show to all its tasks.
+/// What the roles of the current play show to all its tasks.
 #[derive(Default)]
 pub struct Exports {
-    layers: Vec<Arc<Vars>>,
-    version: usize,
-    /// The layers that hold each name asked for so far: a play can have a hundred.
-    holders: FxHashMap<Name, Rc<[Arc<Vars>]>>,
+    defaults: ByName,
+    vars: ByName,
+    roles: Vec<Name>,
+    dependencies: Vec<Name>,
+}
+
+/// Files of variables, from low to high precedence. A play can have a hundred, so they are found by what they define.
+#[derive(Default)]
+pub struct ByName {
+    holders: FxHashMap<Name, Vec<Arc<Vars>>>,
+    latest: Option<Arc<Vars>>,
 }
 
 /// One application of a role.
@@ -115,29 +134,58 @@ impl RoleRun {
 }
 
 impl Exports {
-    pub fn extend(&mut self, layers: impl IntoIterator<Item = Arc<Vars>>) {
-        for layer in layers.into_iter().filter(|layer| !layer.entries.is_empty()) {
-            if !self.layers.last().is_some_and(|last| Arc::ptr_eq(last, &layer)) {
-                self.layers.retain(|other| !Arc::ptr_eq(other, &layer));
-                self.layers.push(layer);
-                self.holders.clear();
-                self.version += 1;
-            }
+    pub fn defaults(&self) -> &ByName {
+        &self.defaults
+    }
+
+    pub fn vars(&self) -> &ByName {
+        &self.vars
+    }
+
+    /// The play's roles.
+    pub fn roles(&self) -> &[Name] {
+        &self.roles
+    }
+
+    /// The roles that those depend on.
+    pub fn dependencies(&self) -> &[Name] {
+        &self.dependencies
+    }
+
+    pub fn add_role(&mut self, role: Name, dependencies: impl IntoIterator<Item = Name>) {
+        self.roles.push(role);
+        self.dependencies.extend(dependencies);
+    }
+
+    pub fn add_variables<'v>(
+        &mut self,
+        defaults: impl Iterator<Item = &'v Arc<Vars>>,
+        vars: impl Iterator<Item = &'v Arc<Vars>>,
+    ) {
+        defaults.for_each(|layer| self.defaults.add(layer));
+        vars.for_each(|layer| self.vars.add(layer));
+    }
+}
+
+impl ByName {
+    pub fn holding(&self, name: Name) -> &[Arc<Vars>] {
+        self.holders.get(&name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = Name> {
+        self.holders.keys().copied()
+    }
+
+    fn add(&mut self, layer: &Arc<Vars>) {
+        if layer.entries.is_empty() || self.latest.replace(layer.clone()).is_some_and(|last| Arc::ptr_eq(&last, layer))
+        {
+            return;
         }
-    }
-
-    pub fn holders(&mut self, name: Name) -> Rc<[Arc<Vars>]> {
-        let holding = || self.layers.iter().filter(|layer| layer.entries.contains_key(&name)).cloned().collect();
-        self.holders.entry(name).or_insert_with(holding).clone()
-    }
-
-    /// Grows whenever the layers change.
-    pub fn version(&self) -> usize {
-        self.version
-    }
-
-    pub fn layers(&self) -> &[Arc<Vars>] {
-        &self.layers
+        for name in layer.entries.keys() {
+            let holders = self.holders.entry(*name).or_default();
+            holders.retain(|other| !Arc::ptr_eq(other, layer));
+            holders.push(layer.clone());
+        }
     }
 }
 
@@ -146,12 +194,12 @@ impl Scope {
         Scope {
             play: Rc::new(play),
             role: None,
-            frames: Vec::new(),
+            enclosing: Enclosing::default(),
             tags: Vec::new(),
+            unknown_tag: None,
             collections: Vec::new(),
             files: Vec::new(),
             outer_files: 0,
-            rescued: false,
             in_handler: false,
         }
     }
@@ -160,7 +208,9 @@ impl Scope {
     pub fn includers(&self) -> Vec<&Path> {
         self.files[self.outer_files..].iter().rev().map(PathBuf::as_path).collect()
     }
+}
 
+impl Enclosing {
     /// The keywords that apply to a task with `own`, outermost first.
     pub fn inherited<'a>(&'a self, own: &'a Keywords) -> impl DoubleEndedIterator<Item = &'a Keywords> + Clone {
         self.frames.iter().filter(|frame| frame.inherited).map(|frame| &*frame.keywords).chain([own])

@@ -2,22 +2,18 @@
 
 use std::path::Path;
 
-use playproof_graph::{
-    Data, Name, fs,
-    playbook::{Action, FromFiles},
-    plugins::{self, ModuleFacts},
-};
+use playproof_graph::{fs, playbook::Action};
 
 use super::{
-    Effect, Execution, Included, RoleInclude, Store,
+    Effect, Execution, Meta, Store,
     results::{Known, TaskResult},
 };
 use crate::{
-    ansible::tables::{self, facts},
-    eval::{Arguments, Sought, Target},
-    logic::{Cond, Sym, Traits, shapes},
-    state::{BlindSpot, Gathering, Part},
-    value::{Item, Map, Value},
+    ansible::{tables, tables::facts},
+    domain::{Cond, Item, Map, Sym, Value},
+    state::{Facts, Gathering, Written},
+    template::{Arguments, Presence},
+    vars::Eval,
 };
 
 impl Execution<'_, '_> {
@@ -25,7 +21,7 @@ impl Execution<'_, '_> {
         let (task, mut known) = (self.task, Known::default());
         let module = self.module(arguments);
         let effects = self.effects.len();
-        match task.action {
+        match self.action {
             Action::SetFact => known.entries.push(("ansible_facts", self.set_fact(arguments))),
             Action::IncludeVars => self.include_vars(arguments),
             Action::Setup | Action::GatherFacts => self.gather(arguments),
@@ -34,27 +30,14 @@ impl Execution<'_, '_> {
             Action::Include | Action::IncludeTasks => self.include_tasks(arguments),
             Action::IncludeRole => self.include_role(arguments),
             Action::Meta => {
-                let action = self.text(arguments, &["_raw_params"]).unwrap_or_default();
-                self.effects.push(Effect::Meta { when: self.eval.path, action });
+                self.effects.extend(Meta::of(task).map(|action| Effect::Meta { when: self.eval.path(), action }))
             }
             Action::Assert => {
-                let mark = self.eval.log.raised.len();
-                known.fails = Some(!self.eval.conditionals(&task.expressions) & !self.eval.failed_since(mark));
+                let (holds, failed) = self.eval.failing(|eval| eval.assertions(&task.expressions));
+                known.fails = Some(!holds & !failed);
             }
             Action::Stat => {
-                known.exists = arguments.named("path").map_or(Cond::FALSE, |path| {
-                    self.eval.any_arm(path, |eval, path| {
-                        let is_standard = path.as_str().is_some_and(tables::is_standard_path);
-                        eval.consult(Part::Paths);
-                        let noted = eval.lane.paths.get(path).copied();
-                        let is_shipped = || {
-                            (path.as_str().is_some_and(|path| eval.is_shipped(path)) && eval.runs_on_controller())
-                                .into()
-                        };
-
-                        noted.unwrap_or_else(is_shipped) | is_standard.into()
-                    })
-                })
+                known.exists = arguments.named("path").map_or(Cond::FALSE, |path| self.is_known_to_exist(path))
             }
             Action::Uri => known.entries.extend(self.accepted_status(arguments).map(|status| ("status", status))),
             Action::Fail => known.fails = Some(Cond::TRUE),
@@ -68,7 +51,7 @@ impl Execution<'_, '_> {
                 }
                 known.entries.extend(arguments.named("msg").map(|msg| ("msg", msg.clone())));
             }
-            Action::Template => self.template(arguments),
+            Action::Template => self.render_argument(arguments, "src", false),
             Action::Replace => {
                 task.arg("replace").into_iter().for_each(|replacement| self.eval.check_replacement(replacement))
             }
@@ -77,16 +60,10 @@ impl Execution<'_, '_> {
             {
                 task.arg("line").into_iter().for_each(|replacement| self.eval.check_replacement(replacement));
             }
-            _ if module.is_none() => self.unknown_module(arguments),
+            Action::Other => self.other_module(arguments, module.is_some()),
             _ => {}
         }
-        if let Some(name) = arguments
-            .named("dest")
-            .or(arguments.named("path").filter(|_| task.action != Action::Stat))
-            .and_then(file_name)
-        {
-            self.effects.push(Effect::Wrote(name));
-        }
+        self.note_written(arguments);
         self.note_path(arguments);
         let module = module.unwrap_or_else(tables::unknown_module);
         if let Some(shape) = module.facts {
@@ -94,7 +71,7 @@ impl Execution<'_, '_> {
                 self.write(Store::Facts, key.as_str().unwrap_or_default().into(), entry.when, entry.value);
             }
             if let tables::Shape::Map { rest: Some(_), .. } = shape {
-                self.blind_prefix(&task.module);
+                self.may_set_facts();
             }
         }
         self.show_effects(effects);
@@ -113,9 +90,13 @@ impl Execution<'_, '_> {
     }
 
     pub(super) fn gather(&mut self, arguments: &Arguments) {
-        let world = self.eval.world;
+        let ansible = self.eval.settings.dialect.ansible;
         let mut words = |name| {
-            let given = self.eval.flatten(Vec::from_iter(arguments.named(name).cloned().map(Item::one)), 1, true);
+            let given = self.eval.flatten(
+                Vec::from_iter(arguments.named(name).cloned().map(|value| value.as_written()).map(Item::one)),
+                1,
+                true,
+            );
             let words = given
                 .iter()
                 .map(|word| Some(self.eval.settle(&word.value).as_str().filter(|_| word.is_certain())?.to_owned()));
@@ -130,10 +111,9 @@ impl Execution<'_, '_> {
         let (subset, filter) = (words("gather_subset"), words("filter"));
         let certain = if subset.is_some() && filter.is_some() { Cond::TRUE } else { Sym::opaque().truth() };
         let subset = subset.filter(|subset| !subset.is_empty()).unwrap_or_else(|| vec!["all".into()]);
-        let collectors =
-            facts::collectors(&subset.iter().map(String::as_str).collect::<Vec<_>>(), world.dialect.ansible);
+        let collectors = facts::collectors(&subset.iter().map(String::as_str).collect::<Vec<_>>(), ansible);
         let gathering = Gathering {
-            when: self.eval.path & certain,
+            when: self.eval.path() & certain,
             collectors,
             filter: filter
                 .iter()
@@ -143,34 +123,57 @@ impl Execution<'_, '_> {
                 .collect(),
         };
         self.effects.push(Effect::Gather { owner: self.owner, gathering });
-        if self.task.action == Action::GatherFacts {
-            self.write(Store::Facts, crate::run::GATHERED.into(), Cond::TRUE, Cond::TRUE.into());
+        if self.action == Action::GatherFacts {
+            self.write(Store::Facts, Facts::GATHERED.into(), Cond::TRUE, Cond::TRUE.into());
         }
     }
 
-    /// The first of these arguments that is given, if it is known.
-    pub(super) fn text(&mut self, arguments: &Arguments, names: &[&str]) -> Option<Name> {
-        let value = names.iter().find_map(|name| arguments.named(name))?;
-        self.eval.settle(value).as_str().map(|text| text.trim().into())
+    /// The condition under which `stat` is sure to find the path.
+    fn is_known_to_exist(&mut self, path: &Value) -> Cond {
+        let mut exists = Cond::FALSE;
+        for (when, path) in path.arms().iter() {
+            let made = self.eval.env.state.made_path(path.clone());
+            let mut is_shipped = |path: &str| {
+                matches!(self.eval.env.state.presence(path.into()), Presence::File | Presence::Folder)
+                    && self.runs_on_controller()
+            };
+            let is_standard = path.as_str().is_some_and(tables::is_standard_path);
+            exists |= *when
+                & (made.unwrap_or_else(|| path.as_str().is_some_and(&mut is_shipped).into()) | is_standard.into());
+        }
+        exists
     }
 
-    /// The file that an argument names.
-    pub(super) fn file(&mut self, arguments: &Arguments, names: &[&str], sought: &Sought) -> Vec<(Cond, Target)> {
-        let Some((name, value)) = names.iter().find_map(|name| Some((name, arguments.named(name)?))) else {
-            return vec![(Cond::TRUE, Target::Unknown)];
+    /// Whether the task's module surely runs on the controller.
+    fn runs_on_controller(&mut self) -> bool {
+        let (enclosing, own) = (self.enclosing, &*self.task.keywords);
+        let mut others = enclosing.inherited(own).rev().flat_map(|keywords| &keywords.others);
+        let keyword = others.find(|(name, _)| *name == "connection").and_then(|(_, value)| value.as_written());
+        let is_local = |eval: &mut Eval| match enclosing.keyword(own, |keywords| &keywords.delegate_to) {
+            Some(delegate) => matches!(eval.lazy(delegate).as_str(), Some("localhost" | "127.0.0.1")),
+            None => eval.find_variable("ansible_connection".into()).value.as_str() == Some("local"),
         };
-        self.eval.at(self.task.arg(name).map_or(self.task.span, |written| written.span));
-        let value = match value.as_str() {
-            Some(name) if self.task.action == Action::IncludeVars => Value::text(name.trim_end_matches('\n')),
-            _ => value.clone(),
-        };
-        self.eval.first_existing(&[Item::one(value)], sought, false)
+        keyword == Some("local") || self.eval.forgiving(is_local).0
+    }
+
+    /// A later task may read the file that this one writes.
+    fn note_written(&mut self, arguments: &Arguments) {
+        let path = arguments.named("dest").or(if self.action == Action::Stat { None } else { arguments.named("path") });
+        let changes_contents = !matches!(self.action, Action::File | Action::WaitFor);
+        let downloaded =
+            matches!(self.action, Action::GetUrl | Action::Uri | Action::Unarchive) || self.module == "fetch";
+        for (_, path) in path.iter().flat_map(|path| path.arms().into_owned()) {
+            let whole = path.as_str().filter(|path| changes_contents && path.starts_with('/'));
+            let path_if_known = whole.map(|path| fs::normalize(Path::new(path)));
+            self.effects
+                .extend(file_name(&path).map(|name| Effect::Wrote(Written { name, path: path_if_known, downloaded })));
+        }
     }
 
     /// A later `stat` of a path that this task makes or waits for will find it, and the folders above it.
     fn note_path(&mut self, arguments: &Arguments) {
         let state = arguments.named("state").map(Value::as_str);
-        let exists = match self.task.action {
+        let exists = match self.action {
             Action::Copy | Action::Template | Action::GetUrl | Action::Assemble => true,
             Action::File | Action::WaitFor => state.is_none_or(|state| state.is_some_and(|state| state != "absent")),
             _ => return,
@@ -181,129 +184,16 @@ impl Execution<'_, '_> {
             .iter()
             .flat_map(|path| path.arms().into_owned())
         {
-            let exists = exists && !self.eval.world.invocation.check && self.handled().is_false();
-            let when = self.eval.path & when;
-            let folders =
-                path.as_str().filter(|_| exists).into_iter().flat_map(|path| Path::new(path).ancestors().skip(1));
+            let exists = exists && !self.eval.settings.check && self.handled().is_false();
+            let when = self.eval.path() & when;
+            let made = if exists { path.as_str() } else { None };
+            let folders = made.into_iter().flat_map(|path| Path::new(path).ancestors().skip(1));
             self.effects.extend(folders.map(|folder| Effect::Path {
                 when,
                 path: Value::text(&folder.to_string_lossy()),
                 exists,
             }));
             self.effects.push(Effect::Path { when, path, exists });
-        }
-    }
-
-    fn include_tasks(&mut self, arguments: &Arguments) {
-        for (when, target) in self.file(arguments, &["_raw_params", "file"], &Sought::Tasks) {
-            match target {
-                Target::File(path) => self.include(when, Included::Tasks(path)),
-                Target::Unknown => self.blind("it may be set in an included file that could not be found"),
-            }
-        }
-    }
-
-    fn include_role(&mut self, arguments: &Arguments) {
-        let mut switch = |name, usual: bool| {
-            arguments.named(name).map_or(usual, |flag| !self.eval.as_switch(flag.clone()).is_false())
-        };
-        let (public, allow_duplicates, validate) =
-            (switch("public", false), switch("allow_duplicates", true), switch("rolespec_validate", true));
-        let [defaults, vars, handlers] =
-            ["defaults_from", "vars_from", "handlers_from"].map(|name| self.text(arguments, &[name]));
-        let name = arguments.named("name").or(arguments.named("role")).cloned().unwrap_or_else(Value::opaque);
-        for (named, name) in name.arms().iter() {
-            for (chosen, tasks) in arguments.named("tasks_from").unwrap_or(&Value::NONE).arms().iter() {
-                let (Value::Known(Data::Str(name)), Value::Known(tasks)) =
-                    (self.eval.settle(name), self.eval.settle(tasks))
-                else {
-                    self.blind("it may be set by a role whose name only the run knows");
-                    continue;
-                };
-                let from = FromFiles { tasks: tasks.as_str().map(Name::from), defaults, vars, handlers };
-                let hidden = self.eval.log.secret && self.task.arg("name").is_none_or(|name| name.as_const().is_none());
-                self.include(
-                    *named & *chosen,
-                    Included::Role(RoleInclude {
-                        name: Name::from(&name),
-                        hidden,
-                        from,
-                        public,
-                        allow_duplicates,
-                        validate,
-                    }),
-                );
-            }
-        }
-    }
-
-    fn include(&mut self, when: Cond, what: Included) {
-        self.effects.push(Effect::Include {
-            when: self.eval.path & when,
-            what,
-            index: self.index,
-            items: self.eval.bound().to_vec(),
-        });
-    }
-
-    fn template(&mut self, arguments: &Arguments) {
-        for (when, target) in self.file(arguments, &["src"], &Sought::In("templates")) {
-            if let Target::File(path) = target {
-                self.eval.under(when, |eval| eval.render_file(&path, Vec::new(), arguments, true));
-            }
-        }
-    }
-
-    /// A module defines variables only if its name or its source suggests facts, and then only names found in that
-    /// source or in its arguments. Whether it really does is not known.
-    fn unknown_module(&mut self, arguments: &Arguments) {
-        let (world, action) = (self.eval.world, self.task.module);
-        let cached = world.caches.module_facts.borrow().get(&action).cloned();
-        let source = cached.unwrap_or_else(|| {
-            let mut config = world.config.clone();
-            config.module_paths.extend(
-                world.invocation.module_paths.iter().map(|path| fs::normalize(&world.invocation.cwd.join(path))),
-            );
-            let found = plugins::module_facts(world.db, &world.search, &config, &world.role_paths, &action);
-            world.caches.module_facts.borrow_mut().insert(action, found.clone());
-            found
-        });
-        let mut names = match source {
-            ModuleFacts::Facts(names) => names.to_vec(),
-            ModuleFacts::NotFound if action.contains("fact") => {
-                self.blind_prefix(&action);
-                Vec::new()
-            }
-            _ => return,
-        };
-        for (name, value) in &arguments.named {
-            names.push(*name);
-            names.extend(value.as_str().filter(|text| text.len() < 64).map(Name::from));
-            names.extend(value.pairs().into_iter().flatten().filter_map(|(key, _)| key.value.as_str().map(Name::from)));
-        }
-        let owner = Some(self.eval.lane.who());
-        for name in names {
-            let sets = Sym::named(owner, format!("<sets {name}>").into(), &shapes::BOOL, Traits::OPAQUE).truth();
-            self.write(
-                Store::Facts,
-                name,
-                sets,
-                Sym::named(owner, format!("<set {name}>").into(), &shapes::ANY, Traits::OPAQUE).into(),
-            );
-        }
-    }
-
-    /// A module named `ec2_metadata_facts` may set `ec2_*` and `ansible_ec2_*`.
-    fn blind_prefix(&mut self, action: &str) {
-        let word = action.rsplit('.').next().and_then(|name| name.split('_').next()).unwrap_or(action);
-        for prefix in [word.to_owned(), format!("ansible_{word}")] {
-            let reason = "it may be set by a module that playproof does not model";
-            self.effects.push(Effect::Blind(BlindSpot {
-                span: self.task.span,
-                reason,
-                prefix: Some(prefix),
-                any_name: false,
-            }));
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use playproof_graph::{Name, Problem, inventory::HostId, lazy::Vars, playbook::FromFiles};
+use playproof_graph::{
+    Name,
+    inventory::HostId,
+    playbook::{Action, Task, VarsFile},
+};
 
 use crate::{
-    logic::{Cond, Traits},
-    state::{BlindSpot, Gathering, Slot},
-    value::{Item, Value},
+    domain::{Cond, Given, Item, Marked, Traits, Value},
+    state::{Gathering, Layer, Slot, Written},
 };
 
 #[derive(Clone)]
@@ -24,23 +27,22 @@ pub enum Effect {
     },
     LoadVars {
         owner: Owner,
-        when: Cond,
-        vars: Arc<Vars>,
+        file: Layer,
         merges: bool,
     },
     AddHost {
         when: Cond,
-        name: Value,
-        groups: Vec<Item>,
+        name: Marked<Value>,
+        groups: Marked<Vec<Item>>,
         vars: Vec<(Name, Slot)>,
     },
     GroupBy {
         when: Cond,
-        name: Value,
-        parents: Vec<Name>,
+        name: Marked<Value>,
+        parents: Vec<Marked<Name>>,
     },
-    /// The task has computed this name, of a host, a group or a variable, from a secret.
-    Mask(Name),
+    /// The task has computed the name of a variable.
+    MadeName(Marked<Name>),
     Notify {
         when: Cond,
         name: Value,
@@ -54,13 +56,12 @@ pub enum Effect {
     },
     Meta {
         when: Cond,
-        action: Name,
+        action: Meta,
     },
     /// The host fails, and does not ignore it.
     Fail {
         when: Cond,
     },
-    Blind(BlindSpot),
     Assume(Cond),
     /// This many of the connection's variables have been checked.
     Connected(usize),
@@ -70,9 +71,9 @@ pub enum Effect {
         path: Value,
         exists: bool,
     },
-    /// A file of this name now exists.
-    Wrote(String),
-    Problem(Problem),
+    Wrote(Written),
+    /// A file of variables is faulty or locked.
+    Unread(Arc<VarsFile>),
 }
 
 impl Effect {
@@ -81,7 +82,7 @@ impl Effect {
         let differs = match self {
             Effect::Write { owner: Owner::Host(_), slot, .. } => slot.when.traits(),
             Effect::Gather { owner: Owner::Host(_), gathering } => gathering.when.traits(),
-            Effect::LoadVars { owner: Owner::Host(_), when, .. } => when.traits(),
+            Effect::LoadVars { owner: Owner::Host(_), file, .. } => file.when.traits(),
             _ => return false,
         };
         differs.has(Traits::MINE)
@@ -112,11 +113,38 @@ pub enum Included {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct RoleInclude {
-    pub name: Name,
-    /// The name may come from a secret.
-    pub hidden: bool,
-    pub from: FromFiles,
-    pub public: bool,
-    pub allow_duplicates: bool,
-    pub validate: bool,
+    pub name: Marked<Name>,
+    /// `tasks_from`, `defaults_from`, `vars_from` and `handlers_from`.
+    pub from: [Given<Name>; 4],
+    pub public: Given<bool>,
+    pub allow_duplicates: Given<bool>,
+    pub validate: Given<bool>,
+}
+
+/// The actions of `meta` that bear on variables.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Meta {
+    FlushHandlers,
+    EndHost,
+    EndRole,
+    EndBatch,
+    EndPlay,
+    ClearFacts,
+    RefreshInventory,
+}
+
+impl Meta {
+    /// Ansible does not template the action's name.
+    pub fn of(task: &Task) -> Option<Meta> {
+        Some(match (task.action, task.arg("_raw_params")?.as_written()?.trim()) {
+            (Action::Meta, "flush_handlers") => Meta::FlushHandlers,
+            (Action::Meta, "end_host") => Meta::EndHost,
+            (Action::Meta, "end_role") => Meta::EndRole,
+            (Action::Meta, "end_batch") => Meta::EndBatch,
+            (Action::Meta, "end_play") => Meta::EndPlay,
+            (Action::Meta, "clear_facts") => Meta::ClearFacts,
+            (Action::Meta, "refresh_inventory") => Meta::RefreshInventory,
+            _ => return None,
+        })
+    }
 }

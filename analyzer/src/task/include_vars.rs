@@ -1,113 +1,99 @@
 //! `include_vars`.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use playproof_graph::{
-    Name, NameMap, fs,
+    Data, Name, NameMap,
     lazy::{Lazy, LazyKind, Var, Vars},
-    load,
 };
 
 use super::{Effect, Execution};
 use crate::{
-    ansible::python,
-    eval::{Arguments, Sought, Target},
-    logic::Cond,
+    ansible::{Level, python},
+    domain::{BlindSpot, Given, Mark, Marked, Names, Unchecked, Value},
+    state::Layer,
+    template::{Arguments, Parsed, Sought, Target},
 };
-
-const UNREAD: &str = "it may be in a vars file that could not be found";
 
 impl Execution<'_, '_> {
     pub(super) fn include_vars(&mut self, arguments: &Arguments) {
-        let under = self.text(arguments, &["name"]);
-        if arguments.named("name").is_some() && under.is_none() {
-            return self.blind("`include_vars` computes a name that only the run knows");
-        }
-        let merges = self.eval.world.config.merge_hashes
-            || self.text(arguments, &["hash_behaviour"]).is_some_and(|it| it == "merge");
-        if arguments.named("dir").is_some() {
-            return match self.files_in_dir(arguments) {
-                Some(files) => self.load(Cond::TRUE, &files, under, merges),
-                None => self.blind(UNREAD),
+        let name = self.argument(arguments, &["name"]);
+        let Some(under) = self.text(name.as_ref().map(|name| &name.value)).if_known() else {
+            let names = name.map_or(Names::Any, |name| Names::spelled_by(&name.value));
+            return self
+                .eval
+                .give_up(BlindSpot::new(Unchecked::ComputedName, self.task.span).replacing(Level::IncludeVars, names));
+        };
+        let under = under.zip(name).map(|(value, name)| Marked { value, mark: name.mark });
+        let reach = |spot: BlindSpot, file: &Value| match under {
+            Some(name) => spot.replacing(Level::IncludeVars, Names::Listed([name.value].into())),
+            None => spot.of_source(file, Level::IncludeVars),
+        };
+        let Some(behaviour) = self.text(arguments.named("hash_behaviour")).or(Name::default()) else {
+            return self.eval.give_up(reach(BlindSpot::of_keyword("hash_behaviour", self.task.span), &Value::NONE));
+        };
+        let merges = self.eval.settings.config.merge_hashes || behaviour == "merge";
+        if let Some(dir) = self.argument(arguments, &["dir"]) {
+            return match self.files_in_dir(&dir.value, arguments) {
+                Ok(files) => self.load(&files, under, merges),
+                Err(why) => drop(self.eval.readable(Target::Unread(why, dir.value), reach)),
             };
         }
-        for (when, target) in self.file(arguments, &["_raw_params", "file"], &Sought::In("vars")) {
-            match target {
-                Target::File(path) => self.load(when, &[path], under, merges),
-                Target::Unknown => self.blind(UNREAD),
-            }
+        for (when, target) in self.file(arguments, &["_raw_params", "file"], Sought::In("vars")) {
+            self.on(self.eval.path() & when, |execution| {
+                let Some(file) = execution.eval.readable(target, reach) else { return };
+                execution.load(&[file], under, merges);
+            });
         }
     }
 
-    fn files_in_dir(&mut self, arguments: &Arguments) -> Option<Vec<PathBuf>> {
-        let (db, scope, dir) = (self.eval.world.db, self.eval.scope, self.text(arguments, &["dir"])?);
-        let roots = match &scope.role {
-            Some(role) => vec![role.location.path.join("vars"), role.location.path.clone()],
-            None => vec![scope.files.last()?.parent()?.to_owned()],
+    fn files_in_dir(&mut self, dir: &Value, arguments: &Arguments) -> Result<Vec<Name>, Unchecked> {
+        let Given::Known(dir) = self.text(Some(dir)) else { return Err(Unchecked::UnknownFile) };
+        let mut option = |name| self.eval.given(arguments.named(name)).if_known().ok_or(Unchecked::UnknownFile);
+        let words = |given: Data| {
+            Vec::from_iter(given.as_slice().unwrap_or(std::slice::from_ref(&given)).iter().map(python::to_str))
         };
-        let root = roots
-            .iter()
-            .map(|root| fs::normalize(&root.join(dir.as_str())))
-            .find(|root| fs::kind(db, root) == fs::Kind::Dir)?;
-        let words = |name| {
-            Some(
-                python::iterate(arguments.named(name)?.as_known()?)
-                    .ok()?
-                    .iter()
-                    .map(python::to_str)
-                    .collect::<Vec<_>>(),
-            )
-        };
-        let (extensions, ignored) = (
-            words("extensions").unwrap_or_else(|| ["yml", "yaml", "json"].map(Arc::from).into()),
-            words("ignore_files"),
-        );
-        let depth = arguments
-            .named("depth")
-            .and_then(|depth| python::to_str(depth.as_known()?).parse::<usize>().ok())
-            .filter(|depth| *depth > 0);
-        let matching = self.text(arguments, &["files_matching"]);
+        let extensions = option("extensions")?.map_or_else(|| ["yml", "yaml", "json"].map(Arc::from).into(), words);
+        let (ignored, matching) =
+            (option("ignore_files")?.map(words), option("files_matching")?.map(|text| python::to_str(&text)));
+        let depth =
+            option("depth")?.and_then(|depth| python::to_str(&depth).parse::<usize>().ok()).filter(|depth| *depth > 0);
         let search = |pattern: &str, name: &str| {
             python::regex(pattern).is_some_and(|regex| regex.is_match(name).unwrap_or(false))
         };
-        let wanted = |name: &str| {
+        let is_wanted = |name: &str| {
             extensions.iter().any(|extension| name.rsplit('.').next() == Some(extension))
-                && matching.is_none_or(|pattern| search(&pattern, name))
+                && matching.as_ref().is_none_or(|pattern| search(pattern, name))
                 && !ignored.iter().flatten().any(|pattern| search(&format!("{pattern}$"), name))
         };
-        let mut files = fs::walk(db, &root, &|name, kind| kind == fs::Kind::Dir || wanted(name));
-        files.retain(|file| depth.is_none_or(|depth| file.components().count() <= root.components().count() + depth));
-        Some(files)
+        let files = self.eval.env.state.vars_folder(dir).ok_or(Unchecked::FileElsewhere)?;
+        let files = files
+            .iter()
+            .filter(|(_, own)| depth.is_none_or(|depth| *own <= depth))
+            .map(|(file, _)| file.to_string_lossy());
+        Ok(files.filter(|file| file.rsplit('/').next().is_some_and(is_wanted)).map(|file| Name::from(&file)).collect())
     }
 
-    fn load(&mut self, when: Cond, files: &[PathBuf], under: Option<Name>, merges: bool) {
-        let world = self.eval.world;
-        let mut loaded: Vec<Arc<Vars>> = Vec::new();
-        for path in files {
-            world.uses(path);
-            self.eval.consult_file(path);
-            let file = load::vars(world.db, path, &world.invocation.vault_passwords);
-            self.effects.extend(file.problems.iter().cloned().map(Effect::Problem));
-            if !file.problems.is_empty() {
-                self.blind("it may be in a vars file that could not be read");
-            }
-            loaded.push(file.vars.clone());
+    fn load(&mut self, files: &[Name], under: Option<Marked<Name>>, merges: bool) {
+        let (when, mut loaded) = (self.eval.path(), Vec::new());
+        for &path in files {
+            self.eval.uses(path);
+            let Marked { value: Parsed { parsed: file, .. }, mark } = self.eval.env.state.vars_file(path);
+            loaded.push(Layer { when, vars: file.vars.clone(), mark: mark | self.eval.env.mark_of_task() });
+            self.effects
+                .extend((!file.problems.is_empty() || !file.vars.locked.is_empty()).then_some(Effect::Unread(file)));
         }
         if let Some(name) = under {
-            self.mask(Some(&name));
-            loaded = vec![Arc::new(self.nested(name, &loaded))];
+            self.made_name(name);
+            let mark = loaded.iter().fold(Mark::PUBLIC, |all, file| all | file.mark);
+            loaded = vec![Layer { when, vars: Arc::new(self.nested(name.value, &loaded)), mark }];
         }
-        self.effects.extend(loaded.into_iter().map(|vars| Effect::LoadVars {
-            owner: self.owner,
-            when: self.eval.path & when,
-            vars,
-            merges,
-        }));
+        self.effects.extend(loaded.into_iter().map(|file| Effect::LoadVars { owner: self.owner, file, merges }));
     }
 
     /// The variables of the files, as one dict under `name`.
-    fn nested(&self, name: Name, files: &[Arc<Vars>]) -> Vars {
-        let all = || files.iter().flat_map(|vars| &vars.entries);
+    fn nested(&self, name: Name, files: &[Layer]) -> Vars {
+        let all = || files.iter().flat_map(|file| &file.vars.entries);
         let latest = NameMap::from_iter(all().map(|(key, var)| (*key, var)));
         let entries = latest
             .iter()
@@ -115,7 +101,7 @@ impl Execution<'_, '_> {
             .collect();
         // The dict needs a place of its own, and the first name in it has no value that is remembered by it.
         let span = all().next().map_or(self.task.span, |(_, var)| var.span);
-        let locked = files.iter().any(|vars| !vars.locked.is_empty());
+        let locked = files.iter().any(|file| !file.vars.locked.is_empty());
         let kind = if locked { LazyKind::Vault(name.as_str().into()) } else { LazyKind::Map(entries) };
         let var = Var { span: self.task.span, value: Lazy { span, kind }, secret: all().any(|(_, var)| var.secret) };
         Vars { entries: [(name, var)].into_iter().collect(), locked: Vec::new() }

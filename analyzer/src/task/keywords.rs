@@ -8,10 +8,10 @@ use playproof_graph::{
 
 use super::{Effect, Execution, Owner};
 use crate::{
-    eval::{Arguments, Wanted, is_omit},
-    logic::Cond,
+    ansible::{Level, Settings, python},
+    domain::{BlindSpot, Cause, Cond, Given, Item, Mark, Marked, Unchecked, Value, Who},
     state::FrameKind,
-    value::{Cause, Item, Value},
+    template::{Arguments, Wanted},
 };
 
 /// Text that these modules get in these arguments has no bearing on any variable, so it need not be put together.
@@ -36,19 +36,19 @@ const ONLY_FOR_THE_MODULE: [&str; 7] = ["_raw_params", "url", "regexp", "content
 impl Execution<'_, '_> {
     /// Returns the handlers to notify.
     pub(super) fn keywords(&mut self) -> Vec<Item> {
-        let (scope, own, dialect) = (self.eval.scope, &*self.task.keywords, self.eval.world.dialect);
-        let includes = self.task.action.includes_tasks();
-        if self.task.action == Action::Meta || (includes && !dialect.strict()) {
+        let (enclosing, own, dialect) = (self.enclosing, &*self.task.keywords, self.eval.settings.dialect);
+        let includes = self.action.includes_tasks();
+        if self.action == Action::Meta || (includes && !dialect.includes_template_keywords()) {
             return Vec::new();
         }
-        if !dialect.strict() {
+        if !dialect.delegates_before_when() {
             self.delegate();
         }
         if !includes {
             self.connection();
         }
         let mut seen = Vec::new();
-        for keywords in scope.inherited(own).rev() {
+        for keywords in enclosing.inherited(own).rev() {
             for (name, setting) in &keywords.others {
                 if !seen.contains(name) {
                     seen.push(*name);
@@ -56,21 +56,22 @@ impl Execution<'_, '_> {
                 }
             }
         }
-        // Until 2.19 every task templates the defaults of every module.
-        for keywords in scope.inherited(own).filter(|_| !dialect.strict()) {
-            self.check(keywords.module_defaults.as_ref());
+        if !dialect.templates_own_module_defaults() {
+            enclosing.inherited(own).for_each(|keywords| self.check(keywords.module_defaults.as_ref()));
         }
-        self.check(scope.keyword(own, |keywords| &keywords.no_log));
-        self.check(scope.keyword(own, |keywords| &keywords.ignore_errors));
-        self.check(scope.keyword(own, |keywords| &keywords.ignore_unreachable));
-        self.check(scope.keyword(own, |keywords| &keywords.run_once));
-        for frame in scope.frames.iter().filter(|frame| frame.kind == FrameKind::Block && dialect.strict()) {
+        self.check(enclosing.keyword(own, |keywords| &keywords.no_log));
+        self.check(enclosing.keyword(own, |keywords| &keywords.ignore_errors));
+        self.check(enclosing.keyword(own, |keywords| &keywords.ignore_unreachable));
+        self.check(enclosing.keyword(own, |keywords| &keywords.run_once));
+        for frame in
+            enclosing.frames.iter().filter(|frame| frame.kind == FrameKind::Block && dialect.names_must_template())
+        {
             self.check(frame.keywords.name.as_ref());
         }
-        for environment in scope.inherited(own).filter_map(|keywords| keywords.environment.as_ref()) {
+        for environment in enclosing.inherited(own).filter_map(|keywords| keywords.environment.as_ref()) {
             self.environment(environment, false);
         }
-        let Some(notify) = scope.keyword(own, |keywords| &keywords.notify) else { return Vec::new() };
+        let Some(notify) = enclosing.keyword(own, |keywords| &keywords.notify) else { return Vec::new() };
         let names = self.eval.lazy(notify);
         self.eval.flatten(vec![Item::one(names)], 2, true)
     }
@@ -86,8 +87,8 @@ impl Execution<'_, '_> {
             "ansible_ssh_private_key_file",
             "ansible_python_interpreter",
         ];
-        let (task, checked) = (self.task, self.eval.lane.connection_checked);
-        if checked == NAMES.len() || self.eval.scope.keyword(&task.keywords, |keywords| &keywords.delegate_to).is_some()
+        let (task, checked) = (self.task, self.eval.env.state.connection_checked());
+        if checked == NAMES.len() || self.enclosing.keyword(&task.keywords, |keywords| &keywords.delegate_to).is_some()
         {
             return;
         }
@@ -107,63 +108,82 @@ impl Execution<'_, '_> {
         );
         let needed = NAMES.len() - usize::from(!needs_python);
         for name in &NAMES[checked..needed] {
-            self.eval.at(task.span);
+            self.eval.at(task.span, Mark::PUBLIC);
             let found = self.eval.find_variable((*name).into());
             self.eval.under(found.when, |eval| eval.consume(found.value));
         }
-        self.eval.log.secret = false;
         self.effects.push(Effect::Connected(needed));
     }
 
     /// Works out who receives the task's facts.
     pub(super) fn delegate(&mut self) {
-        let (scope, own) = (self.eval.scope, &*self.task.keywords);
+        let (enclosing, own) = (self.enclosing, &*self.task.keywords);
         self.owner = Owner::Itself;
-        let Some(setting) = scope.keyword(own, |keywords| &keywords.delegate_to) else { return };
+        let Some(setting) = enclosing.keyword(own, |keywords| &keywords.delegate_to) else { return };
         let delegate = self.eval.lazy(setting);
         let hands_over =
-            self.eval.switch(scope.keyword(own, |keywords| &keywords.delegate_facts)).unwrap_or(Cond::FALSE);
+            self.eval.switch(enclosing.keyword(own, |keywords| &keywords.delegate_facts)).unwrap_or(Cond::FALSE);
         if hands_over.is_false()
-            || is_omit(&delegate).is_true()
+            || delegate.omitted().is_true()
             || matches!(&delegate, Value::Varying(column) if column.is_name)
         {
             return;
         }
-        self.eval.world.ties.shared.set(true);
-        self.owner = match self.eval.settle(&delegate).as_str().filter(|_| hands_over.is_true()) {
-            Some("") => Owner::Itself,
-            Some(name) => self.eval.world.inventory.host(name).map_or(Owner::Unknown, Owner::Host),
-            None => Owner::Unknown,
+        self.owner = match self.text(Some(&delegate)) {
+            _ if !hands_over.as_written().is_true() => Owner::Unknown,
+            Given::Known(name) if !name.is_empty() => match self.eval.env.state.host(Value::text(&name)) {
+                Given::Known(Who::Host(host)) => Owner::Host(host),
+                _ => Owner::Unknown,
+            },
+            Given::Known(_) | Given::Absent => Owner::Itself,
+            Given::Unknown => Owner::Unknown,
         };
     }
 
     pub(super) fn arguments(&mut self) -> Arguments {
-        let world = self.eval.world;
-        if world.config.error_on_undefined_vars || world.dialect.strict() {
+        let Settings { config, dialect, .. } = self.eval.settings;
+        if config.error_on_undefined_vars || dialect.always_fails_on_undefined() {
             return self.templated_arguments();
         }
-        let (mark, shielded) = (self.eval.log.raised.len(), std::mem::replace(&mut self.eval.shielded, true));
-        let arguments = self.templated_arguments();
-        self.eval.shielded = shielded;
-        let raised = self.eval.log.raised.split_off(mark);
-        self.eval.log.raised.extend(raised.into_iter().filter(|raised| raised.fault.hard));
+        let (arguments, mut log) = self.tentatively(Self::templated_arguments);
+        log.raised.retain(|raised| raised.fault.hard);
+        self.eval.adopt(log, true);
         arguments
+    }
+
+    /// Finds the module of an `action` that is a template.
+    fn templated_module(&mut self, action: &Lazy) {
+        let Marked { value: action, mark } = self.eval.marked(|eval| eval.lazy(action));
+        self.mark |= mark;
+        let action = self.eval.settle(&action.as_written());
+        let name_of =
+            |arm: &Value| arm.as_str().map(|name| Name::from(name.trim().trim_start_matches("ansible.builtin.")));
+        let names = Option::<Vec<Name>>::from_iter(action.arms().iter().map(|(_, arm)| name_of(arm)));
+        (self.module, self.action) = match names.as_deref() {
+            Some([only]) => (*only, Action::of(only)),
+            _ => Default::default(),
+        };
+        // A choice among modules that only have a result, as by `ansible_pkg_mgr`, leaves nothing out.
+        let is_plain =
+            |names: Vec<Name>| names.len() == 1 || names.iter().all(|name| Action::of(name) == Action::Other);
+        if !names.is_some_and(is_plain) {
+            let spot = BlindSpot::new(Unchecked::UnknownModule, self.task.span);
+            self.eval.give_up(spot.of_source(&action, Level::SetFact));
+        }
     }
 
     /// An argument whose name is not known is listed under the empty name.
     fn templated_arguments(&mut self) -> Arguments {
         let (task, mut arguments) = (self.task, Arguments::default());
-        let action = task.templated_action.as_ref().map(|action| self.eval.lazy(action));
-        let short = action.as_ref().and_then(|action| action.as_str()?.rsplit('.').next());
-        if matches!(short, Some("set_fact" | "include_vars")) {
-            self.blind("it may be set by a task whose action is a template");
-        }
+        task.templated_action.iter().for_each(|action| self.templated_module(action));
+        self.argument_marks.clear();
         let defaults =
-            self.eval.scope.inherited(&task.keywords).filter_map(|keywords| keywords.module_defaults.as_ref());
-        let own_defaults = defaults.flat_map(|defaults| module_defaults(defaults, task.module)).collect();
+            self.enclosing.inherited(&task.keywords).filter_map(|keywords| keywords.module_defaults.as_ref());
+        let own_defaults = defaults.flat_map(|defaults| module_defaults(defaults, self.module)).collect();
         for whole in not_overridden(own_defaults, task).iter().chain(&task.templated_args) {
-            let value = self.eval.lazy(whole);
-            match self.eval.settle(&value).pairs() {
+            let Marked { value, mark } = self.eval.marked(|eval| eval.lazy(whole));
+            let first = arguments.named.len();
+            match self.eval.settle(&value.as_written()).pairs() {
                 Some(pairs) => arguments.named.extend(
                     pairs
                         .into_iter()
@@ -171,25 +191,31 @@ impl Execution<'_, '_> {
                 ),
                 None => arguments.named.push((Name::default(), value)),
             }
+            self.argument_marks
+                .extend(arguments.named[first..].iter().map(|(name, _)| (Marked { value: *name, mark }, mark)));
         }
-        let is_module = PLAIN_MODULES.contains(&task.action);
+        let is_module = PLAIN_MODULES.contains(&self.action);
         for (key, value) in &task.args {
-            let name = match key.as_const() {
-                Some(name) => name.as_str().map(Name::from),
-                None => {
-                    let name = self.eval.lazy(key);
-                    self.eval.settle(&name).as_str().map(Name::from)
+            let spelled = self.eval.marked(|eval| eval.lazy(key));
+            let name = match self.eval.given(Some(&spelled.value)).and_then(|name| Some(python::to_str(&name))) {
+                Given::Known(name) => Name::from(&name),
+                _ if self.action == Action::SetFact => {
+                    self.set_unknown_names(&spelled.value);
+                    self.eval.lazy(value);
+                    continue;
                 }
+                _ => Name::default(),
             };
-            let name = name.unwrap_or_default();
             let is_plain = is_module
                 && (ONLY_FOR_THE_MODULE.contains(&name.as_str()) || (name == "msg" && task.register.is_none()));
-            let value =
-                self.eval.wanting(if is_plain { Wanted::Nothing } else { Wanted::Text }, |eval| eval.lazy(value));
+            let wanted = if is_plain { Wanted::Nothing } else { Wanted::Text };
+            let Marked { value, mark } = self.eval.marked(|eval| eval.wanting(wanted, |eval| eval.lazy(value)));
+            self.argument_marks.push((Marked { value: name, mark: spelled.mark }, mark));
             arguments.named.retain(|(other, _)| *other != name || name.is_empty());
             arguments.named.push((name, value));
         }
-        arguments.named.retain(|(_, value)| !is_omit(value).is_true());
+        self.mark = self.argument_marks.iter().fold(self.mark, |all, (name, value)| all | name.mark | *value);
+        arguments.named.retain(|(_, value)| !value.omitted().is_true());
         arguments
     }
 
@@ -205,18 +231,14 @@ impl Execution<'_, '_> {
             LazyKind::List(items) if !is_entry => items.iter().for_each(|item| self.environment(item, false)),
             LazyKind::Map(entries) if !is_entry => entries.iter().for_each(|(_, value)| self.environment(value, true)),
             _ => {
-                let (mark, gathers) = (self.eval.log.raised.len(), self.task.action.gathers_facts());
-                self.check(Some(environment));
+                let gathers = self.action.gathers_facts();
+                let (_, raised) = self.eval.intercepting(|eval| eval.lazy(environment));
                 let pardoned = |cause: &Cause| match cause {
                     Cause::Name { name, .. } => name.contains("ansible_env"),
                     Cause::Fact { name, .. } => gathers && *name == "env",
                     _ => false,
                 };
-                let raised = self.eval.log.raised.split_off(mark);
-                self.eval
-                    .log
-                    .raised
-                    .extend(raised.into_iter().filter(|raised| !(is_entry && pardoned(&raised.fault.cause))));
+                self.eval.raise_again(raised.into_iter().filter(|raised| !(is_entry && pardoned(&raised.fault.cause))));
             }
         }
     }

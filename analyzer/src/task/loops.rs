@@ -9,11 +9,12 @@ use playproof_graph::{
 
 use super::{Attempt, Effect, Execution, results::TaskResult};
 use crate::{
-    ansible::tables::Shape,
-    eval::{Arguments, Wanted},
-    logic::{Cond, Phrase, Sym, Traits, shapes},
+    ansible::{Level, tables::Shape},
+    domain::{BlindSpot, Cond, Fault, Item, Log, Map, Mark, Marked, Names, Phrase, Raised, Sym, Traits, Value, shapes},
     report::Rule,
-    value::{Fault, Item, Map, Raised, Value},
+    state::Slot,
+    template::{Arguments, Wanted},
+    vars::Eval,
 };
 
 /// The outcomes of this many items that may or may not run are told apart in the loop's own result.
@@ -24,35 +25,34 @@ const PARTS_PER_ITEM: usize = 64;
 
 impl Execution<'_, '_> {
     pub(super) fn looped(&mut self, looping: &Loop) -> Attempt {
-        let (path, mark) = (self.eval.path, self.eval.log.raised.len());
-        let items = self.source(looping);
-        let secret = self.eval.log.secret;
-        let source_reads = (self.eval.log.reads.len(), self.eval.log.nested.len());
-        self.eval.connect();
-        let unusable = self.eval.failed_since(mark);
-        self.forgive_source(mark);
-        let mut whole =
-            Attempt { ran: Cond::FALSE, broken: self.eval.failed_since(mark), result: TaskResult::default() };
+        let path = self.eval.path();
+        let (source, mut source_log) = self.tentatively(|execution| execution.source(looping));
+        let Marked { value: items, mark } = source;
+        self.eval.env.connect();
+        let unusable = source_log.failed();
+        self.forgive_source(&mut source_log.raised);
+        let mut whole = Attempt { ran: Cond::FALSE, broken: source_log.failed(), result: TaskResult::default() };
+        self.eval.raise_again(std::mem::take(&mut source_log.raised));
         self.carry_on(whole.broken);
-        let loop_var = self.control_name(looping.loop_var.as_ref()).unwrap_or_else(|| "item".into());
-        let index_var = self.control_name(looping.index_var.as_ref());
-        // `ansible_loop_var` holds the name.
-        let is_masked = matches!(self.effects.last(), Some(Effect::Mask(_)));
+        let loop_var =
+            self.control_name("loop_var", looping.loop_var.as_ref()).unwrap_or(Marked::public("item".into()));
+        let index_var = self.control_name("index_var", looping.index_var.as_ref());
+        // `ansible_loop_var` and `ansible_index_var` hold the names.
+        let item_mark = self.mark | mark | loop_var.mark | index_var.map_or(Mark::PUBLIC, |name| name.mark);
+        let (loop_var, index_var) = (loop_var.value, index_var.map(|name| name.value));
 
-        let extended = !self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE).is_false();
+        let extended = self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE);
         let lists_all = self.eval.switch(looping.extended_allitems.as_ref()).unwrap_or(Cond::TRUE);
         let exact = items.iter().all(Item::is_certain);
-        let (mut any_secret, mut conditional, mut others) = (secret, 0, [None, None]);
+        let (mut result_mark, mut conditional, mut others) = (item_mark, 0, [None, None]);
         let (mut results, mut stopped, mut all_skipped) = (Vec::new(), unusable, Cond::TRUE);
         for (index, item) in items.iter().enumerate() {
             let when = item.when & !stopped;
-            self.eval.focus(path & when);
-            if self.eval.path.is_false() || !self.eval.burn() || !self.eval.spend(PARTS_PER_ITEM) {
+            self.focus(path & when);
+            if self.eval.path().is_false() || !self.eval.burn() || !self.eval.spend(PARTS_PER_ITEM) {
                 continue;
             }
-            self.eval
-                .world
-                .phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(looping.source.span));
+            self.eval.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(looping.source.span));
             (self.index, self.repeats) = (index, item.many);
             let position = if exact {
                 Data::Int(index as i64).into()
@@ -65,12 +65,20 @@ impl Execution<'_, '_> {
                     .into_iter()
                     .flat_map(|name| [(name, position.clone()), ("ansible_index_var".into(), Value::text(&name))]),
             );
-            bound.extend(extended.then(|| ("ansible_loop".into(), extended_loop(&items, index, exact, lists_all))));
-            self.eval.log.secret = secret || is_masked;
+            self.mark = item_mark;
             for (name, value) in &bound {
-                self.eval.bind(*name, value.clone(), looping.source.span);
+                self.bind(*name, value.clone(), looping.source.span);
+            }
+            if !extended.is_false() {
+                let value = extended_loop(&items, index, exact, lists_all);
+                bound.push(("ansible_loop".into(), value.clone()));
+                self.eval.env.bind(
+                    "ansible_loop".into(),
+                    Slot { when: extended, value, mark: item_mark, span: looping.source.span },
+                );
             }
             let mut attempt = self.attempt();
+            result_mark |= self.mark;
             let label_failed = self.controls(looping);
             whole.ran |= attempt.ran;
             whole.broken |= attempt.broken | label_failed;
@@ -96,24 +104,19 @@ impl Execution<'_, '_> {
             }
             all_skipped &= !when | attempt.result.skipped;
             if self.task.register.is_some() {
-                self.eval.log.secret |= secret;
-                any_secret |= self.eval.log.secret;
                 let value = with_entries(&attempt.result.value, &bound);
                 self.show(&value);
                 results.push(Item { when, value, many: item.many });
             }
             if !looping.break_when.is_empty() {
-                stopped |= self.eval.path & self.eval.conditionals(&looping.break_when);
+                stopped |= self.eval.path() & self.eval.conditionals(&looping.break_when);
             }
         }
-        self.eval.log.secret = any_secret;
-        self.eval.focus(path);
+        self.mark = result_mark;
+        self.focus(path);
 
-        if whole.ran.is_false() {
-            // A false `when` would have forgiven an undefined source.
-            self.eval.log.reads[..source_reads.0].iter_mut().for_each(|read| read.shielded = true);
-            self.eval.log.nested[..source_reads.1].iter_mut().for_each(|read| read.shielded = true);
-        }
+        // A false `when` would have forgiven an undefined source.
+        self.eval.adopt(source_log, whole.ran.is_false());
         if self.task.register.is_some() {
             whole.result.value =
                 Value::pick(unusable, self.skipped().value, self.loop_result(results, &whole.result, all_skipped));
@@ -121,18 +124,18 @@ impl Execution<'_, '_> {
         whole
     }
 
-    fn source(&mut self, looping: &Loop) -> Vec<Item> {
+    fn source(&mut self, looping: &Loop) -> Marked<Vec<Item>> {
         let Some(lookup) = looping.lookup else {
-            let source = self.eval.lazy(&looping.source);
+            let Marked { value: source, mark } = self.eval.marked(|eval| eval.lazy(&looping.source));
             for (when, arm) in source.arms().iter() {
                 self.check_list(*when, arm, looping);
             }
-            if self.eval.world.dialect.strict() && is_bare_range(&looping.source) {
+            if self.eval.settings.dialect.refuses_ranges() && is_bare_range(&looping.source) {
                 let message = "from Ansible 2.19, a template cannot give a range".into();
                 let fault = Fault::other(Rule::InvalidLoop, looping.source.span, message);
                 self.eval.raise(Cond::TRUE, fault.help("add `| list`".to_owned()));
             }
-            return self.eval.items(&source);
+            return self.eval.marked(|eval| eval.items(&source)).and(mark);
         };
         // Ansible strips the text of a `with_*` before it templates it.
         let stripped = match &looping.source.kind {
@@ -144,30 +147,34 @@ impl Execution<'_, '_> {
         };
         let source = stripped.as_ref().unwrap_or(&looping.source);
         // `first_found` passes over the names that do not template.
-        let terms = if lookup == "first_found" {
-            self.eval.shield(|eval| eval.wanting(Wanted::FileName, |eval| eval.written(source, true)))
-        } else {
-            self.eval.lazy(source)
-        };
-
-        let items = self.eval.each_arm(&terms, |eval, terms| {
-            let listed = terms.items().filter(|items| terms.is_list() && items.iter().all(Item::is_certain));
-            let terms = match listed {
-                Some(items) => items.iter().map(|item| item.value.clone()).collect(),
-                None if lookup == "items" && terms.is_list() => {
-                    return Value::list(eval.flatten(vec![Item::one(terms.clone())], 2, false));
-                }
-                None if lookup == "items" && terms.is_map() && !eval.world.dialect.strict() => {
-                    return Value::list(eval.items(terms));
-                }
-                None if lookup == "list" && terms.is_list() => return terms.clone(),
-                None => vec![terms.clone()],
-            };
-            eval.at(looping.source.span);
-            eval.lookup(lookup, Arguments::of(terms))
+        let Marked { value: terms, mark } = self.eval.marked(|eval| match lookup.as_str() {
+            "first_found" => eval.shield(|eval| eval.wanting(Wanted::FileName, |eval| eval.written(source, true))),
+            _ => eval.lazy(source),
         });
-        let items = self.eval.consume(items);
-        self.eval.items(&items)
+        let look_up = |eval: &mut Eval| {
+            eval.each_arm(&terms, |eval, terms| {
+                let listed = terms.items().filter(|items| terms.is_list() && items.iter().all(Item::is_certain));
+                let terms = match listed {
+                    Some(items) => items.iter().map(|item| item.value.clone()).collect(),
+                    None if lookup == "items" && terms.is_list() => {
+                        return Value::list(eval.flatten(vec![Item::one(terms.clone())], 2, false));
+                    }
+                    None if lookup == "items" && terms.is_map() && !eval.settings.dialect.with_items_keeps_a_dict() => {
+                        return Value::list(eval.items(terms));
+                    }
+                    None if lookup == "list" && terms.is_list() => return terms.clone(),
+                    None => vec![terms.clone()],
+                };
+                eval.at(looping.source.span, mark);
+                eval.lookup(lookup, Arguments::of(terms))
+            })
+        };
+        let items = self.eval.marked(|eval| {
+            let items = look_up(eval);
+            let items = eval.consume(items);
+            eval.items(&items)
+        });
+        items.and(mark)
     }
 
     fn check_list(&mut self, when: Cond, source: &Value, looping: &Loop) {
@@ -175,7 +182,7 @@ impl Execution<'_, '_> {
             Value::Known(Data::List(_) | Data::Tuple(_)) => return,
             Value::Known(data) => data.type_name(),
             Value::Map(_) => "dict",
-            Value::Sym(sym) if matches!(sym.shape, Shape::Str) && self.eval.world.dialect.strict() => "str",
+            Value::Sym(sym) if matches!(sym.shape, Shape::Str) && self.eval.settings.dialect.keeps_types() => "str",
             _ => return,
         };
         let help = match type_name {
@@ -192,39 +199,47 @@ impl Execution<'_, '_> {
     }
 
     /// An undefined source fails the task only if `when`, evaluated without an item, does not skip it.
-    fn forgive_source(&mut self, mark: usize) {
-        let undefined =
-            Cond::any(self.eval.log.raised[mark..].iter().filter(|raised| !raised.fault.hard).map(Raised::cond));
+    fn forgive_source(&mut self, faults: &mut [Raised]) {
+        let undefined = Cond::any(faults.iter().filter(|raised| !raised.fault.hard).map(Raised::cond));
         if undefined.is_false() {
             return;
         }
-        let (scope, task, reads) = (self.eval.scope, self.task, self.eval.log.reads.len());
-        let entries = scope.inherited(&task.keywords).flat_map(|keywords| &keywords.when);
-        let (holds, raised) = self.eval.under(undefined, |eval| eval.forgiving(|eval| eval.conditionals(entries)));
-        if !raised.is_empty() {
-            self.eval.log.reads.truncate(reads);
-        }
-        let stands = holds | Cond::any(raised.iter().map(Raised::cond));
-        for raised in self.eval.log.raised[mark..].iter_mut().filter(|raised| !raised.fault.hard) {
-            raised.path &= stands;
-        }
+        let entries = self.enclosing.inherited(&self.task.keywords).flat_map(|keywords| &keywords.when);
+        let (holds, log) = self.eval.tentatively(|eval| eval.under(undefined, |eval| eval.conditionals(entries)));
+        let stands = holds | Cond::any(log.raised.iter().map(Raised::cond));
+        faults.iter_mut().filter(|raised| !raised.fault.hard).for_each(|raised| raised.path &= stands);
+        // A `when` that needs the item says nothing about its own reads here.
+        let reads = if log.raised.is_empty() { log.reads } else { Vec::new() };
+        self.eval.adopt(Log { raised: Vec::new(), reads, ..log }, true);
     }
 
-    fn control_name(&mut self, setting: Option<&Lazy>) -> Option<Name> {
-        let name = self.eval.lazy(setting?);
-        let name = self.eval.settle(&name);
-        self.mask(name.as_str());
-        name.as_str().map(Name::from)
+    /// The name that `loop_var` or `index_var` gives. One that is not known could hide any variable.
+    fn control_name(&mut self, keyword: &str, setting: Option<&Lazy>) -> Option<Marked<Name>> {
+        let setting = setting?;
+        let Marked { value: spelled, mark } = self.eval.marked(|eval| eval.lazy(setting));
+        let Some(name) = self.text(Some(&spelled)).if_known() else {
+            let spot = BlindSpot::of_keyword(keyword, setting.span).voiding_task();
+            let passes_on = self.action.includes_tasks();
+            self.eval.give_up(if passes_on {
+                spot.replacing(Level::LoopVar, Names::spelled_by(&spelled))
+            } else {
+                spot
+            });
+            // The usual name is not bound either.
+            return Some(Marked::public(Name::default()));
+        };
+        let name = Marked { value: name?, mark };
+        self.made_name(name);
+        Some(name)
     }
 
     /// The condition under which `pause` or `label` fails.
     fn controls(&mut self, looping: &Loop) -> Cond {
-        let mark = self.eval.log.raised.len();
-        self.check(looping.pause.as_ref());
-        if self.eval.world.dialect.label_can_fail() {
-            self.check(looping.label.as_ref());
-        }
-        self.eval.failed_since(mark)
+        let label = if self.eval.settings.dialect.label_can_fail() { looping.label.as_ref() } else { None };
+        self.failing(|execution| {
+            [looping.pause.as_ref(), label].into_iter().for_each(|setting| execution.check(setting))
+        })
+        .1
     }
 
     fn loop_result(&mut self, results: Vec<Item>, whole: &TaskResult, all_skipped: Cond) -> Value {
@@ -234,14 +249,14 @@ impl Execution<'_, '_> {
         map.set("changed", whole.changed);
         map.set_when(
             "skipped",
-            all_skipped | self.eval.world.dialect.loops_report_skipped().into(),
+            all_skipped | self.eval.settings.dialect.loops_report_skipped().into(),
             all_skipped.into(),
         );
-        let strict = Cond::from(self.eval.world.dialect.strict());
-        map.set_when("failed", whole.failed | (strict & Sym::opaque().truth()), whole.failed.into());
+        let gives_reason = Cond::from(self.eval.settings.dialect.empty_loops_give_a_reason());
+        map.set_when("failed", whole.failed | (gives_reason & Sym::opaque().truth()), whole.failed.into());
         map.set_when("msg", !empty, Sym::fresh(None, &shapes::STR).into());
         map.set_when("skipped_reason", empty, Value::text("No items in the list"));
-        map.set_when("skip_reason", empty & strict, Value::text("No items in the list"));
+        map.set_when("skip_reason", empty & gives_reason, Value::text("No items in the list"));
         map.finish()
     }
 }

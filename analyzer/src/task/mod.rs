@@ -3,28 +3,35 @@
 //! The loop's source comes first, then for each item `when`, the keywords, the arguments, the action, and last
 //! `changed_when`, `failed_when` and `until`. Nothing is changed here: the outcome is a list of [`Effect`]s, which
 //! the run applies once every lane has had its turn.
+//!
+//! This layer never sees the world. It reads the task, the keywords around it, and what a [`Context`] tells it.
 
 mod actions;
 mod effect;
 mod include_vars;
+mod includes;
 mod keywords;
 mod loops;
 mod register;
 mod results;
 mod setters;
+mod templates;
+mod unknown_modules;
 
-pub use effect::{Effect, Included, Owner, RoleInclude, Store};
+pub use effect::{Effect, Included, Meta, Owner, RoleInclude, Store};
 
+use crate::template::Environment;
 use playproof_graph::{
-    Name, fs,
+    Name, Span,
     playbook::{Action, Task},
 };
 
 use crate::{
-    eval::{Arguments, Eval},
-    logic::{Cond, Sym},
-    state::Slot,
-    value::Value,
+    ansible::Level,
+    domain::{BlindSpot, Cond, Log, Mark, Marked, Names, Sym, Unchecked, Value},
+    state::{Enclosing, Slot},
+    template::Arguments,
+    vars::{Context, Eval},
 };
 
 #[derive(Clone)]
@@ -37,8 +44,16 @@ pub struct Outcome {
 }
 
 struct Execution<'e, 'a> {
-    eval: &'e mut Eval<'a>,
+    eval: Eval<'e, 'a>,
     task: &'a Task,
+    enclosing: &'a Enclosing,
+    /// Those of the task, or what its templated action comes to.
+    module: Name,
+    action: Action,
+    /// The marks of the name and of the value of each argument.
+    argument_marks: Vec<(Marked<Name>, Mark)>,
+    /// Of all that may show in the task's result.
+    mark: Mark,
     ignored: Cond,
     effects: Vec<Effect>,
     /// The names that the loop's items have set for the host itself.
@@ -57,12 +72,19 @@ struct Attempt {
     result: results::TaskResult,
 }
 
-pub fn execute<'a>(eval: &mut Eval<'a>, task: &'a Task) -> Outcome {
-    let setting = eval.scope.keyword(&task.keywords, |keywords| &keywords.ignore_errors);
+pub fn execute<'a>(context: &mut Context<'a>, task: &'a Task) -> (Outcome, Log) {
+    let (enclosing, mark) = (context.enclosing(), context.mark_of_task());
+    let mut eval = context.interpreter();
+    let setting = enclosing.keyword(&task.keywords, |keywords| &keywords.ignore_errors);
     let ignored = eval.forgiving(|eval| eval.switch(setting)).0.unwrap_or(Cond::FALSE);
     let mut execution = Execution {
         eval,
         task,
+        enclosing,
+        module: task.module,
+        action: task.action,
+        argument_marks: Vec::new(),
+        mark,
         ignored,
         effects: Vec::new(),
         deferred: Vec::new(),
@@ -73,7 +95,7 @@ pub fn execute<'a>(eval: &mut Eval<'a>, task: &'a Task) -> Outcome {
     let attempt = match &task.looping {
         Some(looping) => execution.looped(looping),
         None => {
-            execution.eval.connect();
+            execution.eval.env.connect();
             execution.attempt()
         }
     };
@@ -83,98 +105,122 @@ pub fn execute<'a>(eval: &mut Eval<'a>, task: &'a Task) -> Outcome {
 
 impl<'a> Execution<'_, 'a> {
     fn attempt(&mut self) -> Attempt {
-        let (task, scope, path) = (self.task, self.eval.scope, self.eval.path);
+        let (task, enclosing, path) = (self.task, self.enclosing, self.eval.path());
         self.eval.watch_task();
-        let mark = self.eval.log.raised.len();
-        if self.eval.world.dialect.strict() {
-            self.delegate();
-        }
-        let before_when = self.eval.failed_since(mark);
-        let when = self.eval.under(!before_when, |eval| {
-            eval.conditionals(scope.inherited(&task.keywords).flat_map(|keywords| &keywords.when))
+        let delegates = self.eval.settings.dialect.delegates_before_when();
+        let ((), before_when) = self.failing(|execution| {
+            if delegates {
+                execution.delegate()
+            }
         });
-        let (ran, undecided) = (path & !before_when & when, self.eval.failed_since(mark));
+        let conditionals = enclosing.inherited(&task.keywords).flat_map(|keywords| &keywords.when);
+        let (when, in_when) =
+            self.eval.failing(|eval| eval.under(!before_when, |eval| eval.conditionals(conditionals)));
+        let (ran, undecided) = (path & !before_when & when, before_when | in_when);
         self.carry_on(undecided);
         if ran.is_false() {
             return Attempt { ran, broken: undecided, result: self.skipped() };
         }
-        // What `when` read decides whether the task runs, but is no part of what it computes.
-        self.eval.log.secret = false;
-        self.eval.focus(ran);
-        let mark = self.eval.log.raised.len();
-        let notify = self.keywords();
-        let arguments = self.arguments();
-        let broken = self.eval.failed_since(mark);
+        self.focus(ran);
+        let ((notify, arguments), broken) = self.failing(|execution| (execution.keywords(), execution.arguments()));
         // Where a failure stops the run, the analysis carries on as though the action had worked.
-        self.eval.path &= !(broken & self.handled());
-        let result = if self.eval.path.is_false() { self.skipped() } else { self.act(&arguments) };
-        let broken = broken | self.eval.failed_since(mark);
+        let acts = ran & !(broken & self.handled());
+        self.eval.set_path(acts);
+        let (result, in_action) =
+            self.failing(|execution| if acts.is_false() { execution.skipped() } else { execution.act(&arguments) });
         for name in notify {
-            self.effects.push(Effect::Notify {
-                when: self.eval.path & result.changed & !result.failed & name.when,
-                name: name.value,
-            });
+            self.effects
+                .push(Effect::Notify { when: acts & result.changed & !result.failed & name.when, name: name.value });
         }
-        self.eval.focus(path);
+        self.focus(path);
         let result = if path.implies(ran) { result } else { result.or_else(ran, self.skipped()) };
-        Attempt { ran, broken: broken | undecided, result }
+        Attempt { ran, broken: broken | in_action | undecided, result }
     }
 
-    fn finish(mut self, attempt: Attempt) -> Outcome {
-        let Attempt { ran, broken, mut result } = if self.eval.fuel == 0 { self.give_up() } else { attempt };
+    fn finish(mut self, attempt: Attempt) -> (Outcome, Log) {
+        let Attempt { ran, broken, mut result } =
+            if self.eval.env.budget().is_spent() { self.abandon() } else { attempt };
         if !broken.is_false() {
             let handled = broken & self.handled();
             result = self.failure().or_else(handled, result);
             result.value = Value::pick(broken & !handled & !ran, Value::opaque(), result.value);
         }
-        let failed = self.eval.path & result.failed & !self.ignored;
+        let failed = self.eval.path() & result.failed & !self.ignored;
         if !failed.is_false() {
             self.effects.push(Effect::Fail { when: failed });
         }
         // One failed item fails the loop, which then stores nothing.
         let lost = result.failed & self.handled();
-        let value = if self.eval.scope.rescued { result.value } else { result.value.given(!failed) };
+        let value = if self.enclosing.rescued { result.value } else { result.value.given(!failed) };
         self.owner = Owner::Itself;
 
         let registered = self.registered(value);
-        let own = self.eval.take_set().0.into_iter().filter(|(name, _)| self.deferred.contains(name));
-        let own = own.map(|(name, slot)| (name, Slot { when: slot.when & !lost, ..slot }));
-
-        self.effects.extend(
-            own.chain(registered)
-                .map(|(name, slot)| Effect::Write { owner: Owner::Itself, store: Store::Set, name, slot })
-                .collect::<Vec<_>>(),
-        );
-        Outcome { ran, ignored: self.ignored, effects: self.effects }
+        let shown =
+            self.deferred.iter().filter_map(|name| Some((*name, self.eval.env.shown_set().get(*name)?.clone())));
+        let own = shown.map(|(name, slot)| (name, Slot { when: slot.when & !lost, ..slot }));
+        let write = |(name, slot)| Effect::Write { owner: Owner::Itself, store: Store::Set, name, slot };
+        self.effects.extend(own.chain(registered).map(write));
+        (Outcome { ran, ignored: self.ignored, effects: self.effects }, self.eval.finish())
     }
 
     /// The budget ran out part of the way, so what the task sets is not known, nor whether it does.
-    fn give_up(&mut self) -> Attempt {
+    fn abandon(&mut self) -> Attempt {
         let sets_variables = |effect: &Effect| {
             matches!(
                 effect,
-                Effect::Write { .. } | Effect::Gather { .. } | Effect::AddHost { .. } | Effect::Include { .. }
+                Effect::Write { .. } | Effect::Gather { .. } | Effect::AddHost { .. } | Effect::LoadVars { .. }
             )
         };
-        if self.effects.iter().any(sets_variables)
-            || self.task.action.includes_tasks()
-            || self.task.action == Action::IncludeVars
+        let mut spot = BlindSpot::new(Unchecked::TooLarge, self.task.span).voiding_task().hiding_tasks();
+        if self.effects.iter().any(sets_variables) || self.action.includes_tasks() || self.action == Action::IncludeVars
         {
-            self.blind("it may be set by a task that is too large to analyze");
+            spot = spot.replacing(Level::SetFact, Names::Any);
         }
-        self.effects.retain(|effect| matches!(effect, Effect::Blind(_)));
-        self.owner = Owner::Itself;
+        self.eval.give_up(spot);
+        (self.effects, self.owner) = (Vec::new(), Owner::Itself);
         let perhaps = Sym::opaque().truth();
-        if self.task.action == Action::SetFact {
+        if self.action == Action::SetFact {
             self.set_facts_unknown(perhaps);
         }
         let result = results::TaskResult { value: Value::opaque(), ..Default::default() };
-        Attempt { ran: self.eval.path & perhaps, broken: Cond::FALSE, result }
+        Attempt { ran: self.eval.path() & perhaps, broken: Cond::FALSE, result }
+    }
+
+    /// Goes on where `path` holds, and reads variables as they are there.
+    fn focus(&mut self, path: Cond) {
+        self.eval.set_path(path);
+        self.eval.env.focus(path);
+    }
+
+    /// Runs `work` on this path in place of the present one.
+    fn on<T>(&mut self, path: Cond, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.eval.path();
+        self.eval.set_path(path);
+        let result = work(self);
+        self.eval.set_path(outer);
+        result
+    }
+
+    /// Runs `work` with a log of its own, which counts only if the interpreter adopts it.
+    fn tentatively<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Log) {
+        let outer = self.eval.start_log();
+        (work(self), self.eval.end_log(outer))
+    }
+
+    /// Runs `work`, and returns the condition under which it fails.
+    fn failing<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Cond) {
+        let before = self.eval.faults_so_far();
+        (work(self), self.eval.failed_since(before))
+    }
+
+    /// Binds a loop variable, or the task's own register.
+    fn bind(&mut self, name: Name, value: Value, span: Span) {
+        self.eval.env.bind(name, Slot { when: Cond::TRUE, value, mark: self.mark, span });
     }
 
     /// The host goes on after a failure here.
     fn handled(&self) -> Cond {
-        self.ignored | self.eval.scope.rescued.into()
+        self.ignored | self.enclosing.rescued.into()
     }
 
     /// Where the task fails before it starts, what it would have set is unknown rather than missing.
@@ -183,24 +229,19 @@ impl<'a> Execution<'_, 'a> {
         if when.is_false() {
             return;
         }
-        match self.task.action {
+        match self.action {
             Action::SetFact => self.set_facts_unknown(when),
-            Action::Setup | Action::GatherFacts => {
-                let path = std::mem::replace(&mut self.eval.path, when);
-                self.gather(&Arguments::default());
-                self.eval.path = path;
-            }
+            Action::Setup | Action::GatherFacts => self.on(when, |execution| execution.gather(&Arguments::default())),
             Action::AddHost | Action::GroupBy => {
-                let path = std::mem::replace(&mut self.eval.path, when & Sym::opaque().truth());
-                let (mark, reads) = (self.eval.log.raised.len(), self.eval.log.reads.len());
-                let arguments = self.arguments();
-                self.act(&arguments);
-                self.eval.log.raised.truncate(mark);
-                self.eval.log.reads.truncate(reads);
-                self.eval.path = path;
+                let act = |execution: &mut Self| {
+                    let arguments = execution.arguments();
+                    execution.act(&arguments);
+                };
+                self.on(when & Sym::opaque().truth(), |execution| execution.tentatively(act));
             }
             action if action.includes_tasks() || action == Action::IncludeVars => {
-                self.blind("it may be set by an include that fails")
+                let spot = BlindSpot::new(Unchecked::FaultyFile, self.task.span).defining(Names::Any);
+                self.eval.under(when, |eval| eval.give_up(spot));
             }
             _ => {}
         }
@@ -214,19 +255,17 @@ impl<'a> Execution<'_, 'a> {
     }
 
     fn slot(&self, value: Value) -> Slot {
-        Slot {
-            when: self.eval.path,
-            value,
-            secret: self.eval.log.secret || self.eval.hides_output(),
-            span: self.task.span,
-        }
+        Slot { when: self.eval.path(), value, mark: self.mark, span: self.task.span }
     }
 
     fn write(&mut self, store: Store, name: Name, when: Cond, value: Value) {
-        let slot = Slot { when: self.eval.path & when, ..self.slot(value) };
-        let is_seen = self.owner == Owner::Itself || !self.eval.world.dialect.shows_results_as_stored();
+        self.write_slot(store, name, Slot { when: self.eval.path() & when, ..self.slot(value) });
+    }
+
+    fn write_slot(&mut self, store: Store, name: Name, slot: Slot) {
+        let is_seen = self.owner == Owner::Itself || !self.eval.settings.dialect.shows_results_as_stored();
         if self.task.looping.is_some() && store == Store::Set && is_seen {
-            self.eval.show_set(name, slot.clone());
+            self.eval.env.show_set(name, slot.clone());
             // What a loop sets for itself is written once, as it stands after the last item.
             if self.owner == Owner::Itself {
                 return self.deferred.extend((!self.deferred.contains(&name)).then_some(name));
@@ -239,34 +278,25 @@ impl<'a> Execution<'_, 'a> {
     fn show_effects(&mut self, first: usize) {
         let task = self.task;
         let has_conditions = [&task.changed_when, &task.failed_when, &task.until].iter().any(|it| !it.is_empty());
-        for effect in self.effects[first..].iter().filter(|_| has_conditions || task.looping.is_some()) {
+        if !has_conditions && task.looping.is_none() {
+            return;
+        }
+        for effect in &self.effects[first..] {
             match effect {
-                Effect::LoadVars { when, vars, .. } => self.eval.show_vars(*when, vars.clone()),
+                Effect::LoadVars { file, .. } => self.eval.env.show_vars(file.clone()),
                 _ if !has_conditions => {}
-                Effect::Write { store: Store::Set, name, slot, .. } => self.eval.show_set(*name, slot.clone()),
-                Effect::Write { store: Store::Facts, name, slot, .. } => self.eval.show_fact(*name, slot.clone()),
-                Effect::Gather { gathering, .. } => self.eval.show_gathering(gathering.clone()),
+                Effect::Write { store: Store::Set, name, slot, .. } => self.eval.env.show_set(*name, slot.clone()),
+                Effect::Write { store: Store::Facts, name, slot, .. } => {
+                    self.eval.env.show_facts().write(*name, slot.clone())
+                }
+                Effect::Gather { gathering, .. } => self.eval.env.show_facts().gather(gathering.clone()),
                 _ => {}
             }
         }
     }
 
-    /// Keeps a name out of reports if it may come from a secret, unless the task's own file spells it out.
-    fn mask(&mut self, name: Option<&str>) {
-        let is_written =
-            |name| fs::text(self.eval.world.db, self.task.span.path()).is_ok_and(|text| text.contains(name));
-        if let Some(name) = name.filter(|&name| self.eval.log.secret && !is_written(name)) {
-            self.effects.push(Effect::Mask(name.into()));
-        }
-    }
-
-    /// Any name may have been defined here.
-    fn blind(&mut self, reason: &'static str) {
-        self.effects.push(Effect::Blind(crate::state::BlindSpot {
-            span: self.task.span,
-            reason,
-            prefix: None,
-            any_name: true,
-        }));
+    /// The run has computed the name of a variable.
+    fn made_name(&mut self, name: Marked<Name>) {
+        self.effects.extend(name.mark.has(Mark::SECRET).then_some(Effect::MadeName(name)));
     }
 }

@@ -4,9 +4,8 @@ use playproof_graph::{Data, Name, playbook::Action};
 
 use super::Execution;
 use crate::{
-    logic::{Sym, Traits, shapes},
+    domain::{Map, Marked, Sym, Traits, Value, shapes},
     state::Slot,
-    value::{Map, Value},
 };
 
 impl Execution<'_, '_> {
@@ -14,19 +13,19 @@ impl Execution<'_, '_> {
     pub(super) fn show(&mut self, result: &Value) {
         let Some((name, span)) = self.task.register else { return };
         if self.task.projections.is_empty() {
-            return self.eval.bind(name, result.clone(), span);
+            return self.bind(name, result.clone(), span);
         }
-        self.eval.bind(name, current_task(result.clone(), result.clone(), Value::opaque()), span);
+        self.bind(name, current_task(result.clone(), result.clone(), Value::opaque()), span);
         for (name, span, expression) in &self.task.projections {
             let value = self.eval.forgiving(|eval| eval.bare(expression)).0;
-            self.eval.bind(*name, value, *span);
+            self.bind(*name, value, *span);
         }
     }
 
     /// What the task leaves behind. A projection that is undefined fails the task, even a skipped one.
     pub(super) fn registered(&mut self, whole: Value) -> Vec<(Name, Slot)> {
         let task = self.task;
-        let Some((name, span)) = task.register.filter(|_| task.action != Action::Meta) else { return Vec::new() };
+        let (Some((name, span)), false) = (task.register, task.action == Action::Meta) else { return Vec::new() };
         if task.projections.is_empty() {
             return vec![(name, Slot { span, ..self.slot(whole) })];
         }
@@ -39,11 +38,12 @@ impl Execution<'_, '_> {
         } else {
             current_task(whole.clone(), whole, Value::opaque())
         };
-        self.eval.bind(name, current, span);
+        self.bind(name, current, span);
         let mut registered = Vec::new();
         for (name, span, expression) in &task.projections {
-            let value = self.eval.bare(expression);
-            self.eval.bind(*name, value.clone(), *span);
+            let Marked { value, mark } = self.eval.marked(|eval| eval.bare(expression));
+            self.mark |= mark;
+            self.bind(*name, value.clone(), *span);
             registered.push((*name, Slot { span: *span, ..self.slot(value) }));
         }
         registered

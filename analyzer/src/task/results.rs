@@ -5,18 +5,20 @@
 
 use std::rc::Rc;
 
-use playproof_graph::{Data, fs, playbook::Action};
+use playproof_graph::{
+    Data, Name, Span,
+    playbook::{Action, Conditional},
+};
 
 use super::{Effect, Execution};
 use crate::{
     ansible::{
-        python,
-        tables::{self, Arg, CheckMode, Module, Shape},
+        python, tables,
+        tables::{Arg, CheckMode, Module, Shape},
     },
-    eval::Arguments,
-    logic::{Cond, Phrase, Sym, Traits, shapes},
+    domain::{Cause, Cond, Fault, Map, Mark, Marked, Phrase, Raised, Sym, Traits, Value, shapes},
     report::Rule,
-    value::{Cause, Fault, Map, Value},
+    template::Arguments,
 };
 
 #[derive(Clone)]
@@ -61,19 +63,17 @@ impl Execution<'_, '_> {
         let arg = |name: &str| match arguments.named(name) {
             Some(value) => value.as_known().cloned().map_or(Arg::Unknown, Arg::Known),
             None if arguments.named("").is_some() => Arg::Unknown,
-            None if name == "var" && self.task.action == Action::Debug => match self.task.expressions.first() {
-                Some(playproof_graph::playbook::Conditional::Text(snippet)) => {
-                    Arg::Known(Data::Str(snippet.text.clone()))
-                }
+            None if name == "var" && self.action == Action::Debug => match self.task.expressions.first() {
+                Some(Conditional::Text(snippet)) => Arg::Known(Data::Str(snippet.text.clone())),
                 other => other.map_or(Arg::Absent, |_| Arg::Unknown),
             },
             None => Arg::Absent,
         };
-        tables::module(&self.task.module, &arg, self.eval.world.dialect.ansible)
+        tables::module(&self.module, &arg, self.eval.settings.dialect.ansible)
     }
 
     /// `uri` succeeds only with one of the codes in `status_code`. With `creates` or `removes` it may ask nothing.
-    pub(super) fn accepted_status(&self, arguments: &Arguments) -> Option<Value> {
+    pub(super) fn accepted_status(&mut self, arguments: &Arguments) -> Option<Value> {
         if ["", "creates", "removes"].iter().any(|name| arguments.named(name).is_some()) {
             return None;
         }
@@ -86,12 +86,12 @@ impl Execution<'_, '_> {
     }
 
     /// The result of a task whose `when` is false.
-    pub(super) fn skipped(&self) -> TaskResult {
-        self.skipped_with(tables::skipped(self.eval.world.dialect.ansible))
+    pub(super) fn skipped(&mut self) -> TaskResult {
+        self.skipped_with(tables::skipped(self.eval.settings.dialect.ansible))
     }
 
     /// The result of a task whose templates failed.
-    pub(super) fn failure(&self) -> TaskResult {
+    pub(super) fn failure(&mut self) -> TaskResult {
         let mut map = self.result_map(&shapes::MAP);
         map.set("msg", Sym::fresh(None, &shapes::STR));
         map.set("failed", Cond::TRUE);
@@ -100,34 +100,34 @@ impl Execution<'_, '_> {
     }
 
     pub(super) fn result(&mut self, module: Module, known: Known) -> TaskResult {
-        let (task, world) = (self.task, self.eval.world);
-        let setting = self.eval.scope.keyword(&task.keywords, |keywords| &keywords.check_mode);
-        let checking = self.eval.switch(setting).unwrap_or(world.invocation.check.into());
-        let [waits, polls] = [&task.r#async, &task.poll].map(|setting| {
-            let number = setting.as_ref().map(|setting| self.eval.lazy(setting))?;
-            Some(!matches!(self.eval.settle(&number).as_known().map(python::to_str).as_deref(), Some("0")))
+        let (task, dialect) = (self.task, self.eval.settings.dialect);
+        let setting = self.enclosing.keyword(&task.keywords, |keywords| &keywords.check_mode);
+        let checking = self.eval.switch(setting).unwrap_or(self.eval.settings.check.into());
+        let [waits, polls] = [(&task.r#async, false), (&task.poll, true)].map(|(setting, usual)| {
+            let number = setting.as_ref().map(|setting| self.eval.lazy(setting));
+            let is_on = self.text(number.as_ref()).and_then(|number| Some(number != "0")).or(usual);
+            is_on.map_or_else(|| Sym::opaque().truth(), Cond::from)
         });
-        let shape = match (waits, polls) {
-            (Some(true), Some(false)) => tables::async_started(world.dialect.ansible),
-            _ => module.ok,
+        let path = self.eval.path();
+        let mut side = |when: Cond, mode: CheckMode, polled: bool| match mode {
+            _ if !path.meets(when) => TaskResult::default(),
+            CheckMode::Runs(shape) => self.on(path & when, |execution| execution.ran(module, shape, polled, &known)),
+            CheckMode::Skipped(shape) => self.on(path & when, |execution| execution.skipped_by_check_mode(shape)),
         };
-        let polled = waits == Some(true) && polls != Some(false);
-        let path = self.eval.path;
-        let side = |execution: &mut Self, when: Cond, mode: CheckMode| {
-            execution.eval.path = path & when;
-            match mode {
-                _ if execution.eval.path.is_false() => TaskResult::default(),
-                CheckMode::Runs(shape) => execution.ran(module, shape, polled, &known),
-                CheckMode::Skipped(shape) => execution.skipped_by_check_mode(shape),
-            }
+        let (in_background, polled) = (waits & !polls, waits & polls);
+        let plain = side(!checking & !waits, CheckMode::Runs(module.ok), false);
+        let real = side(!checking & polled, CheckMode::Runs(module.ok), true).or_else(polled, plain);
+        let started = || CheckMode::Runs(tables::async_started(dialect.ansible));
+        let real = if in_background.is_false() {
+            real
+        } else {
+            side(!checking & in_background, started(), false).or_else(in_background, real)
         };
-        let (real, checked) = (side(self, !checking, CheckMode::Runs(shape)), side(self, checking, module.check));
-        self.eval.path = path;
-        checked.or_else(checking, real)
+        side(checking, module.check, polled.is_true()).or_else(checking, real)
     }
 
     fn ran(&mut self, module: Module, shape: &'static Shape, polled: bool, known: &Known) -> TaskResult {
-        let (task, world) = (self.task, self.eval.world);
+        let (task, dialect) = (self.task, self.eval.settings.dialect);
         let expects_failure = !self.handled().is_false() || !task.failed_when.is_empty() || !task.until.is_empty();
         let has_rc = shape.key("rc").is_some() && module.failed.key("rc").is_some();
         // Only a signal makes it negative, and no playbook allows for that.
@@ -139,14 +139,14 @@ impl Execution<'_, '_> {
             _ => Cond::FALSE,
         };
         let matters =
-            task.register.is_some() || self.eval.scope.keyword(&task.keywords, |keywords| &keywords.notify).is_some();
+            task.register.is_some() || self.enclosing.keyword(&task.keywords, |keywords| &keywords.notify).is_some();
         let changed = if module.changes && !module.always_changes && matters {
             self.fresh(&shapes::BOOL).truth()
         } else {
             module.changes.into()
         };
         let skips = if module.may_skip && matters {
-            Sym::unique(Some(self.eval.lane.who()), &shapes::BOOL, Traits::OPAQUE).truth()
+            Sym::unique(Some(self.eval.env.state.who()), &shapes::BOOL, Traits::OPAQUE).truth()
         } else {
             Cond::FALSE
         };
@@ -154,12 +154,14 @@ impl Execution<'_, '_> {
         let maps = task.register.map(|_| {
             [(shape, true), (module.failed, false)].map(|(shape, succeeded)| {
                 let mut map = self.result_map(shape);
-                known.entries.iter().filter(|_| succeeded).for_each(|(key, value)| map.set(*key, value.clone()));
+                if succeeded {
+                    known.entries.iter().for_each(|(key, value)| map.set(*key, value.clone()));
+                }
                 if has_rc && shape.key("rc").is_some_and(|rc| rc.is_certain() || !succeeded) {
                     map.set("rc", rc.clone().map_or(Data::Int(0).into(), Value::Sym));
                 }
                 if polled {
-                    let extra = Map::over(self.fresh(tables::async_extra(world.dialect.ansible))).spelled_out();
+                    let extra = Map::over(self.fresh(tables::async_extra(dialect.ansible))).spelled_out();
                     map.entries.extend(extra.entries);
                     map.open();
                 }
@@ -174,7 +176,7 @@ impl Execution<'_, '_> {
             let Some(maps) = &maps else { return };
             let finish = |mut map: Map| {
                 map.set("changed", result.changed);
-                let is_noted = world.dialect.has_uniform_results() && !task.changed_when.is_empty();
+                let is_noted = dialect.has_uniform_results() && !task.changed_when.is_empty();
                 map.set_when("changed_when_result", is_noted.into(), result.changed.into());
                 map.set("failed", result.failed);
                 map.set_when("failed_when_result", decided.into(), result.failed.into());
@@ -195,36 +197,42 @@ impl Execution<'_, '_> {
             show(self, &mut result, true);
         }
         if !task.until.is_empty() {
-            let mark = self.eval.log.raised.len();
-            let done = self.eval.conditionals(&task.until);
-            result.failed |= !done & !self.eval.failed_since(mark);
-            self.blame_until(mark, shape);
+            let (done, mut faults) = self.eval.intercepting(|eval| eval.conditionals(&task.until));
+            result.failed |= !done & !Raised::any_real(&faults);
+            self.blame_until(&mut faults, shape);
+            self.eval.raise_again(faults);
             show(self, &mut result, !task.failed_when.is_empty());
         }
-        if task.action == Action::Stat
+        if self.action == Action::Stat
             && let Some([succeeded, _]) = &maps
         {
             let exists = self.eval.flag(&succeeded.clone().finish().key(&"stat".into()).value, "exists");
-            self.effects.push(Effect::Assume(!(self.eval.path & known.exists) | exists));
+            self.effects.push(Effect::Assume(!(self.eval.path() & known.exists) | exists));
         }
-        world.phrase(result.failed, Phrase::Fails(task.span));
-        world.phrase(result.changed, Phrase::Changes(task.span));
+        self.eval.phrase(result.failed, Phrase::Fails(task.span));
+        self.eval.phrase(result.changed, Phrase::Changes(task.span));
         result
     }
 
     /// `until` sees results that are not ready, so there a key that the module does not guarantee is a finding.
-    fn blame_until(&mut self, mark: usize, returns: &Shape) {
-        let (world, Some((register, _))) = (self.eval.world, self.task.register) else { return };
-        let untested = self.eval.log.raised.iter().enumerate().skip(mark).filter_map(|(index, raised)| {
-            let (Cause::Key { key: Some(key), container }, Some(read), Some(_)) =
+    fn blame_until(&self, faults: &mut [Raised], returns: &Shape) {
+        let Some((register, _)) = self.task.register else { return };
+        let written_at = |span: Span| {
+            self.task.until.iter().find_map(|entry| match entry {
+                Conditional::Text(snippet) => snippet.part_at(span),
+                Conditional::Other(_) => None,
+            })
+        };
+        let untested = faults.iter().enumerate().filter_map(|(index, raised)| {
+            let (Cause::Key { key: Some(key), container: Marked { value: container, .. } }, Some(read), Some(_)) =
                 (&raised.fault.cause, raised.fault.read, raised.fault.doubt)
             else {
                 return None;
             };
-            let (name, written) = (python::to_str(key), fs::snippet(world.db, raised.fault.span));
+            let (name, written) = (python::to_str(key), written_at(raised.fault.span)?);
             // At the top, only what the table says is uncertain is doubted.
             let trusted = matches!(container, Value::Map(_)) && returns.key(&name).is_none_or(|key| key.is_certain());
-            let is_own = fs::snippet(world.db, read).trim_start_matches('(').starts_with(register.as_str());
+            let is_own = written_at(read)?.trim_start_matches('(').starts_with(register.as_str());
             let is_written = written.trim_end_matches([']', '\'', '"', ' ']).ends_with(&*name);
             (is_own && is_written && !trusted && !container.traits().has(Traits::OPAQUE)).then_some((
                 key.as_int().is_some(),
@@ -235,11 +243,11 @@ impl Execution<'_, '_> {
         });
         // One test would cure them all, and a key says more than an index.
         let Some((_, index, name, written)) = untested.min() else { return };
-        let raised = &mut self.eval.log.raised[index];
+        let raised = &mut faults[index];
         let message = format!("`until` reads `{name}`, which a result that is not ready yet may lack");
         let help = format!("test `{written} is defined` first, so that the task retries instead of failing");
         let fault = Fault::other(Rule::UnguardedUntil, raised.fault.span, message).about(name).help(help);
-        raised.fault = Rc::new(Fault { read: raised.fault.read, ..fault });
+        raised.fault = Rc::new(Fault { read: raised.fault.read, mark: raised.fault.mark, ..fault });
     }
 
     /// `changed_when` and `failed_when` pass over such a result, but `until` does not.
@@ -247,28 +255,33 @@ impl Execution<'_, '_> {
         let (task, mut result) = (self.task, self.skipped_with(shape));
         if !task.until.is_empty() {
             self.show(&result.value);
-            let mark = self.eval.log.raised.len();
-            result.failed = !self.eval.conditionals(&task.until) & !self.eval.failed_since(mark);
+            let (done, failed) = self.eval.failing(|eval| eval.conditionals(&task.until));
+            result.failed = !done & !failed;
         }
         result
     }
 
-    fn skipped_with(&self, shape: &'static Shape) -> TaskResult {
+    fn skipped_with(&mut self, shape: &'static Shape) -> TaskResult {
         let value = self.task.register.map_or(Value::NONE, |_| {
             let mut map = self.result_map(shape);
             map.set("changed", Cond::FALSE);
             map.set("skipped", Cond::TRUE);
-            map.set_when("failed", self.eval.world.dialect.has_uniform_results().into(), Cond::FALSE.into());
+            map.set_when("failed", self.eval.settings.dialect.has_uniform_results().into(), Cond::FALSE.into());
             map.finish()
         });
         TaskResult { value, skipped: Cond::TRUE, ..TaskResult::default() }
     }
 
-    fn result_map(&self, shape: &'static Shape) -> Map {
+    fn result_map(&mut self, shape: &'static Shape) -> Map {
         Map { origin: Some(self.task.span), ..Map::over(self.fresh(shape)) }
     }
 
-    pub(super) fn fresh(&self, shape: &'static Shape) -> Sym {
-        Sym::fresh(Some(self.eval.lane.who()), shape)
+    pub(super) fn fresh(&mut self, shape: &'static Shape) -> Sym {
+        let module = self.marked_module();
+        Sym::result(
+            self.eval.env.state.who(),
+            if module.mark == Mark::PUBLIC { module.value } else { Name::default() },
+            shape,
+        )
     }
 }

@@ -1,30 +1,31 @@
 //! `set_fact`, `add_host` and `group_by`.
 
 use playproof_graph::{
-    Data, Name,
+    Data,
     lazy::{Lazy, LazyKind},
 };
 
 use super::{Effect, Execution, Store};
 use crate::{
-    eval::{Arguments, is_omit},
-    logic::Cond,
+    ansible::{Level, Settings, python},
+    domain::{BlindSpot, Cond, Given, Item, Map, Mark, Marked, Names, Unchecked, Value},
     state::Slot,
-    value::{Item, Map, Value},
+    template::Arguments,
 };
 
 impl Execution<'_, '_> {
     pub(super) fn set_fact(&mut self, arguments: &Arguments) -> Value {
         let cacheable = arguments.named("cacheable").map_or(Cond::FALSE, |flag| self.eval.as_switch(flag.clone()));
-        let (world, mut set) = (self.eval.world, Map::default());
+        let (Settings { dialect, config, .. }, mut set) = (self.eval.settings, Map::default());
         for (name, value) in arguments.named.iter().filter(|(name, _)| *name != "cacheable") {
             if name.is_empty() {
-                self.blind("a `set_fact` computes a name that only the run knows");
+                self.set_unknown_names(&Value::opaque());
                 continue;
             }
-            self.mask(Some(name));
-            let (retypes, repeats) = (!world.dialect.strict() && !world.config.jinja2_native, self.repeats);
-            let omitted = is_omit(value);
+            let (spelled, mark) = self.marks_of(name);
+            self.made_name(spelled);
+            let (retypes, repeats) = (!dialect.keeps_types() && !config.jinja2_native, self.repeats);
+            let omitted = value.omitted();
             let is_written_out = matches!(self.task.arg(name), Some(Lazy { kind: LazyKind::Map(_), .. }));
             let value = &if is_written_out { without_omitted(value) } else { value.clone() };
             let value = value.clone().given(!omitted).map_arms(|arm| {
@@ -40,9 +41,14 @@ impl Execution<'_, '_> {
                     _ => arm.clone(),
                 }
             });
-            self.write(Store::Set, *name, !omitted, value.clone());
+            let slot = Slot {
+                when: self.eval.path() & !omitted,
+                mark: mark | self.eval.env.mark_of_task(),
+                ..self.slot(value.clone())
+            };
+            self.write_slot(Store::Set, *name, slot.clone());
             if !cacheable.is_false() {
-                self.write(Store::Facts, *name, cacheable & !omitted, value.clone());
+                self.write_slot(Store::Facts, *name, Slot { when: slot.when & cacheable, ..slot });
             }
             if self.task.register.is_some() {
                 set.set_when(name.as_str(), !omitted, value);
@@ -51,12 +57,25 @@ impl Execution<'_, '_> {
         set.finish()
     }
 
+    /// A `set_fact` sets a name of which only this much is known.
+    pub(super) fn set_unknown_names(&mut self, name: &Value) {
+        for (when, name) in name.as_written().arms().iter() {
+            let names =
+                name.as_str().map_or_else(|| Names::spelled_by(name), |name| Names::Listed([name.into()].into()));
+            let spot = BlindSpot::new(Unchecked::ComputedName, self.task.span).replacing(Level::SetFact, names);
+            self.eval.under(*when, |eval| eval.give_up(spot));
+        }
+    }
+
     pub(super) fn add_host(&mut self, arguments: &Arguments) {
         const NAME: [&str; 3] = ["name", "hostname", "host"];
         const GROUPS: [&str; 3] = ["groupname", "groups", "group"];
-        let given = |names: [&str; 3]| names.iter().find_map(|name| arguments.named(name)).cloned();
-        let mut groups = Vec::new();
-        for group in self.eval.flatten(Vec::from_iter(given(GROUPS).map(Item::one)), 1, true) {
+        let [name, listed] = [NAME, GROUPS].map(|names| self.argument(arguments, &names));
+        let name = name.unwrap_or(Marked::public(Value::opaque())).map(|value| value.as_written());
+        let (mut groups, mark) = (Vec::new(), listed.as_ref().map_or(Mark::PUBLIC, |listed| listed.mark));
+        for group in
+            self.eval.flatten(Vec::from_iter(listed.map(|listed| Item::one(listed.value.as_written()))), 1, true)
+        {
             for (when, name) in group.value.arms().iter() {
                 let names = name.as_str().map_or(vec![name.clone()], |names| {
                     names.split(',').map(|name| Value::text(name.trim())).collect()
@@ -68,39 +87,49 @@ impl Execution<'_, '_> {
             .named
             .iter()
             .filter(|(name, _)| !NAME.contains(&name.as_str()) && !GROUPS.contains(&name.as_str()));
-        let mut vars: Vec<(Name, Slot)> = others
-            .map(|(name, value)| (*name, Slot { when: self.eval.path & !is_omit(value), ..self.slot(value.clone()) }))
-            .collect();
-        let port = given(NAME).and_then(|name| name.as_str()?.split_once(':')?.1.parse().ok());
+        let mut vars = Vec::new();
+        for (name, value) in others {
+            let (spelled, mark) = self.marks_of(name);
+            if name.is_empty() {
+                self.eval.give_up(
+                    BlindSpot::new(Unchecked::UnknownDelegate, self.task.span).replacing(Level::HostVar, Names::Any),
+                );
+            }
+            self.made_name(spelled);
+            let (when, mark) = (self.eval.path() & !value.omitted(), mark | self.eval.env.mark_of_task());
+            vars.push((*name, Slot { when, mark, ..self.slot(value.clone()) }));
+        }
+        let port = name.value.as_str().and_then(|name| name.split_once(':')?.1.parse().ok());
         vars.extend(port.map(|port| ("ansible_ssh_port".into(), self.slot(Data::Int(port).into()))));
-        groups.iter().for_each(|group| self.mask(group.value.as_str()));
-        vars.iter().for_each(|(name, _)| self.mask(Some(name)));
-        for (when, name) in given(NAME).unwrap_or_else(Value::opaque).arms().iter() {
-            self.mask(name.as_str());
+        for (when, spelled) in name.value.arms().iter() {
             self.effects.push(Effect::AddHost {
-                when: self.eval.path & *when,
-                name: name.clone(),
-                groups: groups.clone(),
+                when: self.eval.path() & *when,
+                name: Marked { value: spelled.clone(), mark: name.mark },
+                groups: Marked { value: groups.clone(), mark },
                 vars: vars.clone(),
             });
         }
     }
 
     pub(super) fn group_by(&mut self, arguments: &Arguments) {
-        let parents = self.eval.flatten(Vec::from_iter(arguments.named("parents").cloned().map(Item::one)), 1, true);
-        let parents: Vec<Name> = parents
-            .iter()
-            .filter_map(|parent| self.eval.settle(&parent.value).as_str().map(|name| name.replace(' ', "-").into()))
-            .collect();
-        parents.iter().for_each(|parent| self.mask(Some(parent)));
-        let space = if self.eval.world.dialect.group_by_replaces_spaces() { "-" } else { " " };
-        for (when, name) in arguments.named("key").cloned().unwrap_or_else(Value::opaque).arms().iter() {
+        let (mut parents, listed) =
+            (Vec::new(), self.argument(arguments, &["parents"]).unwrap_or(Marked::public(Value::NONE)));
+        for parent in self.eval.flatten(vec![Item::one(listed.value.as_written())], 1, true) {
+            match self.text(Some(&parent.value)) {
+                Given::Known(name) => parents.push(Marked { value: name.replace(' ', "-").into(), mark: listed.mark }),
+                _ => self
+                    .eval
+                    .give_up(BlindSpot::of_keyword("parents", self.task.span).replacing(Level::GroupVar, Names::Any)),
+            }
+        }
+        let space = if self.eval.settings.dialect.group_by_replaces_spaces() { "-" } else { " " };
+        let key = self.argument(arguments, &["key"]).unwrap_or(Marked::public(Value::opaque()));
+        for (when, name) in key.value.as_written().arms().iter() {
             let name = self.eval.settle(name);
-            let name = name
-                .as_known()
-                .map_or(name.clone(), |name| Value::text(&crate::ansible::python::to_str(name).replace(' ', space)));
-            self.mask(name.as_str());
-            self.effects.push(Effect::GroupBy { when: self.eval.path & *when, name, parents: parents.clone() });
+            let value =
+                name.as_known().map_or(name.clone(), |name| Value::text(&python::to_str(name).replace(' ', space)));
+            let name = Marked { value, mark: key.mark };
+            self.effects.push(Effect::GroupBy { when: self.eval.path() & *when, name, parents: parents.clone() });
         }
     }
 }
@@ -109,7 +138,7 @@ impl Execution<'_, '_> {
 fn without_omitted(value: &Value) -> Value {
     let Some(mut map) = value.to_map().filter(|_| value.as_sym().is_none()) else { return value.clone() };
     map.entries.retain(|_, entry| {
-        let omitted = is_omit(&entry.value);
+        let omitted = entry.value.omitted();
         entry.when &= !omitted;
         entry.value = without_omitted(&entry.value.clone().given(!omitted));
         !entry.when.is_false()

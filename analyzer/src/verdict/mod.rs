@@ -1,36 +1,48 @@
 //! Decides what each read comes to, and which failures are findings.
 //!
-//! A fault is real if its condition can hold under the assumptions so far, whatever the opaque atoms turn out to
-//! be. It is an error if the task can never pass, and a warning if it passes in some worlds. A warning's condition
-//! is then assumed false, as the run would have stopped there, so one cause gives one finding.
+//! A fault is real if its condition can hold under the assumptions so far. The ledger gathers the evidence about it,
+//! and `table.rs` gives the verdict. A warning's condition is then assumed false, as the run would have stopped
+//! there, so one cause gives one finding.
+//!
+//! This layer never evaluates anything, and never words anything.
 
-mod explain;
-mod findings;
+mod assumptions;
+mod blind_spots;
+mod failure;
+mod platforms;
 mod reads;
-mod setters;
-mod spelling;
+mod table;
 
-pub use explain::{task_ref, variable as missing_name, words};
-pub use setters::{Question, Setter};
-pub use spelling::{is_near, nearest};
+pub use blind_spots::BlindSpots;
+pub use failure::{Failure, Merged};
+pub use reads::{Reads, Tally};
+pub use table::Remark;
 
-use std::{rc::Rc, sync::Arc};
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use indexmap::IndexMap;
 use playproof_graph::{
     Name, Span,
-    dependency::DefinitionKind,
-    inventory::HostId,
-    playbook::{Action, Task},
+    dependency::{DefinitionKind, Node},
+    jinja::walk,
+    playbook::{Conditional, Task},
 };
+use rustc_hash::FxHashSet;
 
+use self::{
+    assumptions::Assumptions,
+    failure::Batch,
+    table::{Cached, Evidence, Judgement},
+};
 use crate::{
-    eval::{CACHE, Eval, INPUT, Log},
+    domain::{
+        Atom, BlindSpot, Cause, Cond, Doubt, Fault, Log, Mark, Note, Obstacle, Op, Origin, Phrases, Raised, Sym,
+        Traits, Value, nearest, renew_budget,
+    },
     invocation::FactCache,
-    logic::{Assumptions, Cond, Moment, Op, Traits, Who},
-    report::{Finding, Input, Rule, Severity, Verdict},
-    state::{BlindSpot, LaneId, Scope, VARS_PLUGIN, World},
-    value::{Cause, Fault, Raised, Value},
+    report::{Input, Rule, Severity},
+    state::{LaneId, Scope, World},
+    vars::{FACT_CACHE, defined_names, is_defined_anywhere, is_misspelt, platform_support},
 };
 
 /// Each search for a spelling goes through every name, so only this many failures get one.
@@ -38,69 +50,44 @@ const MOST_RESPELLED: usize = 500;
 
 #[derive(Default)]
 pub struct Ledger {
-    reads: reads::Reads,
+    reads: Reads,
     assumptions: Assumptions,
     /// To be assumed once every lane has been judged, so that their order does not matter.
     pending: Vec<(LaneId, Cond)>,
-    suspects: Vec<Suspect>,
-    /// Findings that need no more thought, each with its step.
-    plain: Vec<(u32, Finding)>,
-    said: rustc_hash::FxHashSet<(Span, String)>,
+    failures: Vec<Failure>,
+    blind_spots: BlindSpots,
     inputs: IndexMap<Name, Input>,
+    /// The names that were left to an inventory, each with the first place that asked.
+    asked_inputs: IndexMap<Name, Span>,
+    phrases: Phrases,
+    files: FxHashSet<Name>,
+    /// The definitions whose notes have been taken.
+    noted: FxHashSet<Origin>,
     batch: Batch,
 }
 
 /// Where something was evaluated.
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct Occasion<'a> {
+    pub lane: LaneId,
+    pub step: u32,
     pub scope: &'a Scope,
     pub task: Option<&'a Arc<Task>>,
     /// The task got past its `when`.
     pub ran: Cond,
     pub ignored: Cond,
+    /// The evaluation cannot be trusted, because of the blind spot that is named here.
+    pub voided_by: Option<Span>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Batch {
-    play: usize,
-    number: usize,
-    size: usize,
-}
-
-/// A failure on one lane. It becomes a finding at the end, when the project's platforms are known.
-struct Suspect {
-    step: u32,
-    batch: Batch,
-    task: Option<Arc<Task>>,
-    lane: LaneId,
-    hosts: Rc<[HostId]>,
-    /// All at one place and for one name; they may differ in the host that was read.
-    faults: Vec<Rc<Fault>>,
-    severity: Severity,
-    /// It fails whenever the task runs.
-    certain: bool,
-    cond: Cond,
-    /// The read is reached.
-    path: Cond,
-    moment: Moment,
-    /// Found at the end: the hosts run supported platforms, and the assumptions allow `example`.
-    platforms: Cond,
-    example: Cond,
-    remark: Option<Remark>,
-    spelling: Option<Name>,
-}
-
-/// Why a failure is less than an error.
-#[derive(Clone, Copy, PartialEq)]
-enum Remark {
-    Ignored,
-    Rescued,
-    ColdCache,
-    /// Whether the task runs could not be computed.
-    OpaqueGuard,
-    Blind(Span, &'static str),
-    /// The run has stopped for want of the same thing, at this earlier read.
-    Repeat(Span),
+/// All that a run has shown.
+pub struct Verdicts {
+    pub failures: Vec<Merged>,
+    pub reads: Reads,
+    pub blind_spots: BlindSpots,
+    pub inputs: Vec<Input>,
+    pub phrases: Phrases,
+    pub files: FxHashSet<Name>,
 }
 
 /// The faults of one evaluation that are about the same read.
@@ -113,8 +100,8 @@ struct Group {
 }
 
 impl Ledger {
-    pub fn start_batch(&mut self, play: usize, size: usize) {
-        self.batch = Batch { play, number: self.batch.number + 1, size };
+    pub fn start_batch(&mut self, size: usize) {
+        self.batch = Batch { number: self.batch.number + 1, size };
     }
 
     pub fn assume(&mut self, lane: LaneId, cond: Cond) {
@@ -127,206 +114,276 @@ impl Ledger {
         }
     }
 
-    /// The task fails under `when`, so the rest of the run may assume that it did not.
-    pub fn fails(&mut self, world: &World, lane: LaneId, when: Cond, task: &Arc<Task>) {
-        let is_deliberate = matches!(task.action, Action::Assert | Action::Fail);
-        if !when.is_true() {
-            return self.assume(lane, !when);
-        }
-        // Without a known inventory, a failure may be for want of what the user would supply.
-        if is_deliberate && world.stand_in.is_none() {
-            let message = if task.action == Action::Fail {
-                "this `fail` is certain to be reached"
-            } else {
-                "this assertion is certain to fail"
-            };
-            let span = task
-                .expressions
-                .first()
-                .or(task.keywords.when.first())
-                .map_or(task.span, |expression| expression.span());
-            let fault = Rc::new(Fault::other(Rule::FailingAssertion, span, message.into()));
-            self.suspects.push(Suspect { faults: vec![fault], ..self.suspect(world, lane, Some(task)) });
-        }
-    }
-
-    pub fn add(&mut self, step: u32, finding: Finding) {
-        if self.said.insert((finding.span, finding.message.clone())) {
-            self.plain.push((step, finding));
-        }
-    }
-
-    /// Adds a finding unless the same is said of another place already.
-    pub fn add_once(&mut self, step: u32, finding: Finding) {
-        if !self.plain.iter().any(|(_, other)| other.message == finding.message) {
-            self.plain.push((step, finding));
-        }
-    }
-
     /// Whether `cond` can hold for a host of the lane, given that the run has come this far.
     pub fn possible(&mut self, world: &World, lane: LaneId, cond: Cond) -> bool {
         self.assumptions.possible(cond, lane, &world.lanes)
     }
 
-    pub fn give_up(&mut self, reason: &'static str) {
-        self.reads.doubt_all(reason);
+    pub fn phrases(&self) -> &Phrases {
+        &self.phrases
     }
 
-    pub fn judge(&mut self, world: &World, lane: LaneId, log: &Log, exhausted: bool, context: Context) {
-        self.reads.count(log, !context.ignored.is_false() || context.scope.rescued);
-        if exhausted {
-            self.reads.doubt_log(log, "the task is too large to analyze");
-            let span = context.task.map_or_else(Span::default, |task| task.span);
-            return self.add(
-                world.step,
-                Finding::plain(Rule::AnalysisLimit, Severity::Note, span, "this is too large to analyze".into()),
-            );
+    pub fn blind_spots(&self) -> &BlindSpots {
+        &self.blind_spots
+    }
+
+    pub fn uses(&mut self, file: Name) {
+        self.files.insert(file);
+    }
+
+    pub fn add_blind_spot(&mut self, spot: &Rc<BlindSpot>) {
+        self.blind_spots.add(spot);
+    }
+
+    /// Takes the phrases, files and inputs of a log, whether or not it is then judged.
+    pub fn take_notes(&mut self, log: &Log) {
+        for note in &log.notes {
+            match *note {
+                Note::Phrase(cond, phrase) => self.phrases.record(cond, phrase),
+                Note::File(file) => self.uses(file),
+                Note::Input(name, span) => drop(self.asked_inputs.entry(name).or_insert(span)),
+                Note::GaveUp(..) => {}
+            }
+        }
+        for inner in &log.nested {
+            if self.noted.insert(inner.what.origin) {
+                self.take_notes(&inner.what.log);
+            }
+        }
+    }
+
+    /// The task fails under `when`, so the rest of the run may assume that it did not. If it is certain to, and is
+    /// there to stop the run, `assertion` gives its fault.
+    pub fn fails(&mut self, world: &World, when: Cond, occasion: Occasion, assertion: impl FnOnce() -> Option<Fault>) {
+        if !when.as_written().is_true() {
+            return self.assume(occasion.lane, !when);
+        }
+        // Without a known inventory, a failure may be for want of what the user would supply.
+        let Some(fault) = assertion().filter(|_| world.hosts.stand_in().is_none()) else { return };
+        let tests = occasion.task.iter().flat_map(|task| task.expressions.iter().chain(&task.keywords.when));
+        let names = tests.flat_map(|test| match test {
+            Conditional::Text(snippet) => walk::reads(snippet.expression()),
+            Conditional::Other(_) => Vec::new(),
+        });
+        let demands = names.map(|(name, _)| name).collect();
+        self.failures.push(Failure { faults: vec![Rc::new(fault)], demands, ..self.failure(world, occasion) });
+    }
+
+    /// Returns the blind spots that the evaluation met, each with its condition.
+    pub fn judge(&mut self, world: &World, log: &Log, occasion: Occasion) -> Vec<(Cond, Rc<BlindSpot>)> {
+        let Occasion { lane, ran, ignored, scope, .. } = occasion;
+        let is_forgiven = !ignored.is_false() || scope.enclosing.rescued;
+        let mut spots = self.reads.count(log, is_forgiven);
+        // What is in the way only where another blind spot changes something is part of that one's doubt.
+        spots.retain(|(when, spot)| spot.voids_task || self.possible(world, lane, when.as_written()));
+        spots.iter().for_each(|(_, spot)| self.blind_spots.add(spot));
+        if let Some(spot) =
+            occasion.voided_by.or(spots.iter().find(|(_, spot)| spot.voids_task).map(|(_, spot)| spot.span))
+        {
+            self.reads.doubt_log(log, occasion.task.map_or(Vec::new(), |task| written_reads(world, task.span)), spot);
+            return spots;
         }
         let mut groups: IndexMap<(Span, Option<String>), Group> = IndexMap::new();
         for raised in &log.raised {
             let (cond, fault) = (raised.cond(), &raised.fault);
-            match fault.doubt {
+            match (fault.doubt, &fault.cause) {
                 _ if cond.is_false() => {}
-                Some(reason) => {
-                    self.doubt(world, lane, raised, reason);
+                (Some(doubt), cause) => {
+                    self.doubt(world, lane, raised, doubt);
                     // Had the key been absent, the run would have stopped here.
-                    let stops = context.ignored.is_false() && !context.scope.rescued;
-                    if stops
-                        && matches!(&fault.cause, Cause::Key { key: Some(_), container } if container.as_sym().is_some_and(|sym| !sym.traits.has(Traits::OPAQUE)))
+                    let is_of_the_run =
+                        |container: &Value| container.as_sym().is_some_and(|sym| !sym.traits.has(Traits::OPAQUE));
+                    if !is_forgiven
+                        && matches!(cause, Cause::Key { key: Some(_), container } if is_of_the_run(&container.value))
                     {
                         self.assume(lane, !cond);
                     }
                 }
-                None if matches!(fault.cause, Cause::Platform) => self.assume(lane, !cond),
-                None => {
-                    groups.entry((fault.span, explain::variable(fault))).or_default().add(raised);
+                (None, Cause::Platform) => self.assume(lane, !cond),
+                (None, _) => {
+                    groups.entry((fault.span, fault.variable())).or_default().add(raised);
                     for other in raised.those_behind().filter(|other| cond.meets(other.cond())) {
                         // More reads of the same name in one definition share its finding.
-                        let (own, place) = (explain::variable(&other.fault), other.fault.span);
+                        let (own, place) = (other.fault.variable(), other.fault.span);
                         let first = groups.keys().find(|(_, known)| *known == own).map_or(place, |(first, _)| *first);
                         groups.entry((first, own)).or_default().add(&raised.then(other));
                     }
                 }
             }
         }
-        let groups: Vec<Group> =
-            groups.into_values().filter(|group| self.assumptions.possible(group.cond, lane, &world.lanes)).collect();
+        let groups = Vec::from_iter(groups.into_values().filter(|group| self.possible(world, lane, group.cond)));
         let any = Cond::any(groups.iter().map(|group| group.cond));
-        let mut never = |cond: Cond| !self.assumptions.possible(cond, lane, &world.lanes);
-        let alone: Vec<bool> = groups.iter().map(|group| never((context.ran | group.path) & !group.cond)).collect();
-        let together: Vec<bool> =
-            groups.iter().map(|group| !alone.contains(&true) && never((context.ran | group.path) & !any)).collect();
+        let mut never = |cond: Cond| !self.possible(world, lane, cond.as_written());
+        let alone = Vec::from_iter(groups.iter().map(|group| never((ran | group.path) & !group.cond)));
+        let together =
+            Vec::from_iter(groups.iter().map(|group| !alone.contains(&true) && never((ran | group.path) & !any)));
         for (index, group) in groups.into_iter().enumerate() {
-            self.weigh(world, lane, group, alone[index] || together[index], context);
+            let evidence =
+                Evidence { always: alone[index] || together[index], ..self.evidence(world, &group, occasion) };
+            self.decide(world, group, evidence, occasion);
+        }
+        spots
+    }
+
+    pub fn close(mut self, world: &World) -> Verdicts {
+        for spot in self.blind_spots.iter() {
+            let Some(folder) = &spot.reruns else { continue };
+            self.reads.doubt_where(|read| read.file != spot.span.file && read.path().starts_with(folder), spot.span);
+        }
+        let mut supported = None;
+        let mut failures = std::mem::take(&mut self.failures);
+        failures.retain_mut(|failure| {
+            renew_budget();
+            let cond = failure.hosts.first().map_or(failure.cond, |&host| failure.cond.localize(host));
+            if cond.traits().has(Traits::PLATFORM) {
+                let supported = supported.get_or_insert_with(|| platforms::supported_distributions(world, &self.files));
+                let atoms = cond.atoms().into_iter().filter(|atom| atom.traits().has(Traits::PLATFORM));
+                let owners = BTreeSet::from_iter(atoms.filter_map(Atom::owner));
+                failure.platforms =
+                    owners.into_iter().fold(Cond::TRUE, |all, who| all & platform_support(who, supported));
+            }
+            let example = self.assumptions.example(cond & failure.platforms, failure.moment, &world.lanes);
+            example.map(|example| failure.example = example.narrowed).is_some()
+        });
+        let Ledger { reads, blind_spots, mut inputs, asked_inputs, phrases, files, .. } = self;
+        for (name, first) in asked_inputs {
+            // The graph does not see a name that is computed.
+            let reads =
+                || Some(world.setup.graph().reads(name)).filter(|reads| !reads.is_empty()).unwrap_or(vec![first]);
+            inputs.entry(name).or_insert_with(|| Input { name, required: false, reads: reads() });
+        }
+        inputs.sort_unstable_keys();
+        Verdicts {
+            failures: failure::merge(failures),
+            reads,
+            blind_spots,
+            inputs: inputs.into_values().collect(),
+            phrases,
+            files,
         }
     }
 
-    fn doubt(&mut self, world: &World, lane: LaneId, raised: &Raised, reason: &'static str) {
-        let is_input = reason == INPUT;
-        if (self.reads.is_doubted(&raised.fault) && !is_input)
-            || !self.assumptions.possible(raised.cond(), lane, &world.lanes)
-        {
+    fn doubt(&mut self, world: &World, lane: LaneId, raised: &Raised, doubt: Doubt) {
+        let fault = &raised.fault;
+        let lists_its_name = matches!(
+            (doubt, &fault.cause),
+            (Doubt::Input | Doubt::BlindSpot(_), Cause::Name { .. } | Cause::Fact { .. })
+        );
+        if (self.reads.is_doubted(fault) && !lists_its_name) || !self.possible(world, lane, raised.cond()) {
             return;
         }
-        self.reads.mark(&raised.fault, Verdict::Unknown, reason);
-        if let Some(name) = explain::variable(&raised.fault).map(|name| Name::from(&name)).filter(|_| is_input) {
-            let input = self.inputs.entry(name).or_insert(Input { name, required: false, reads: Vec::new() });
-            // A read behind a test of another input does not make this one necessary.
-            let asks_other = |atom: &crate::logic::Atom| {
-                atom.subject()
-                    .args
-                    .first()
-                    .and_then(|arg| arg.as_sym())
-                    .is_some_and(|sym| matches!(sym.op, Op::Leaf { owner: None, name: other, .. } if other != name))
-            };
-            input.required |= !raised.path.atoms().iter().any(|atom| atom.subject().op == Op::Has && asks_other(atom));
-            if !input.reads.contains(&raised.fault.span) {
-                input.reads.push(raised.fault.span);
+        let obstacle = if let Cause::Key { container, .. } = &fault.cause { container.value.obstacle() } else { None };
+        self.reads.doubt(fault, doubt, obstacle.or_else(|| raised.missing.obstacle()));
+        let Some(name) = fault.variable().map(|name| Name::from(&name)) else { return };
+        match doubt {
+            _ if !lists_its_name || fault.mark.has(Mark::SECRET) => {}
+            Doubt::BlindSpot(spot) if self.possible(world, lane, raised.cond().as_written()) => {
+                self.blind_spots.attribute(name, spot)
             }
+            Doubt::Input => {
+                let input = self.inputs.entry(name).or_insert(Input { name, required: false, reads: Vec::new() });
+                // A read behind a test of another input does not make this one necessary.
+                let is_other = |sym: &Sym| matches!(sym.op, Op::Leaf { owner: None, name: other, .. } if other != name);
+                let asks_other =
+                    |test: Sym| test.op == Op::Has && test.args.first().and_then(Value::as_sym).is_some_and(is_other);
+                input.required |= !raised.path.atoms().into_iter().map(Atom::subject).any(asks_other);
+                if !input.reads.contains(&fault.span) {
+                    input.reads.push(fault.span);
+                }
+            }
+            _ => {}
         }
     }
 
-    fn weigh(&mut self, world: &World, lane: LaneId, group: Group, certain: bool, context: Context) {
-        let fault = group.faults[0].clone();
+    /// All but whether it always happens, which depends on the other groups.
+    fn evidence(
+        &mut self,
+        world: &World,
+        group: &Group,
+        Occasion { lane, step, scope, ignored, .. }: Occasion,
+    ) -> Evidence {
+        let (fault, cond) = (&group.faults[0], group.cond.as_written());
         let name = if let Cause::Name { name, .. } = fault.cause { Some(name) } else { None };
-        let defined_nowhere = || name.is_some_and(|name| !is_defined_anywhere(world, name));
+        let rule = if let Cause::Other { rule, .. } = fault.cause { Some(rule) } else { None };
         let mut possible = |cond: Cond| self.assumptions.possible(cond, lane, &world.lanes);
-        let is_until = matches!(fault.cause, Cause::Other { rule: Rule::UnguardedUntil, .. });
-        let is_sure = is_until || possible(group.cond.surely());
-        let is_broken_anyway = matches!(
-            fault.cause,
-            Cause::Other { rule: Rule::TemplateSyntax | Rule::UnknownPlugin | Rule::UnsupportedVersion, .. }
-        );
-        let is_told =
-            is_sure || (possible(group.path & group.missing.surely()) && (is_broken_anyway || defined_nowhere()));
-        let may_define = |spot: &&BlindSpot| spot.any_name || (spot.reason == VARS_PLUGIN && defined_nowhere());
-        let blind = name.and_then(|_| world.blind_spots.iter().find(may_define));
-        let cached = world.config.persistent_fact_cache.is_some()
-            && world.invocation.fact_cache != FactCache::Cold
-            && name.is_some_and(|name| is_cacheable(world, name));
-        if !is_told || blind.is_some() || (cached && world.invocation.fact_cache == FactCache::Warm) {
-            let reason = blind.map_or("it hangs on a condition that playproof cannot compute", |spot| spot.reason);
-            return group
-                .faults
-                .iter()
-                .filter(|_| !cached)
-                .for_each(|fault| self.reads.mark(fault, Verdict::Unknown, reason));
+        let as_written = possible(cond);
+        let sure = as_written && (rule == Some(Rule::UnguardedUntil) || possible(cond.surely()));
+        let is_cache = |atom: &Atom| matches!(atom.subject().op, Op::Leaf { name, .. } if name == FACT_CACHE);
+        let warm = cond.atoms().into_iter().filter(is_cache).fold(Cond::TRUE, |all, atom| all & atom.cond());
+        let is_cacheable =
+            world.setup.config().persistent_fact_cache.is_some() && name.is_some_and(|name| is_cacheable(world, name));
+        let is_invalid = matches!(rule, Some(Rule::TemplateSyntax | Rule::UnknownPlugin | Rule::UnsupportedVersion));
+        let earlier = self.failures.iter().find(|earlier| earlier.precedes(world, lane, step, fault, cond));
+        Evidence {
+            as_written,
+            sure,
+            surely_missing: sure || possible(group.path & group.missing.surely()),
+            always: false,
+            defined_nowhere: name.is_some_and(|name| !is_defined_anywhere(world, name)),
+            mistake: !sure && (is_invalid || name.is_some_and(|name| is_misspelt(world, name))),
+            cache: match world.setup.invocation.fact_cache {
+                FactCache::Warm if is_cacheable => Cached::Warm,
+                FactCache::Either if is_cacheable || (!warm.is_true() && !possible(cond & warm)) => Cached::IfWarm,
+                _ => Cached::Nothing,
+            },
+            stopped_at: if as_written { earlier.map(|earlier| earlier.faults[0].span) } else { None },
+            ignored: group.cond.implies(ignored) || (as_written && cond.implies(ignored.as_written())),
+            rescued: scope.enclosing.rescued,
+            may_be_in: name.and_then(|name| blind_spots::may_define(world, lane, scope, name)),
         }
-        let is_cache = |atom: &crate::logic::Atom| matches!(atom.subject().op, Op::Leaf { name, .. } if name == CACHE);
-        let warm =
-            group.cond.atoms().iter().filter(|atom| is_cache(atom)).fold(Cond::TRUE, |all, atom| all & atom.cond());
-        let unseen = world.blind_spots.iter().find(|spot| spot.blinds_others()).filter(|_| defined_nowhere());
-        let earlier = self
-            .suspects
-            .iter()
-            .find(|earlier| earlier.forestalls(world, lane, &fault, group.cond))
-            .map(|earlier| earlier.faults[0].span);
-        let remark = match unseen {
-            _ if earlier.is_some() => earlier.map(Remark::Repeat),
-            _ if group.cond.implies(context.ignored) => Some(Remark::Ignored),
-            _ if context.scope.rescued => Some(Remark::Rescued),
-            _ if cached || (!warm.is_true() && !possible(group.cond & warm)) => Some(Remark::ColdCache),
-            _ if !is_sure => Some(Remark::OpaqueGuard),
-            Some(spot) => Some(Remark::Blind(spot.span, spot.reason)),
-            None => None,
-        };
-        let severity = match remark {
-            None if certain => Severity::Error,
-            Some(Remark::Ignored) if certain && is_sure => Severity::Warning,
-            Some(Remark::Ignored | Remark::Rescued | Remark::Repeat(_)) => Severity::Note,
-            _ => Severity::Warning,
-        };
-        if severity == Severity::Warning && !certain && is_sure && !matches!(fault.cause, Cause::Other { .. }) {
-            self.assume(lane, !group.cond);
-        }
-        let spelling = name.filter(|_| self.suspects.len() < MOST_RESPELLED && defined_nowhere()).and_then(|name| {
-            let eval =
-                Eval::new(world, &world.lanes[lane], context.scope, context.task.map(|task| &**task), Cond::TRUE);
-            nearest(&name, eval.shown_names().map(|name| name.as_str())).map(Name::from)
-        });
+    }
 
-        self.suspects.push(Suspect {
+    fn decide(&mut self, world: &World, group: Group, evidence: Evidence, occasion: Occasion) {
+        let (severity, remark) = match evidence.judge() {
+            Judgement::Proven => return,
+            Judgement::Unknown => {
+                let doubt = match self.blind_spots.iter().next() {
+                    Some(first) if !evidence.as_written => match group.cond.obstacle() {
+                        Some(Obstacle::BlindSpot(spot)) => Doubt::BlindSpot(spot),
+                        _ => Doubt::BlindSpot(first.span),
+                    },
+                    _ => Doubt::OpaqueCondition,
+                };
+                return group.faults.iter().for_each(|fault| self.reads.doubt(fault, doubt, group.cond.obstacle()));
+            }
+            Judgement::Finding(severity, remark) => (severity, remark),
+        };
+        let (cause, lane) = (&group.faults[0].cause, &world.lanes[occasion.lane]);
+        let as_written = |cond: Cond| if evidence.as_written { cond.as_written() } else { cond };
+        if severity == Severity::Warning && !evidence.always && evidence.sure && !matches!(cause, Cause::Other { .. }) {
+            self.assume(lane.id(), !group.cond);
+        }
+        let spelling = match cause {
+            Cause::Name { name, .. } if evidence.defined_nowhere && self.failures.len() < MOST_RESPELLED => {
+                let names = defined_names(world, lane, Some(occasion.scope), occasion.task.map(|task| &**task));
+                nearest(name, names.iter().filter(|name| name.mark == Mark::PUBLIC).map(|name| name.value.as_str()))
+                    .map(Name::from)
+            }
+            _ => None,
+        };
+        let (always, cond, path) = (evidence.always, as_written(group.cond), as_written(group.path));
+        self.failures.push(Failure {
             faults: group.faults,
             severity,
-            certain,
-            cond: group.cond,
-            path: group.path,
+            always,
+            cond,
+            path,
             remark,
             spelling,
-            ..self.suspect(world, lane, context.task)
+            ..self.failure(world, occasion)
         });
     }
 
-    fn suspect(&self, world: &World, lane: LaneId, task: Option<&Arc<Task>>) -> Suspect {
-        Suspect {
-            step: world.step,
+    fn failure(&self, world: &World, Occasion { lane, step, task, .. }: Occasion) -> Failure {
+        Failure {
+            step,
             batch: self.batch,
             task: task.cloned(),
             lane,
-            hosts: world.lanes[lane].hosts.clone(),
+            hosts: world.lanes[lane].hosts().clone(),
             faults: Vec::new(),
             severity: Severity::Error,
-            certain: true,
+            always: true,
             cond: Cond::TRUE,
             path: Cond::TRUE,
             moment: self.assumptions.now(),
@@ -334,6 +391,7 @@ impl Ledger {
             example: Cond::TRUE,
             remark: None,
             spelling: None,
+            demands: Vec::new(),
         }
     }
 }
@@ -346,56 +404,15 @@ impl Group {
     }
 }
 
-impl Remark {
-    /// It may not fail at all.
-    fn is_doubt(self) -> bool {
-        !matches!(self, Remark::Ignored | Remark::Rescued | Remark::Repeat(_))
-    }
-}
-
-impl Suspect {
-    /// Whether this error has stopped the lane's hosts, for want of the same thing, wherever `cond` holds.
-    fn forestalls(&self, world: &World, lane: LaneId, fault: &Fault, cond: Cond) -> bool {
-        let is_same = match (&self.faults[0].cause, &fault.cause) {
-            (Cause::Name { name, of }, Cause::Name { name: other, of: theirs }) => (name, of) == (other, theirs),
-            (Cause::Fact { name, of }, Cause::Fact { name: other, of: theirs }) => (name, of) == (other, theirs),
-            (
-                Cause::Key { key, container: Value::Map(map) },
-                Cause::Key { key: other, container: Value::Map(theirs) },
-            ) => key == other && map.origin.is_some() && map.origin == theirs.origin,
-            _ => false,
-        };
-        let is_earlier = self.severity == Severity::Error && self.step < world.step && self.task.is_some();
-        is_same
-            && is_earlier
-            && world.lanes.descends(lane, self.lane)
-            && cond.implies(world.lanes[lane].adopt(self.cond))
-    }
-
-    /// The hosts that lack the variable: those that were read, or else the task's own.
-    fn owners(&self) -> Vec<HostId> {
-        let read = self.faults.iter().flat_map(|fault| match fault.cause {
-            Cause::Name { of: Some(Who::Host(host)), .. } | Cause::Fact { of: Who::Host(host), .. } => vec![host],
-            _ => self.hosts.to_vec(),
-        });
-        std::collections::BTreeSet::from_iter(read).into_iter().collect()
-    }
-}
-
-fn is_defined_anywhere(world: &World, name: Name) -> bool {
-    let is_fact = name
-        .strip_prefix("ansible_")
-        .is_some_and(|short| crate::ansible::tables::facts::fact(short, world.dialect.ansible).is_some());
-    let in_inventory = || {
-        world.lanes.iter().any(|lane| lane.set.0.contains_key(&name) || lane.facts.0.contains_key(&name))
-            || setters::in_inventory(world, name).is_some()
-    };
-    is_fact || in_inventory() || world.graph().kinds(name).next().is_some()
+/// The reads that are written in a task, which count even if its evaluation did not come to them.
+fn written_reads(world: &World, task: Span) -> Vec<Span> {
+    let reads = world.setup.graph().graph().node_weights().filter(|node| matches!(node, Node::Read { .. }));
+    reads.filter_map(Node::span).filter(|read| task.contains(*read)).collect()
 }
 
 /// Whether an earlier run may have left the variable in the fact cache.
 fn is_cacheable(world: &World, name: Name) -> bool {
-    let definitions = world.graph().definitions(name);
+    let definitions = world.setup.graph().definitions(name);
     let mut setters = definitions
         .iter()
         .filter(|found| found.kind == DefinitionKind::SetFact)

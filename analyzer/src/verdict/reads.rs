@@ -1,116 +1,136 @@
-//! The worst verdict so far of every read that some host has reached.
+//! What is known so far of every read that some host has reached.
 
-use std::{
-    rc::Rc,
-    sync::atomic::{AtomicU32, Ordering},
-};
+use std::rc::Rc;
 
 use playproof_graph::{Name, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    eval::{Evaluated, Log, Reached},
-    logic::Cond,
-    report::{Read, Verdict},
-    value::Fault,
+    domain::{BlindSpot, Cond, Doubt, Fault, Log, Note, Obstacle, Origin},
+    report::Verdict,
 };
 
-pub(super) struct Reads {
-    by_place: FxHashMap<(Name, u32), Read>,
-    /// Each replay of a recording counts the same logs anew.
-    id: u32,
+#[derive(Default)]
+pub struct Reads {
+    by_place: FxHashMap<(Name, u32), Tally>,
+    /// The path on which the reads of each definition have been counted, and whether that was shielded.
+    counted: FxHashMap<Origin, (Cond, bool)>,
 }
 
-impl Default for Reads {
-    fn default() -> Reads {
-        static MADE: AtomicU32 = AtomicU32::new(0);
-        Reads { by_place: FxHashMap::default(), id: MADE.fetch_add(1, Ordering::Relaxed) }
+/// What the evaluations of one read have shown.
+pub struct Tally {
+    pub span: Span,
+    /// Wherever it is evaluated, a failure would be forgiven.
+    pub guarded: bool,
+    /// Some evaluation of it ran to its end, and each of that one's faults was judged.
+    is_judged: bool,
+    pub doubt: Option<(Doubt, Option<Obstacle>)>,
+    /// The worst failure, with the number that its finding has.
+    pub failure: Option<(Verdict, usize)>,
+}
+
+impl Tally {
+    /// A read is unknown until an evaluation has been judged and has left no doubt.
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Tally { failure: Some((verdict, _)), .. } => *verdict,
+            Tally { is_judged: true, doubt: None, .. } => Verdict::Proven,
+            _ => Verdict::Unknown,
+        }
     }
 }
 
 impl Reads {
-    pub fn count(&mut self, log: &Log, shielded: bool) {
-        self.walk(&log.reads, &log.nested, Cond::TRUE, shielded);
+    /// Counts the reads of a log whose faults are being judged. Returns the blind spots that it met on the way.
+    pub(super) fn count(&mut self, log: &Log, shielded: bool) -> Vec<(Cond, Rc<BlindSpot>)> {
+        let mut spots = Vec::new();
+        self.walk(log, Cond::TRUE, shielded, &mut spots);
+        spots
     }
 
-    /// Lowers the verdict of the fault's read, and of the reads that led to it.
-    pub fn mark(&mut self, fault: &Fault, verdict: Verdict, reason: &str) {
-        for span in fault.read.iter().chain(&fault.via).filter(|span| span.start < span.end) {
-            let read = self.entry(*span, false);
-            if verdict > read.verdict {
-                (read.verdict, read.reason) = (verdict, Some(reason.to_owned()));
+    /// The fault's read fails, and so do the reads that led to it.
+    pub fn fail(&mut self, fault: &Fault, verdict: Verdict, finding: usize) {
+        for span in spans(fault) {
+            let failure = &mut self.entry(span, false).failure;
+            if failure.is_none_or(|(worst, _)| verdict > worst) {
+                *failure = Some((verdict, finding));
             }
         }
     }
 
-    pub fn is_doubted(&self, fault: &Fault) -> bool {
-        fault
-            .read
-            .iter()
-            .chain(&fault.via)
-            .all(|span| self.by_place.get(&(span.file, span.start)).is_some_and(|read| read.verdict > Verdict::Proven))
+    pub(super) fn doubt(&mut self, fault: &Fault, doubt: Doubt, obstacle: Option<Obstacle>) {
+        spans(fault).for_each(|span| self.doubt_at(span, (doubt, obstacle)));
     }
 
-    pub fn doubt_log(&mut self, log: &Log, reason: &str) {
-        let (mut spans, mut seen) = (Vec::from_iter(log.reads.iter().map(|read| read.what)), FxHashSet::default());
-        let mut pending: Vec<&Reached<Rc<Evaluated>>> = log.nested.iter().collect();
-        while let Some(next) = pending.pop() {
-            if seen.insert(Rc::as_ptr(&next.what)) {
-                spans.extend(next.what.reads.iter().map(|read| read.what));
-                pending.extend(&next.what.nested);
-            }
+    pub(super) fn is_doubted(&self, fault: &Fault) -> bool {
+        spans(fault).all(|span| self.by_place.get(&(span.file, span.start)).is_some_and(|read| read.doubt.is_some()))
+    }
+
+    /// Doubts every read of a log, and the `others`, because of the blind spot at `spot`.
+    pub(super) fn doubt_log(&mut self, log: &Log, others: impl IntoIterator<Item = Span>, spot: Span) {
+        let (mut spans, mut seen, mut pending) = (Vec::from_iter(others), FxHashSet::default(), vec![log]);
+        while let Some(log) = pending.pop() {
+            spans.extend(log.reads.iter().map(|read| read.what));
+            pending
+                .extend(log.nested.iter().filter(|inner| seen.insert(inner.what.origin)).map(|inner| &inner.what.log));
         }
-        spans.into_iter().for_each(|span| doubt(self.entry(span, false), reason));
+        spans.into_iter().for_each(|span| self.doubt_at(span, (Doubt::BlindSpot(spot), None)));
     }
 
-    pub fn doubt_all(&mut self, reason: &str) {
-        self.by_place.values_mut().for_each(|read| doubt(read, reason));
+    pub(super) fn doubt_where(&mut self, is_touched: impl Fn(Span) -> bool, spot: Span) {
+        for read in self.by_place.values_mut().filter(|read| is_touched(read.span)) {
+            read.doubt.get_or_insert((Doubt::BlindSpot(spot), None));
+        }
     }
 
-    pub fn sorted(self) -> Vec<Read> {
-        let mut reads: Vec<Read> = self.by_place.into_values().filter(|read| read.span.in_file()).collect();
+    pub fn sorted(self) -> Vec<Tally> {
+        let mut reads = Vec::from_iter(self.by_place.into_values().filter(|read| read.span.in_file()));
         reads.sort_unstable_by_key(|read| read.span);
         reads
     }
 
     /// Returns whether every read below has now been counted, so that the definition need never be walked again.
-    fn walk(&mut self, reads: &[Reached<Span>], nested: &[Reached<Rc<Evaluated>>], path: Cond, shielded: bool) -> bool {
+    fn walk(&mut self, log: &Log, path: Cond, shielded: bool, spots: &mut Vec<(Cond, Rc<BlindSpot>)>) -> bool {
         let mut complete = true;
-        for read in reads {
-            if !path.meets(read.path) {
-                complete = false;
+        for read in &log.reads {
+            if path.meets(read.path) {
+                let tally = self.entry(read.what, true);
+                (tally.is_judged, tally.guarded) = (true, tally.guarded && (shielded || read.shielded));
             } else {
-                self.entry(read.what, true).guarded &= shielded || read.shielded;
+                complete = false;
             }
         }
-        for inner in nested {
+        for note in &log.notes {
+            if let Note::GaveUp(when, spot) = note {
+                complete = false;
+                spots.push((path & *when, spot.clone()));
+            }
+        }
+        for inner in &log.nested {
             let (path, shielded) = (path & inner.path, shielded || inner.shielded);
-            let counted = inner.what.counted.get().filter(|(id, ..)| *id == self.id);
-            let (done, done_shielded) = counted.map_or((Cond::FALSE, true), |(_, done, shielded)| (done, shielded));
+            let (done, done_shielded) = self.counted.get(&inner.what.origin).copied().unwrap_or((Cond::FALSE, true));
             if path.implies(done) && (shielded || !done_shielded || path.is_false()) {
                 complete &= done.is_true();
                 continue;
             }
-            let all = self.walk(&inner.what.reads, &inner.what.nested, path, shielded);
-            inner.what.counted.set(Some((self.id, if all { Cond::TRUE } else { path }, shielded)));
+            let all = self.walk(&inner.what.log, path, shielded, spots);
+            self.counted.insert(inner.what.origin, (if all { Cond::TRUE } else { path }, shielded));
             complete &= all;
         }
         complete
     }
 
-    fn entry(&mut self, span: Span, guarded: bool) -> &mut Read {
-        self.by_place.entry((span.file, span.start)).or_insert(Read {
-            span,
-            verdict: Verdict::Proven,
-            reason: None,
-            obstacle: None,
-            guarded,
-        })
+    fn doubt_at(&mut self, span: Span, doubt: (Doubt, Option<Obstacle>)) {
+        self.entry(span, false).doubt.get_or_insert(doubt);
+    }
+
+    fn entry(&mut self, span: Span, guarded: bool) -> &mut Tally {
+        let unknown = Tally { span, guarded, is_judged: false, doubt: None, failure: None };
+        self.by_place.entry((span.file, span.start)).or_insert(unknown)
     }
 }
 
-fn doubt(read: &mut Read, reason: &str) {
-    if read.verdict == Verdict::Proven {
-        (read.verdict, read.reason) = (Verdict::Unknown, Some(reason.to_owned()));
-    }
+/// The fault's read, and the reads that led to it.
+fn spans(fault: &Fault) -> impl Iterator<Item = Span> {
+    fault.read.iter().chain(&fault.via).copied().filter(|span| span.start < span.end)
 }

@@ -34,6 +34,9 @@ pub struct Options {
     /// A line of a task, a template or a variable's definition [default: the end of the host's last play]
     #[arg(long, value_name = "FILE:LINE", value_parser = position)]
     pub at: Option<(PathBuf, usize)>,
+    /// Show the values that are otherwise masked as secrets
+    #[arg(long)]
+    pub reveal: bool,
     /// The form of the answer
     #[arg(long, default_value = "terminal")]
     pub format: Format,
@@ -60,8 +63,12 @@ pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<St
     };
     let text = options.expression.trim();
     let expression = text.strip_prefix("{{").and_then(|inner| inner.strip_suffix("}}")).unwrap_or(text).trim();
-    let probed = probe::probe(db, &run.invocation, &Probe { expression: expression.into(), place, host })
-        .map_err(|message| refusal(format!("`{expression}` is not a Jinja expression: {message}")))?;
+    let probed = probe::probe(
+        db,
+        &run.invocation,
+        &Probe { expression: expression.into(), place, host, reveal: options.reveal },
+    )
+    .map_err(|message| refusal(format!("`{expression}` is not a Jinja expression: {message}")))?;
     if probed.sightings.is_empty() {
         return Err(unreached(&sources, options, place, &probed).into());
     }

@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use playproof_analyzer::Session;
 use playproof_graph::{
     DependencyGraph, Name, Problem,
     config::Config,
@@ -18,10 +19,10 @@ use playproof_graph::{
     playbook::Entry,
     search::Search,
 };
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::threads::{self, Effort};
 use crate::{
     Workspace,
     args::RunArgs,
@@ -62,9 +63,11 @@ pub struct Analysis {
     /// The runs that can be selected.
     pub offered: Vec<String>,
     pub outcome: Outcome,
-    /// `Quick` if it has yet to be confirmed.
-    pub effort: Effort,
+    sessions: Sessions,
 }
+
+/// By the name of the run.
+type Sessions = FxHashMap<Option<String>, Session>;
 
 impl Context {
     pub fn projects(&self, db: &Database) -> Projects {
@@ -89,13 +92,16 @@ impl Context {
         projects
     }
 
-    pub fn analyze(&self, db: &Database, cwd: &Path, targets: &BTreeSet<PathBuf>, effort: Effort) -> Analysis {
+    /// Runs go on in the sessions that they have in the `earlier` analyses.
+    pub fn analyze(&self, db: &Database, cwd: &Path, targets: &BTreeSet<PathBuf>, earlier: &[Analysis]) -> Analysis {
         let here = Workspace::new(db, cwd.to_owned(), self.env.clone());
+        let earlier = earlier.iter().find(|analysis| analysis.workspace.cwd == cwd);
+        let mut sessions = earlier.map(|analysis| analysis.sessions.clone()).unwrap_or_default();
         let workspace = match here.open(db) {
             Ok(workspace) => workspace,
             Err(problem) => {
                 let outcome = Outcome::refused(problem);
-                return Analysis { workspace: here, offered: Vec::new(), outcome, effort: Effort::Whole };
+                return Analysis { workspace: here, offered: Vec::new(), outcome, sessions };
             }
         };
         let offered: Vec<String> = if workspace.settings.runs.is_empty() {
@@ -103,9 +109,8 @@ impl Context {
         } else {
             workspace.settings.runs.keys().cloned().collect()
         };
-        let found = self.find(db, &workspace, &offered, effort);
-        let (outcome, effort) = found.unwrap_or_else(|problem| (Outcome::refused(problem), Effort::Whole));
-        Analysis { workspace, offered, outcome, effort }
+        let outcome = self.find(db, &workspace, &offered, &mut sessions).unwrap_or_else(Outcome::refused);
+        Analysis { workspace, offered, outcome, sessions }
     }
 
     fn find(
@@ -113,8 +118,8 @@ impl Context {
         db: &Database,
         workspace: &Workspace,
         offered: &[String],
-        effort: Effort,
-    ) -> Result<(Outcome, Effort), Problem> {
+        sessions: &mut Sessions,
+    ) -> Result<Outcome, Problem> {
         let Selection { run, limit, tags, skip_tags } = self.selection.clone();
         let chosen = Vec::from_iter(run.filter(|run| offered.contains(run)));
         let (tags, skip_tags) = (Vec::from_iter(tags), Vec::from_iter(skip_tags));
@@ -132,11 +137,13 @@ impl Context {
             args.runs = chosen;
             runs = run::plan(db, workspace, &args)?;
         }
-        let (reports, effort) = threads::analyze_all(db, &runs, effort);
+        *sessions = runs.iter().map(|run| (run.name.clone(), sessions.remove(&run.name).unwrap_or_default())).collect();
+        let analyze = |db: &mut Database, run: &run::Run| sessions[&run.name].analyze(db, &run.invocation);
+        let reports: Vec<_> = runs.par_iter().map_with(db.clone(), analyze).collect();
         let report_unused = run::covers_project(workspace, &args);
         let mut outcome = Outcome::new(db, workspace, runs.into_iter().zip(reports).collect(), report_unused);
         outcome.apply_baseline(&baseline);
-        Ok((outcome, effort))
+        Ok(outcome)
     }
 
     /// The folder of the `playproof.yml` that applies in `dir`, if that has runs or a fault to report.
@@ -268,18 +275,21 @@ mod tests {
     fn an_edit_parses_one_file_and_repeats_only_the_runs_that_read_it() {
         crate::start_threads();
         let mut db = project("runs:\n  web: -i a, web.yml\n  db: -i a, db.yml\n");
+        let earlier = std::sync::Mutex::new(Vec::new());
         let executed = |db: &Database| {
             let mut queries = db.executed_queries(|db| {
-                let analysis = context("web.yml").analyze(db, Path::new("/p"), &BTreeSet::new(), Effort::Whole);
+                let mut earlier = earlier.lock().unwrap();
+                let analysis = context("web.yml").analyze(db, Path::new("/p"), &BTreeSet::new(), &earlier);
                 assert_eq!((analysis.outcome.runs.len(), analysis.outcome.findings.len()), (2, 0));
+                *earlier = vec![analysis];
             });
             queries.sort();
             queries
         };
         executed(&db);
         for (file, expected) in [
-            ("roles/web/tasks/main.yml", &["assemble_role", "lower_tasks", "record_query"][..]),
-            ("roles/common/tasks/main.yml", &["assemble_role", "lower_tasks", "record_query", "record_query"]),
+            ("roles/web/tasks/main.yml", &["analyze_query", "assemble_role", "lower_tasks"][..]),
+            ("roles/common/tasks/main.yml", &["analyze_query", "analyze_query", "assemble_role", "lower_tasks"]),
             ("roles/spare/tasks/main.yml", &[]),
         ] {
             db.set_text(&Path::new("/p").join(file), Some(TASKS.repeat(2)));

@@ -1,6 +1,10 @@
 //! What the server has worked out about the present state of the files, and the jobs that work out the rest.
 
-use std::{collections::BTreeSet, path::Path, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use playproof_analyzer::probe::{self, Probe, Probed};
 use playproof_graph::{DependencyGraph, Name, NameMap, Span, config::Config, db::Database, fs};
@@ -9,7 +13,6 @@ use rayon::prelude::*;
 use super::{
     context::{self, Analysis, Context, Projects},
     text::Text,
-    threads::Effort,
     worker::Job,
 };
 use crate::run::Run;
@@ -46,7 +49,7 @@ pub struct Sketch {
 #[derive(Clone, PartialEq)]
 pub enum Need {
     Projects,
-    Analyses(Effort),
+    Analyses,
     Graphs,
     Survey(Name),
     /// While this job runs, the database must have the sketch's text in place of the document's.
@@ -64,16 +67,13 @@ pub enum Found {
 impl Knowledge {
     pub fn analyses(&self) -> Result<&[Analysis], Need> {
         self.projects.as_ref().ok_or(Need::Projects)?;
-        self.analyses_current.then_some(&*self.analyses).ok_or(Need::Analyses(Effort::Quick))
+        self.analyses_current.then_some(&*self.analyses).ok_or(Need::Analyses)
     }
 
-    /// The analyses, once it is certain that they are of the right runs, and whole runs have confirmed them.
+    /// The analyses, once it is certain that they are of the right runs.
     pub fn settled_analyses(&self) -> Result<&[Analysis], Need> {
-        match self.analyses()? {
-            _ if !self.projects_checked => Err(Need::Projects),
-            all if all.iter().any(|analysis| analysis.effort == Effort::Quick) => Err(Need::Analyses(Effort::Whole)),
-            all => Ok(all),
-        }
+        let analyses = self.analyses()?;
+        if self.projects_checked { Ok(analyses) } else { Err(Need::Projects) }
     }
 
     /// For what an edit is unlikely to have changed. Only the first call has to wait.
@@ -143,11 +143,11 @@ impl Knowledge {
         let (db, analyses) = (db.clone(), self.analyses.clone());
         match need {
             Need::Projects => Box::new(move || Found::Projects(context.projects(&db))),
-            Need::Analyses(effort) => {
+            Need::Analyses => {
                 let projects = self.projects.clone().unwrap_or_default();
                 Box::new(move || {
-                    let analyses = projects.iter().map(|(cwd, targets)| context.analyze(&db, cwd, targets, effort));
-                    Found::Analyses(analyses.collect())
+                    let analyze = |(cwd, targets): (&PathBuf, _)| context.analyze(&db, cwd, targets, &analyses);
+                    Found::Analyses(projects.iter().map(analyze).collect())
                 })
             }
             Need::Graphs => Box::new(move || Found::Graphs(graphs(db, &analyses))),
@@ -179,7 +179,11 @@ impl Sketch {
         let Some(expression) = self.owner.clone() else {
             return probe::survey(db, &run.invocation, self.place.path()).names_at(self.place.start).to_vec();
         };
-        let probed = probe::probe(db, &run.invocation, &Probe { expression, place: Some(self.place), host: None });
+        let probed = probe::probe(
+            db,
+            &run.invocation,
+            &Probe { expression, place: Some(self.place), host: None, reveal: false },
+        );
         let sightings = probed.iter().flat_map(|probed| &probed.sightings);
         sightings.flat_map(|sighting| sighting.keys.iter().copied()).collect()
     }

@@ -4,10 +4,9 @@
 //! its [`knowledge`]. A handler that finds something lacking says what it needs, and its request waits while the
 //! [`worker`] computes that on a clone of the database.
 //!
-//! An edit sets an input, which makes salsa unwind whatever the worker is doing. The worker then replays the
-//! runs for new diagnostics, prepares hover and completion for the edited file, and last does the runs whole, which
-//! confirms the diagnostics and records for the next edit. When nothing is lacking, every thread is blocked on a
-//! channel.
+//! An edit sets an input, which makes salsa unwind whatever the worker is doing. The worker then repeats the
+//! runs, each in its own session, and prepares hover and completion for the edited file. When nothing is lacking,
+//! every thread is blocked on a channel.
 
 mod actions;
 mod client;
@@ -25,7 +24,6 @@ mod navigation;
 mod requests;
 mod server;
 mod text;
-mod threads;
 mod uri;
 mod watch;
 mod worker;

@@ -249,7 +249,7 @@ impl Server {
             return self.warn(INTERNAL_ERROR.to_owned());
         };
         self.knowledge.learn(found);
-        if let (Need::Analyses(_), Ok(analyses)) = (need, self.knowledge.analyses()) {
+        if let (Need::Analyses, Ok(analyses)) = (need, self.knowledge.analyses()) {
             self.published.update(&self.db, &self.client, &self.documents, analyses);
             if self.client.shows_status {
                 self.client.notify("playproof/status", commands::status(&self.selection, analyses));

@@ -83,7 +83,8 @@ impl Baseline {
 
     /// A warning that has become an error is new.
     pub fn accepts(&self, reported: &Reported) -> bool {
-        self.0.get(&reported.fingerprint).is_some_and(|&accepted| reported.finding.severity <= accepted)
+        let fingerprints = reported.withheld.iter().chain([&reported.fingerprint]);
+        fingerprints.filter_map(|it| self.0.get(it)).any(|&accepted| reported.finding.severity <= accepted)
     }
 
     /// The baseline that accepts this outcome, with the text of its file. A run that does nothing is never accepted.

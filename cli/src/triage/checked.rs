@@ -75,6 +75,7 @@ impl Outcome {
         }
         if let Some((_, first)) = runs.first_mut().filter(|_| plan.is_cut_short) {
             Arc::make_mut(first).not_checked.push(NotChecked {
+                hides_tasks: false,
                 span: Span::default(),
                 what: format!("the files and folders beyond the first {MOST_ENTRIES}"),
                 help: "start in the folder that holds the Ansible project".to_owned(),
@@ -85,7 +86,7 @@ impl Outcome {
         let starts = checked.explored.len();
         let coverage = Coverage { written: checked.written, unreached: checked.unreached, starts, arguments, inputs };
         let mut outcome = Outcome { reads: checked.reads, coverage: Some(coverage), ..Outcome::merged(runs) };
-        let unwitnessed = |finding| Reported { finding, runs: Vec::new(), fingerprint: String::new() };
+        let unwitnessed = |finding| Reported::new(finding, Vec::new());
         outcome.findings.extend(checked.static_findings.into_iter().map(unwitnessed));
         outcome.aborted &= !outcome.has_only_found_faults();
         outcome.triaged(db, workspace, false)
@@ -124,6 +125,7 @@ fn untried(db: &Database, plan: &Plan, start: usize, checked: &Checked) -> Optio
     let playbook = fs::normalize(&invocation.cwd.join(invocation.playbooks.first().filter(|_| !left.is_empty())?));
     let command = text::command(&plan.arguments(db, start, &Variation::default(), &checked.public));
     Some(NotChecked {
+        hides_tasks: true,
         span: Span { file: fs::canonical(db, &playbook), start: 0, end: 0 },
         what: format!("the search was cut short before {}", Vec::from_iter(left.iter().map(list)).join("; ")),
         help: format!("`playproof limits` and `playproof tags` try every one, given `{command}`"),

@@ -2,6 +2,7 @@
 
 use std::{fmt::Write, path::Path};
 
+use playproof_analyzer::report::Rule;
 use playproof_graph::Span;
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
@@ -19,16 +20,21 @@ pub fn assign(findings: &mut [Reported], excerpts: &Excerpts, root: &Path) {
     in_order.sort_by_key(|Reported { finding, .. }| {
         (finding.span, finding.task.as_ref().map(|task| task.span), std::cmp::Reverse(finding.severity))
     });
-    let mut occurrences = FxHashMap::default();
-    for Reported { finding, fingerprint, .. } in in_order {
+    let (mut occurrences, mut withheld_occurrences) = Default::default();
+    for Reported { finding, fingerprint, withheld, .. } in in_order {
         let (task_file, task_name) =
             finding.task.as_ref().map_or_else(Default::default, |task| (file(task.span), &*task.name));
+        let of = |rule: Rule, span, subject: &str, occurrences: &mut _| {
+            // The line as it may be shown: a hash of a secret could be guessed.
+            let line = excerpts.of(span).map(|shown| shown.line.replace([' ', '\t', excerpt::MASK], ""));
+            numbered(
+                &[rule.name(), &file(span), &task_file, task_name, subject, &line.unwrap_or_default()],
+                occurrences,
+            )
+        };
         let subject = finding.variable.clone().unwrap_or_else(|| finding.cause.replace(&*root.to_string_lossy(), ""));
-        // The line as it may be shown: a hash of a secret could be guessed.
-        let line = excerpts.of(finding.span).map(|shown| shown.line.replace([' ', '\t', excerpt::MASK], ""));
-        let parts =
-            [finding.rule.name(), &file(finding.span), &task_file, task_name, &subject, &line.unwrap_or_default()];
-        *fingerprint = numbered(&parts, &mut occurrences);
+        *fingerprint = of(finding.rule, finding.span, &subject, &mut occurrences);
+        *withheld = finding.withheld.as_ref().map(|it| of(it.rule, it.span, &it.subject, &mut withheld_occurrences));
     }
 }
 

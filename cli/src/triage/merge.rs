@@ -25,7 +25,7 @@ pub fn findings(runs: &[(Run, Arc<Report>)]) -> Vec<Reported> {
                     earlier.finding.hosts.extend(finding.hosts.iter().filter(|host| !known.contains(host)));
                     earlier.runs.push(index);
                 }
-                _ => merged.push(Reported { finding: finding.clone(), runs: vec![index], fingerprint: String::new() }),
+                _ => merged.push(Reported::new(finding.clone(), vec![index])),
             }
         }
     }

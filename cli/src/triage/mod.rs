@@ -47,6 +47,14 @@ pub struct Reported {
     pub runs: Vec<usize>,
     /// Identifies it across commits: it depends on no line number.
     pub fingerprint: String,
+    /// The fingerprint of what the finding withholds. It is compared with a baseline, and never written.
+    withheld: Option<String>,
+}
+
+impl Reported {
+    fn new(finding: Finding, runs: Vec<usize>) -> Reported {
+        Reported { finding, runs, fingerprint: String::new(), withheld: None }
+    }
 }
 
 /// Something that was not checked, with the names of all the runs that take them from it.
@@ -85,11 +93,7 @@ impl Outcome {
             marked.for_each(|path| suppressions.scan(fs::canonical(db, path)));
         }
         let complaints = suppressions.complaints(report_unused && !aborted).into_iter();
-        outcome.findings.extend(complaints.map(|finding| Reported {
-            finding,
-            runs: Vec::new(),
-            fingerprint: String::new(),
-        }));
+        outcome.findings.extend(complaints.map(|finding| Reported::new(finding, Vec::new())));
         outcome.suppressed += outcome.drop_where(|Reported { finding, .. }| {
             let severity = workspace.settings.severity(finding.rule, finding.severity);
             finding.severity = severity.unwrap_or(finding.severity);
@@ -103,8 +107,10 @@ impl Outcome {
     pub fn refused(problem: Problem) -> Outcome {
         let rule = if problem.span.in_file() { Rule::InvalidFile } else { Rule::NothingToRun };
         let finding = finding_from(rule, Severity::Error, problem);
-        let findings =
-            vec![Reported { fingerprint: fingerprint::digest(&[&finding.cause]), finding, runs: Vec::new() }];
+        let findings = vec![Reported {
+            fingerprint: fingerprint::digest(&[&finding.cause]),
+            ..Reported::new(finding, Vec::new())
+        }];
         Outcome { findings, aborted: true, ..Outcome::default() }
     }
 

@@ -54,7 +54,7 @@ fn no_format_shows_a_secret() {
             let mut command = command(&fixtures(), &line);
             let finished =
                 finish(command.env("ANSIBLE_TOKEN", "5PLANTED").env("GITHUB_STEP_SUMMARY", scratch.path("summary")));
-            let expected = if *format == Format::Lcov { "site.yml" } else { "unset_in_inventory" };
+            let expected = if *format == Format::Lcov { "site.yml" } else { "nowhere" };
             assert!(finished.status == 1 && finished.stdout.contains(expected), "{line}: {}", finished.stdout);
             assert_no_secret(&(finished.stdout + &finished.stderr), &line);
         }
@@ -130,9 +130,11 @@ fn passwords_open_the_vault() {
     let found = |flags| run(&format!("analyze -i hosts site.yml {EXTRA_VARS} --format json {flags}")).findings();
     let (opened, locked) = (found(PASSWORDS), found("--ask-vault-pass --vault-id prod@prompt"));
     let has = |findings: &[String], part| findings.iter().any(|finding| finding.contains(part));
-    assert!(has(&opened, "error undefined-variable unset_in_vault") && !has(&opened, "locked-vault"), "{opened:?}");
-    assert!(has(&locked, "note locked-vault") && !has(&locked, "unset_in_vault"), "{locked:?}");
-    assert!(has(&locked, "warning undefined-variable unset_in_vars"), "{locked:?}");
+    assert!(
+        has(&opened, "error undefined-key missing") && !has(&opened, "unset_in_vault") && !has(&opened, "locked-vault"),
+        "{opened:?}"
+    );
+    assert!(has(&locked, "note locked-vault") && !has(&locked, "undefined-key missing"), "{locked:?}");
 }
 
 #[test]

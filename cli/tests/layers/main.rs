@@ -18,11 +18,19 @@ const CRATES: &[(&str, &str)] = &[
         "commands lsp output triage excerpt discovery run workspace settings fail_on args sources status problems text progress threads",
     ),
     (
+        "analyzer",
+        "questions probe session run explain verdict task vars template state domain project report rules invocation ansible",
+    ),
+    (
         "graph",
         "platforms dependency prefetch resolve inventory load plugins search config changes fs db disk playbook yaml vault lazy \
      jinja literal path data span version name",
     ),
 ];
+
+/// Folders that define one recursive thing, and so count as one module: a value holds conditions about values, and
+/// Python's operators, formats and methods call each other.
+const RECURSIVE: [&str; 2] = ["domain::", "ansible::python::"];
 
 #[test]
 fn imports_go_only_downward() {
@@ -43,7 +51,9 @@ fn faults(modules: &Modules, order: &str) -> Vec<String> {
     let mut inner = DiGraphMap::<_, _>::new();
     for Import { file, path, from, to } in &imports {
         if from.contains("::") {
-            inner.add_edge(&**from, &**to, format!("{file} uses `{path}`"));
+            if !RECURSIVE.iter().any(|folder| from.starts_with(folder)) {
+                inner.add_edge(&**from, &**to, format!("{file} uses `{path}`"));
+            }
         } else if rank(to) < rank(from) {
             faults.push(format!("{file} uses `{path}`, and {to} is above {from}"));
         }

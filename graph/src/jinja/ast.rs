@@ -72,7 +72,7 @@ pub enum Stmt {
         branches: Vec<(Expr, Vec<Stmt>)>,
         otherwise: Vec<Stmt>,
     },
-    For(Box<For>),
+    For(Arc<For>),
     Set {
         target: Target,
         value: Expr,

@@ -118,7 +118,7 @@ impl Parser<'_> {
         let (body, end) = self.body(span, &["endfor", "else"]);
         self.context.frame.in_loop = in_outer_loop && !recursive;
         let otherwise = if end == Some("else") { self.body(span, &["endfor"]).0 } else { Vec::new() };
-        Stmt::For(Box::new(For { target, source, filter, recursive, body, otherwise }))
+        Stmt::For(Arc::new(For { target, source, filter, recursive, body, otherwise }))
     }
 
     fn loop_control(&mut self, span: Span) -> Span {

@@ -12,13 +12,7 @@ use super::{
     Narrowing, Origin, Start, Variation, open, stand_ins,
     switches::{Survey, Switch},
 };
-use crate::{
-    analyze,
-    invocation::Invocation,
-    project,
-    questions::{in_parallel, limits},
-    report::Report,
-};
+use crate::{analyze, invocation::Invocation, project, questions::in_parallel, report::Report};
 
 /// What all narrowed runs together may cost, in the units of [`cost`].
 const NARROWING_BUDGET: usize = 150_000;
@@ -104,7 +98,7 @@ impl OpenStart {
         }
         if invocation.limit.is_none() && report.limit_dependent && !invocation.stand_in_hosts {
             let running = FxHashSet::from_iter(&report.hosts);
-            let hosts = limits::kinds(report).into_iter().filter_map(|kind| kind.last().copied());
+            let hosts = crate::questions::kinds::kinds(report).into_iter().filter_map(|kind| kind.last().copied());
             // `serial` gives each host a kind of its own, so only the ends of those with the same groups are tried.
             let mut by_groups = indexmap::IndexMap::<_, Vec<Name>>::new();
             for host in hosts.filter(|host| running.contains(host) && running.len() > 1) {

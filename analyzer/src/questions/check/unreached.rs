@@ -22,9 +22,9 @@ use super::{
 };
 use crate::{
     ansible::tables::plugins::{self as known, Availability},
+    domain, explain,
     invocation::Invocation,
     report::{Finding, Read, Repair, Rule, Severity, Verdict},
-    verdict,
 };
 
 const NOT_A_FAULT: &str = "it depends on what the user supplies";
@@ -215,8 +215,8 @@ impl<'a> Checks<'a> {
     /// A role that is not installed may supply the plugin, so this is a warning.
     fn unknown_plugin(&mut self, name: Name, is_test: bool, span: Span, task: &Option<Arc<Task>>) {
         let (word, near) = match is_test {
-            true => ("test", verdict::nearest(&name, known::test_names())),
-            false => ("filter", verdict::nearest(&name, known::filter_names())),
+            true => ("test", domain::nearest(&name, known::test_names())),
+            false => ("filter", domain::nearest(&name, known::filter_names())),
         };
         let message = format!("there is no {word} named `{name}`");
         let finding = self.finding(Rule::UnknownPlugin, Severity::Warning, span, &message, task);
@@ -227,7 +227,7 @@ impl<'a> Checks<'a> {
     /// Its cause is the one that a run would give, so that a baseline hides both.
     fn finding(&self, rule: Rule, severity: Severity, span: Span, message: &str, task: &Option<Arc<Task>>) -> Finding {
         Finding {
-            task: task.as_deref().map(verdict::task_ref),
+            task: task.as_deref().map(explain::task_ref),
             cause: format!("{message} {}", fs::snippet(self.db, span)),
             ..Finding::plain(rule, severity, span, message.to_owned())
         }

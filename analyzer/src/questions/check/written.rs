@@ -19,7 +19,7 @@ use playproof_graph::{
 use rustc_hash::FxHashSet;
 
 use super::{Repository, explore::Explored, uses::is_default};
-use crate::{ansible::tables, questions::in_parallel, verdict};
+use crate::{ansible::tables, domain, questions::in_parallel};
 
 #[derive(Default)]
 pub(super) struct Written {
@@ -131,7 +131,7 @@ impl Written {
         let is_slip = |known: &&str| known.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(&name, known) == 1;
         let is_short_of_digit = |known: &str| known.len() > name.len() && known.chars().last() == name.chars().last();
         let mut near = self.defined.iter().map(Name::as_str).filter(is_slip);
-        near.find(|known| verdict::is_near(&name, known) || is_short_of_digit(known)).map(Name::from)
+        near.find(|known| domain::is_near(&name, known) || is_short_of_digit(known)).map(Name::from)
     }
 }
 

@@ -40,7 +40,7 @@ fn the_server_agrees_with_analyze_after_each_of_200_edits() {
             editor.splice(name, range, &new);
         }
         let fresh = analyzed(&mirror);
-        // Code actions are answered as soon as the first diagnostics are out, which may be those of a replay.
+        // Code actions are answered as soon as the first diagnostics are out.
         if !is_saved {
             let (document, top) = (json!({"uri": editor.uri(name)}), json!({"line": 0, "character": 0}));
             let (range, context) = (json!({"start": top, "end": top}), json!({"diagnostics": []}));

@@ -1,0 +1,238 @@
+//! The atoms that test a symbol.
+//!
+//! Comparisons with constants know of each other by construction, with no axioms. The first constant `x` is
+//! compared with gets an atom `a`; the second is `!a & b`, and so on, so no two can hold at once. A new bound
+//! `x < k` splits the interval between its two neighbours with one new atom, so bounds nest and leave no gap.
+
+use super::symbols::STORE;
+use std::cmp::Ordering;
+
+use playproof_graph::{Data, inventory::HostId};
+
+use super::{Atom, Cond, Obstacle, Op, Sym, Traits, Value, Who, shapes};
+use crate::ansible::{python, tables::Shape};
+
+#[derive(Default)]
+pub(super) struct Tests {
+    truth: Option<Cond>,
+    equals: Vec<(Data, Cond)>,
+    /// Holds when one of `equals` does.
+    listed: Option<Cond>,
+    /// Ascending. Each condition implies the next.
+    bounds: Vec<(Data, bool, Cond)>,
+}
+
+#[derive(Clone)]
+pub(super) enum Test {
+    Truth,
+    Equals(Data),
+    Below(Data, bool),
+}
+
+impl Sym {
+    /// Python's truth.
+    pub fn truth(&self) -> Cond {
+        match (self.shape, self.op, self.args.as_slice()) {
+            (_, Op::Equals, [Value::Sym(sym), Value::Known(data)] | [Value::Known(data), Value::Sym(sym)]) => {
+                sym.equals(data)
+            }
+            (Shape::Int, ..) => !self.equals(&Data::Int(0)),
+            (Shape::List { non_empty: true, .. }, ..) => Cond::TRUE,
+            (Shape::Map { keys, .. }, ..) if keys.iter().any(|key| key.is_certain()) => Cond::TRUE,
+            (_, Op::Lines, [Value::Sym(text)]) => text.truth(),
+            _ if let Some(text) =
+                self.input_of("lower").or(self.input_of("upper")).filter(|it| matches!(it.shape, Shape::Str)) =>
+            {
+                text.truth()
+            }
+            (_, Op::Concat, parts) if parts.iter().any(|part| part.as_str().is_some()) => Cond::TRUE,
+            _ => {
+                let known = self.tests.borrow().truth;
+                let truth = known.unwrap_or_else(|| self.atom(Test::Truth));
+                self.tests.borrow_mut().truth = Some(truth);
+                let whole = self.input_of("trim").filter(|text| matches!(text.shape, Shape::Str));
+                whole.map_or(truth, |whole| whole.truth() & truth)
+            }
+        }
+    }
+
+    pub fn equals(&self, constant: &Data) -> Cond {
+        match (self.shape, constant) {
+            (Shape::Bool, _) => match constant.as_int() {
+                Some(1) => self.truth(),
+                Some(0) => !self.truth(),
+                _ => Cond::FALSE,
+            },
+            (Shape::Int, Data::Int(number)) => self.below(number.saturating_add(1)) & !self.below(*number),
+            (Shape::Str, Data::Str(text))
+                if let Some(number) = self.input_of("string").filter(|it| matches!(it.shape, Shape::Int)) =>
+            {
+                number.is_spelled(text)
+            }
+            (Shape::Str, Data::Str(text)) if self.op == Op::Concat => self.pieces_equal(text),
+            (Shape::Str, Data::Str(_)) | (Shape::List { .. }, Data::List(_)) | (Shape::Map { .. }, Data::Dict(_)) => {
+                if constant.truthy() {
+                    self.truth() & self.listed(constant)
+                } else {
+                    !self.truth()
+                }
+            }
+            // Before 2.19 a number or a list becomes text, and back, as it passes through a template.
+            (Shape::Int, Data::Str(text)) => {
+                let is_text =
+                    Sym::intern(Op::Call("is text".into()), vec![self.clone().into()], &shapes::BOOL, Traits::OPAQUE);
+                self.is_spelled(text) & is_text.truth()
+            }
+            (Shape::Any | Shape::Float, _) | (Shape::Str, Data::List(_) | Data::Bool(_)) => {
+                (if constant.truthy() { self.truth() } else { !self.truth() }) & self.listed(constant)
+            }
+            _ => Cond::FALSE,
+        }
+    }
+
+    /// Whether this number is less than `bound`.
+    pub fn below(&self, bound: i64) -> Cond {
+        if let (Op::Length, [measured]) = (self.op, self.args.as_slice()) {
+            if let Some(exact) = measured.has_at_least(bound) {
+                return !exact;
+            }
+            let empty = measured.has_at_least(1).map_or(Cond::FALSE, |some| !some);
+            return empty | self.bounded(&Data::Int(bound), false);
+        }
+        self.bounded(&Data::Int(bound), false)
+    }
+
+    /// Whether this is less than `bound` (or equal, if `inclusive`): an int, or the text of a version.
+    pub fn bounded(&self, bound: &Data, inclusive: bool) -> Cond {
+        let order = |other: &Data| match (other, bound) {
+            (Data::Str(a), Data::Str(b)) => python::compare_versions(a, b).unwrap_or_else(|| a.cmp(b)),
+            _ => other.as_int().cmp(&bound.as_int()),
+        };
+        let tests = self.tests.borrow();
+        let found = tests
+            .bounds
+            .binary_search_by(|(other, closed, _)| -> Ordering { order(other).then(closed.cmp(&inclusive)) });
+        let position = match found {
+            Ok(position) => return tests.bounds[position].2,
+            Err(position) => position,
+        };
+        let lower = position.checked_sub(1).map_or(Cond::FALSE, |index| tests.bounds[index].2);
+        let upper = tests.bounds.get(position).map_or(Cond::TRUE, |next| next.2);
+        drop(tests);
+        let cond = lower | (upper & self.atom(Test::Below(bound.clone(), inclusive)));
+        self.tests.borrow_mut().bounds.insert(position, (bound.clone(), inclusive, cond));
+        cond
+    }
+
+    /// The symbol of which this is `filter`, without arguments.
+    fn input_of(&self, filter: &str) -> Option<&Sym> {
+        match (self.op, self.args.as_slice()) {
+            (Op::Call(name), [Value::Sym(input)]) if name == filter => Some(input),
+            _ => None,
+        }
+    }
+
+    /// Whether this number is written as `text`.
+    fn is_spelled(&self, text: &str) -> Cond {
+        let number = text.parse::<i64>().ok().filter(|number| number.to_string() == text);
+        number.map_or(Cond::FALSE, |number| self.equals(&Data::Int(number)))
+    }
+
+    fn listed(&self, constant: &Data) -> Cond {
+        if let Some((_, cond)) = self.tests.borrow().equals.iter().find(|(other, _)| other == constant) {
+            return *cond;
+        }
+        let earlier = self.tests.borrow().listed.unwrap_or(Cond::FALSE);
+        let cond = !earlier & self.atom(Test::Equals(constant.clone()));
+        let mut tests = self.tests.borrow_mut();
+        tests.equals.push((constant.clone(), cond));
+        tests.listed = Some(earlier | cond);
+        cond
+    }
+
+    /// Matches the pieces against `text`. Each unknown piece is compared with the part that is left for it.
+    fn pieces_equal(&self, text: &str) -> Cond {
+        /// With more unknown pieces, trying each way to share the text out costs too much.
+        const MOST_UNKNOWN: usize = 3;
+        fn spell(pieces: &[Value], text: &str) -> Cond {
+            let Some((first, rest)) = pieces.split_first() else { return text.is_empty().into() };
+            let after = |piece: &Value| match piece {
+                Value::Known(data) => {
+                    text.strip_prefix(&*python::to_str(data)).map_or(Cond::FALSE, |text| spell(rest, text))
+                }
+                Value::Sym(sym) => {
+                    Cond::any((1..=text.len()).filter(|&at| text.is_char_boundary(at)).map(|at| {
+                        let (own, others) = (&text[..at], spell(rest, &text[at..]));
+                        match sym.shape {
+                            _ if others.is_false() => others,
+                            Shape::Int => {
+                                own.parse().map_or(Cond::FALSE, |number| others & sym.equals(&Data::Int(number)))
+                            }
+                            _ => others & sym.equals(&own.into()),
+                        }
+                    })) | if sym.traits.has(Traits::PLATFORM) {
+                        Cond::FALSE
+                    } else {
+                        let others = spell(rest, text);
+                        if others.is_false() { others } else { others & !sym.truth() }
+                    }
+                }
+                _ => Sym::opaque().truth(),
+            };
+            match first {
+                Value::Choice(choice) => Cond::any(choice.arms.iter().map(|(when, arm)| *when & after(arm))),
+                other => after(other),
+            }
+        }
+        let unknown = self.args.iter().filter(|piece| piece.as_known().is_none());
+        if unknown.clone().count() <= MOST_UNKNOWN
+            && text.len() <= 100
+            && unknown.clone().all(|piece| matches!(piece, Value::Sym(_) | Value::Choice(_)))
+        {
+            return spell(&self.args, text);
+        }
+        let mut known = self.args.iter().filter_map(Value::as_str);
+        let starts = self.args[0].as_str().is_none_or(|start| text.starts_with(start));
+        if starts && known.try_fold(text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some() {
+            self.listed(&text.into())
+        } else {
+            Cond::FALSE
+        }
+    }
+
+    fn atom(&self, test: Test) -> Cond {
+        let owner = if self.traits.has(Traits::MINE) { Some(Who::Me) } else { self.owner };
+        let atom = Atom::new(owner, self.traits);
+        STORE.with_borrow_mut(|store| store.atoms.push((self.clone(), test)));
+        atom.cond()
+    }
+}
+
+impl Cond {
+    /// What stands in the way of computing it.
+    pub fn obstacle(self) -> Option<Obstacle> {
+        let opaque = self.atoms().into_iter().filter(|atom| atom.traits().has(Traits::OPAQUE));
+        opaque.map(Atom::subject).find_map(|subject| subject.obstacle)
+    }
+
+    /// The same condition as `host` has it. Each atom is replaced by the test that it stands for.
+    pub fn localize(self, host: HostId) -> Cond {
+        if !self.traits().has(Traits::MINE) {
+            return self;
+        }
+        let mut done = STORE.with_borrow_mut(|store| store.localized.remove(&host)).unwrap_or_default();
+        let result = self.rewrite(Traits::MINE, &mut done, &|atom, high, low| {
+            let (sym, test) = STORE.with_borrow(|store| store.atoms[atom.index()].clone());
+            let local = match (sym.localize(host), test) {
+                (Value::Sym(local), _) if local == sym => atom.cond(),
+                (Value::Sym(local), Test::Truth) => local.truth(),
+                (Value::Sym(local), Test::Equals(constant)) => local.equals(&constant),
+                (Value::Sym(local), Test::Below(bound, inclusive)) => local.bounded(&bound, inclusive),
+                _ => Sym::lasting_opaque().truth(),
+            };
+            local.pick(high, low)
+        });
+        STORE.with_borrow_mut(|store| store.localized.insert(host, done));
+        result
+    }
+}

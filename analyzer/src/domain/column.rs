@@ -1,0 +1,61 @@
+//! One known value for each host of a kind.
+
+use std::{
+    cell::RefCell,
+    hash::{Hash, Hasher},
+    rc::Rc,
+};
+
+use playproof_graph::{Data, inventory::HostId};
+
+use super::{Value, same, symbols::intern_column};
+
+pub struct Column {
+    /// Ascending.
+    pub hosts: Rc<[HostId]>,
+    pub values: Vec<Data>,
+    /// The values are the hosts' own names.
+    pub is_name: bool,
+    /// The hosts of each lane in which they are known to agree.
+    uniform_in: RefCell<Vec<Rc<[HostId]>>>,
+}
+
+impl Column {
+    pub fn value(hosts: Rc<[HostId]>, values: Vec<Data>, is_name: bool) -> Value {
+        if values.iter().all(|value| same(value, &values[0])) {
+            return Value::Known(values[0].clone());
+        }
+        Value::Varying(intern_column(Column { hosts, values, is_name, uniform_in: RefCell::default() }))
+    }
+
+    pub fn of(&self, host: HostId) -> &Data {
+        &self.values[self.hosts.binary_search(&host).unwrap_or(0)]
+    }
+
+    /// Whether the hosts of a lane all have the same value.
+    pub fn is_uniform(&self, hosts: &Rc<[HostId]>) -> bool {
+        let mut known = self.uniform_in.borrow_mut();
+        known.iter().any(|other| Rc::ptr_eq(other, hosts)) || {
+            let first = self.of(hosts[0]);
+            let is_uniform = hosts.iter().all(|&host| self.of(host) == first);
+            known.extend(is_uniform.then(|| hosts.clone()));
+            is_uniform
+        }
+    }
+}
+
+impl PartialEq for Column {
+    fn eq(&self, other: &Column) -> bool {
+        (self.is_name, &self.hosts) == (other.is_name, &other.hosts)
+            && self.values.iter().zip(&other.values).all(|(own, theirs)| same(own, theirs))
+    }
+}
+
+impl Eq for Column {}
+
+impl Hash for Column {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // The ends are enough: comparing settles the rest.
+        (self.hosts.len(), self.values.first(), self.values.last()).hash(state);
+    }
+}

@@ -1,0 +1,459 @@
+//! Reduced ordered decision diagrams with complement edges.
+//!
+//! Equal conditions are the same handle, so "is this read safe" is mostly `reached & missing == FALSE`.
+//! Atoms are ordered by host, which keeps a condition over many hosts linear in size, and within a host oldest
+//! first, since an older test usually selects among newer ones.
+
+use std::{
+    cell::RefCell,
+    ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not},
+};
+
+use playproof_graph::inventory::HostId;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Sym, Traits, Who};
+
+/// The steps that one operation may take before its result becomes an opaque atom, beside some for each host.
+const BUDGET: usize = 1_200;
+const BUDGET_PER_HOST: usize = 16;
+/// Once one task has made twice that many nodes, each further operation of it may take only this many steps.
+const SMALL_BUDGET: usize = 100;
+/// The conjunctions that are remembered. A newer one may take an older one's place.
+const REMEMBERED: usize = 1 << 15;
+
+/// A condition on the run: an index into the store, with negation in the lowest bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cond(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Atom(u32);
+
+impl Cond {
+    pub const TRUE: Cond = Cond(0);
+    pub const FALSE: Cond = Cond(1);
+
+    /// How many conjunctions the run has computed so far.
+    pub fn work_done() -> usize {
+        STORE.with_borrow(|store| store.work)
+    }
+
+    pub fn is_true(self) -> bool {
+        self == Cond::TRUE
+    }
+
+    pub fn is_false(self) -> bool {
+        self == Cond::FALSE
+    }
+
+    pub fn as_bool(self) -> Option<bool> {
+        (self.0 < 2).then_some(self.is_true())
+    }
+
+    pub fn implies(self, other: Cond) -> bool {
+        !self.meets(!other)
+    }
+
+    /// Whether both can hold. Cheaper than building their conjunction, since one world is enough.
+    #[inline]
+    pub fn meets(self, other: Cond) -> bool {
+        match trivial_and(self, other) {
+            Some(both) => !both.is_false(),
+            None => STORE.with_borrow_mut(|store| store.meets(self, other, &mut store.budget())),
+        }
+    }
+
+    /// `then` where this holds, `otherwise` elsewhere.
+    pub fn pick(self, then: Cond, otherwise: Cond) -> Cond {
+        (self & then) | (!self & otherwise)
+    }
+
+    pub fn any(conds: impl IntoIterator<Item = Cond>) -> Cond {
+        conds.into_iter().fold(Cond::FALSE, Cond::bitor)
+    }
+
+    pub fn traits(self) -> Traits {
+        if self.0 < 2 { Traits::NONE } else { STORE.with_borrow(|store| store.node(self).traits) }
+    }
+
+    /// The atoms that it depends on, oldest first.
+    pub fn atoms(self) -> Vec<Atom> {
+        STORE.with_borrow_mut(|store| {
+            let (mut atoms, mut pending) = (Vec::with_capacity(32), Vec::with_capacity(32));
+            pending.push(self);
+            store.walk += 1;
+            while let Some(cond) = pending.pop() {
+                let node = &mut store.nodes[(cond.0 >> 1) as usize];
+                if cond.0 >= 2 && std::mem::replace(&mut node.walk, store.walk) != store.walk {
+                    if atoms.last() != Some(&node.atom) {
+                        atoms.push(node.atom);
+                    }
+                    pending.extend([node.high, node.low]);
+                }
+            }
+            atoms.sort_unstable();
+            atoms.dedup();
+            atoms
+        })
+    }
+
+    /// Whether the `free` atoms can always be chosen to make it hold. It may say no where a cleverer choice exists.
+    pub fn is_settled_by(self, free: &dyn Fn(Atom) -> bool) -> bool {
+        fn settled(
+            store: &Diagrams,
+            cond: Cond,
+            free: &dyn Fn(Atom) -> bool,
+            known: &mut FxHashMap<Cond, bool>,
+        ) -> bool {
+            if let Some(answer) = cond.as_bool().or_else(|| known.get(&cond).copied()) {
+                return answer;
+            }
+            let node = store.node(cond);
+            let (high, low) = store.branches(cond, node.rank());
+            let mut branches = [high, low].into_iter().map(|branch| settled(store, branch, free, known));
+            let answer =
+                if free(node.atom) { branches.any(|settled| settled) } else { branches.all(|settled| settled) };
+            known.insert(cond, answer);
+            answer
+        }
+        STORE.with_borrow(|store| settled(store, self, free, &mut FxHashMap::default()))
+    }
+
+    pub(super) fn first_atom(self) -> Option<Atom> {
+        self.as_bool().is_none().then(|| STORE.with_borrow(|store| store.node(self).atom))
+    }
+
+    /// Whether it holds in the world where `is_true` says which atoms do.
+    pub fn holds(self, is_true: &dyn Fn(Atom) -> bool) -> bool {
+        self.descend(|atom, high, low| if is_true(atom) { high } else { low }).is_true()
+    }
+
+    /// The atoms to flip in that world to make it hold.
+    pub fn nearest(self, is_true: &dyn Fn(Atom) -> bool) -> Vec<Atom> {
+        let mut flipped = Vec::new();
+        self.descend(|atom, high, low| {
+            let (wanted, other) = if is_true(atom) { (high, low) } else { (low, high) };
+            flipped.extend(wanted.is_false().then_some(atom));
+            if wanted.is_false() { other } else { wanted }
+        });
+        flipped
+    }
+
+    fn descend(mut self, mut choose: impl FnMut(Atom, Cond, Cond) -> Cond) -> Cond {
+        STORE.with_borrow(|store| {
+            while self.as_bool().is_none() {
+                let node = store.node(self);
+                let (high, low) = store.branches(self, node.rank());
+                self = choose(node.atom, high, low);
+            }
+            self
+        })
+    }
+
+    /// The worlds in which it holds whatever the opaque atoms turn out to be.
+    pub fn surely(self) -> Cond {
+        self.rewrite(Traits::OPAQUE, &mut FxHashMap::default(), &|atom, high, low| {
+            if atom.traits().has(Traits::OPAQUE) { high & low } else { atom.cond().pick(high, low) }
+        })
+    }
+
+    /// Rebuilds the parts that have `traits`, from the bottom up.
+    pub(super) fn rewrite(
+        self,
+        traits: Traits,
+        done: &mut FxHashMap<Cond, Cond>,
+        join: &dyn Fn(Atom, Cond, Cond) -> Cond,
+    ) -> Cond {
+        if !self.traits().has(traits) {
+            return self;
+        }
+        if let Some(&result) = done.get(&self) {
+            return result;
+        }
+        let (atom, (high, low)) = STORE.with_borrow(|store| {
+            let node = store.node(self);
+            (node.atom, store.branches(self, node.rank()))
+        });
+        let result = join(atom, high.rewrite(traits, done, join), low.rewrite(traits, done, join));
+        done.insert(self, result);
+        result
+    }
+}
+
+impl Atom {
+    pub(super) fn new(owner: Option<Who>, traits: Traits) -> Atom {
+        STORE.with_borrow_mut(|store| {
+            store.atoms.push((owner, traits));
+            if let Some(Who::Host(host)) = owner {
+                store.hosts.insert(host);
+            }
+            Atom(store.atoms.len() as u32 - 1)
+        })
+    }
+
+    pub fn cond(self) -> Cond {
+        STORE.with_borrow_mut(|store| store.make(self, Cond::TRUE, Cond::FALSE))
+    }
+
+    pub fn owner(self) -> Option<Who> {
+        STORE.with_borrow(|store| store.atoms[self.index()].0)
+    }
+
+    pub fn traits(self) -> Traits {
+        STORE.with_borrow(|store| store.atoms[self.index()].1)
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Default for Cond {
+    fn default() -> Cond {
+        Cond::FALSE
+    }
+}
+
+impl From<bool> for Cond {
+    fn from(holds: bool) -> Cond {
+        if holds { Cond::TRUE } else { Cond::FALSE }
+    }
+}
+
+impl Not for Cond {
+    type Output = Cond;
+
+    fn not(self) -> Cond {
+        Cond(self.0 ^ 1)
+    }
+}
+
+impl BitAnd for Cond {
+    type Output = Cond;
+
+    #[inline]
+    fn bitand(self, other: Cond) -> Cond {
+        trivial_and(self, other).unwrap_or_else(|| hard_and(self, other))
+    }
+}
+
+impl BitOr for Cond {
+    type Output = Cond;
+
+    #[inline]
+    fn bitor(self, other: Cond) -> Cond {
+        !(!self & !other)
+    }
+}
+
+impl BitAndAssign for Cond {
+    fn bitand_assign(&mut self, other: Cond) {
+        *self = *self & other;
+    }
+}
+
+impl BitOrAssign for Cond {
+    fn bitor_assign(&mut self, other: Cond) {
+        *self = *self | other;
+    }
+}
+
+#[inline]
+fn trivial_and(a: Cond, b: Cond) -> Option<Cond> {
+    if a.is_true() || a == b {
+        Some(b)
+    } else if b.is_true() {
+        Some(a)
+    } else {
+        (a.is_false() || b.is_false() || a == !b).then_some(Cond::FALSE)
+    }
+}
+
+fn slot(a: Cond, b: Cond) -> usize {
+    let pair = u64::from(a.min(b).0) << 32 | u64::from(a.max(b).0);
+    (pair.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % REMEMBERED
+}
+
+fn hard_and(a: Cond, b: Cond) -> Cond {
+    let attempt = |store: &mut Diagrams| {
+        let known = if store.too_hard.is_empty() { None } else { store.too_hard.get(&(a.min(b), a.max(b))).copied() };
+        let is_spent = store.nodes.len() > store.allowance;
+        known.or_else(|| store.and(a, b, &mut if is_spent { SMALL_BUDGET } else { store.budget() }))
+    };
+    STORE.with_borrow_mut(attempt).unwrap_or_else(|| {
+        let too_hard = Sym::lasting_opaque().truth();
+        STORE.with_borrow_mut(|store| store.too_hard.insert((a.min(b), a.max(b)), too_hard));
+        too_hard
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    /// With `atom`, it gives the rank.
+    band: u32,
+    atom: Atom,
+    /// Never complemented, which makes the form unique.
+    high: Cond,
+    low: Cond,
+    traits: Traits,
+    /// The first node that had this one as its younger branch, or else `TRUE`. Most nodes have no second, so this saves
+    /// the look-up in `unique`, which is too large for the processor's cache.
+    parent: Cond,
+    /// The latest walk that came here.
+    walk: u32,
+}
+
+impl Node {
+    /// Lower ranks are nearer the root.
+    fn rank(&self) -> u64 {
+        u64::from(self.band) << 32 | u64::from(self.atom.0)
+    }
+}
+
+pub(super) struct Diagrams {
+    nodes: Vec<Node>,
+    atoms: Vec<(Option<Who>, Traits)>,
+    /// The hosts that have atoms.
+    hosts: FxHashSet<HostId>,
+    /// The nodes that are not the `parent` of their younger branch.
+    unique: FxHashMap<(Atom, Cond, Cond), Cond>,
+    conjunctions: Vec<[Cond; 3]>,
+    too_hard: FxHashMap<(Cond, Cond), Cond>,
+    /// How many nodes there may be before the task at hand is over its budget.
+    allowance: usize,
+    work: usize,
+    walk: u32,
+}
+
+thread_local!(static STORE: RefCell<Diagrams> = RefCell::default());
+
+/// Starts the budget of a new task, so that one hard spot blinds nothing else.
+pub fn renew_budget() {
+    STORE.with_borrow_mut(|store| store.allowance = store.nodes.len() + 2 * store.budget());
+}
+
+pub(super) fn swap(other: &mut Diagrams) {
+    STORE.with_borrow_mut(|store| std::mem::swap(store, other));
+}
+
+impl Default for Diagrams {
+    fn default() -> Self {
+        let leaf = Node {
+            band: u32::MAX,
+            atom: Atom(0),
+            high: Cond::TRUE,
+            low: Cond::TRUE,
+            traits: Traits::NONE,
+            parent: Cond::TRUE,
+            walk: 0,
+        };
+        Diagrams {
+            nodes: vec![leaf],
+            hosts: FxHashSet::default(),
+            atoms: Vec::new(),
+            unique: FxHashMap::default(),
+            conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
+            too_hard: FxHashMap::default(),
+            allowance: usize::MAX,
+            work: 0,
+            walk: 0,
+        }
+    }
+}
+
+impl Diagrams {
+    pub(super) fn size(&self) -> usize {
+        self.nodes.len()
+    }
+
+    fn budget(&self) -> usize {
+        BUDGET + BUDGET_PER_HOST * self.hosts.len()
+    }
+
+    fn node(&self, cond: Cond) -> &Node {
+        &self.nodes[(cond.0 >> 1) as usize]
+    }
+
+    fn branches(&self, cond: Cond, rank: u64) -> (Cond, Cond) {
+        let (node, sign) = (self.node(cond), cond.0 & 1);
+        if node.rank() == rank { (Cond(node.high.0 ^ sign), Cond(node.low.0 ^ sign)) } else { (cond, cond) }
+    }
+
+    fn make(&mut self, atom: Atom, high: Cond, low: Cond) -> Cond {
+        if high == low {
+            return high;
+        }
+        if high.0 & 1 == 1 {
+            return !self.make(atom, !high, !low);
+        }
+        let next = Cond((self.nodes.len() as u32) << 1);
+        let first = &mut self.nodes[(high.max(low).0 >> 1) as usize].parent;
+        let cond = match *first {
+            Cond::TRUE => {
+                *first = next;
+                next
+            }
+            first => match self.node(first) {
+                node if (node.atom, node.high, node.low) == (atom, high, low) => first,
+                _ => *self.unique.entry((atom, high, low)).or_insert(next),
+            },
+        };
+        if cond == next {
+            let (owner, traits) = self.atoms[atom.index()];
+            // Later hosts go on top, so that a loop over hosts extends a condition in constant time.
+            let band = match owner {
+                // On top, the world as written and the other one add up, where lower down they would multiply.
+                _ if traits.has(Traits::BLIND) => 0,
+                Some(Who::Me) => 1,
+                Some(Who::Host(host)) => u32::MAX - 2 - host as u32,
+                None => u32::MAX - 1,
+            };
+            let traits = traits | self.node(high).traits | self.node(low).traits;
+            self.nodes.push(Node { band, atom, high, low, traits, parent: Cond::TRUE, walk: 0 });
+        }
+        cond
+    }
+
+    fn and(&mut self, a: Cond, b: Cond, budget: &mut usize) -> Option<Cond> {
+        if let Some(known) = self.known(a, b) {
+            return Some(known);
+        }
+        *budget = budget.checked_sub(1)?;
+        let top = std::cmp::min_by_key(self.node(a), self.node(b), |node| node.rank());
+        let (rank, atom) = (top.rank(), top.atom);
+        let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
+        let (high, low) = (self.and(a_high, b_high, budget)?, self.and(a_low, b_low, budget)?);
+        let result = self.make(atom, high, low);
+        self.remember(a, b, result);
+        self.work += 1;
+        Some(result)
+    }
+
+    /// True if the budget runs out.
+    fn meets(&mut self, a: Cond, b: Cond, budget: &mut usize) -> bool {
+        if let Some(known) = self.known(a, b) {
+            return !known.is_false();
+        }
+        let Some(left) = budget.checked_sub(1) else { return true };
+        *budget = left;
+        let rank = self.node(a).rank().min(self.node(b).rank());
+        let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
+        let meets = self.meets(a_high, b_high, budget) || self.meets(a_low, b_low, budget);
+        if !meets {
+            self.remember(a, b, Cond::FALSE);
+        }
+        meets
+    }
+
+    #[inline]
+    fn known(&self, a: Cond, b: Cond) -> Option<Cond> {
+        trivial_and(a, b).or_else(|| {
+            let [first, second, result] = self.conjunctions[slot(a, b)];
+            (first == a.min(b) && second == a.max(b)).then_some(result)
+        })
+    }
+
+    fn remember(&mut self, a: Cond, b: Cond, result: Cond) {
+        self.conjunctions[slot(a, b)] = [a.min(b), a.max(b), result];
+    }
+}

@@ -1,0 +1,154 @@
+//! Why a value is undefined, or why a template fails.
+
+use std::rc::Rc;
+
+use playproof_graph::{Data, Name, Span, inventory::HostId};
+
+use super::{Cond, Doubt, Mark, Marked, Value, Who};
+use crate::{ansible::python, report::Rule};
+
+#[derive(Clone)]
+pub struct Fault {
+    pub cause: Cause,
+    /// The expression that fails.
+    pub span: Span,
+    /// The read that it counts against.
+    pub read: Option<Span>,
+    /// The reads of the variables whose definitions led here, innermost first.
+    pub via: Vec<Span>,
+    /// Why this is a guess: the read is unknown, not a finding.
+    pub doubt: Option<Doubt>,
+    /// Of the name, key or file in `cause`, and of the text that a message there quotes.
+    pub mark: Mark,
+    /// `span` is in a value that is secret, so it may not be shown either.
+    pub in_secret_text: bool,
+    /// A filter has turned it into an error that no guard and no false `when` swallows.
+    pub hard: bool,
+    /// Other failures in the same definition, which Ansible would meet only once this one is cured.
+    pub behind: Option<Rc<[Raised]>>,
+}
+
+#[derive(Clone)]
+pub enum Cause {
+    /// A variable: the task's own, or one read through `hostvars`.
+    Name {
+        name: Name,
+        of: Option<Who>,
+    },
+    /// A key of `ansible_facts`. The name is empty when only the run knows it.
+    Fact {
+        name: Name,
+        of: Who,
+    },
+    /// `key` is `None` when only the run knows it.
+    Key {
+        key: Option<Data>,
+        container: Marked<Value>,
+    },
+    /// A table or a set of files has no entry for the host's platform, which the project therefore does not support.
+    Platform,
+    /// An inline `if` without `else`, which renders as nothing.
+    Blank,
+    Other {
+        rule: Rule,
+        variable: Option<String>,
+        message: String,
+        help: Option<String>,
+    },
+}
+
+/// A failure, with *reached* and *missing* kept apart.
+#[derive(Clone)]
+pub struct Raised {
+    pub path: Cond,
+    pub missing: Cond,
+    pub fault: Rc<Fault>,
+}
+
+impl Raised {
+    /// The faults that the same definition would meet next, were this one mended.
+    pub fn those_behind(&self) -> impl Iterator<Item = &Raised> {
+        self.fault.behind.iter().flat_map(|behind| behind.iter())
+    }
+
+    /// `other`, where this fault happens too.
+    pub fn then(&self, other: &Raised) -> Raised {
+        Raised { path: self.path, missing: self.missing & other.cond(), fault: other.fault.clone() }
+    }
+
+    /// The condition under which one of them really happens.
+    pub fn any_real(all: &[Raised]) -> Cond {
+        Cond::any(all.iter().filter(|raised| raised.fault.is_real()).map(Raised::cond))
+    }
+
+    pub fn cond(&self) -> Cond {
+        self.path & self.missing
+    }
+}
+
+impl Fault {
+    pub fn new(cause: Cause, span: Span) -> Fault {
+        Fault {
+            cause,
+            span,
+            read: None,
+            via: Vec::new(),
+            doubt: None,
+            mark: Mark::PUBLIC,
+            in_secret_text: false,
+            hard: false,
+            behind: None,
+        }
+    }
+
+    pub fn other(rule: Rule, span: Span, message: String) -> Fault {
+        Fault { hard: true, ..Fault::new(Cause::Other { rule, variable: None, message, help: None }, span) }
+    }
+
+    pub fn about(mut self, name: impl ToString) -> Fault {
+        if let Cause::Other { variable, .. } = &mut self.cause {
+            *variable = Some(name.to_string());
+        }
+        self
+    }
+
+    pub fn help(mut self, text: impl Into<Option<String>>) -> Fault {
+        if let Cause::Other { help, .. } = &mut self.cause {
+            *help = text.into();
+        }
+        self
+    }
+
+    /// The missing name or key. It is for telling faults apart: `mark` says whether it may be shown.
+    pub fn variable(&self) -> Option<String> {
+        match &self.cause {
+            Cause::Name { name, .. } | Cause::Fact { name, .. } => (!name.is_empty()).then(|| name.to_string()),
+            Cause::Key { key, .. } => key.as_ref().map(|key| python::to_str(key).to_string()),
+            Cause::Other { variable, .. } => variable.clone(),
+            Cause::Platform | Cause::Blank => None,
+        }
+    }
+
+    /// Whether the task really fails here, as opposed to a guess or an unsupported platform.
+    pub fn is_real(&self) -> bool {
+        self.doubt.is_none() && !matches!(self.cause, Cause::Platform)
+    }
+
+    pub fn is_mine(&self) -> bool {
+        matches!(self.cause, Cause::Name { of: Some(Who::Me), .. } | Cause::Fact { of: Who::Me, .. })
+    }
+
+    pub fn localize(&self, host: HostId) -> Fault {
+        let mut local = self.clone();
+        if let Cause::Name { of: Some(who @ Who::Me), .. } | Cause::Fact { of: who @ Who::Me, .. } = &mut local.cause {
+            *who = Who::Host(host);
+        }
+        local
+    }
+
+    pub fn through(&self, read: Span) -> Fault {
+        let mut longer = self.clone();
+        longer.via.push(read);
+        longer
+    }
+}

@@ -1,0 +1,199 @@
+//! Finding a known key or index in a value that is not a choice.
+
+use playproof_graph::{Data, Name, inventory::HostId};
+
+use super::{Cond, Doubt, Item, Op, Sym, Traits, Value, shapes};
+use crate::ansible::{
+    python,
+    tables::{Key, Presence, Shape},
+};
+
+/// The result of looking for a name, key or index.
+#[derive(Clone, PartialEq)]
+pub struct Found {
+    pub when: Cond,
+    /// Meaningful only under `when`.
+    pub value: Value,
+    /// Why its absence would be a guess rather than a fault.
+    pub doubt: Option<Doubt>,
+}
+
+impl Found {
+    pub const ABSENT: Found = Found { when: Cond::FALSE, value: Value::NONE, doubt: None };
+
+    pub fn certain(value: impl Into<Value>) -> Found {
+        Found { when: Cond::TRUE, value: value.into(), doubt: None }
+    }
+
+    /// The same as `host` has it.
+    pub fn localize(&self, host: HostId) -> Found {
+        Found { when: self.when.localize(host), value: self.value.localize(host), doubt: self.doubt }
+    }
+
+    /// This where it is present, and `other` elsewhere.
+    pub fn or(self, other: Found) -> Found {
+        if self.when.is_false() {
+            return Found { doubt: self.doubt.or(other.doubt), ..other };
+        }
+        let value = if other.when.is_false() { self.value } else { Value::pick(self.when, self.value, other.value) };
+        Found { when: self.when | other.when, value, doubt: self.doubt.or(other.doubt) }
+    }
+}
+
+impl Key {
+    pub fn is_certain(&self) -> bool {
+        self.presence == Presence::Always
+    }
+}
+
+impl Value {
+    pub fn key(&self, key: &Data) -> Found {
+        match (self, key) {
+            (Value::Known(data), _) => python::item(data, key).map_or(Found::ABSENT, Found::certain),
+            (Value::Map(map), _) => {
+                let own = map.entries.get(key).map(|entry| Found {
+                    when: entry.when,
+                    value: entry.value.clone(),
+                    doubt: None,
+                });
+                match (own.unwrap_or(Found::ABSENT), &map.rest) {
+                    (own, Some(rest)) if map.overridden => rest.key(key).or(own),
+                    // Only the executor sets these in a result, however open the module's own part is.
+                    (own, _)
+                        if map.origin.is_some() && matches!(key.as_str(), Some("skipped" | "failed" | "changed")) =>
+                    {
+                        own
+                    }
+                    // Which keys a module returns beyond its table is our ignorance, not the run's choice.
+                    (own, Some(rest))
+                        if own.when.is_false()
+                            && map.origin.is_some()
+                            && key.as_str().is_some_and(|key| rest.shape.key(key).is_none()) =>
+                    {
+                        let found = rest.key(key);
+                        let args = vec![rest.clone().into(), key.clone().into()];
+                        let returned =
+                            || Sym::intern(Op::Call("returns".into()), args, &shapes::BOOL, Traits::OPAQUE).truth();
+                        Found { when: if found.when.is_false() { Cond::FALSE } else { returned() }, ..found }
+                    }
+                    (own, Some(rest)) if !own.when.is_true() => own.or(rest.key(key)),
+                    (own, _) => own,
+                }
+            }
+            (_, Data::Bool(flag)) if self.is_list() => self.key(&Data::Int((*flag).into())),
+            (Value::List(list), Data::Int(index)) if *index >= 0 => self.nth(list.items.iter(), *index),
+            (Value::List(list), Data::Int(index)) => self.nth(list.items.iter().rev(), -(*index + 1)),
+            (Value::Sym(sym), _) => sym.key(key),
+            _ => Found::ABSENT,
+        }
+    }
+
+    fn nth<'a>(&self, items: impl Iterator<Item = &'a Item> + Clone, index: i64) -> Found {
+        if let Some(item) = items.clone().take_while(|item| item.is_certain()).nth(index as usize) {
+            return Found::certain(item.value.clone());
+        }
+        let doubt = items.clone().any(|item| item.many).then_some(Doubt::UnknownLength);
+        let when = !Sym::apply(Op::Length, vec![self.clone()], &shapes::INT).below(index.saturating_add(1));
+        if self.has_at_least(index.saturating_add(1)).is_none() || index > 64 {
+            let mut values = items.map(|item| &item.value);
+            let first = values.next().filter(|first| values.all(|other| other == *first));
+            return Found {
+                when,
+                value: first.cloned().unwrap_or_else(Value::opaque),
+                doubt: Some(Doubt::UnknownLength),
+            };
+        }
+        // `before[n]`: exactly `n` of the items so far are present.
+        let mut before = vec![Cond::FALSE; index as usize + 1];
+        before[0] = Cond::TRUE;
+        let mut arms = Vec::new();
+        for item in items {
+            arms.push((before[index as usize] & item.when, item.value.clone()));
+            for count in (0..before.len()).rev() {
+                before[count] =
+                    item.when.pick(count.checked_sub(1).map_or(Cond::FALSE, |less| before[less]), before[count]);
+            }
+        }
+        Found { when, value: Value::choice(arms), doubt }
+    }
+}
+
+impl Sym {
+    pub fn key(&self, key: &Data) -> Found {
+        let listed = match self.shape {
+            Shape::Map { keys, .. } => keys.iter().find(|listed| Some(listed.name.as_str()) == key.as_str()),
+            _ => None,
+        };
+        let guess = |when: Cond, value: Value| {
+            let doubt = if self.traits.has(Traits::OPAQUE) { Doubt::OpaqueValue } else { Doubt::OpenShape };
+            Found { when, value, doubt: Some(doubt) }
+        };
+        match (self.shape, listed, key) {
+            (_, Some(listed), _) => {
+                let value = self.listed_value(listed);
+                let sibling =
+                    |name: Name| self.key(&name.as_str().into()).value.as_sym().map_or(Cond::TRUE, Sym::truth);
+                match listed.presence {
+                    Presence::Always => Found::certain(value),
+                    Presence::When(name) => Found { when: sibling(name), value, doubt: None },
+                    Presence::Maybe => guess(self.has(key.clone().into()), value),
+                    Presence::MaybeWhen(name) => guess(sibling(name) & self.has(key.clone().into()), value),
+                }
+            }
+            (Shape::List { .. } | Shape::Str, _, Data::Int(index)) => {
+                let needed = if *index < 0 { index.saturating_neg() } else { index.saturating_add(1) };
+                let when = !Sym::apply(Op::Length, vec![self.clone().into()], &shapes::INT).below(needed);
+                Found { when, value: self.under(key.clone().into()), doubt: Some(Doubt::UnknownLength) }
+            }
+            (Shape::Any, _, Data::Int(0 | -1)) => guess(self.truth(), self.under(key.clone().into())),
+            // Before 2.19, text that looks like a dict becomes one.
+            (Shape::Any | Shape::Str | Shape::Map { rest: Some(_), .. }, ..) => {
+                guess(self.has(key.clone().into()), self.under(key.clone().into()))
+            }
+            _ => Found::ABSENT,
+        }
+    }
+
+    /// Whether `key in self`.
+    pub fn has(&self, key: Value) -> Cond {
+        self.truth() & Sym::apply(Op::Has, vec![self.clone().into(), key], &shapes::BOOL).truth()
+    }
+
+    /// The value under a key that the shape does not list, supposing there is one.
+    pub fn under(&self, key: Value) -> Value {
+        let shape = match self.shape {
+            Shape::List { item, .. } | Shape::Map { rest: Some(item), .. } => item,
+            _ => &shapes::ANY,
+        };
+        Value::shaped(Sym::apply(Op::Key, vec![self.clone().into(), key], shape))
+    }
+
+    /// One item that stands for all those of this list, or for all the keys of this map.
+    pub fn summary(&self) -> Item {
+        let shape = match self.shape {
+            Shape::List { item, .. } => item,
+            Shape::Map { .. } | Shape::Str => &shapes::STR,
+            _ => &shapes::ANY,
+        };
+        Item {
+            when: self.truth(),
+            value: Value::shaped(Sym::apply(Op::Element, vec![self.clone().into()], shape)),
+            many: true,
+        }
+    }
+
+    /// Results repeat some of what they hold: `stdout_lines` is `stdout` split, and `matched` counts `files`.
+    fn listed_value(&self, key: &Key) -> Value {
+        let sibling =
+            |name: &str| Some(self.key(&name.into())).filter(|found| found.when.is_true()).map(|found| found.value);
+        let derived = match key.shape {
+            Shape::List { .. } => key.name.strip_suffix("_lines").and_then(sibling).map(|text| (Op::Lines, text)),
+            Shape::Int if key.name == "matched" => sibling("files").map(|files| (Op::Length, files)),
+            _ => None,
+        };
+        match derived {
+            Some((op, source @ Value::Sym(_))) => Sym::apply(op, vec![source], key.shape).into(),
+            _ => Value::shaped(Sym::apply(Op::Key, vec![self.clone().into(), Value::text(&key.name)], key.shape)),
+        }
+    }
+}

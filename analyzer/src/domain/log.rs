@@ -1,0 +1,52 @@
+//! What an evaluation met on its way.
+
+use std::rc::Rc;
+
+use playproof_graph::{Name, Span};
+
+use super::{BlindSpot, Cond, Mark, Origin, Phrase, Raised, Value};
+
+#[derive(Clone, Default)]
+pub struct Log {
+    pub raised: Vec<Raised>,
+    pub reads: Vec<Reached<Span>>,
+    /// The definitions and template files that it evaluated. Their faults are among `raised`.
+    pub nested: Vec<Reached<Rc<Evaluated>>>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone)]
+pub struct Reached<T> {
+    pub what: T,
+    pub path: Cond,
+    /// A failure here would be forgiven, or an undefined value discarded.
+    pub shielded: bool,
+}
+
+/// A definition or a template file, evaluated on the path `TRUE` so that the result holds wherever it is read.
+pub struct Evaluated {
+    /// Equal for evaluations of the same text on the same inputs.
+    pub origin: Origin,
+    pub value: Value,
+    pub mark: Mark,
+    pub log: Log,
+}
+
+#[derive(Clone)]
+pub enum Note {
+    /// A condition, with the words in the playbook that stand for it.
+    Phrase(Cond, Phrase),
+    /// The file was used.
+    File(Name),
+    /// A name that is left to an inventory was asked for here, perhaps only by a guard.
+    Input(Name, Span),
+    /// Under this condition, something could not be followed.
+    GaveUp(Cond, Rc<BlindSpot>),
+}
+
+impl Log {
+    /// The condition under which one of its faults really happens.
+    pub fn failed(&self) -> Cond {
+        Raised::any_real(&self.raised)
+    }
+}

@@ -1,0 +1,57 @@
+//! Suggests a spelling, only when one is very close.
+
+/// One slip apart, or two in a long name. Names that differ only in a number are different things.
+pub fn is_near(written: &str, known: &str) -> bool {
+    let allowed = if written.len() >= 16 { 2 } else { usize::from(written.len() >= 4) };
+    // A digit that is missing between two letters, as in `ks_version`, is a slip all the same.
+    let letters = |name: &str| {
+        let pieces = name.split('_').map(|word| word.trim_matches(|character: char| character.is_ascii_digit()));
+        Vec::from_iter(pieces.map(|word| word.replace(|character: char| character.is_ascii_digit(), "0"))).join("_")
+    };
+    written != known
+        && written.len().abs_diff(known.len()) <= allowed
+        && differing_letters(written, known) <= 2 * allowed
+        && (written.eq_ignore_ascii_case(known)
+            || (strsim::osa_distance(written, known) <= allowed && letters(written) != letters(known)))
+}
+
+/// A bound that is far cheaper than the distance: how many letters only one of the two has at all.
+fn differing_letters(a: &str, b: &str) -> usize {
+    let letters = |name: &str| name.bytes().fold(0u32, |set, byte| set | 1 << (byte % 32));
+    (letters(a) ^ letters(b)).count_ones() as usize
+}
+
+pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    known
+        .into_iter()
+        .filter(|known| is_near(written, known))
+        .min_by_key(|known| (strsim::osa_distance(written, known), *known))
+}
+
+/// Whether `written` can hardly be a name of its own beside `known`. That is stricter than [`is_near`], for where a
+/// name might come from something unread: `lb_password` is no misspelling of `db_password`.
+pub fn is_slip(written: &str, known: &str) -> bool {
+    let replaces_in_short_word = || {
+        let mut words = written.split('_').zip(known.split('_')).filter(|(own, theirs)| own != theirs);
+        words.any(|(own, theirs)| own.len() < 5 && strsim::hamming(own, theirs) == Ok(1))
+    };
+    is_near(written, known) && strsim::osa_distance(written, known) <= 1 && !replaces_in_short_word()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_slip;
+
+    #[test]
+    fn a_slip_is_told_from_another_name() {
+        for (written, known) in [("votlage", "voltage"), ("ks_version", "k8s_version"), ("etcdca_cert", "etcd_ca_cert")]
+        {
+            assert!(is_slip(written, known), "{written}");
+        }
+        for (written, known) in
+            [("lb_password", "db_password"), ("db2_host", "db_host"), ("app_dev_password", "app_db_password")]
+        {
+            assert!(!is_slip(written, known), "{written}");
+        }
+    }
+}

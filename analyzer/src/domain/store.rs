@@ -1,0 +1,38 @@
+//! The store that holds the conditions and symbols of a run.
+
+use super::{cond, symbols};
+
+/// The conditions and symbols of one run. None of them may be used while another store is entered.
+#[derive(Default)]
+pub struct Store(cond::Diagrams, symbols::Symbols);
+
+impl Store {
+    /// How many conditions and symbols it holds.
+    pub fn size(&self) -> usize {
+        self.0.size() + self.1.size()
+    }
+
+    /// Makes this the store of the current thread while `work` runs.
+    pub fn enter<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        // A thread that waits for rayon may start another run, so the outer store is put back, also on unwinding.
+        struct Entered<'a>(&'a mut Store);
+        impl Drop for Entered<'_> {
+            fn drop(&mut self) {
+                self.0.swap();
+            }
+        }
+        self.swap();
+        let _entered = Entered(self);
+        work()
+    }
+
+    fn swap(&mut self) {
+        cond::swap(&mut self.0);
+        symbols::swap(&mut self.1);
+    }
+}
+
+/// Runs `work` with an empty store.
+pub fn with_store<T>(work: impl FnOnce() -> T) -> T {
+    Store::default().enter(work)
+}

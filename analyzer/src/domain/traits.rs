@@ -1,0 +1,41 @@
+//! A summary of what is inside a value or a condition.
+
+/// What a value or a condition holds, anywhere inside it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Traits(u8);
+
+impl Traits {
+    pub const NONE: Traits = Traits(0);
+    /// Something that only the run can tell.
+    pub const SYMBOLIC: Traits = Traits(1);
+    /// Something that playproof failed to compute.
+    pub const OPAQUE: Traits = Traits(2);
+    /// Something relative to [`Who::Me`].
+    pub const MINE: Traits = Traits(4);
+    pub const UNDEFINED: Traits = Traits(8);
+    /// A part that exists only under a condition.
+    pub const GUARDED: Traits = Traits(16);
+    /// A fact that identifies the platform.
+    pub const PLATFORM: Traits = Traits(32);
+    /// A run-time value other than the platform.
+    pub const STATE: Traits = Traits(64);
+
+    /// It depends on whether blind spots matter.
+    pub const BLIND: Traits = Traits(128);
+
+    pub fn has(self, other: Traits) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn without(self, other: Traits) -> Traits {
+        Traits(self.0 & !other.0)
+    }
+}
+
+impl std::ops::BitOr for Traits {
+    type Output = Traits;
+
+    fn bitor(self, other: Traits) -> Traits {
+        Traits(self.0 | other.0)
+    }
+}

@@ -1,0 +1,301 @@
+//! Values as the analysis knows them: wholly, partly, or only by shape.
+//!
+//! A value is kept in its most known form. A list whose items are all certain and known is [`Value::Known`], so
+//! that [`python`] can compute with it.
+
+use std::{
+    hash::{Hash, Hasher},
+    mem::discriminant,
+    rc::Rc,
+    sync::Arc,
+};
+
+use playproof_graph::{Data, inventory::HostId, jinja::ast::Macro};
+
+use super::{Choice, Column, Cond, Entry, Fault, Item, List, Map, Obstacle, Op, Sym, Traits, Who, shapes};
+use crate::ansible::tables::Shape;
+
+/// The value of `omit`.
+pub const OMIT: &str = "__omit_place_holder__";
+
+#[derive(Clone)]
+pub enum Value {
+    Known(Data),
+    /// A bool that depends on the run.
+    Truth(Cond),
+    Sym(Sym),
+    List(Rc<List>),
+    Map(Rc<Map>),
+    Choice(Rc<Choice>),
+    /// Flows like any value until something consumes it.
+    Undefined(Rc<Fault>),
+    /// Known, but different for each host of the lane.
+    Varying(Rc<Column>),
+    View(View),
+    Macro(Rc<Closure>),
+}
+
+/// A macro, with what it can see.
+pub struct Closure {
+    pub definition: Arc<Macro>,
+    /// How many of the template's frames enclose it.
+    pub depth: usize,
+    /// It was imported without context, so Ansible's variables may be out of its reach.
+    pub isolated: bool,
+}
+
+/// A mapping whose keys are looked up in the state of the run.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum View {
+    /// `hostvars`.
+    Hosts,
+    /// `hostvars[host]`.
+    Host(Who),
+    /// `ansible_facts`.
+    Facts(Who),
+    /// `vars`.
+    Vars,
+}
+
+impl Value {
+    pub const NONE: Value = Value::Known(Data::None);
+
+    pub fn opaque() -> Value {
+        Value::Sym(Sym::opaque())
+    }
+
+    pub fn text(text: &str) -> Value {
+        Value::Known(text.into())
+    }
+
+    /// The value that `sym` stands for, which its shape may fix.
+    pub fn shaped(sym: Sym) -> Value {
+        if let Shape::Const(data) = sym.shape { Value::Known(data.clone()) } else { Value::Sym(sym) }
+    }
+
+    /// Joins pieces of text, none of them a choice. Known pieces must be strings already.
+    pub fn pieces(pieces: Vec<Value>) -> Value {
+        let mut joined: Vec<Value> = Vec::new();
+        let mut known = String::with_capacity(pieces.iter().filter_map(Value::as_str).map(str::len).sum());
+        let flat = pieces.iter().flat_map(|piece| match piece {
+            Value::Sym(sym) if sym.op == Op::Concat => sym.args.as_slice(),
+            other => std::slice::from_ref(other),
+        });
+        for piece in flat {
+            if let Value::Known(data) = piece {
+                let Ok(text) = crate::ansible::python::try_str(data) else { return Value::opaque() };
+                known.push_str(&text);
+                continue;
+            }
+            if !known.is_empty() {
+                joined.push(Value::text(&known));
+                known.clear();
+            }
+            joined.push(piece.clone());
+        }
+        if joined.is_empty() || !known.is_empty() {
+            joined.push(Value::Known(known.into()));
+        }
+        match joined.as_slice() {
+            [only @ Value::Known(_)] => only.clone(),
+            [Value::Sym(only)] if matches!(only.shape, Shape::Str) => Value::Sym(only.clone()),
+            _ => Value::Sym(Sym::apply(Op::Concat, joined, &shapes::STR)),
+        }
+    }
+
+    pub fn as_known(&self) -> Option<&Data> {
+        if let Value::Known(data) = self { Some(data) } else { None }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        self.as_known()?.as_str()
+    }
+
+    pub fn as_sym(&self) -> Option<&Sym> {
+        if let Value::Sym(sym) = self { Some(sym) } else { None }
+    }
+
+    pub fn is_list(&self) -> bool {
+        match self {
+            Value::Known(data) => data.as_slice().is_some(),
+            Value::Sym(sym) => matches!(sym.shape, Shape::List { .. }),
+            other => matches!(other, Value::List(_)),
+        }
+    }
+
+    pub fn is_map(&self) -> bool {
+        match self {
+            Value::Sym(sym) => matches!(sym.shape, Shape::Map { .. }),
+            other => matches!(other, Value::Map(_) | Value::Known(Data::Dict(_))),
+        }
+    }
+
+    /// The condition under which an argument with this value is left out.
+    pub fn omitted(&self) -> Cond {
+        Cond::any(self.arms().iter().filter(|(_, arm)| arm.as_str() == Some(OMIT)).map(|(when, _)| *when))
+    }
+
+    /// What stands in the way of knowing it, or a part of it.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        match self {
+            Value::Sym(sym) => sym.obstacle,
+            Value::Truth(cond) => cond.obstacle(),
+            Value::Map(map) => map.rest.as_ref()?.obstacle,
+            Value::List(list) => list.items.iter().filter(|item| item.many).find_map(|item| item.value.obstacle()),
+            Value::Choice(choice) => choice.arms.iter().find_map(|(_, arm)| arm.obstacle()),
+            _ => None,
+        }
+    }
+
+    pub fn traits(&self) -> Traits {
+        match self {
+            Value::Known(_) => Traits::NONE,
+            Value::Truth(cond) => cond.traits() | Traits::GUARDED,
+            Value::Sym(sym) => sym.traits,
+            Value::List(list) => list.traits,
+            Value::Map(map) => map.traits,
+            Value::Choice(choice) => choice.traits,
+            Value::Undefined(fault) if fault.is_mine() => Traits::UNDEFINED | Traits::MINE,
+            Value::Undefined(_) => Traits::UNDEFINED,
+            Value::Varying(_) => Traits::MINE,
+            Value::View(View::Host(Who::Me) | View::Facts(Who::Me)) => Traits::SYMBOLIC | Traits::OPAQUE | Traits::MINE,
+            Value::View(_) | Value::Macro(_) => Traits::SYMBOLIC | Traits::OPAQUE,
+        }
+    }
+
+    /// The hosts for which it has values of their own: the fewest that a column inside it covers.
+    pub fn column_hosts(&self) -> Option<Rc<[HostId]>> {
+        let fewest = |parts: &mut dyn Iterator<Item = &Value>| {
+            parts.filter_map(Value::column_hosts).min_by_key(|hosts| hosts.len())
+        };
+        match self {
+            Value::Varying(column) => Some(column.hosts.clone()),
+            Value::List(list) => fewest(&mut list.items.iter().map(|item| &item.value)),
+            Value::Map(map) => fewest(&mut map.entries.values().map(|entry| &entry.value)),
+            _ => None,
+        }
+    }
+
+    /// Whether it is known for each host, though perhaps not the same for all.
+    pub fn is_concrete(&self) -> bool {
+        self.traits().without(Traits::MINE) == Traits::NONE
+    }
+
+    /// The same value as `host` has it.
+    pub fn localize(&self, host: HostId) -> Value {
+        if !self.traits().has(Traits::MINE) {
+            return self.clone();
+        }
+        match self {
+            Value::Truth(cond) => cond.localize(host).into(),
+            Value::Sym(sym) => sym.localize(host),
+            Value::List(list) => Value::list(list.items.iter().map(|item| Item {
+                when: item.when.localize(host),
+                value: item.value.localize(host),
+                many: item.many,
+            })),
+            Value::Map(map) => {
+                let entries = map.entries.iter().map(|(key, entry)| {
+                    (key.clone(), Entry { when: entry.when.localize(host), value: entry.value.localize(host) })
+                });
+                let rest = map.rest.as_ref().and_then(|rest| rest.localize(host).as_sym().cloned());
+                Map {
+                    entries: entries.collect(),
+                    rest,
+                    overridden: map.overridden,
+                    has_lazy_fault: map.has_lazy_fault,
+                    origin: map.origin,
+                    traits: Traits::NONE,
+                }
+                .finish()
+            }
+            Value::Choice(choice) => Value::choice(
+                choice.arms.iter().map(|(when, value)| (when.localize(host), value.localize(host))).collect(),
+            ),
+            Value::Undefined(fault) => Value::Undefined(Rc::new(fault.localize(host))),
+            Value::Varying(column) => Value::Known(column.of(host).clone()),
+            Value::View(View::Host(_)) => Value::View(View::Host(Who::Host(host))),
+            Value::View(View::Facts(_)) => Value::View(View::Facts(Who::Host(host))),
+            other => other.clone(),
+        }
+    }
+}
+
+/// Equal in every way that a template can tell, unlike `[1]` and `[True]`, or dicts in different orders.
+pub fn same(a: &Data, b: &Data) -> bool {
+    match (a, b) {
+        (Data::List(a), Data::List(b)) | (Data::Tuple(a), Data::Tuple(b)) => {
+            Arc::ptr_eq(a, b) || (a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(a, b)))
+        }
+        (Data::Dict(a), Data::Dict(b)) => {
+            let is_same = |(a, b): ((_, _), (_, _))| same(a.0, b.0) && same(a.1, b.1);
+            Arc::ptr_eq(a, b) || (a.len() == b.len() && a.iter().zip(b.iter()).all(is_same))
+        }
+        _ => discriminant(a) == discriminant(b) && a == b,
+    }
+}
+
+impl From<Data> for Value {
+    fn from(data: Data) -> Value {
+        Value::Known(data)
+    }
+}
+
+impl From<Cond> for Value {
+    fn from(cond: Cond) -> Value {
+        cond.as_bool().map_or(Value::Truth(cond), |holds| Value::Known(holds.into()))
+    }
+}
+
+impl From<Sym> for Value {
+    fn from(sym: Sym) -> Value {
+        Value::Sym(sym)
+    }
+}
+
+impl From<Fault> for Value {
+    fn from(fault: Fault) -> Value {
+        Value::Undefined(Rc::new(fault))
+    }
+}
+
+/// Sameness of what is known, not Python's `==`.
+impl PartialEq for Value {
+    fn eq(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::Known(a), Value::Known(b)) => same(a, b),
+            (Value::Truth(a), Value::Truth(b)) => a == b,
+            (Value::Sym(a), Value::Sym(b)) => a == b,
+            (Value::List(a), Value::List(b)) => a == b,
+            (Value::Map(a), Value::Map(b)) => a == b,
+            (Value::Choice(a), Value::Choice(b)) => a == b,
+            (Value::Undefined(a), Value::Undefined(b)) => Rc::ptr_eq(a, b),
+            (Value::Varying(a), Value::Varying(b)) => Rc::ptr_eq(a, b),
+            (Value::View(a), Value::View(b)) => a == b,
+            (Value::Macro(a), Value::Macro(b)) => Rc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // Containers hash by their size and last part only: comparing settles the rest.
+        match self {
+            Value::Known(data) => data.hash(state),
+            Value::Truth(cond) => cond.hash(state),
+            Value::Sym(sym) => sym.hash(state),
+            Value::List(list) => (list.items.len(), list.items.last().map(|item| (item.when, &item.value))).hash(state),
+            Value::Map(map) => {
+                (map.entries.len(), map.entries.last().map(|(_, entry)| &entry.value), &map.rest).hash(state)
+            }
+            Value::Choice(choice) => choice.arms.last().hash(state),
+            Value::Undefined(fault) => Rc::as_ptr(fault).hash(state),
+            Value::Varying(column) => Rc::as_ptr(column).hash(state),
+            Value::View(view) => view.hash(state),
+            Value::Macro(_) => {}
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Analyses of a command line: by itself, or in a session that reuses the steps of its earlier runs.
+
+use std::{
+    hash::{Hash, Hasher},
+    sync::{Arc, Mutex, PoisonError, Weak},
+};
+
+use playproof_graph::db::{Database, Db};
+
+use crate::{
+    domain::{Store, with_store},
+    invocation::Invocation,
+    report::Report,
+    run::{self, Reuse, Steps},
+};
+
+/// The stack that a thread needs to run [`analyze`] on any input within the stated limits.
+pub const STACK_SIZE: usize = 64 << 20;
+
+/// A session starts afresh once it holds this many times what its first run left.
+const MOST_GROWTH: usize = 3;
+
+/// Analyzes one command line. The result is remembered until a file that the run read changes.
+pub fn analyze(db: &Database, invocation: &Invocation) -> Arc<Report> {
+    analyze_query(db, Request::new(db, invocation.clone(), Handle(Weak::new()))).clone()
+}
+
+/// Runs that are much alike, as before and after an edit. Each evaluates only the steps whose inputs have changed, and
+/// gives the report that [`analyze`] would. Any thread may use it, one at a time.
+#[derive(Clone, Default)]
+pub struct Session(Arc<Mutex<Kept>>);
+
+impl Session {
+    pub fn analyze(&self, db: &Database, invocation: &Invocation) -> Arc<Report> {
+        analyze_query(db, Request::new(db, invocation.clone(), Handle(Arc::downgrade(&self.0)))).clone()
+    }
+
+    /// How many steps the latest run evaluated, and how many it reused.
+    pub fn steps(&self) -> (usize, usize) {
+        let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.reuse.steps().map_or((0, 0), |steps| (steps.evaluated, steps.reused))
+    }
+}
+
+struct Kept {
+    store: Store,
+    reuse: Reuse,
+    /// The size of the store and the number of steps after the first run.
+    first: Option<[usize; 2]>,
+}
+
+// SAFETY: The `Rc`s and pointers in here are shared only among the fields of one `Kept`, so they all move together.
+// None gets out: `Kept::run` is the only way in, its store leaves the thread before it returns, and a `Report` is `Send`.
+unsafe impl Send for Kept {}
+
+impl Default for Kept {
+    fn default() -> Kept {
+        Kept { store: Store::default(), reuse: Reuse::keeping_steps(), first: None }
+    }
+}
+
+impl Kept {
+    fn run(&mut self, db: &dyn Db, invocation: &Invocation) -> Report {
+        let size = |kept: &Kept| [kept.store.size(), kept.reuse.steps().map_or(0, Steps::count)];
+        // Small projects cost too little to be worth starting afresh.
+        if self.first.is_some_and(|first| {
+            size(self).into_iter().zip(first).any(|(now, first)| now > MOST_GROWTH * first.max(1_000))
+        }) {
+            *self = Kept::default();
+        }
+        let report = self.store.enter(|| run::run(db, invocation, &mut self.reuse));
+        self.first = self.first.or(Some(size(self)));
+        report
+    }
+}
+
+/// A session, known by its address. It is only a cache, so it has no bearing on the query's result.
+#[derive(Clone)]
+struct Handle(Weak<Mutex<Kept>>);
+
+impl PartialEq for Handle {
+    fn eq(&self, other: &Handle) -> bool {
+        self.0.ptr_eq(&other.0)
+    }
+}
+
+impl Eq for Handle {}
+
+impl Hash for Handle {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.as_ptr().hash(state);
+    }
+}
+
+#[salsa::interned]
+struct Request<'db> {
+    #[returns(ref)]
+    invocation: Invocation,
+    #[returns(ref)]
+    session: Handle,
+}
+
+#[salsa::tracked(no_eq, returns(ref))]
+fn analyze_query<'db>(db: &'db dyn Db, request: Request<'db>) -> Arc<Report> {
+    let invocation = request.invocation(db);
+    match request.session(db).0.upgrade() {
+        // A run that was cancelled has left only whole steps behind.
+        Some(kept) => kept.lock().unwrap_or_else(PoisonError::into_inner).run(db, invocation).into(),
+        None => Arc::new(with_store(|| run::run(db, invocation, &mut Reuse::default()))),
+    }
+}

@@ -1,0 +1,61 @@
+//! The roles that a run has loaded, and the files that its tasks have written.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::domain::Unchecked;
+
+#[derive(Default)]
+pub struct Files {
+    roles: Vec<PathBuf>,
+    has_missing_role: bool,
+    /// By the last part of the path, which is often all that is known.
+    written: FxHashMap<String, Unchecked>,
+    edited: FxHashSet<PathBuf>,
+}
+
+/// A file that a task makes or changes, perhaps on the controller.
+#[derive(Clone)]
+pub struct Written {
+    pub name: String,
+    /// Its whole path, if that is known and the task changes its contents.
+    pub path: Option<PathBuf>,
+    pub downloaded: bool,
+}
+
+impl Files {
+    /// The folders of the roles and playbooks loaded so far, whose plugins are available.
+    pub fn roles(&self) -> &[PathBuf] {
+        &self.roles
+    }
+
+    pub fn add_role(&mut self, path: &Path) {
+        if !self.roles.iter().any(|known| known.as_os_str() == path.as_os_str()) {
+            self.roles.push(path.to_owned());
+        }
+    }
+
+    pub fn has_missing_role(&self) -> bool {
+        self.has_missing_role
+    }
+
+    pub fn miss_role(&mut self) {
+        self.has_missing_role = true;
+    }
+
+    pub fn write(&mut self, Written { name, path, downloaded }: Written) {
+        let how = if downloaded { Unchecked::DownloadedFile } else { Unchecked::WrittenFile };
+        self.written.entry(name).or_insert(how);
+        self.edited.extend(path);
+    }
+
+    /// How a task may have made the file at `path`.
+    pub fn origin(&self, path: &Path) -> Option<Unchecked> {
+        self.written.get(&*path.file_name()?.to_string_lossy()).copied()
+    }
+
+    pub fn is_edited(&self, path: &Path) -> bool {
+        self.edited.contains(path)
+    }
+}

@@ -1,0 +1,41 @@
+//! What happened to the tasks that set variables, kept to explain why one is missing.
+
+use std::collections::BTreeSet;
+
+use playproof_graph::{Name, Span, inventory::HostId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::LaneId;
+use crate::domain::Cond;
+
+#[derive(Default)]
+pub struct History {
+    pub plays: Vec<PlayRecord>,
+    /// By task.
+    pub visits: FxHashMap<Span, Vec<Visit>>,
+    /// The tasks that tags left out, with their tags.
+    pub untagged: FxHashMap<Span, Vec<Name>>,
+    /// Under `--skip-tags`, the tasks that remain, with the tags that would skip them too.
+    pub selected: FxHashMap<Span, Vec<Name>>,
+    pub before_start: FxHashSet<Span>,
+    /// The tasks that gather facts, each with its play.
+    pub gatherers: Vec<(Span, Span)>,
+    pub tags: BTreeSet<Name>,
+    pub tasks: FxHashSet<Span>,
+    pub lanes: FxHashSet<LaneId>,
+}
+
+pub struct PlayRecord {
+    pub span: Span,
+    /// Both ascending. The play's pattern matches `excluded` too, but `--limit` does not.
+    pub hosts: Vec<HostId>,
+    pub excluded: Vec<HostId>,
+    /// The step before its first task.
+    pub step: u32,
+}
+
+pub struct Visit {
+    pub lane: LaneId,
+    pub step: u32,
+    pub ran: Cond,
+}

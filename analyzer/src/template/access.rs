@@ -1,0 +1,312 @@
+//! Reads: a name, and the attributes and subscripts after it.
+
+use playproof_graph::{
+    Data, Name, Span,
+    jinja::ast::{Expr, ExprKind},
+    lazy::{Lazy, LazyKind},
+};
+
+use super::{Arguments, Environment, Interpreter, Site, arguments::Pure, expr::site};
+use crate::{
+    ansible::{python, python::Returns},
+    domain::{Cause, Cond, Doubt, Fault, Found, Given, Mark, Marked, Names, Op, Sym, Traits, Value, View, Who, shapes},
+    report::Rule,
+};
+
+/// A larger table is not split entry by entry for a key that only the run knows.
+const MOST_ENTRIES: usize = 48;
+
+impl<E: Environment> Interpreter<'_, E> {
+    /// Evaluates a name, an attribute or a subscript. `whole` is the read that it is part of.
+    pub(super) fn path_expr(&mut self, expr: &Expr, whole: Span) -> Value {
+        if self.settings.dialect.templates_parts_lazily()
+            && !matches!(expr.kind, ExprKind::Name(_))
+            && let Some((name, part)) = self.written_part(expr)
+        {
+            self.count_read(whole);
+            self.site = Site::read(expr.span, whole);
+            return self.part(name, part).given(self.path);
+        }
+        let (base, key) = match &expr.kind {
+            ExprKind::Name(name) => {
+                self.count_read(whole);
+                self.site = Site::read(expr.span, whole);
+                return self.name(*name);
+            }
+            ExprKind::Attr(base, _) => (base, None),
+            ExprKind::Item(base, key) => (base, Some(key)),
+            _ => return self.expr(expr),
+        };
+        let container = self.path_expr(base, whole);
+        let shielded = std::mem::replace(&mut self.shielded, false);
+        let Marked { value: key_value, mark } = self.marked(|eval| key.map(|key| eval.expr(key)));
+        self.shielded = shielded;
+        self.site = if starts_with_name(expr) { Site::read(expr.span, whole) } else { site(expr) };
+        self.site.mark = mark;
+        if container.is_map()
+            && let Some(fault) = self.raw_in_vars(base)
+        {
+            // Text has an index, though.
+            return if matches!(key_value, Some(Value::Known(Data::Int(_)))) { Value::opaque() } else { fault.into() };
+        }
+        match (&expr.kind, key_value) {
+            (_, Some(Value::Known(Data::Int(_))))
+                if self.settings.dialect.has_dict_views() && is_dict_view(base) && container.undefined().is_false() =>
+            {
+                let fault = Fault::other(Rule::UndefinedKey, expr.span, "a view of a dict has no index".into());
+                Fault { hard: false, ..fault.help("add `| list`, as in `(table.keys() | list)[0]`".to_owned()) }.into()
+            }
+            (ExprKind::Attr(_, name), _) => self.attribute(&container, *name),
+            (_, key) => self.subscript(&container, &key.unwrap_or(Value::NONE)),
+        }
+    }
+
+    /// Before 2.19 `vars` holds definitions as they are written, so one that is a template has no keys.
+    fn raw_in_vars(&mut self, read: &Expr) -> Option<Fault> {
+        let (ExprKind::Attr(base, _) | ExprKind::Item(base, _)) = &read.kind else { return None };
+        let is_vars = matches!(base.kind, ExprKind::Name(name) if name == "vars" && !self.template.binds(name));
+        if !is_vars || self.settings.dialect.hostvars_must_template() {
+            return None;
+        }
+        let site = self.site;
+        let name = self.forgiving(|eval| eval.key_name(read)).0;
+        self.site = site;
+        matches!(self.env.as_written(name?.value)?.value.kind, LazyKind::Template(_)).then(|| {
+            let message = "before Ansible 2.19, `vars` gives this variable untemplated, as text without keys";
+            let fault = Fault::other(Rule::UndefinedKey, site.span, message.into());
+            Fault { hard: false, read: site.read, ..fault.help("use `lookup('vars', name)`".to_owned()) }
+        })
+    }
+
+    /// The key in `container.key` or `container[key]`, if it is known.
+    pub fn key_name(&mut self, read: &Expr) -> Option<Marked<Name>> {
+        match &read.kind {
+            ExprKind::Attr(_, name) => Some(Marked::public(*name)),
+            ExprKind::Item(_, key) => {
+                let Marked { value, mark } = self.marked(|eval| eval.expr(key));
+                Some(Marked { value: value.as_str()?.into(), mark })
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn attribute(&mut self, container: &Value, name: Name) -> Value {
+        let is_method = |value: &Value| match value {
+            Value::Known(data) => python::has_method(data, &name),
+            Value::Map(_) => python::has_method(&Data::dict([]), &name),
+            _ => false,
+        };
+        if is_method(container) {
+            return Value::opaque();
+        }
+        self.subscript(container, &Value::text(&name))
+    }
+
+    /// `container[key]`. The site has the mark of the key.
+    pub(super) fn subscript(&mut self, container: &Value, key: &Value) -> Value {
+        let container =
+            if self.settings.dialect.undefined_chains() { container.clone() } else { self.consume(container.clone()) };
+        let result = self.each_arm(&container, |eval, container| {
+            if let Value::Undefined(_) = container {
+                return container.clone();
+            }
+            let key = eval.consume(key.clone());
+            eval.each_arm(&key, |eval, key| {
+                let found = eval.find(container, key);
+                if let (Some(key), false) = (key.as_str(), matches!(container, Value::View(_))) {
+                    eval.inputs |= Mark::of_key(key);
+                }
+                if found.when.is_false()
+                    && key.as_str().zip(container.as_known()).is_some_and(|(key, data)| python::has_method(data, key))
+                {
+                    return Value::opaque();
+                }
+                let platform = key.traits().has(Traits::PLATFORM) && !key.traits().has(Traits::STATE | Traits::OPAQUE);
+                let asked = key;
+                let key = match key {
+                    Value::Varying(column) if !found.when.is_true() => Some(eval.env.sample(column)),
+                    other => other.as_known().cloned(),
+                };
+                let name = key.as_ref().and_then(Data::as_str).map(Name::from);
+                eval.or_undefined(found, |eval| match (container, name) {
+                    (Value::View(View::Host(who)), Some(name)) => Cause::Name { name, of: Some(*who) },
+                    (Value::View(View::Vars), Some(name)) => Cause::Name { name, of: None },
+                    (Value::View(View::Facts(who)), Some(name)) => Cause::Fact { name, of: *who },
+                    (Value::Known(Data::Dict(_)) | Value::Map(_), _) if platform => Cause::Platform,
+                    (Value::View(view), None) if let Some(of) = fact_owner(*view, asked) => {
+                        Cause::Fact { name: Name::default(), of }
+                    }
+                    _ => eval.lacks(container, key),
+                })
+            })
+        });
+        if container.is_choice() || key.is_choice() {
+            unsupported_platforms(result, key.traits().has(Traits::PLATFORM))
+        } else {
+            result
+        }
+    }
+
+    /// Looks `key` up in `container`. Neither is a choice or undefined.
+    pub(super) fn find(&mut self, container: &Value, key: &Value) -> Found {
+        match (container, key) {
+            (Value::View(View::Hosts), Value::Varying(column)) if column.is_name => {
+                Found::certain(Value::View(View::Host(Who::Me)))
+            }
+            (Value::View(view), _) => {
+                let key = self.settle(key);
+                self.find_in_view(*view, &key)
+            }
+            (Value::Varying(_), _) | (Value::Known(_), Value::Varying(_)) if key.is_concrete() => {
+                let arguments = Arguments::of([container.clone(), key.clone()]);
+                let present = self.apply(Pure::HasItem, Returns::Bool, arguments.clone());
+                Found {
+                    when: self.truth(&present),
+                    value: self.apply(Pure::Item, Returns::Any, arguments),
+                    doubt: None,
+                }
+            }
+            (Value::Sym(sym), Value::Varying(_) | Value::Sym(_)) => {
+                Found { when: sym.has(key.clone()), value: sym.under(key.clone()), doubt: Some(Doubt::UnknownKey) }
+            }
+            _ => match (self.settle(container), self.settle(key)) {
+                (container, Value::Known(key)) => container.key(&key),
+                (container, key) => self.find_unknown_key(&container, &key),
+            },
+        }
+    }
+
+    /// A view as a map, for code that goes through all of it.
+    pub(super) fn spread(&mut self, view: View) -> Value {
+        match view {
+            View::Hosts => {
+                let hosts = self.env.all_hosts();
+                self.take(hosts)
+            }
+            View::Facts(who) if self.env.has_facts(who).is_false() => Data::dict([]).into(),
+            View::Facts(who) => Sym::named(Some(who), "ansible_facts".into(), &shapes::MAP, Traits::OPAQUE).into(),
+            View::Host(_) | View::Vars => Sym::unique(None, &shapes::MAP, Traits::OPAQUE).into(),
+        }
+    }
+
+    fn find_in_view(&mut self, view: View, key: &Value) -> Found {
+        match (view, key.as_str()) {
+            (_, None) if key.as_known().is_some() => Found::ABSENT,
+            (View::Hosts, _) => match self.env.host(key) {
+                Given::Known(who) => Found::certain(Value::View(View::Host(who))),
+                Given::Absent => Found::ABSENT,
+                Given::Unknown => unknown_entry(view, key),
+            },
+            (View::Host(who), Some(name)) => self.leniently(|eval| eval.find_of(Some(who), name.into())),
+            (View::Vars, Some(name)) => self.leniently(|eval| eval.find_variable(name.into())),
+            (View::Facts(who), Some(name)) => {
+                let found = self.env.fact(who, name.into());
+                self.take(found)
+            }
+            // A host without facts lacks a fact of any name.
+            _ if fact_owner(view, key).is_some_and(|who| self.env.has_facts(who).is_false()) => Found::ABSENT,
+            _ => unknown_entry(view, key),
+        }
+    }
+
+    fn find_unknown_key(&mut self, container: &Value, key: &Value) -> Found {
+        let Some(map) = container.to_map().filter(|map| map.rest.is_none() && map.entries.len() <= MOST_ENTRIES) else {
+            let args = vec![container.clone(), key.clone()];
+            let when = Sym::intern(Op::Has, args.clone(), &shapes::BOOL, Traits::OPAQUE).truth();
+            return Found {
+                when,
+                value: Sym::intern(Op::Key, args, &shapes::ANY, Traits::OPAQUE).into(),
+                doubt: Some(Doubt::UnknownKey),
+            };
+        };
+        let arms: Vec<_> = map
+            .entries
+            .into_iter()
+            .map(|(name, entry)| (entry.when & self.equals(key, &name.into()), entry.value))
+            .collect();
+        let when = Cond::any(arms.iter().map(|(when, _)| *when));
+        let platform =
+            key.traits().has(Traits::PLATFORM) && !key.traits().has(Traits::STATE | Traits::OPAQUE) && !when.is_false();
+        Found { when, value: Value::choice(arms), doubt: (!platform).then_some(Doubt::UnknownKey) }
+    }
+
+    /// The part of a variable's definition that a path of constant keys leads to.
+    fn written_part(&mut self, expr: &Expr) -> Option<(Name, Marked<Lazy>)> {
+        let (base, key) = match &expr.kind {
+            ExprKind::Name(name) if !self.template.binds(*name) => {
+                let is_apart = |lazy: &Marked<Lazy>| lazy.value.span.in_file() && !lazy.mark.has(Mark::SECRET);
+                return self.env.as_written(*name).filter(is_apart).map(|lazy| (*name, lazy));
+            }
+            ExprKind::Attr(base, name) if !python::has_method(&Data::dict([]), name) => (base, Ok(name.as_str())),
+            ExprKind::Item(base, key) => match &key.kind {
+                ExprKind::Const(Data::Str(name)) => (base, Ok(&**name)),
+                ExprKind::Const(Data::Int(index)) => (base, Err(usize::try_from(*index).ok()?)),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let (name, outer) = self.written_part(base)?;
+        let part = match (&outer.value.kind, key) {
+            (LazyKind::Map(entries), Ok(key)) => &entries.iter().find(|(other, _)| other.as_written() == Some(key))?.1,
+            (LazyKind::List(items), Err(index)) => items.get(index)?,
+            _ => return None,
+        };
+        Some((name, Marked { value: part.clone(), mark: outer.mark | key.map_or(Mark::PUBLIC, Mark::of_key) }))
+    }
+}
+
+fn unknown_entry(view: View, key: &Value) -> Found {
+    let args = vec![Value::View(view), key.clone()];
+    let when = Sym::apply(Op::Has, args.clone(), &shapes::BOOL).truth();
+    Found { when, value: Sym::apply(Op::Key, args, &shapes::ANY).into(), doubt: Some(Doubt::UnknownKey) }
+}
+
+/// The host whose fact is asked for by a key that only the run knows, as in `hostvars[h]['ansible_' + interface]`.
+fn fact_owner(view: View, key: &Value) -> Option<Who> {
+    match (view, Names::spelled_by(key)) {
+        (View::Facts(who), _) => Some(who),
+        (View::Host(who), Names::Like(start, _)) if start == "ansible_" => Some(who),
+        _ => None,
+    }
+}
+
+fn starts_with_name(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Attr(base, _) | ExprKind::Item(base, _) => starts_with_name(base),
+        other => matches!(other, ExprKind::Name(_)),
+    }
+}
+
+fn is_dict_view(expr: &Expr) -> bool {
+    let ExprKind::Call(callee, _) = &expr.kind else { return false };
+    matches!(callee.kind, ExprKind::Attr(_, name) if matches!(name.as_str(), "keys" | "values" | "items"))
+}
+
+/// Where a table has an entry for some platforms and not for others, the project does not support the others.
+fn unsupported_platforms(result: Value, by_key: bool) -> Value {
+    let Value::Choice(choice) = &result else { return result };
+    let lacks_entry = |when: Cond, arm: &Value| match arm {
+        Value::Undefined(fault) if when.traits().has(Traits::PLATFORM) && fault.doubt.is_none() => {
+            let is_table = |container: &Value| {
+                container.as_known().is_some() || matches!(container, Value::Map(map) if map.origin.is_none())
+            };
+            matches!(&fault.cause, Cause::Key { container, .. } if is_table(&container.value))
+                && (by_key || !when.traits().has(Traits::STATE))
+        }
+        _ => false,
+    };
+    if result.undefined().is_true() || !choice.arms.iter().any(|(when, arm)| lacks_entry(*when, arm)) {
+        return result;
+    }
+    let mut unsupported = None;
+    let arms = choice.arms.iter().map(|(when, arm)| match arm {
+        Value::Undefined(fault) if lacks_entry(*when, arm) => (
+            *when,
+            unsupported
+                .get_or_insert_with(|| Value::from(Fault { cause: Cause::Platform, ..Fault::clone(fault) }))
+                .clone(),
+        ),
+        _ => (*when, arm.clone()),
+    });
+    Value::choice(arms.collect())
+}

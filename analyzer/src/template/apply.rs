@@ -1,0 +1,259 @@
+//! Applies a pure function to values that may be choices, differ by host, or be unknown.
+
+use super::{Arguments, arguments::Pure};
+use playproof_graph::{
+    Data, Name,
+    inventory::HostId,
+    jinja::ast::{Args, CompareOp},
+};
+use rustc_hash::FxHashSet;
+
+use super::{Environment, Interpreter, Site};
+use crate::{
+    ansible::{
+        python,
+        python::{Call, Outcome, Returns, Stop},
+        tables::Shape,
+    },
+    domain::{Column, Cond, Fault, Given, Marked, Obstacle, Op, Sym, Traits, Value, shapes, width},
+};
+
+/// The combinations of alternatives for which a function is computed one by one.
+const MOST_COMBINATIONS: usize = 256;
+/// The items that the results for all hosts of a kind may hold together.
+const MOST_CELLS: usize = 2_000_000;
+/// Looking through an argument is this many times cheaper than building it.
+pub(super) const READING_DISCOUNT: usize = 16;
+/// What a call is charged, in parts, when it gives up. It may have worked up to a limit, as a regex that backtracks does.
+const GIVING_UP: usize = 2_000;
+
+impl<E: Environment> Interpreter<'_, E> {
+    /// The mark is that of all but `first`.
+    pub(super) fn arguments(&mut self, first: Option<Value>, args: &Args) -> Marked<Arguments> {
+        self.marked(|eval| eval.unmarked_arguments(first, args))
+    }
+
+    /// Blames `site` for what goes wrong in a call with these arguments.
+    pub(super) fn calling(&mut self, site: Site, arguments: Marked<Arguments>) -> Arguments {
+        self.site = Site { mark: arguments.mark, ..site };
+        arguments.value
+    }
+
+    fn unmarked_arguments(&mut self, first: Option<Value>, args: &Args) -> Arguments {
+        let mut arguments = Arguments::of(first);
+        arguments.positional.extend(args.positional.iter().map(|arg| self.expr(arg)));
+        arguments.named.extend(args.named.iter().map(|(name, arg)| (*name, self.expr(arg))));
+        if let Some(star) = &args.star {
+            let list = self.used(star);
+            let items = self.items(&list);
+            arguments
+                .positional
+                .extend(items.into_iter().map(|item| if item.is_certain() { item.value } else { Value::opaque() }));
+        }
+        if let Some(star) = &args.double_star {
+            for (key, value) in self.used(star).pairs().unwrap_or_default() {
+                let name = key.value.as_str().filter(|_| key.is_certain());
+                arguments
+                    .named
+                    .push(name.map_or_else(|| (Name::default(), Value::opaque()), |name| (name.into(), value)));
+            }
+        }
+        arguments
+    }
+
+    /// Calls `function`, which uses all of its arguments.
+    pub(super) fn apply(&mut self, function: Pure, returns: Returns, mut arguments: Arguments) -> Value {
+        if arguments.traits().has(Traits::UNDEFINED) {
+            for value in arguments.values_mut() {
+                *value = self.consume_all(value.clone());
+            }
+        }
+        // A function of a bool is computed for both of its values.
+        for value in arguments.values_mut() {
+            if let Some(flag) = value.as_sym().filter(|sym| matches!(sym.shape, Shape::Bool)) {
+                *value = flag.truth().into();
+            }
+        }
+        let traits = arguments.traits();
+        if traits == Traits::NONE {
+            let outcome = self.compute(function, &arguments, None);
+            self.spend(cost(&outcome) + arguments.values().map(Value::width).sum::<usize>() / READING_DISCOUNT);
+            return match outcome {
+                Ok(data) => data.into(),
+                Err(stop) => self.stopped(stop, function, returns, arguments),
+            };
+        }
+        if arguments.are_concrete() {
+            return self.for_each_host(function, returns, arguments);
+        }
+        if let Some(value) = arguments.is_table().then(|| self.for_each_arm(function, &arguments)).flatten() {
+            return value;
+        }
+        let combinations = arguments.values().fold(1usize, |product, value| match value {
+            Value::Choice(choice) => product.saturating_mul(choice.arms.len()),
+            Value::Truth(_) => product.saturating_mul(2),
+            _ => product,
+        });
+        let Some(position) =
+            arguments.values().position(Value::is_choice).filter(|_| combinations <= MOST_COMBINATIONS)
+        else {
+            return symbol(function, returns, arguments, Traits::NONE);
+        };
+        let choice = arguments.values().nth(position).cloned().unwrap_or(Value::NONE);
+        self.each_arm(&choice, |eval, arm| {
+            let mut arguments = arguments.clone();
+            arguments.values_mut().skip(position).take(1).for_each(|value| *value = arm.clone());
+            eval.apply(function, returns, arguments)
+        })
+    }
+
+    /// The one value that all the hosts at hand have.
+    pub fn settle(&mut self, value: &Value) -> Value {
+        if let Value::Varying(column) = value { self.env.settle(column).into() } else { value.clone() }
+    }
+
+    /// An argument that has to be known, as it is where no blind spot changes it.
+    pub fn given(&mut self, value: Option<&Value>) -> Given<Data> {
+        let Some(value) = value else { return Given::Absent };
+        Given::present(self.settle(&value.clone().given(self.path).as_written()).to_data())
+    }
+
+    /// The same tests of the platform come up again and again, so each is computed once. `None` if a call stops.
+    fn for_each_arm(&mut self, function: Pure, arguments: &Arguments) -> Option<Value> {
+        let mut key = (function, arguments.clone());
+        if let Some(value) = self.env.calls().0.get(&key) {
+            return Some(value.clone());
+        }
+        let position = arguments.values().position(Value::is_choice)?;
+        let mut arms = arguments.values().nth(position)?.arms().into_owned();
+        for (_, arm) in &mut arms {
+            *key.1.values_mut().nth(position)? = arm.clone();
+            *arm = self.compute(function, &key.1, None).ok()?.into();
+        }
+        let value = Value::choice(arms);
+        self.env.calls().0.insert((function, arguments.clone()), value.clone());
+        Some(value)
+    }
+
+    /// Computes for every host that the columns cover, so that the result keeps its identity when a lane splits.
+    fn for_each_host(&mut self, function: Pure, returns: Returns, arguments: Arguments) -> Value {
+        let key = (function, arguments);
+        if let Some(value) = self.env.calls().0.get(&key) {
+            return value.clone();
+        }
+        let arguments = &key.1;
+        let Some(hosts) = arguments.values().filter_map(Value::column_hosts).min_by_key(|hosts| hosts.len()) else {
+            return symbol(function, returns, key.1, Traits::OPAQUE);
+        };
+        let mut outcomes: Vec<Outcome> = Vec::with_capacity(hosts.len());
+        if let (Pure::Compare(CompareOp::In), [Value::Varying(column), Value::Known(Data::List(list))]) =
+            (function, &arguments.positional[..])
+        {
+            let members: FxHashSet<&Data> = list.iter().collect();
+            outcomes.extend(hosts.iter().map(|&host| Ok(members.contains(column.of(host)).into())));
+        }
+        let mut cells = 0;
+        for &host in &hosts[outcomes.len()..] {
+            let outcome = self.compute(function, arguments, Some(host));
+            // A column is not walked when it gets a name, so its values are measured here.
+            let parts = outcome.clone().map_or(Some(cost(&outcome)), |data| Value::from(data).parts_within(MOST_CELLS));
+            let parts = parts.unwrap_or(MOST_CELLS + 1);
+            cells += parts;
+            if !self.spend(parts) || cells > MOST_CELLS {
+                return symbol(function, returns, key.1, Traits::OPAQUE);
+            }
+            outcomes.push(outcome);
+        }
+        let stops: Vec<Data> = outcomes.iter().map(|outcome| outcome.is_err().into()).collect();
+        let stops = Column::value(hosts.clone(), stops, false);
+        if self.settle(&stops).as_known().is_some_and(Data::truthy) {
+            let own = match Column::value(hosts.clone(), (0..hosts.len() as i64).map(Data::Int).collect(), false) {
+                Value::Varying(positions) => self.env.sample(&positions).as_int().unwrap_or(0) as usize,
+                _ => 0,
+            };
+            let stop = outcomes.swap_remove(own).err().unwrap_or(Stop::Unmodelled);
+            return self.stopped(stop, function, returns, key.1);
+        }
+        let value = Column::value(hosts, outcomes.into_iter().map(Result::unwrap_or_default).collect(), false);
+        if stops.as_known().is_some() {
+            self.env.calls().0.insert(key, value.clone());
+        }
+        value
+    }
+
+    fn compute(&self, function: Pure, arguments: &Arguments, host: Option<HostId>) -> Outcome {
+        let data = |value: &Value| {
+            host.map_or_else(|| value.to_data(), |host| value.localize(host).to_data()).unwrap_or_default()
+        };
+        let positional: Vec<Data> = arguments.positional.iter().map(data).collect();
+        let named: Vec<(Name, Data)> = arguments.named.iter().map(|(name, value)| (*name, data(value))).collect();
+        let call = Call { positional: &positional, named: &named, ansible: self.settings.dialect.ansible };
+        let registered = |function: Option<python::Function>| {
+            function.map_or(Err(Stop::Unmodelled), |function| (function.call)(call))
+        };
+        match (function, positional.as_slice()) {
+            (Pure::Filter(name), _) => registered(python::filter(&name)),
+            (Pure::Test(name), _) => registered(python::test(&name)),
+            (Pure::Method(name), _) => registered(python::method(&name)),
+            (Pure::Global(name), _) => registered(python::global(&name)),
+            (Pure::Lookup(name), _) => registered(python::lookup(&name)),
+            (Pure::Binary(op), [left, right]) => python::binary(op, left, right),
+            (Pure::Compare(op), [left, right]) => python::compare(op, left, right).map(Data::Bool),
+            (Pure::Slice, [whole, start, stop, step]) => python::slice(whole, [start, stop, step].map(Data::as_int)),
+            (Pure::Concat, parts) if python::within_limits(&Data::list(parts.iter().cloned())) => {
+                Ok(parts.iter().map(python::try_str).collect::<Result<Vec<_>, _>>()?.concat().into())
+            }
+            (Pure::HasItem, [container, key]) => Ok(python::item(container, key).is_some().into()),
+            (Pure::Item, [container, key]) => Ok(python::item(container, key).unwrap_or_default()),
+            (Pure::Truth, [value]) => Ok(value.truthy().into()),
+            (Pure::Retype, [value, bare]) => Ok(super::output::retype(value, bare.truthy())),
+            _ => Err(Stop::Unmodelled),
+        }
+    }
+
+    fn stopped(&mut self, stop: Stop, function: Pure, returns: Returns, arguments: Arguments) -> Value {
+        let input = arguments.positional.first().unwrap_or(&Value::NONE);
+        let missing = |eval: &Self, key: Data| eval.fault(eval.lacks(input, Some(key)));
+        match stop {
+            Stop::Undefined(key) => return missing(self, key).into(),
+            Stop::MissingKey(key) => self.raise(Cond::TRUE, Fault { hard: true, ..missing(self, key) }),
+            Stop::Raises(_) | Stop::Unmodelled => {}
+        }
+        symbol(function, returns, arguments, Traits::OPAQUE)
+    }
+}
+
+fn cost(outcome: &Outcome) -> usize {
+    match outcome {
+        Ok(data) => width(data),
+        Err(Stop::Unmodelled) => GIVING_UP,
+        Err(_) => 0,
+    }
+}
+
+/// Stands for the result of a call that cannot be computed.
+pub(super) fn symbol(function: Pure, returns: Returns, arguments: Arguments, traits: Traits) -> Value {
+    let shape = match returns {
+        Returns::Any => &shapes::ANY,
+        Returns::Bool => &shapes::BOOL,
+        Returns::Int => &shapes::INT,
+        Returns::Float => &shapes::FLOAT,
+        Returns::Str => &shapes::STR,
+        Returns::Pieces => &shapes::PIECES,
+        Returns::StrList => &shapes::STR_LIST,
+        Returns::List => &shapes::LIST,
+        Returns::Dict => &shapes::MAP,
+    };
+    let op = match (function, traits.has(Traits::OPAQUE)) {
+        (Pure::Filter(name), true) => Op::Blocked(Obstacle::Filter(name)),
+        (Pure::Test(name), true) => Op::Blocked(Obstacle::Test(name)),
+        (Pure::Lookup(name), true) => Op::Blocked(Obstacle::Lookup(name)),
+        (Pure::Method(name), true) => Op::Blocked(Obstacle::Method(name)),
+        (Pure::Filter(name), false) => Op::Call(name),
+        (other, _) => Op::Call(format!("{other:?}").into()),
+    };
+    let mut args = arguments.positional;
+    args.extend(arguments.named.into_iter().flat_map(|(name, value)| [Value::text(&name), value]));
+    let sym = if traits == Traits::NONE { Sym::apply(op, args, shape) } else { Sym::intern(op, args, shape, traits) };
+    if returns == Returns::Bool { sym.truth().into() } else { sym.into() }
+}

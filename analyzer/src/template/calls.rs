@@ -1,0 +1,252 @@
+//! Calls: of methods, macros and global functions.
+
+use playproof_graph::{
+    Data, Name,
+    jinja::ast::{Args, Expr, ExprKind},
+};
+
+use super::{Arguments, Environment, Interpreter, arguments::Pure, expr::site, locals::alias_of};
+use crate::{
+    ansible::{python, python::Call},
+    domain::{Cond, Fault, Item, Map, Op, Sym, Value, combine, shapes},
+    report::Rule,
+};
+
+const MUTATORS: [&str; 11] =
+    ["append", "extend", "insert", "update", "pop", "remove", "setdefault", "sort", "reverse", "clear", "__setitem__"];
+
+impl<E: Environment> Interpreter<'_, E> {
+    pub(super) fn call(&mut self, call: &Expr, callee: &Expr, args: &Args) -> Value {
+        match &callee.kind {
+            ExprKind::Attr(receiver, block)
+                if matches!(receiver.kind, ExprKind::Name(name) if name == "self")
+                    && self.template.blocks.iter().any(|other| other.name == *block) =>
+            {
+                let mut nodes = Vec::new();
+                self.block(*block, 0, &mut nodes);
+                self.concat(nodes)
+            }
+            ExprKind::Attr(receiver, method) => self.method_call(call, receiver, *method, args),
+            ExprKind::Name(name) if *name == "super" && self.template.binds(*name) => {
+                let mut nodes = Vec::new();
+                if let Some([Data::Str(block), Data::Int(level)]) = self.name(*name).as_known().and_then(Data::as_slice)
+                {
+                    self.block(Name::from(block), *level as usize, &mut nodes);
+                }
+                self.concat(nodes)
+            }
+            ExprKind::Name(name)
+                if *name == "loop"
+                    && let Some(each) = self.template.loops.last().and_then(|pass| pass.recursive.clone()) =>
+            {
+                let source =
+                    self.marked(|eval| args.positional.first().map_or(Value::NONE, |source| eval.used(source)));
+                let mut nodes = Vec::new();
+                self.recur(&each, source, &mut nodes);
+                self.concat(nodes)
+            }
+            ExprKind::Name(name)
+                if is_global(name) && !self.template.frames.iter().flatten().any(|local| local.name == *name) =>
+            {
+                let arguments = self.arguments(None, args);
+                let arguments = self.calling(site(call), arguments);
+                self.global(*name, arguments)
+            }
+            _ => {
+                let callee = self.used(callee);
+                self.call_value(&callee, args)
+            }
+        }
+    }
+
+    fn call_value(&mut self, callee: &Value, args: &Args) -> Value {
+        let arguments = self.shield(|eval| eval.arguments(None, args));
+        let aliases: Vec<_> = args.positional.iter().map(alias_of).collect();
+        self.each_arm(callee, |eval, callee| match callee {
+            Value::Macro(closure) => eval.call_macro(closure, arguments.clone(), &aliases),
+            _ => Value::opaque(),
+        })
+    }
+
+    fn global(&mut self, name: Name, mut arguments: Arguments) -> Value {
+        match name.as_str() {
+            "lookup" | "query" | "q" if !arguments.positional.is_empty() => {
+                self.lookup_call(name != "lookup", arguments)
+            }
+            "dict" | "namespace" if !arguments.are_concrete() || name == "namespace" => {
+                let start = arguments.positional.pop().map_or(Data::dict([]).into(), |start| self.consume(start));
+                let mut named = Map::default();
+                arguments.named.into_iter().for_each(|(name, value)| named.set(name.as_str(), value));
+                let start = if start.is_list() { self.pairs_to_map(&start) } else { start };
+                combine(&start, &named.finish(), false)
+            }
+            "undef" => {
+                let fault = Fault::other(
+                    Rule::UndefinedVariable,
+                    self.site.span,
+                    "this is left undefined, to be overridden".into(),
+                );
+                Fault { hard: false, read: self.site.read, ..fault }.into()
+            }
+            "now" => {
+                self.env.never_reuse();
+                Sym::fresh(Some(self.env.who()), &shapes::ANY).into()
+            }
+            _ => self.plugin_call(Pure::Global(name), python::global(&name).map(|global| global.returns), arguments),
+        }
+    }
+
+    fn method_call(&mut self, call: &Expr, receiver: &Expr, method: Name, args: &Args) -> Value {
+        let object = self.expr(receiver);
+        // A macro of an imported template.
+        if let Value::Map(_) = object
+            && let callee @ Value::Macro(_) = object.key(&method.as_str().into()).value
+        {
+            return self.call_value(&callee, args);
+        }
+        let dormant = (method == "get" && !self.settings.dialect.trips_on_unused_defaults())
+            || MUTATORS.contains(&method.as_str());
+        let arguments =
+            if dormant { self.shield(|eval| eval.arguments(None, args)) } else { self.arguments(None, args) };
+        let arguments = self.calling(site(call), arguments);
+        self.passing_undefined(Arguments::of([object]), |eval, object| {
+            let object = &object.positional[0];
+            if MUTATORS.contains(&method.as_str()) {
+                return eval.mutate(receiver, object, method, &arguments);
+            }
+            eval.each_arm(object, |eval, object| {
+                eval.partial_method(object, &method, &arguments).unwrap_or_else(|| {
+                    let mut arguments = arguments.clone();
+                    arguments.positional.insert(0, object.clone());
+                    eval.plugin_call(
+                        Pure::Method(method),
+                        python::method(&method).map(|method| method.returns),
+                        arguments,
+                    )
+                })
+            })
+        })
+    }
+
+    fn partial_method(&mut self, object: &Value, method: &str, arguments: &Arguments) -> Option<Value> {
+        match method {
+            "get" => {
+                let key = self.consume(arguments.positional.first()?.clone());
+                let fallback = arguments.positional.get(1).cloned().unwrap_or(Value::NONE);
+                let fallback =
+                    if self.settings.dialect.trips_on_unused_defaults() { self.consume(fallback) } else { fallback };
+                Some(self.each_arm(&key, |eval, key| {
+                    let found = eval.find(object, key);
+                    Value::pick(found.when, found.value, fallback.clone()).given(eval.path)
+                }))
+            }
+            "find"
+                if object.as_sym().is_some()
+                    && let [wanted @ Value::Known(_)] = &arguments.positional[..] =>
+            {
+                let before = Sym::apply(Op::Call("before".into()), vec![object.clone(), wanted.clone()], &shapes::STR);
+                Some(Value::pick(self.contains(object, wanted), before.count().into(), Data::Int(-1).into()))
+            }
+            "has_key" => Some(self.contains(object, arguments.positional.first()?).into()),
+            _ if object.as_known().is_some() => None,
+            "copy" => Some(object.clone()),
+            "keys" => Some(Value::list(self.pairs(object)?.into_iter().map(|(key, _)| key))),
+            "values" => {
+                Some(Value::list(self.templated_pairs(object)?.into_iter().map(|(key, value)| key.with(value))))
+            }
+            "items" | "iteritems" => self.pair_list(object),
+            _ => None,
+        }
+    }
+
+    /// Writes the changed object back to the name that holds it.
+    fn mutate(&mut self, receiver: &Expr, object: &Value, method: Name, arguments: &Arguments) -> Value {
+        let mut results = Vec::new();
+        let changed = self.each_arm(object, |eval, object| {
+            let (changed, result) =
+                eval.mutated(object, &method, arguments).unwrap_or_else(|| (Value::opaque(), Value::opaque()));
+            results.push((eval.path, result));
+            changed
+        });
+        let (mut keys, mut root) = (Vec::new(), receiver);
+        while let ExprKind::Attr(base, _) | ExprKind::Item(base, _) = &root.kind {
+            keys.insert(
+                0,
+                match &root.kind {
+                    ExprKind::Item(_, key) => self.forgiving(|eval| eval.used(key)).0,
+                    ExprKind::Attr(_, name) => Value::text(name),
+                    _ => Value::NONE,
+                },
+            );
+            root = base;
+        }
+        match (&root.kind, alias_of(root)) {
+            (ExprKind::Name(name), _) => self.modify(*name, &keys, &mut |_, _| changed.clone()),
+            (_, Some(name)) if self.template.binds(name) => self.modify(name, &[], &mut |_, _| Value::opaque()),
+            _ => {}
+        }
+        Value::choice(results)
+    }
+
+    /// The object after the call, and what the call returns.
+    fn mutated(&mut self, object: &Value, method: &str, arguments: &Arguments) -> Option<(Value, Value)> {
+        let repeats = self.template.loops.iter().any(|pass| pass.items[pass.index].many);
+        let positional: Option<Vec<Data>> = arguments.positional.iter().map(Value::to_data).collect();
+        let named: Option<Vec<_>> =
+            arguments.named.iter().map(|(name, value)| Some((*name, value.to_data()?))).collect();
+        if let (Some(data), Some(positional), Some(named), false) = (object.as_known(), positional, named, repeats) {
+            let call = Call { positional: &positional, named: &named, ansible: self.settings.dialect.ansible };
+            let (changed, result) = python::mutate(data, method, call)?.ok()?;
+            return Some((changed.into(), result.into()));
+        }
+        let changed = match (method, arguments.positional.as_slice()) {
+            ("append" | "extend", [added]) => {
+                let added = if method == "append" {
+                    vec![Item::one(added.clone())]
+                } else {
+                    let added = self.consume(added.clone());
+                    self.items(&added)
+                };
+                Value::list(
+                    self.items(object)
+                        .into_iter()
+                        .chain(added.into_iter().map(|item| Item { many: item.many || repeats, ..item })),
+                )
+            }
+            ("update", given) => {
+                let mut named = Map::default();
+                arguments.named.iter().for_each(|(name, value)| named.set(name.as_str(), value.clone()));
+                let given: Vec<Value> = given.iter().map(|other| self.consume(other.clone())).collect();
+                given
+                    .iter()
+                    .chain([&named.finish()])
+                    .fold(object.clone(), |merged, other| combine(&merged, other, false))
+            }
+            ("__setitem__", [key, value]) => {
+                let mut map = object.to_map()?;
+                self.insert(&mut map, Cond::TRUE, key, value.clone());
+                map.finish()
+            }
+            _ => return None,
+        };
+        Some((changed, Value::NONE))
+    }
+
+    fn pairs_to_map(&mut self, pairs: &Value) -> Value {
+        let mut map = Map::default();
+        for pair in self.items(pairs) {
+            let [key, value] =
+                [0, 1].map(|index| Some(pair.value.key(&Data::Int(index))).filter(|found| !found.when.is_false()));
+            let [key, value] = [key, value].map(|part| part.map_or_else(Value::opaque, |found| found.value));
+            self.insert(&mut map, pair.when, &key, value);
+        }
+        map.finish()
+    }
+}
+
+fn is_global(name: &str) -> bool {
+    matches!(
+        name,
+        "lookup" | "query" | "q" | "dict" | "namespace" | "range" | "now" | "undef" | "lipsum" | "cycler" | "joiner"
+    )
+}

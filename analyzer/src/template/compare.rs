@@ -1,0 +1,189 @@
+//! Truth, equality, order and membership, as conditions.
+
+use playproof_graph::{Data, jinja::ast::CompareOp};
+
+use super::{Arguments, Environment, Interpreter, apply::READING_DISCOUNT, arguments::Pure};
+use crate::{
+    ansible::{python, python::Returns, tables::Shape},
+    domain::{Cond, Item, Op, Sym, Traits, Value, shapes, width},
+};
+
+/// A run-time value is compared one by one with the items of a list up to this long.
+const MOST_CANDIDATES: usize = 64;
+
+impl<E: Environment> Interpreter<'_, E> {
+    pub fn truth(&mut self, value: &Value) -> Cond {
+        match value {
+            Value::Known(data) => data.truthy().into(),
+            Value::Truth(cond) => *cond,
+            Value::Sym(sym) => sym.truth(),
+            Value::List(_) | Value::Map(_) => value.has_at_least(1).unwrap_or(Cond::TRUE),
+            Value::Choice(_) => self.any_arm(value, Self::truth),
+            Value::Undefined(_) => Cond::FALSE,
+            Value::Varying(_) => {
+                let truths = self.apply(Pure::Truth, Returns::Bool, Arguments::of([value.clone()]));
+                let settled = self.settle(&truths);
+                self.truth(&settled)
+            }
+            Value::View(view) => {
+                let spread = self.spread(*view);
+                self.truth(&spread)
+            }
+            Value::Macro(_) => Cond::TRUE,
+        }
+    }
+
+    pub(super) fn compare(&mut self, op: CompareOp, left: Value, right: Value) -> Cond {
+        let right = self.consume(right);
+        // Python never looks at the item when there is nothing to compare it with.
+        let nothing_to_search = matches!(op, CompareOp::In | CompareOp::NotIn)
+            && right.as_known().and_then(Data::as_slice).is_some_and(<[Data]>::is_empty);
+        let left = if nothing_to_search { Value::NONE } else { self.consume(left) };
+        match op {
+            CompareOp::Eq => self.equals(&left, &right),
+            CompareOp::Ne => !self.equals(&left, &right),
+            CompareOp::Lt => self.less(&left, &right),
+            CompareOp::Gt => self.less(&right, &left),
+            CompareOp::Le => !self.less(&right, &left),
+            CompareOp::Ge => !self.less(&left, &right),
+            CompareOp::In => self.contains(&right, &left),
+            CompareOp::NotIn => !self.contains(&right, &left),
+        }
+    }
+
+    pub fn equals(&mut self, left: &Value, right: &Value) -> Cond {
+        match (left, right) {
+            (Value::Known(left), Value::Known(right)) => (left == right).into(),
+            _ if left.is_choice() => self.any_arm(left, |eval, left| eval.equals(left, right)),
+            _ if right.is_choice() => self.equals(right, left),
+            _ if left == right => Cond::TRUE,
+            _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Eq, left, right),
+            (Value::Sym(sym), Value::Known(data)) | (Value::Known(data), Value::Sym(sym)) => {
+                let keeps_types = self.settings.dialect.keeps_types();
+                if keeps_types && matches!((sym.shape, data), (Shape::Int, Data::Str(_))) {
+                    Cond::FALSE
+                } else {
+                    sym.equals(data)
+                }
+            }
+            (partial, Value::Known(data)) | (Value::Known(data), partial) => match (partial, data) {
+                (Value::List(_), Data::List(_)) | (Value::Map(_), Data::Dict(_)) if !data.truthy() => {
+                    !self.truth(partial)
+                }
+                (Value::List(_), Data::List(_) | Data::Tuple(_)) | (Value::Map(_) | Value::View(_), Data::Dict(_)) => {
+                    self.truth(partial) & unknown(Op::Equals, partial, &data.clone().into())
+                }
+                _ => Cond::FALSE,
+            },
+            _ => {
+                let swap =
+                    left.as_sym().is_none_or(|left| right.as_sym().is_some_and(|right| right.is_older_than(left)));
+                if swap { unknown(Op::Equals, right, left) } else { unknown(Op::Equals, left, right) }
+            }
+        }
+    }
+
+    fn less(&mut self, left: &Value, right: &Value) -> Cond {
+        let is_number = |sym: &Sym| matches!(sym.shape, Shape::Int | Shape::Any);
+        match (left, right) {
+            _ if left.is_choice() => self.any_arm(left, |eval, left| eval.less(left, right)),
+            _ if right.is_choice() => self.any_arm(right, |eval, right| eval.less(left, right)),
+            _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Lt, left, right),
+            (Value::Sym(sym), Value::Known(Data::Int(bound))) if is_number(sym) => sym.below(*bound),
+            (Value::Known(Data::Int(bound)), Value::Sym(sym)) if is_number(sym) => !sym.below(bound.saturating_add(1)),
+            (Value::Sym(_), Value::Sym(_)) => !self.equals(left, right) & unknown(Op::Less, left, right),
+            _ => unknown(Op::Less, left, right),
+        }
+    }
+
+    pub(super) fn contains(&mut self, container: &Value, wanted: &Value) -> Cond {
+        match (container, wanted) {
+            _ if wanted.is_choice() && container.as_known().is_some() && Arguments::of([wanted.clone()]).is_table() => {
+                self.computed(CompareOp::In, wanted, container)
+            }
+            _ if container.is_choice() => self.any_arm(container, |eval, container| eval.contains(container, wanted)),
+            _ if wanted.is_choice() => self.any_arm(wanted, |eval, wanted| eval.contains(container, wanted)),
+            _ if container.is_concrete() && wanted.is_concrete() => self.computed(CompareOp::In, wanted, container),
+            (Value::View(_), _) => self.forgiving(|eval| eval.find(container, wanted).when).0,
+            _ if container.is_map() => self.find(container, wanted).when,
+            (Value::Sym(sym), _) if matches!(sym.shape, Shape::Any) => sym.has(wanted.clone()),
+            (Value::Sym(sym), _) => {
+                let in_known_piece = |text| {
+                    sym.op == Op::Concat && sym.args.iter().filter_map(Value::as_str).any(|piece| piece.contains(text))
+                };
+                if wanted.as_str().is_some_and(in_known_piece) {
+                    Cond::TRUE
+                } else {
+                    sym.truth() & unknown(Op::Contains, container, wanted)
+                }
+            }
+            (Value::List(_) | Value::Known(Data::List(_) | Data::Tuple(_)), _) => {
+                let items = container.items().unwrap_or_default();
+                if items.len() > MOST_CANDIDATES && container.as_known().is_some() {
+                    return unknown(Op::Contains, container, wanted);
+                }
+                let wanted = self.settle_among(wanted, &items);
+                let mut found = Cond::FALSE;
+                for item in items.iter() {
+                    // It stops at the first that is equal.
+                    if !item.value.undefined().is_false() {
+                        self.under(item.when & !found, |eval| eval.consume(item.value.clone()));
+                    }
+                    // One summary item cannot be equal to two things, but the list can hold both.
+                    let is_it = if item.many && item.value.as_sym().is_some() && item.value != wanted {
+                        unknown(Op::Contains, &item.value, &wanted)
+                    } else {
+                        self.equals(&item.value, &wanted)
+                    };
+                    found |= item.when & is_it;
+                }
+                found
+            }
+            _ => unknown(Op::Contains, container, wanted),
+        }
+    }
+
+    /// Settles a value that differs by host at once if the list names several hosts under conditions of their own.
+    fn settle_among(&mut self, wanted: &Value, items: &[Item]) -> Value {
+        if items.iter().filter(|item| !item.when.is_true()).count() > 1 { self.settle(wanted) } else { wanted.clone() }
+    }
+
+    fn computed(&mut self, op: CompareOp, left: &Value, right: &Value) -> Cond {
+        if let (Value::Known(left), Value::Known(right)) = (left, right)
+            && let Ok(holds) = python::compare(op, left, right)
+        {
+            self.spend(width(right) / READING_DISCOUNT);
+            return holds.into();
+        }
+        let result = self.apply(Pure::Compare(op), Returns::Bool, Arguments::of([left.clone(), right.clone()]));
+        self.truth(&result)
+    }
+
+    /// `value is version(bound, operator)`, for a value that only the run knows.
+    pub(super) fn compare_version(&mut self, value: &Sym, bound: &Value, operator: &str) -> Option<Cond> {
+        let version = |text: &Sym| Sym::intern(Op::Version, vec![text.clone().into()], &shapes::STR, Traits::NONE);
+        let own = version(value);
+        let bound = match bound {
+            Value::Known(bound) => Value::Known(Data::Str(python::to_str(bound))),
+            other => version(other.as_sym()?).into(),
+        };
+        let mut below = |inclusive| match &bound {
+            Value::Known(bound) => own.bounded(bound, inclusive),
+            _ if inclusive => !self.less(&bound, &own.clone().into()),
+            _ => self.less(&own.clone().into(), &bound),
+        };
+        Some(match operator {
+            "<" | "lt" => below(false),
+            "<=" | "le" => below(true),
+            ">" | "gt" => !below(true),
+            ">=" | "ge" => !below(false),
+            "==" | "=" | "eq" => below(true) & !below(false),
+            "!=" | "<>" | "ne" => !below(true) | below(false),
+            _ => return None,
+        })
+    }
+}
+
+fn unknown(op: Op, left: &Value, right: &Value) -> Cond {
+    Sym::apply(op, vec![left.clone(), right.clone()], &shapes::BOOL).truth()
+}

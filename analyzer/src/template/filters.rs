@@ -1,0 +1,263 @@
+//! Filters that deal in undefined values or in other filters. Those on known values are in [`python`].
+
+use playproof_graph::{Data, Name, jinja::ast::Applied};
+
+use super::{Arguments, Environment, Interpreter, Site, arguments::Pure};
+use crate::{
+    ansible::{python, python::Returns},
+    domain::{BlindSpot, Cond, Doubt, Fault, Item, Sym, Traits, Unchecked, Value, shapes},
+    report::Rule,
+};
+
+impl<E: Environment> Interpreter<'_, E> {
+    pub(super) fn applied_filter(&mut self, input: Value, applied: &Applied, site: Site) -> Value {
+        let arguments = match applied.name.as_str() {
+            // These evaluate their arguments, but may never use them.
+            "default" | "d" | "ternary" => self.shield(|eval| eval.arguments(Some(input), &applied.args)),
+            _ => self.arguments(Some(input), &applied.args),
+        };
+        let arguments = self.calling(site, arguments);
+        if applied.name == "regex_replace" {
+            self.check_regex_replace(applied);
+        }
+        self.filter(applied.name, arguments)
+    }
+
+    pub(super) fn filter(&mut self, name: Name, mut arguments: Arguments) -> Value {
+        let input = arguments.positional[0].clone();
+        match name.as_str() {
+            "default" | "d" => {
+                let fallback = arguments.get(1, "default_value").cloned().unwrap_or_else(|| Value::text(""));
+                let if_false = arguments.get(2, "boolean").map_or(Cond::FALSE, |flag| self.truth(flag));
+                if if_false.is_false() && input.undefined().is_false() {
+                    return input;
+                }
+                self.each_arm(&input, |eval, arm| match arm {
+                    Value::Undefined(_) => fallback.clone(),
+                    _ if if_false.is_false() => arm.clone(),
+                    _ => Value::pick(if_false & !eval.truth(arm), fallback.clone(), arm.clone()),
+                })
+            }
+            "mandatory" => self.hardening(|eval| eval.consume(input)),
+            "ternary" => self.passing_undefined(Arguments::of([input]), |eval, input| {
+                let input = &input.positional[0];
+                let side = |position, name| arguments.get(position, name).cloned();
+                let picked = Value::pick(
+                    eval.truth(input),
+                    side(1, "true_val").unwrap_or(Value::NONE),
+                    side(2, "false_val").unwrap_or(Value::NONE),
+                );
+                side(3, "none_val")
+                    .map_or(picked.clone(), |none| Value::pick(eval.equals(input, &Value::NONE), none, picked))
+                    .given(eval.path)
+            }),
+            // These return whatever is not text as it is.
+            "from_yaml" | "from_yaml_all"
+                if !self.settings.dialect.passes_undefined_on() && !input.undefined().is_false() =>
+            {
+                self.each_arm(&input, |eval, arm| {
+                    if let Value::Undefined(_) = arm {
+                        arm.clone()
+                    } else {
+                        eval.filter(name, Arguments::of([arm.clone()]))
+                    }
+                })
+            }
+            // Unlike a dot, it never looks for a key. A template's own name may hold a namespace or an import.
+            "attr"
+                if input.is_map()
+                    && input.as_sym().is_none()
+                    && self.local_names().next().is_none()
+                    && let Some(key) = arguments.get(1, "name").and_then(Value::as_str)
+                    && !python::has_method(&Data::dict([]), key) =>
+            {
+                let fault =
+                    Fault::other(Rule::UndefinedKey, self.site.span, "`attr` does not read the keys of a dict".into());
+                Fault { hard: false, ..fault.help("write `table[key]`".to_owned()) }.into()
+            }
+            "type_debug" if !input.is_concrete() => Sym::unique(None, &shapes::STR, Traits::OPAQUE).into(),
+            "json_query" | "community.general.json_query"
+                if !self.settings.dialect.passes_undefined_on() && arguments.traits().has(Traits::UNDEFINED) =>
+            {
+                arguments.positional[0] = self.hardening(|eval| eval.consume_all(input));
+                self.plugin_call(Pure::Filter(name), Some(Returns::Any), arguments)
+            }
+            // Before 2.9 a test could be written as a filter.
+            _ if python::filter(&name).is_none() && python::test(&name).is_some() && !is_higher_order(&name) => {
+                self.test(name, arguments)
+            }
+            _ => self.passing_undefined(arguments, |eval, arguments| eval.defined_filter(name, arguments)),
+        }
+    }
+
+    fn defined_filter(&mut self, name: Name, arguments: Arguments) -> Value {
+        if (arguments.are_concrete() || arguments.is_table()) && !is_higher_order(&name) && !is_random(&name) {
+            return self.plugin_call(Pure::Filter(name), python::filter(&name).map(|filter| filter.returns), arguments);
+        }
+        self.each_arm(&arguments.positional[0], |eval, input| {
+            let mut arguments = arguments.clone();
+            arguments.positional[0] = input.clone();
+            let special = match name.as_str() {
+                "map" => Some(eval.map(&arguments)),
+                "select" | "reject" | "selectattr" | "rejectattr" => Some(eval.select(&name, &arguments)),
+                "extract" => Some(eval.extract(&arguments)),
+                _ if is_random(&name) => Some(eval.random(&name, input)),
+                _ if arguments.are_concrete() => None,
+                _ => eval.partial_filter(&name, &arguments),
+            };
+            special.unwrap_or_else(|| {
+                eval.plugin_call(Pure::Filter(name), python::filter(&name).map(|filter| filter.returns), arguments)
+            })
+        })
+    }
+
+    /// `returns` is `None` for a plugin that playproof does not model, such as a project's own.
+    pub(super) fn plugin_call(&mut self, function: Pure, returns: Option<Returns>, arguments: Arguments) -> Value {
+        let Some(returns) = returns else {
+            if let Pure::Filter(name) | Pure::Test(name) = function {
+                self.check_plugin(name, matches!(function, Pure::Test(_)), self.site.span, self.site.mark);
+            }
+            // Whether it trips over an undefined value inside its argument is its own affair.
+            let (_, inside) =
+                self.forgiving(|eval| arguments.values().for_each(|value| drop(eval.consume_all(value.clone()))));
+            for raised in inside {
+                let fault = Fault { doubt: Some(Doubt::PassedToPlugin), ..Fault::clone(&raised.fault) };
+                self.raise(raised.cond(), fault);
+            }
+            return super::apply::symbol(function, Returns::Any, arguments, Traits::OPAQUE);
+        };
+        self.apply(function, returns, arguments)
+    }
+
+    /// The result of a filter, test or lookup whose name only the run knows.
+    pub(super) fn unknown_plugin(&mut self) -> Value {
+        self.give_up(BlindSpot::new(Unchecked::UnknownExpression, self.site.span));
+        Value::opaque()
+    }
+
+    /// Makes the failures in `work` into errors that nothing swallows.
+    fn hardening(&mut self, work: impl FnOnce(&mut Self) -> Value) -> Value {
+        let before = self.log.raised.len();
+        let value = work(self);
+        for raised in &mut self.log.raised[before..] {
+            std::rc::Rc::make_mut(&mut raised.fault).hard = true;
+        }
+        value
+    }
+
+    fn map(&mut self, arguments: &Arguments) -> Value {
+        let attribute = arguments.named("attribute").filter(|_| arguments.positional.len() == 1);
+        let filter = arguments.positional.get(1).and_then(Value::as_str).map(plugin_name);
+        let items = self.each_item(&arguments.positional[0], |eval, item| {
+            item.with(match (attribute, filter) {
+                (Some(attribute), _) => {
+                    let value = eval.dotted(&item.value, attribute);
+                    let dialect = eval.settings.dialect;
+                    let counts =
+                        |data: &Data| data.truthy() || (*data != Data::None && dialect.maps_to_false_default());
+                    match arguments.named("default").filter(|default| default.as_known().is_none_or(counts)) {
+                        Some(default) => eval.filter("default".into(), Arguments::of([value, default.clone()])),
+                        None => value,
+                    }
+                }
+                (None, Some(filter)) => eval.filter(filter, passed_on(&item.value, arguments, 2)),
+                (None, None) => eval.unknown_plugin(),
+            })
+        });
+        Value::list(items)
+    }
+
+    fn select(&mut self, name: &str, arguments: &Arguments) -> Value {
+        let attribute = arguments.positional.get(1).filter(|_| name.ends_with("attr"));
+        let position = if attribute.is_some() { 2 } else { 1 };
+        let items = self.each_item(&arguments.positional[0], |eval, item| {
+            let subject = attribute.map_or_else(|| item.value.clone(), |attribute| eval.dotted(&item.value, attribute));
+            let verdict = match arguments.positional.get(position).map(Value::as_str) {
+                None => subject,
+                Some(Some(test)) => eval.test(plugin_name(test), passed_on(&subject, arguments, position + 1)),
+                Some(None) => eval.unknown_plugin(),
+            };
+            let verdict = eval.consume(verdict);
+            let passes = eval.truth(&verdict);
+            let kept = if name.starts_with("select") { passes } else { !passes };
+            Item { when: item.when & kept, value: item.value.clone().given(kept), many: item.many }
+        });
+        Value::list(items)
+    }
+
+    fn extract(&mut self, arguments: &Arguments) -> Value {
+        let Some(container) = arguments.get(1, "container") else { return Value::opaque() };
+        // The first key is the filter's input, and the others are among its arguments.
+        let of_arguments = std::mem::replace(&mut self.site.mark, self.inputs);
+        let mut value = self.subscript(container, &arguments.positional[0]);
+        self.site.mark = of_arguments;
+        if self.settings.dialect.extract_raises() && container.as_known().is_some() {
+            value = self.hardening(|eval| eval.consume(value));
+        }
+        let keys = match arguments.get(2, "morekeys") {
+            Some(keys) if keys.is_list() => self.items(keys).into_iter().map(|item| item.value).collect(),
+            key => Vec::from_iter(key.filter(|key| **key != Value::NONE).cloned()),
+        };
+        keys.iter().fold(value, |value, key| self.subscript(&value, key))
+    }
+
+    fn random(&mut self, name: &str, input: &Value) -> Value {
+        self.env.never_reuse();
+        let owner = Some(self.env.who());
+        let items = input.items().filter(|_| input.is_list()).unwrap_or_default();
+        match name {
+            "shuffle" => Value::list(self.items(input).into_iter().map(|item| Item { many: true, ..item })),
+            _ if (1..=16).contains(&items.len()) && items.iter().all(Item::is_certain) => {
+                let position = Sym::fresh(owner, &shapes::INT);
+                let last = items.len() - 1;
+                let is_at = |index: usize| {
+                    (position.below(index as i64 + 1) | (index == last).into())
+                        & (!position.below(index as i64) | (index == 0).into())
+                };
+                Value::choice(
+                    items.iter().enumerate().map(|(index, item)| (is_at(index), item.value.clone())).collect(),
+                )
+            }
+            _ => Sym::fresh(owner, &shapes::ANY).into(),
+        }
+    }
+
+    /// Follows an attribute path such as `stat.exists` or `results.0`.
+    pub(super) fn dotted(&mut self, value: &Value, attribute: &Value) -> Value {
+        let Some(path) = attribute.as_str() else { return self.subscript(value, attribute) };
+        path.split('.').fold(value.clone(), |value, part| {
+            self.subscript(&value, &part.parse().map_or_else(|_| Data::from(part), Data::Int).into())
+        })
+    }
+
+    pub(super) fn each_item(&mut self, list: &Value, mut work: impl FnMut(&mut Self, &Item) -> Item) -> Vec<Item> {
+        let (site, mut results) = (self.site, Vec::new());
+        // Jinja does not iterate what is false, such as `none`.
+        let items = if list.as_known().is_none_or(Data::truthy) { self.items(list) } else { Vec::new() };
+        for item in items {
+            if self.path.meets(item.when) && self.burn() {
+                self.site = site;
+                results.push(self.under(item.when, |eval| work(eval, &item)));
+            }
+        }
+        results
+    }
+}
+
+fn is_higher_order(name: &str) -> bool {
+    matches!(name, "map" | "select" | "reject" | "selectattr" | "rejectattr" | "extract")
+}
+
+fn is_random(name: &str) -> bool {
+    matches!(name, "random" | "shuffle")
+}
+
+pub(super) fn plugin_name(name: &str) -> Name {
+    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name).into()
+}
+
+/// The arguments that `map` or `select` hands to the filter or test that it names.
+fn passed_on(input: &Value, arguments: &Arguments, skip: usize) -> Arguments {
+    let positional = std::iter::once(input).chain(arguments.positional.iter().skip(skip)).cloned().collect();
+    Arguments { positional, named: arguments.named.clone() }
+}

@@ -1,0 +1,226 @@
+//! Lookup plugins, as called by `lookup`, `query` and `with_*`. None is ever executed.
+
+use super::filters::plugin_name;
+use playproof_graph::{Data, Name, lazy::is_template};
+
+use super::{Arguments, Environment, Interpreter, Sought, Target, arguments::Pure};
+use crate::{
+    ansible::{python, python::Returns},
+    domain::{BlindSpot, Cause, Cond, Given, Item, Mark, Marked, Op, Raised, Sym, Traits, Value, View, shapes},
+};
+
+impl<E: Environment> Interpreter<'_, E> {
+    pub(super) fn lookup_call(&mut self, wants_list: bool, mut arguments: Arguments) -> Value {
+        let name = self.given(Some(&arguments.positional.remove(0))).and_then(|name| name.as_str().map(plugin_name));
+        let Given::Known(name) = name else { return self.unknown_plugin() };
+        let wants_list = wants_list || arguments.named("wantlist").is_some_and(|flag| self.truth(flag).is_true());
+        let lenient = arguments.named("errors").is_some_and(|errors| errors.as_str() != Some("strict"));
+        arguments.named.retain(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
+        // Before 2.19 the default of `vars` is not touched unless it is needed.
+        let is_dormant = |(key, _): &mut (Name, Value)| {
+            name == "vars" && *key == "default" && !self.settings.dialect.trips_on_unused_defaults()
+        };
+        let dormant = Vec::from_iter(arguments.named.extract_if(.., is_dormant));
+        self.passing_undefined(arguments, |eval, mut arguments| {
+            arguments.named.extend(dormant);
+            let call = |eval: &mut Self| match name.as_str() {
+                "first_found" => eval.first_found_call(arguments),
+                _ => eval.lookup(name, arguments),
+            };
+            let results = match name.as_str() {
+                _ if !lenient => call(eval),
+                // An undefined variable is not one of the errors that can be ignored.
+                "vars" | "template" | "first_found" => {
+                    let mark = eval.log.raised.len();
+                    let results = call(eval);
+                    let is_other =
+                        |raised: &mut Raised| matches!(raised.fault.cause, Cause::Other { .. } | Cause::Platform);
+                    eval.log.raised.extract_if(mark.., is_other).for_each(drop);
+                    results
+                }
+                _ => eval.forgiving(call).0,
+            };
+            if wants_list { results } else { eval.each_arm(&results, Self::unlisted) }
+        })
+    }
+
+    /// The list that a lookup returns.
+    pub fn lookup(&mut self, name: Name, arguments: Arguments) -> Value {
+        let terms = &arguments.positional;
+        let each = |eval: &mut Self, work: &mut dyn FnMut(&mut Self, &Value) -> Value| {
+            Value::list_of(terms.iter().map(|term| eval.each_arm(term, &mut *work)).collect::<Vec<_>>())
+        };
+        match name.as_str() {
+            "vars" => each(self, &mut |eval, term| {
+                eval.vars_lookup(term, arguments.named("default").filter(|default| **default != Value::NONE))
+            }),
+            "varnames" => self.varnames(terms),
+            // What the environment holds is never read.
+            "env" => each(self, &mut |_, term| {
+                Sym::intern(Op::Call(name), vec![term.clone()], &shapes::STR, Traits::STATE).into()
+            }),
+            "file" | "unvault" => each(self, &mut |eval, term| eval.file_lookup(term)),
+            "template" => each(self, &mut |eval, term| eval.template_lookup(term, &arguments)),
+            "first_found" => {
+                let folder = self.env.folder_for_action();
+                self.first_found(&arguments, folder)
+            }
+            "fileglob" => {
+                let found = terms.iter().map(|term| Item::one(self.each_arm(term, Self::fileglob))).collect();
+                Value::list(self.flatten(found, 1, false))
+            }
+            "inventory_hostnames" => self.inventory_hostnames(terms),
+            "pipe" | "password" | "url" | "lines" => {
+                terms.iter().for_each(|term| drop(self.consume_all(term.clone())));
+                self.env.never_reuse();
+                let owner = Some(self.env.who());
+                if name == "lines" {
+                    Sym::fresh(owner, &shapes::STR_LIST).into()
+                } else {
+                    Value::list_of([Sym::fresh(owner, &shapes::STR).into()])
+                }
+            }
+            _ => {
+                let is_known = arguments.traits() == Traits::NONE
+                    || (arguments.are_concrete() && !matches!(name.as_str(), "items" | "list"));
+                let partial = if is_known { None } else { self.partial_lookup(&name, terms) };
+                partial.unwrap_or_else(|| {
+                    self.plugin_call(Pure::Lookup(name), python::lookup(&name).map(|_| Returns::List), arguments)
+                })
+            }
+        }
+    }
+
+    fn partial_lookup(&mut self, name: &str, terms: &[Value]) -> Option<Value> {
+        let items = || terms.iter().cloned().map(Item::one).collect::<Vec<_>>();
+        Some(match (name, terms) {
+            ("list", _) => Value::list(items()),
+            ("items", _) => Value::list(self.flatten(items(), 1, false)),
+            ("flattened", _) => Value::list(self.flatten(items(), i64::MAX, true)),
+            ("dict", [map]) => self.each_arm(map, |eval, map| {
+                eval.dict_items(map, "key".into(), "value".into()).unwrap_or_else(Value::opaque)
+            }),
+            ("nested" | "cartesian", _) if terms.iter().all(Value::is_list) => self.product(terms)?,
+            ("together", _) => self.zip(terms),
+            ("indexed_items", _) => {
+                let flat = self.flatten(items(), 1, false);
+                let exact = flat.iter().all(Item::is_certain);
+                let position = |index| {
+                    if exact {
+                        Data::Int(index as i64).into()
+                    } else {
+                        Sym::unique(None, &shapes::INT, Traits::OPAQUE).into()
+                    }
+                };
+                Value::list(
+                    flat.iter()
+                        .enumerate()
+                        .map(|(index, item)| item.with(Value::list_of([position(index), item.value.clone()]))),
+                )
+            }
+            ("subelements", [list, key, flags @ ..]) => {
+                let skip = flags.first().map_or(Cond::FALSE, |flags| self.flag(flags, "skip_missing"));
+                self.subelements(list, key, skip)
+            }
+            ("sequence", _) => Sym::apply(Op::Call(name.into()), terms.to_vec(), &shapes::STR_LIST).into(),
+            _ => return None,
+        })
+    }
+
+    /// What `lookup` makes of a list: its only item, or its strings joined by commas.
+    fn unlisted(&mut self, results: &Value) -> Value {
+        let Some(items) = results.items().filter(|_| results.as_sym().is_none()) else {
+            return Sym::apply(Op::Call("lookup".into()), vec![results.clone()], &shapes::ANY).into();
+        };
+        match &*items {
+            [only] if !only.many => Value::pick(only.when, only.value.clone(), Data::list([]).into()).given(self.path),
+            [_, _, ..] if items.iter().all(|item| item.is_certain() && item.value.as_str().is_some()) => {
+                Value::text(&items.iter().filter_map(|item| item.value.as_str()).collect::<Vec<_>>().join(","))
+            }
+            _ if items.iter().all(|item| item.is_certain() && item.value.as_sym().is_none()) => results.clone(),
+            _ => Value::opaque(),
+        }
+    }
+
+    fn vars_lookup(&mut self, term: &Value, default: Option<&Value>) -> Value {
+        let term = self.settle(term);
+        let Some(name) = term.as_str().map(Name::from) else {
+            let value = self.subscript(&Value::View(View::Vars), &term);
+            return if default.is_some() { Value::opaque() } else { self.consume(value) };
+        };
+        let found = self.find_variable(name);
+        // From 2.19 the default is for a name that is missing, not for a definition that fails.
+        if let Some(default) = default.filter(|_| self.settings.dialect.trips_on_unused_defaults()) {
+            let value = self.under(found.when, |eval| eval.consume(found.value));
+            return Value::pick(found.when, value, default.clone()).given(self.path);
+        }
+        let value = self.or_missing(found, name);
+        match default {
+            Some(default) => self.filter("default".into(), Arguments::of([value, default.clone()])),
+            None => self.consume(value),
+        }
+    }
+
+    fn varnames(&mut self, terms: &[Value]) -> Value {
+        let Some(patterns) = Option::<Vec<_>>::from_iter(terms.iter().map(|term| python::regex(term.as_str()?))) else {
+            return Sym::unique(None, &shapes::STR_LIST, Traits::OPAQUE).into();
+        };
+        let mut items = Vec::new();
+        for pattern in patterns {
+            for (name, when) in self.env.names(&|name| pattern.is_match(name.as_str()).unwrap_or(false)) {
+                items.push(Item { when, ..Item::one(Data::from(self.take(name).as_str())) });
+            }
+        }
+        Value::list(items)
+    }
+
+    fn file_lookup(&mut self, term: &Value) -> Value {
+        let text = match self.first_existing(&[Item::one(term.clone())], Sought::In("files"), true).as_slice() {
+            [(Cond::TRUE, Target::File(path))] => self.env.text(*path),
+            _ => None,
+        };
+        self.inputs |= Mark::SECRET;
+        match text.filter(|text| !playproof_graph::vault::is_vault(text)) {
+            Some(text) => Value::text(text.trim_end()),
+            None => Sym::intern(Op::Call("file".into()), vec![term.clone()], &shapes::STR, Traits::STATE).into(),
+        }
+    }
+
+    fn template_lookup(&mut self, term: &Value, arguments: &Arguments) -> Value {
+        let given = arguments.named("template_vars").map_or(Some(Vec::new()), |vars| {
+            let pairs = vars.pairs()?.into_iter();
+            // Before 2.19 their text is templated again when it is read.
+            let is_again = |value: &Value| {
+                !self.settings.dialect.needs_trusted_expressions() && value.as_str().is_some_and(is_template)
+            };
+            pairs
+                .map(|(key, value)| {
+                    let value = if is_again(&value) { Value::opaque() } else { value };
+                    Some((Name::from(key.value.as_str()?), Marked { value, mark: self.site.mark }))
+                })
+                .collect()
+        });
+        let Some(vars) = given else {
+            self.give_up(BlindSpot::of_keyword("template_vars", self.site.span));
+            return Value::opaque();
+        };
+        let converts = !self.settings.dialect.keeps_types()
+            && arguments.named("convert_data").is_none_or(|flag| self.truth(flag).is_true());
+        let text = self.render(term, false, &vars, arguments, false);
+        self.each_arm(&text, |_, text| match text {
+            Value::Known(data) if converts => super::output::retype(data, false).into(),
+            other => other.clone(),
+        })
+    }
+
+    fn inventory_hostnames(&mut self, terms: &[Value]) -> Value {
+        let patterns: Vec<Value> = terms.iter().map(|term| self.settle(term)).collect();
+        match Option::<Vec<_>>::from_iter(patterns.iter().map(Value::as_str)) {
+            Some(patterns) => {
+                let hosts = self.env.matching_hosts(patterns.join(",").into());
+                self.take(hosts)
+            }
+            None => Sym::unique(None, &shapes::STR_LIST, Traits::OPAQUE).into(),
+        }
+    }
+}

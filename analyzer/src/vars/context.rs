@@ -1,0 +1,323 @@
+//! One evaluation of one task on one lane: the interpreter's environment, with what the task has bound for itself.
+
+use super::{Context, Eval, Own};
+use std::{rc::Rc, sync::Arc};
+
+use playproof_graph::{
+    Data, Name, Span,
+    inventory::HostId,
+    jinja::{
+        Syntax,
+        ast::{Expr, Template},
+    },
+    lazy::Lazy,
+    playbook::Task,
+};
+use rustc_hash::FxHashMap;
+
+use super::{
+    Definition, Exact, Memo, Observations, ReadSet, Source, TaskState, Watch,
+    answers::Answers,
+    memo::Text,
+    read_set::{Dependency, Reader},
+};
+use crate::{
+    ansible::Settings,
+    domain::{Column, Cond, Evaluated, Found, Given, Mark, Marked, Traits, Value, Who},
+    state::{Enclosing, Facts, Layer, Slot, Slots, partition},
+    template::{Answer, Budget, Calls, Candidate, Environment, Interpreter, Located, Parsed, Presence, Sought},
+};
+
+/// What an evaluation leaves beside its result and its log.
+pub struct Finished {
+    pub reads: ReadSet,
+    pub fuel: u32,
+    pub exhausted: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(state: TaskState<'a>, memo: &'a mut Memo, reach: Cond, watch: Option<&'a Watch>) -> Context<'a> {
+        Context {
+            budget: Budget::new(state.world.lanes.hosts()),
+            state: Reader::new(state),
+            memo,
+            reach,
+            own: Own::default(),
+            viewpoint: None,
+            own_hostvars: FxHashMap::default(),
+            in_progress: Vec::new(),
+            split: None,
+            peers: Vec::new(),
+            watch,
+            observations: Observations::default(),
+        }
+    }
+
+    pub fn settings(&self) -> &'a Settings {
+        &self.state.untracked().world.setup.settings
+    }
+
+    pub fn enclosing(&self) -> &'a Enclosing {
+        &self.state.untracked().scope.enclosing
+    }
+
+    pub fn task(&self) -> Option<&'a Task> {
+        self.state.untracked().task
+    }
+
+    /// An interpreter for the Jinja of the task or play at hand.
+    pub fn interpreter(&mut self) -> Eval<'_, 'a> {
+        // A vaulted task is code: the names that it reads may be shown, and its constants may not.
+        let is_vaulted = self.task().is_some_and(|task| task.span.is_hidden());
+        let (settings, reach) = (self.settings(), self.reach);
+        Interpreter::new(self, settings, reach, if is_vaulted { Mark::PRIVATE | Mark::SENSITIVE } else { Mark::PUBLIC })
+    }
+
+    /// The parts into which the lane must split, if this evaluation is void.
+    pub fn split(&mut self) -> Option<&[Vec<HostId>]> {
+        /// Hosts of a lane that are read by name get lanes of their own, up to this many in a task.
+        const MOST_PEERS: usize = 8;
+        self.peers.sort_unstable();
+        self.peers.dedup();
+        if self.split.is_none() && (1..=MOST_PEERS).contains(&self.peers.len()) {
+            self.split =
+                Some(partition(self.state.untracked().lane.hosts(), |host| self.peers.binary_search(&host).ok()));
+        }
+        self.split.as_deref().filter(|parts| parts.len() > 1)
+    }
+
+    /// Asks for every host to be evaluated by itself.
+    pub fn split_into_hosts(&mut self) {
+        if self.state.who() == Who::Me {
+            self.split.get_or_insert_with(|| partition(self.state.untracked().lane.hosts(), |host| host));
+        }
+    }
+
+    pub fn finish(mut self) -> Finished {
+        let (fuel, exhausted) = (self.budget.used(), self.budget.is_spent());
+        Finished { reads: std::mem::take(self.state.reads()), fuel, exhausted }
+    }
+
+    /// Reads variables as they are where `reach` holds.
+    pub fn focus(&mut self, reach: Cond) {
+        if std::mem::replace(&mut self.reach, reach) != reach {
+            self.own_hostvars.clear();
+            self.answers().forget_volatile();
+        }
+    }
+
+    /// Binds a loop variable, or the task's own register.
+    pub fn bind(&mut self, name: Name, slot: Slot) {
+        self.own.items.retain(|(other, _)| *other != name);
+        self.own.items.push((name, slot));
+        self.answers().forget_answer(name);
+    }
+
+    pub fn bound(&self) -> &[(Name, Slot)] {
+        &self.own.items
+    }
+
+    pub fn connect(&mut self) {
+        self.own.connected = true;
+        self.answers().forget_volatile();
+    }
+
+    pub fn show_set(&mut self, name: Name, slot: Slot) {
+        self.own.set.write(name, slot);
+        self.answers().forget_answer(name);
+    }
+
+    pub fn shown_set(&self) -> &Slots {
+        &self.own.set
+    }
+
+    pub fn show_vars(&mut self, file: Layer) {
+        file.vars.entries.keys().for_each(|name| self.answers().forget_answer(*name));
+        self.own.vars.push(file);
+    }
+
+    pub fn show_facts(&mut self) -> &mut Facts {
+        self.answers().clear();
+        Rc::make_mut(self.own.facts.get_or_insert_default())
+    }
+
+    pub(super) fn answers(&self) -> std::cell::RefMut<'a, Answers> {
+        let state = self.state.untracked();
+        state.cache.of(state.lane)
+    }
+
+    /// Notes a read of another host's run-time values. One that is evaluated together with this one must part from it.
+    pub(super) fn note_peer(&mut self, who: Who, found: &Found) {
+        if let Who::Host(host) = who
+            && (found.when.traits() | found.value.traits()).has(Traits::SYMBOLIC)
+            && self.state.shares_lane(host)
+        {
+            self.peers.push(host);
+        }
+    }
+}
+
+impl Environment for Context<'_> {
+    fn budget(&mut self) -> &mut Budget {
+        &mut self.budget
+    }
+
+    fn calls(&mut self) -> &mut Calls {
+        &mut self.memo.calls
+    }
+
+    fn before_read(eval: &mut Interpreter<Self>, read: &Expr) {
+        if let Some(watch) = eval.env.watch {
+            watch.at_read(eval, read);
+        }
+    }
+
+    fn variable(&mut self, host: Option<Who>, name: Name, at: Span) -> Rc<Answer> {
+        self.answer(host, name, at.start)
+    }
+
+    fn as_written(&mut self, name: Name) -> Option<Marked<Lazy>> {
+        self.written_winner(name)
+    }
+
+    fn part(&mut self, name: Name, part: Marked<&Lazy>) -> Rc<Evaluated> {
+        self.definition(name, part)
+    }
+
+    fn names(&mut self, matches: &dyn Fn(Name) -> bool) -> Vec<(Marked<Name>, Cond)> {
+        self.never_reuse();
+        let mut names = self.state.defined_names(self.viewpoint);
+        names.extend(self.own.items.iter().map(|(name, _)| Marked::public(*name)));
+        names.retain(|name| matches(name.value));
+        let written = |found: &&Definition| !matches!(found.source, Source::Unread(..));
+        let when = |name: Marked<Name>| {
+            (
+                name,
+                Cond::any(
+                    self.definitions(name.value, false).definitions.iter().filter(written).map(|found| found.when),
+                ),
+            )
+        };
+        names.into_iter().map(when).collect()
+    }
+
+    fn viewpoint(&mut self) -> Option<Who> {
+        self.state.note(Dependency::Viewpoint(self.viewpoint));
+        self.viewpoint
+    }
+
+    fn fact(&mut self, host: Who, name: Name) -> Marked<Found> {
+        let mut found = self.state.fact(host, name);
+        self.note_peer(host, &found.value);
+        let sees_own = self.viewpoint.is_none() && self.settings().dialect.shows_results_as_stored();
+        if sees_own
+            && let Some(facts) = self.own.facts.clone()
+            && host == self.state.who()
+        {
+            self.never_reuse();
+            let returned = self.state.returned_fact(facts, name, true);
+            found = Marked { value: returned.value.or(found.value), mark: returned.mark | found.mark };
+        }
+        found
+    }
+
+    fn has_facts(&mut self, host: Who) -> Cond {
+        self.state.has_facts(host)
+    }
+
+    fn host(&mut self, name: &Value) -> Given<Who> {
+        self.state.host(name.clone())
+    }
+
+    fn has_stand_in(&mut self) -> bool {
+        self.state.has_stand_in()
+    }
+
+    fn all_hosts(&mut self) -> Marked<Value> {
+        self.state.all_hosts()
+    }
+
+    fn matching_hosts(&mut self, pattern: Name) -> Marked<Value> {
+        self.state.matching_hosts(pattern)
+    }
+
+    fn who(&mut self) -> Who {
+        self.state.who()
+    }
+
+    fn settle(&mut self, column: &Rc<Column>) -> Data {
+        if self.split.is_none() {
+            match self.state.uniform(column.clone()) {
+                Some(Exact(data)) => return data,
+                None => self.split = Some(partition(self.state.untracked().lane.hosts(), |host| column.of(host))),
+            }
+        }
+        self.sample(column)
+    }
+
+    fn sample(&mut self, column: &Rc<Column>) -> Data {
+        self.state.sample(column.clone()).0
+    }
+
+    fn never_reuse(&mut self) {
+        let reads = self.state.reads();
+        (reads.is_unrepeatable, reads.is_volatile) = (true, true);
+    }
+
+    fn locate(&mut self, name: &str, sought: Sought) -> Located {
+        self.state.locate(name.into(), sought)
+    }
+
+    fn substitute(&mut self, span: Span) -> Option<Located> {
+        self.state.substitute(span)
+    }
+
+    fn candidates(&mut self, folder: Name, sought: Sought) -> Rc<[Candidate]> {
+        self.state.candidates(folder, sought)
+    }
+
+    fn suits(&mut self, file: Name, sought: Sought) -> bool {
+        self.state.suits(file, sought)
+    }
+
+    fn folder_for_action(&mut self) -> &'static str {
+        self.state.folder_for_action()
+    }
+
+    fn glob(&mut self, pattern: Name) -> Option<Data> {
+        self.state.glob(pattern).map(|files| files.0)
+    }
+
+    fn presence(&mut self, path: Name) -> Presence {
+        self.state.presence(path)
+    }
+
+    fn text(&mut self, file: Name) -> Option<Arc<str>> {
+        self.state.text(file)
+    }
+
+    fn template(&mut self, file: Name, syntax: Option<Rc<Syntax>>, included: bool) -> Marked<Parsed<Template>> {
+        self.state.template(file, syntax, included)
+    }
+
+    fn template_file(
+        &mut self,
+        place: Span,
+        vars: Vec<(Name, Marked<Value>)>,
+        render: &dyn Fn(&mut Interpreter<Self>) -> Value,
+    ) -> Rc<Evaluated> {
+        let outer = (self.own.items.clone(), std::mem::replace(&mut self.own.in_template_file, true));
+        self.answers().forget_volatile();
+        for (name, Marked { value, mark }) in vars {
+            self.bind(name, Slot { when: Cond::TRUE, value, mark, span: Span::default() });
+        }
+        let evaluated = self.memoised(Text { place, lazy: None, mark: Mark::PUBLIC }, None, render);
+        (self.own.items, self.own.in_template_file) = outer;
+        self.answers().forget_volatile();
+        evaluated
+    }
+
+    fn own_plugin(&mut self, name: Name, is_test: bool) -> Given<()> {
+        self.state.own_plugin(name, is_test)
+    }
+}

@@ -1,0 +1,153 @@
+//! What a name or a file stands for, for one task on one lane: precedence, facts, magic variables and file search.
+//!
+//! This is the only way in which an evaluation reads the state of a run. [`TaskState`] answers questions about it,
+//! and `read_set.rs` lists those questions, so that each answer is noted in a [`ReadSet`]. [`Context`] resolves
+//! variables from those answers, and is the interpreter's environment. All reuse is a view of the read set:
+//!
+//! | Where | What is kept | For as long as |
+//! | --- | --- | --- |
+//! | `answers.rs` | what each name stands for in a lane | no name in its read set has changed |
+//! | `memo.rs` | the result of a definition or a template file | its read set gives the same answers |
+//! | `run/reuse.rs` | a whole step, for a later run | its read set gives the same answers |
+//! | `ties.rs` | how one host's run depends on others | |
+//!
+//! This layer never changes the state, and never knows what an action does.
+
+mod answers;
+mod blind_spots;
+mod connection;
+mod context;
+mod definitions;
+mod facts;
+mod files;
+mod magic;
+mod memo;
+mod read_set;
+mod resolve;
+mod ties;
+mod watch;
+
+pub use answers::Cache;
+pub use blind_spots::{in_inventory, is_defined_anywhere, is_misspelt, is_set_by_a_task};
+pub use context::Finished;
+pub use definitions::{Definition, Source, defined_names};
+pub use facts::{FACT_CACHE, platform_support};
+pub use files::substitute;
+pub use memo::Memo;
+pub use read_set::{Read, ReadSet};
+pub use ties::Ties;
+pub use watch::{Observation, Observations, Watch, Watched};
+
+use crate::{
+    state::{Facts, Layer, Slot, Slots},
+    template::{Budget, Interpreter},
+};
+use playproof_graph::{Data, Name, Span, inventory::HostId, playbook::Task};
+use read_set::{Reader, Resolved};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+use crate::{
+    domain::{Column, Cond, Value, Who, same},
+    state::{Lane, LaneId, Scope, World},
+};
+
+/// The state, as one task on one lane sees it. Its methods are pure functions of that state.
+#[derive(Clone, Copy)]
+pub struct TaskState<'a> {
+    world: &'a World<'a>,
+    lane: &'a Lane,
+    scope: &'a Scope,
+    task: Option<&'a Task>,
+    cache: &'a Cache,
+}
+
+impl<'a> TaskState<'a> {
+    pub fn new(
+        world: &'a World<'a>,
+        lane: LaneId,
+        scope: &'a Scope,
+        task: Option<&'a Task>,
+        cache: &'a mut Cache,
+    ) -> Self {
+        let lane = &world.lanes[lane];
+        cache.enter(world, lane, scope, task);
+        TaskState { world, lane, scope, task, cache }
+    }
+
+    fn lane_of(&self, who: Who) -> &'a Lane {
+        if let Who::Host(host) = who { self.world.lanes.of(host) } else { self.lane }
+    }
+
+    fn who(&self) -> Who {
+        self.lane.who()
+    }
+
+    /// Whether `host` is one of several that are being evaluated together.
+    fn shares_lane(&self, host: HostId) -> bool {
+        self.who() == Who::Me && self.world.lanes.of(host).id() == self.lane.id()
+    }
+
+    /// The one value that a column has in this lane.
+    fn uniform(&self, column: Rc<Column>) -> Option<Exact> {
+        column.is_uniform(self.lane.hosts()).then(|| self.sample(column))
+    }
+
+    fn sample(&self, column: Rc<Column>) -> Exact {
+        Exact(column.of(self.lane.hosts()[0]).clone())
+    }
+
+    fn connection_checked(&self) -> usize {
+        self.lane.control.connection_checked
+    }
+
+    fn made_path(&self, path: Value) -> Option<Cond> {
+        self.lane.variables.path(&path)
+    }
+}
+
+/// Data that is equal to other data only if no template can tell the two apart.
+#[derive(Clone)]
+pub struct Exact(pub Data);
+
+impl PartialEq for Exact {
+    fn eq(&self, other: &Exact) -> bool {
+        same(&self.0, &other.0)
+    }
+}
+
+pub type Eval<'e, 'a> = Interpreter<'e, Context<'a>>;
+
+pub struct Context<'a> {
+    pub state: Reader<'a>,
+    memo: &'a mut Memo,
+    budget: Budget,
+    /// Holds for all that is being evaluated, so a definition that it implies is certain.
+    reach: Cond,
+    own: Own,
+    /// Variables are looked up as `hostvars` has them for this host.
+    viewpoint: Option<Who>,
+    /// What the lane's own `hostvars` give.
+    own_hostvars: FxHashMap<Name, Rc<Resolved>>,
+    /// The definitions being evaluated.
+    in_progress: Vec<(Span, Option<Who>)>,
+    split: Option<Vec<Vec<HostId>>>,
+    peers: Vec<HostId>,
+    watch: Option<&'a Watch>,
+    observations: Observations,
+}
+
+/// What only the task at hand sees. Its own conditions and its later items see what it returns before that is stored.
+#[derive(Default)]
+struct Own {
+    /// Loop variables, and the task's own register.
+    pub items: Vec<(Name, Slot)>,
+    /// From `set_fact`.
+    pub set: Slots,
+    /// From `include_vars`.
+    pub vars: Vec<Layer>,
+    pub facts: Option<Rc<Facts>>,
+    /// The connection's variables exist, as they do once the loop's source has been evaluated.
+    pub connected: bool,
+    pub in_template_file: bool,
+}

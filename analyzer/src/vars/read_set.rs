@@ -1,0 +1,219 @@
+//! The one tracked way to read state.
+//!
+//! An evaluation holds a [`Reader`], and nothing else that leads to the state. Each line of the table below gives the
+//! reader a method, which asks [`TaskState`] and notes the answer. The same line lets the note be checked later, by
+//! asking again. So to let evaluations read something new, write a method of `TaskState` and give it a line here.
+
+use std::{path::PathBuf, rc::Rc, sync::Arc};
+
+use playproof_graph::{
+    Name, Span,
+    inventory::HostId,
+    jinja::{Syntax, ast::Template},
+    lazy::Lazy,
+    playbook::VarsFile,
+    plugins::ModuleFacts,
+};
+use rustc_hash::FxHashSet;
+
+use super::{Exact, TaskState, definitions::Stack};
+use crate::{
+    domain::{Column, Cond, Found, Given, Marked, Value, Who},
+    state::Facts,
+    template::{Answer, Candidate, Located, Parsed, Presence, Sought},
+};
+
+macro_rules! reads {
+    ($($read:ident: $method:ident($($argument:ident: $type:ty),*) -> $answer:ty;)*) => {
+        /// A question about the state, with the answer that it got.
+        pub enum Read {
+            $($read { $($argument: $type,)* answer: $answer },)*
+        }
+
+        impl Read {
+            /// Whether the question has the same answer in `state`.
+            pub fn holds(&self, state: &TaskState) -> bool {
+                match self {
+                    $(Read::$read { $($argument,)* answer } => state.$method($(Clone::clone($argument)),*) == *answer,)*
+                }
+            }
+        }
+
+        impl Reader<'_> {
+            $(pub fn $method(&mut self, $($argument: $type),*) -> $answer {
+                let answer = self.state.$method($(Clone::clone(&$argument)),*);
+                self.note(Dependency::State(Rc::new(Read::$read { $($argument,)* answer: Clone::clone(&answer) })));
+                answer
+            })*
+        }
+    };
+}
+
+reads! {
+    Stack: stack(host: Option<Who>, name: Name, all: bool) -> Rc<Stack>;
+    Names: defined_names(host: Option<Who>) -> Vec<Marked<Name>>;
+    Connection: connection_variable(name: Name) -> Option<Marked<Found>>;
+    ConnectionChecked: connection_checked() -> usize;
+    Fact: fact(host: Who, name: Name) -> Marked<Found>;
+    ReturnedFact: returned_fact(facts: Rc<Facts>, name: Name, namespaced: bool) -> Marked<Found>;
+    HasFacts: has_facts(host: Who) -> Cond;
+    Gathered: has_gathered() -> Cond;
+
+    Host: host(name: Value) -> Given<Who>;
+    AllHosts: all_hosts() -> Marked<Value>;
+    MatchingHosts: matching_hosts(pattern: Name) -> Marked<Value>;
+    HasStandIn: has_stand_in() -> bool;
+    Who: who() -> Who;
+    SharesLane: shares_lane(host: HostId) -> bool;
+    Uniform: uniform(column: Rc<Column>) -> Option<Exact>;
+    Sample: sample(column: Rc<Column>) -> Exact;
+
+    MadePath: made_path(path: Value) -> Option<Cond>;
+    Locate: locate(name: Rc<str>, sought: Sought) -> Located;
+    Substitute: substitute(span: Span) -> Option<Located>;
+    Candidates: candidates(folder: Name, sought: Sought) -> Rc<[Candidate]>;
+    Suits: suits(file: Name, sought: Sought) -> bool;
+    FolderForAction: folder_for_action() -> &'static str;
+    HomeFolder: home_folder() -> PathBuf;
+    Glob: glob(pattern: Name) -> Option<Exact>;
+    Presence: presence(path: Name) -> Presence;
+    VarsFolder: vars_folder(name: Name) -> Option<Vec<(PathBuf, usize)>>;
+    Text: text(file: Name) -> Option<Arc<str>>;
+    Template: template(file: Name, syntax: Option<Rc<Syntax>>, included: bool) -> Marked<Parsed<Template>>;
+    VarsFile: vars_file(file: Name) -> Marked<Parsed<VarsFile>>;
+    OwnPlugin: own_plugin(name: Name, is_test: bool) -> Given<()>;
+    ModuleFacts: module_facts(module: Name) -> ModuleFacts;
+}
+
+pub struct Reader<'a> {
+    state: TaskState<'a>,
+    reads: ReadSet,
+}
+
+/// What an evaluation has read, in order.
+#[derive(Default)]
+pub struct ReadSet {
+    pub(super) dependencies: Vec<Dependency>,
+    /// Something in it may change without a trace in the lane's list of changes, or from one task to the next.
+    pub(super) is_volatile: bool,
+    /// Evaluating the same text again would not give the same.
+    pub(super) is_unrepeatable: bool,
+    /// Something in it depends on which other hosts take part.
+    pub(super) crosses_hosts: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Dependency {
+    State(Rc<Read>),
+    /// A variable, of `host` or else from the viewpoint at hand. `at` is where the read starts.
+    Variable {
+        host: Option<Who>,
+        name: Name,
+        at: u32,
+        resolved: Rc<Resolved>,
+    },
+    /// The definition of a name as it is written.
+    Written(Name, Option<Marked<Lazy>>),
+    Viewpoint(Option<Who>),
+    /// A definition or a template file that was evaluated.
+    Nested(Rc<ReadSet>),
+}
+
+/// What a name stands for, and what was read to find that out.
+pub(super) struct Resolved {
+    pub answer: Rc<Answer>,
+    pub reads: Rc<ReadSet>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(state: TaskState<'a>) -> Reader<'a> {
+        Reader { state, reads: ReadSet::default() }
+    }
+
+    /// For the caches, and for what is asked by an observer or of a void evaluation. Nothing read this way is noted.
+    pub(super) fn untracked(&self) -> TaskState<'a> {
+        self.state
+    }
+
+    pub(super) fn reads(&mut self) -> &mut ReadSet {
+        &mut self.reads
+    }
+
+    pub(super) fn note(&mut self, dependency: Dependency) {
+        let (own, reads) = (self.state.who(), &mut self.reads);
+        let (is_volatile, crosses_hosts) = match &dependency {
+            Dependency::State(read) => (!read.lasts(own), read.crosses_hosts(own)),
+            Dependency::Variable { resolved, .. } => (resolved.reads.is_volatile, resolved.reads.crosses_hosts),
+            Dependency::Nested(inner) => {
+                reads.is_unrepeatable |= inner.is_unrepeatable;
+                (inner.is_volatile, inner.crosses_hosts)
+            }
+            Dependency::Written(..) | Dependency::Viewpoint(_) => (false, false),
+        };
+        reads.is_volatile |= is_volatile;
+        reads.crosses_hosts |= crosses_hosts;
+        reads.dependencies.push(dependency);
+    }
+}
+
+impl Read {
+    /// Whether the answer holds in a lane until the lane's list of changes says otherwise. To say no is always safe.
+    fn lasts(&self, own: Who) -> bool {
+        match self {
+            Read::Stack { host, answer, .. } => host.is_none() && answer.lasts,
+            Read::Fact { host, .. } | Read::HasFacts { host, .. } => *host == own,
+            Read::Who { .. } | Read::Uniform { .. } | Read::Sample { .. } | Read::HasStandIn { .. } => true,
+            _ => false,
+        }
+    }
+
+    fn crosses_hosts(&self, own: Who) -> bool {
+        match self {
+            Read::Stack { host, answer, .. } => host.is_some_and(|host| host != own) || answer.lists_participants,
+            Read::Fact { host, .. } | Read::HasFacts { host, .. } => *host != own,
+            _ => false,
+        }
+    }
+}
+
+impl ReadSet {
+    pub fn crosses_hosts(&self) -> bool {
+        self.crosses_hosts
+    }
+
+    /// Every read of the state, at any depth, in the order in which they were first made.
+    pub fn flatten(&self) -> Vec<Rc<Read>> {
+        let mut all = Vec::new();
+        self.each(&|_| true, &mut |read, _| all.push(read.clone()));
+        all
+    }
+
+    /// Visits the reads of the state, also in each nested set that is `wanted`, with the place of the variable's read.
+    pub(super) fn each(&self, wanted: &dyn Fn(&ReadSet) -> bool, visit: &mut dyn FnMut(&Rc<Read>, u32)) {
+        fn walk(
+            set: &ReadSet,
+            at: u32,
+            seen: &mut FxHashSet<*const ReadSet>,
+            wanted: &dyn Fn(&ReadSet) -> bool,
+            visit: &mut dyn FnMut(&Rc<Read>, u32),
+        ) {
+            for dependency in &set.dependencies {
+                let (inner, at) = match dependency {
+                    Dependency::State(read) => {
+                        visit(read, at);
+                        continue;
+                    }
+                    Dependency::Variable { at, resolved, .. } => (&resolved.reads, *at),
+                    Dependency::Nested(inner) => (inner, at),
+                    Dependency::Written(..) | Dependency::Viewpoint(_) => continue,
+                };
+                if wanted(inner) && seen.insert(Rc::as_ptr(inner)) {
+                    walk(inner, at, seen, wanted, visit);
+                }
+            }
+        }
+        if wanted(self) {
+            walk(self, 0, &mut FxHashSet::default(), wanted, visit);
+        }
+    }
+}

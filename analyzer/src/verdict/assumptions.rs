@@ -1,0 +1,136 @@
+//! What is known to hold from here on, because the run would otherwise have stopped.
+//!
+//! Assumptions stay a list, since their conjunction over several hosts can be vast. Beside the list is a *witness*:
+//! one world in which they all hold. To ask whether a condition is possible, we pick the world of it that is nearest
+//! to the witness, and look only at the assumptions about the atoms that had to change. Those that this breaks are
+//! conjoined with the question, and we pick again. So one hard assertion costs nothing elsewhere.
+
+use playproof_graph::{Name, inventory::HostId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{
+    domain::{Atom, Cond, Traits, Who},
+    state::{LaneId, Lanes},
+};
+
+/// A question that still breaks assumptions after this many picks is taken to be possible.
+const MOST_ROUNDS: usize = 64;
+
+#[derive(Default)]
+pub struct Assumptions {
+    /// Those that some question has woken, about named hosts only, each with the moment at which it was made.
+    list: Vec<(Cond, Moment)>,
+    by_atom: FxHashMap<Atom, Vec<usize>>,
+    /// The atoms that are true in the witness.
+    witness: FxHashSet<Atom>,
+    /// All that were made, each with the lane that it is about.
+    made: Vec<(Cond, Moment, LaneId)>,
+    /// Which of them a question about each run-time value wakes: those about named hosts, and those about a lane.
+    asleep: FxHashMap<(Name, u32), [Vec<usize>; 2]>,
+    /// How many of the latter have been restated for each host.
+    restated: FxHashMap<(HostId, (Name, u32)), usize>,
+    awake: FxHashSet<(Option<HostId>, usize)>,
+    now: Moment,
+}
+
+/// How many assumptions had been made.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(u32);
+
+/// A world in which a question holds.
+pub struct Example {
+    /// The question, with the assumptions that stood in its way.
+    pub narrowed: Cond,
+    /// The atoms in which it differs from the witness.
+    flipped: FxHashSet<Atom>,
+}
+
+impl Assumptions {
+    pub fn now(&self) -> Moment {
+        self.now
+    }
+
+    /// Assumes `cond` of each host of the lane, unless that would leave no world at all.
+    pub fn assume(&mut self, cond: Cond, lane: LaneId) {
+        let mut roots: Vec<_> = cond.atoms().into_iter().map(Atom::root).collect();
+        roots.sort_unstable_by_key(|&(name, serial)| (serial, name.precomputed_hash()));
+        roots.dedup();
+        // "The command succeeded" says nothing about anything else, so only a question about that command wakes it.
+        let alone = roots.last().filter(|newest| newest.1 > 0 && cond.is_settled_by(&|atom| atom.root() == **newest));
+        for root in alone.map_or(roots.as_slice(), std::slice::from_ref) {
+            self.asleep.entry(*root).or_default()[usize::from(cond.traits().has(Traits::MINE))].push(self.made.len());
+        }
+        self.made.push((cond, self.now, lane));
+        self.now.0 += 1;
+    }
+
+    /// Whether `cond` can hold for a host of the lane.
+    pub fn possible(&mut self, cond: Cond, lane: LaneId, lanes: &Lanes) -> bool {
+        let local = lanes[lane].hosts().last().map_or(cond, |&host| cond.localize(host));
+        local.as_bool().unwrap_or_else(|| self.example(local, self.now, lanes).is_some())
+    }
+
+    /// A world in which `question`, which is about named hosts, holds with all that was assumed before `moment`.
+    pub fn example(&mut self, question: Cond, moment: Moment, lanes: &Lanes) -> Option<Example> {
+        let (mut narrowed, mut added) = (question, question);
+        for _ in 0..MOST_ROUNDS {
+            if narrowed.is_false() {
+                return None;
+            }
+            added.atoms().into_iter().for_each(|atom| self.wake(atom, lanes));
+            let flipped: FxHashSet<Atom> = narrowed.nearest(&|atom| self.witness.contains(&atom)).into_iter().collect();
+            let mut touched: Vec<usize> =
+                flipped.iter().filter_map(|atom| self.by_atom.get(atom)).flatten().copied().collect();
+            touched.sort_unstable();
+            touched.dedup();
+            let example = Example { narrowed, flipped };
+            let broken = touched
+                .into_iter()
+                .map(|index| self.list[index])
+                .filter(|&(cond, made)| made < moment && !self.holds(cond, &example));
+            added = broken.fold(Cond::TRUE, |all, (cond, _)| all & cond);
+            if added.is_true() {
+                return Some(example);
+            }
+            narrowed &= added;
+        }
+        (!narrowed.is_false()).then(|| Example { narrowed, flipped: FxHashSet::default() })
+    }
+
+    pub fn holds(&self, cond: Cond, example: &Example) -> bool {
+        cond.holds(&|atom| self.witness.contains(&atom) != example.flipped.contains(&atom))
+    }
+
+    fn add(&mut self, cond: Cond, made: Moment, lanes: &Lanes) {
+        let Some(example) = self.example(cond, Moment(u32::MAX), lanes) else { return };
+        if !self.holds(cond, &example) {
+            return;
+        }
+        for atom in example.flipped {
+            if !self.witness.remove(&atom) {
+                self.witness.insert(atom);
+            }
+        }
+        for atom in cond.atoms() {
+            self.by_atom.entry(atom).or_default().push(self.list.len());
+        }
+        self.list.push((cond, made));
+    }
+
+    fn wake(&mut self, atom: Atom, lanes: &Lanes) {
+        let root = atom.root();
+        let Some([named, shared]) = self.asleep.get_mut(&root) else { return };
+        let mut woken: Vec<(Option<HostId>, usize)> = named.drain(..).map(|index| (None, index)).collect();
+        if let (Some(Who::Host(host)), false) = (atom.owner(), shared.is_empty()) {
+            let done = self.restated.insert((host, root), shared.len()).unwrap_or(0);
+            let own = shared[done..].iter().filter(|&&index| lanes.descends(lanes.of(host).id(), self.made[index].2));
+            woken.extend(own.map(|&index| (Some(host), index)));
+        }
+        for (host, index) in woken {
+            if self.awake.insert((host, index)) {
+                let (cond, made, _) = self.made[index];
+                self.add(host.map_or(cond, |host| cond.localize(host)), made, lanes);
+            }
+        }
+    }
+}

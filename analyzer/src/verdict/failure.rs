@@ -1,0 +1,122 @@
+//! A failure on one lane, and how the failures of all lanes merge into one finding for each task and read.
+
+use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+
+use indexmap::IndexMap;
+use playproof_graph::{Name, Span, inventory::HostId, playbook::Task};
+
+use super::{Remark, assumptions::Moment};
+use crate::{
+    domain::{Cause, Cond, Fault, Marked, Value, Who},
+    report::Severity,
+    state::{LaneId, World},
+};
+
+/// It becomes a finding at the end of the run, when the project's platforms are known.
+pub struct Failure {
+    pub step: u32,
+    pub(super) batch: Batch,
+    pub task: Option<Arc<Task>>,
+    pub(super) lane: LaneId,
+    pub hosts: Rc<[HostId]>,
+    /// All at one place and for one name; they may differ in the host that was read.
+    pub faults: Vec<Rc<Fault>>,
+    pub severity: Severity,
+    /// It fails whenever the task runs.
+    pub always: bool,
+    pub cond: Cond,
+    /// The read is reached.
+    pub path: Cond,
+    pub(super) moment: Moment,
+    /// Found at the end: the hosts run supported platforms, and the assumptions allow `example`.
+    pub platforms: Cond,
+    pub example: Cond,
+    pub remark: Option<Remark>,
+    pub spelling: Option<Name>,
+    /// For an assertion: the names that it reads, which it may be there to demand.
+    pub(super) demands: Vec<Name>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Batch {
+    pub number: usize,
+    pub size: usize,
+}
+
+/// The failures of one read in one task that have the same severity, earliest first, with the hosts to name.
+pub struct Merged {
+    pub failures: Vec<Failure>,
+    pub hosts: Vec<HostId>,
+}
+
+impl Failure {
+    /// Whether it is known to happen whenever its task runs.
+    pub fn is_definite(&self) -> bool {
+        self.always && self.remark.is_none_or(|remark| !remark.is_doubt())
+    }
+
+    /// The hosts that lack the variable: those that were read, or else the task's own.
+    pub fn owners(&self) -> Vec<HostId> {
+        let read = self.faults.iter().flat_map(|fault| match fault.cause {
+            Cause::Name { of: Some(Who::Host(host)), .. } | Cause::Fact { of: Who::Host(host), .. } => vec![host],
+            _ => self.hosts.to_vec(),
+        });
+        std::collections::BTreeSet::from_iter(read).into_iter().collect()
+    }
+
+    /// Whether this error has stopped the lane's hosts before `step`, for want of the same thing, wherever `cond` holds.
+    pub(super) fn precedes(&self, world: &World, lane: LaneId, step: u32, fault: &Fault, cond: Cond) -> bool {
+        let origin = |container: &Marked<Value>| if let Value::Map(map) = &container.value { map.origin } else { None };
+        let is_same = match (&self.faults[0].cause, &fault.cause) {
+            (Cause::Name { name, of }, Cause::Name { name: other, of: theirs }) => (name, of) == (other, theirs),
+            (Cause::Fact { name, of }, Cause::Fact { name: other, of: theirs }) => (name, of) == (other, theirs),
+            (Cause::Key { key, container }, Cause::Key { key: other, container: theirs }) => {
+                key == other && origin(container).is_some() && origin(container) == origin(theirs)
+            }
+            (_, Cause::Name { name, of: None }) => self.demands.contains(name),
+            _ => false,
+        };
+        let is_earlier = self.severity == Severity::Error && self.step < step && self.task.is_some();
+        is_same
+            && is_earlier
+            && world.lanes.descends(lane, self.lane)
+            && cond.implies(world.lanes[lane].adopt(self.cond))
+    }
+}
+
+/// Each host is named once for a read, at its worst severity.
+pub(super) fn merge(failures: Vec<Failure>) -> Vec<Merged> {
+    let mut by_read: IndexMap<(Option<Span>, Span, Option<String>), Vec<Failure>> = IndexMap::new();
+    for failure in failures {
+        let fault = &failure.faults[0];
+        by_read
+            .entry((failure.task.as_ref().map(|task| task.span), fault.span, fault.variable()))
+            .or_default()
+            .push(failure);
+    }
+    let mut merged = Vec::new();
+    for mut all in by_read.into_values() {
+        let mut named = BTreeSet::new();
+        for severity in [Severity::Error, Severity::Warning, Severity::Note] {
+            let mut failures = reachable(all.extract_if(.., |failure| failure.severity == severity).collect());
+            failures.sort_by_key(|failure| (failure.step, failure.hosts.first().copied()));
+            let hosts = BTreeSet::from_iter(failures.iter().flat_map(|failure| failure.hosts.iter().copied()));
+            let hosts = Vec::from_iter(hosts.into_iter().filter(|host| named.insert(*host)));
+            if failures.first().is_some_and(|first| !hosts.is_empty() || first.hosts.is_empty()) {
+                merged.push(Merged { failures, hosts });
+            }
+        }
+    }
+    merged
+}
+
+/// When a whole batch fails, Ansible never starts the next one.
+fn reachable(failures: Vec<Failure>) -> Vec<Failure> {
+    let is_fatal = |failure: &&Failure| failure.severity == Severity::Error && failure.cond == Cond::TRUE;
+    let mut failed: IndexMap<_, usize> = IndexMap::new();
+    for failure in failures.iter().filter(is_fatal) {
+        *failed.entry((failure.batch, failure.step)).or_default() += failure.hosts.len();
+    }
+    let last = failed.iter().find(|((batch, _), hosts)| **hosts == batch.size).map(|((batch, _), _)| *batch);
+    failures.into_iter().filter(|failure| last.is_none_or(|last| failure.batch.number <= last.number)).collect()
+}

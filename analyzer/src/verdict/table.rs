@@ -1,0 +1,146 @@
+//! The verdict on one failure, as a table. The first row that applies decides.
+
+use playproof_graph::Span;
+
+use crate::report::Severity;
+
+/// What is known about a failure whose condition can hold.
+#[derive(Clone, Copy, Default)]
+pub struct Evidence {
+    /// It can happen with the project as it is written, and not only where a blind spot changes something.
+    pub as_written: bool,
+    /// It can happen whatever the conditions that playproof could not compute come to.
+    pub sure: bool,
+    /// The thing is surely missing where the read is reached. If it is not `sure`, only the task's guard is in doubt.
+    pub surely_missing: bool,
+    /// It happens whenever the task runs.
+    pub always: bool,
+    /// Nothing defines the name.
+    pub defined_nowhere: bool,
+    /// It would be a fault wherever it was reached: a template that does not compile, or a misspelt name.
+    pub mistake: bool,
+    pub cache: Cached,
+    /// The run has stopped for want of the same thing, at this earlier read.
+    pub stopped_at: Option<Span>,
+    pub ignored: bool,
+    pub rescued: bool,
+    /// A blind spot may define the name, though the project suggests otherwise.
+    pub may_be_in: Option<Span>,
+}
+
+/// What a persistent fact cache has to do with the missing thing.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Cached {
+    #[default]
+    Nothing,
+    /// It would be there if an earlier run had filled the cache.
+    IfWarm,
+    /// The user says that an earlier run has.
+    Warm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Judgement {
+    Proven,
+    Unknown,
+    Finding(Severity, Option<Remark>),
+}
+
+/// Why a failure is less than an error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Remark {
+    Ignored,
+    Rescued,
+    ColdCache,
+    /// Whether the task runs could not be computed.
+    OpaqueGuard,
+    /// The blind spot that is named here may define it.
+    BlindSpot(Span),
+    /// The run has stopped for want of the same thing, at this earlier read.
+    Repeat(Span),
+}
+
+impl Evidence {
+    #[rustfmt::skip]
+    pub fn judge(self) -> Judgement {
+        use {Judgement::*, Remark::*, Severity::*};
+        let worth_telling = self.surely_missing && (self.mistake || (self.as_written && self.defined_nowhere));
+        match self {
+            Evidence { cache: Cached::Warm, .. }                   => Proven,
+            Evidence { sure: false, .. } if !worth_telling            => Unknown,
+            Evidence { stopped_at: Some(read), .. }                   => Finding(Note, Some(Repeat(read))),
+            // The task silently never does its job.
+            Evidence { ignored: true, always: true, sure: true, .. }  => Finding(Warning, Some(Ignored)),
+            Evidence { ignored: true, .. }                            => Finding(Note, Some(Ignored)),
+            Evidence { rescued: true, .. }                            => Finding(Note, Some(Rescued)),
+            Evidence { cache: Cached::IfWarm, .. }                 => Finding(Warning, Some(ColdCache)),
+            Evidence { sure: false, .. }                              => Finding(Warning, Some(OpaqueGuard)),
+            Evidence { may_be_in: Some(spot), .. }                    => Finding(Warning, Some(BlindSpot(spot))),
+            Evidence { always: true, .. }                             => Finding(Error, None),
+            Evidence { always: false, .. }                            => Finding(Warning, None),
+        }
+    }
+}
+
+impl Remark {
+    /// It may not fail at all.
+    pub fn is_doubt(self) -> bool {
+        !matches!(self, Remark::Ignored | Remark::Rescued | Remark::Repeat(_))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Judgement::*, Remark::*, Severity::*, *};
+
+    #[test]
+    fn each_row_is_reached() {
+        let here = Span::default();
+        let opaque = Evidence { as_written: true, surely_missing: true, always: true, ..Evidence::default() };
+        let certain = Evidence { sure: true, ..opaque };
+        let sometimes = Evidence { always: false, ..certain };
+        for (row, (evidence, expected)) in [
+            (certain, Finding(Error, None)),
+            (sometimes, Finding(Warning, None)),
+            (opaque, Unknown),
+            (Evidence { defined_nowhere: true, ..opaque }, Finding(Warning, Some(OpaqueGuard))),
+            (Evidence { defined_nowhere: true, surely_missing: false, ..opaque }, Unknown),
+            (Evidence { defined_nowhere: true, as_written: false, ..opaque }, Unknown),
+            (Evidence { mistake: true, as_written: false, ..opaque }, Finding(Warning, Some(OpaqueGuard))),
+            (Evidence { cache: Cached::Warm, ..certain }, Proven),
+            (Evidence { cache: Cached::IfWarm, ..certain }, Finding(Warning, Some(ColdCache))),
+            (Evidence { cache: Cached::IfWarm, ..opaque }, Unknown),
+            (Evidence { stopped_at: Some(here), ignored: true, ..certain }, Finding(Note, Some(Repeat(here)))),
+            (Evidence { ignored: true, ..certain }, Finding(Warning, Some(Ignored))),
+            (Evidence { ignored: true, ..sometimes }, Finding(Note, Some(Ignored))),
+            (Evidence { rescued: true, ..certain }, Finding(Note, Some(Rescued))),
+            (Evidence { may_be_in: Some(here), ..certain }, Finding(Warning, Some(BlindSpot(here)))),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            assert_eq!(evidence.judge(), expected, "row {row}");
+        }
+    }
+
+    #[test]
+    fn only_a_warm_cache_proves_a_failure_away_and_only_a_sure_one_is_an_error() {
+        for bits in 0..1 << 8 {
+            let [as_written, sure, surely_missing, always, defined_nowhere, mistake, ignored, rescued] =
+                std::array::from_fn(|bit| bits >> bit & 1 == 1);
+            let evidence = Evidence {
+                as_written,
+                sure,
+                surely_missing,
+                always,
+                defined_nowhere,
+                mistake,
+                ignored,
+                rescued,
+                ..Evidence::default()
+            };
+            assert_ne!(evidence.judge(), Proven);
+            assert_eq!(evidence.judge() == Finding(Error, None), sure && always && !ignored && !rescued);
+        }
+    }
+}
