@@ -25,8 +25,12 @@ pub enum PluginKind {
 pub enum ModuleFacts {
     NotFound,
     NoFacts,
-    /// The source mentions `ansible_facts`. These are the names in it, any of which it may define.
-    Facts(Arc<[Name]>),
+    /// The source mentions `ansible_facts`. These are the names in it, any of which it may define, and the
+    /// texts in it from which it may build more, as in `"site_" + key`.
+    Facts {
+        names: Arc<[Name]>,
+        prefixes: Arc<[Name]>,
+    },
 }
 
 /// The names that the project's own plugins surely have. Each replaces a built-in one of the same name.
@@ -70,6 +74,11 @@ impl OwnPlugins {
     pub fn add_modules(&mut self, db: &dyn Db, folder: &Path) {
         self.modules
             .extend(stems(db, folder).filter(|name| !WITHOUT_A_MODULE.split(' ').any(|action| *name == action)));
+    }
+
+    pub fn extend(&mut self, other: &OwnPlugins) {
+        self.plugins.extend(&other.plugins);
+        self.modules.extend(&other.modules);
     }
 
     pub fn has(&self, kind: PluginKind, name: Name) -> bool {
@@ -152,8 +161,9 @@ pub fn module_facts(db: &dyn Db, search: &Search, config: &Config, role_paths: &
     if !files.iter().any(|file| file.text(db).contains("ansible_facts")) {
         return ModuleFacts::NoFacts;
     }
-    let names: BTreeSet<Name> = files.into_iter().flat_map(|file| names_in(db, file)).copied().collect();
-    ModuleFacts::Facts(names.into_iter().collect())
+    let names: BTreeSet<Name> = files.iter().flat_map(|&file| names_in(db, file)).copied().collect();
+    let prefixes: BTreeSet<&str> = files.iter().flat_map(|file| prefixes_in(file.text(db))).collect();
+    ModuleFacts::Facts { names: names.into_iter().collect(), prefixes: prefixes.into_iter().map(Name::from).collect() }
 }
 
 fn beside<'a>(search: &'a Search, role_paths: &'a [PathBuf], folder: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
@@ -165,6 +175,17 @@ fn hides_names(db: &dyn Db, source: &Path) -> bool {
     let text = fs::text(db, source).unwrap_or_default();
     let returned = table_method(&text).and_then(|body| body.split_once("return")).map(|(_, value)| value.trim_start());
     returned.is_some_and(|value| !value.starts_with('{') && !value.starts_with("dict("))
+}
+
+/// The words that open a string and end in `_`, where more is added to them: by `+`, `%s` or `{}`.
+fn prefixes_in(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices(['"', '\'']).filter_map(|(at, quote)| {
+        let inside = &text[at + 1..];
+        let (word, after) =
+            inside.split_at(inside.find(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')?);
+        let is_added_to = after.strip_prefix(quote).is_some_and(|rest| rest.trim_start().starts_with('+'));
+        (word.len() > 1 && word.ends_with('_') && (is_added_to || after.starts_with(['%', '{']))).then_some(word)
+    })
 }
 
 /// The body of the method that returns a plugin's filters or tests.
@@ -267,6 +288,9 @@ mod tests {
 
         let facts = |name| module_facts(&db, &search, &config, &roles, name);
         assert_eq!((facts("absent"), facts("plain")), (ModuleFacts::NotFound, ModuleFacts::NoFacts));
-        assert_eq!(facts("probe"), ModuleFacts::Facts(["ansible_facts", "duplex", "speed"].map(Name::from).into()));
+        let names = ["ansible_facts", "duplex", "speed"].map(Name::from).into();
+        assert_eq!(facts("probe"), ModuleFacts::Facts { names, prefixes: Arc::default() });
+        let built = "{'a_' + k: 1, f'b_{k}': 1, 'c_%s' % k: 1, 'd_': 1, 'e' + k: 1}";
+        assert_eq!(Vec::from_iter(prefixes_in(built)), ["a_", "b_", "c_"]);
     }
 }

@@ -17,6 +17,7 @@ use playproof_graph::config::Config;
 pub struct Settings {
     pub dialect: Dialect,
     pub config: Config,
+    pub own_plugins: playproof_graph::plugins::OwnPlugins,
     /// `--check`.
     pub check: bool,
     pub vault_passwords: Vec<Vec<u8>>,

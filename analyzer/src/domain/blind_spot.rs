@@ -50,6 +50,8 @@ pub enum Unchecked {
     MissingRole,
     UnknownRole,
     VarsPlugin,
+    /// A setting of Ansible whose effect playproof does not model.
+    UnsupportedSetting,
     /// A vault that is damaged, or a role or an inventory source that cannot be read. The run cannot be analyzed.
     Unreadable,
     DynamicInventory,

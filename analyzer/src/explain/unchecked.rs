@@ -88,6 +88,10 @@ fn describe(world: &World, spot: &BlindSpot) -> (String, String) {
             format!("{} is never executed", the("vars plugin")),
             "list the names that it gives under `supplied` in playproof.yml",
         ),
+        Unchecked::UnsupportedSetting => (
+            format!("playproof does not model the effect of {}", the("setting")),
+            "analyze with Ansible's default for it, if that is close enough",
+        ),
         Unchecked::DynamicInventory => {
             ("this inventory source is not read".into(), "pass a dump or a snapshot of it with -i")
         }

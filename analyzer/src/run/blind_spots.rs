@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use playproof_graph::{Name, Problem, Span, Unread, fs, playbook::VarsFile};
+use playproof_graph::{Name, Problem, Span, Unread, config::Affects, fs, playbook::VarsFile};
 
 use super::Run;
 use crate::{
@@ -81,6 +81,20 @@ impl Run<'_> {
         }
     }
 
+    /// A setting that is not modelled takes the proof from every read that it could affect.
+    pub(super) fn unsupported_settings(&mut self) {
+        for setting in self.world.setup.config().unsupported.clone() {
+            let spot = BlindSpot::new(Unchecked::UnsupportedSetting, setting.span)
+                .about(Marked::public(setting.written.into()));
+            let spot = match setting.affects {
+                Affects::AnyRead => BlindSpot { reruns: Some("/".into()), ..spot.defining(Names::Any) },
+                // The doubt about facts comes with each gathering.
+                Affects::Facts | Affects::Refusals => spot,
+            };
+            self.give_up(spot, None);
+        }
+    }
+
     /// Vars plugins are never executed, so one may define any name that the project does not.
     pub(super) fn vars_plugins(&mut self) {
         let World { setup, hosts, search, .. } = &self.world;
@@ -92,11 +106,7 @@ impl Run<'_> {
                 files.map(|name| (Name::from(name), Span::start_of(fs::canonical(setup.db, &folder.join(name))))),
             );
         }
-        let enabled = setup
-            .config()
-            .vars_plugins_enabled
-            .iter()
-            .filter(|name| name.rsplit('.').next() != Some("host_group_vars"));
+        let enabled = setup.config().vars_plugins_enabled.iter();
         let config = setup
             .config()
             .file

@@ -6,7 +6,7 @@ use playproof_graph::{
     Data, Name,
     lazy::Lazy,
     playbook::{Action, Keywords, Play, Step, Task},
-    search,
+    resolve::Sought,
 };
 
 use super::{MOST_NESTING, Node, Run};
@@ -234,10 +234,7 @@ impl Run<'_> {
 
     fn import_tasks(&mut self, task: &Arc<Task>, scope: &Rc<Scope>, nodes: &mut Vec<Node>) {
         let Some(written) = task.arg("_raw_params").or(task.arg("file")) else { return };
-        let role = scope.role.as_ref().map(|role| role.location.path.as_path());
-        let find = |world: &World, name: &str| {
-            search::task_file(world.setup.db, &world.search, name, role, &scope.includers(), false)
-        };
+        let find = |world: &World, name: &str| world.place(scope).file(Sought::ImportedTasks, name);
         for (when, found) in self.imported(scope, Some(task), written, find) {
             let imported = match found {
                 Err(_) if task.action == Action::Include => return nodes.extend(self.leaf(task, scope)),

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use playproof_graph::{
     Name, Span,
-    config::Config,
     db::Db,
     fs,
     inventory::{self, HostId, Inventory},
@@ -54,7 +53,7 @@ pub fn observe(db: &dyn Db, invocation: &Invocation, watch: &Watch, observer: &m
 impl<'a> Run<'a> {
     fn new(db: &'a dyn Db, invocation: &'a Invocation, reuse: &'a mut Reuse) -> Run<'a> {
         let (cwd, passwords) = (&invocation.cwd, &invocation.vault_passwords);
-        let config = Config::load(db, cwd, &invocation.env);
+        let config = crate::project::config(db, invocation);
         let inventory = Inventory::load(db, cwd, &invocation.inventories, &config, invocation.ansible, passwords);
         let extra_vars =
             Vec::from_iter(invocation.extra_vars.iter().map(|argument| load::extra_vars(db, cwd, argument, passwords)));
@@ -83,6 +82,7 @@ impl<'a> Run<'a> {
         for file in extra_vars {
             run.unread_vars(&file).into_iter().for_each(|spot| run.give_up(spot, None));
         }
+        run.unsupported_settings();
         run.unread_inventories();
         run.construct();
         run.world.hosts.finish_loading();
@@ -255,7 +255,7 @@ impl<'a> Run<'a> {
             let read = self.cache.names_read();
             let Some(near) = nearest(&name, read.iter().map(Name::as_str)).map(Name::from) else { continue };
             // The run may have skipped every task that reads it. A name that is only ever computed may be a secret.
-            let graph = setup.graph();
+            let graph = setup.whole_graph();
             if !is_given(near)
                 && graph.reads(name).is_empty()
                 && graph.kinds(name).next().is_none()

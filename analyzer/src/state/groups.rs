@@ -143,7 +143,7 @@ impl World<'_> {
     }
 
     fn vars_beside(&self, dir: &Path, folder: &str, name: Name) -> Vec<Arc<VarsFile>> {
-        inventory::vars_beside(self.setup.db, dir, folder, &name, &self.setup.invocation.vault_passwords)
+        inventory::vars_in(self.setup.loader(), self.setup.config(), &playproof_graph::path::join(dir, folder), &name)
     }
 
     /// Equal for hosts that can share a lane: they differ only in the values of constants.

@@ -27,7 +27,7 @@ use std::{
     rc::Rc,
 };
 
-use playproof_graph::{inventory::HostId, search::Search};
+use playproof_graph::{inventory::HostId, resolve::Place, search::Search};
 
 use crate::domain::{BlindSpot, Cond};
 
@@ -48,6 +48,13 @@ pub struct World<'a> {
 }
 
 impl<'a> World<'a> {
+    /// What the names of files and roles in `scope` are resolved against.
+    pub fn place<'s>(&'s self, scope: &'s Scope) -> Place<'s> {
+        let roles = scope.role.iter().flat_map(|role| role.chain()).map(|role| role.location.path.as_path()).collect();
+        let (loader, collections) = (self.setup.loader(), &scope.collections);
+        Place { loader, search: &self.search, roles, collections, includers: scope.includers() }
+    }
+
     pub fn new(setup: Setup<'a>, hosts: Hosts) -> World<'a> {
         let cwd = &setup.invocation.cwd;
         World {

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, sync::Arc};
 
-use playproof_graph::{DependencyGraph, Name, config::Config, db::Db, lazy::Vars, load::Loader};
+use playproof_graph::{DefinitionGraph, DependencyGraph, Name, config::Config, db::Db, lazy::Vars, load::Loader};
 
 use crate::{
     ansible::{Dialect, Settings},
@@ -17,7 +17,7 @@ pub struct Setup<'a> {
     /// With those of `ansible.cfg`.
     pub tags: Vec<Name>,
     pub skip_tags: Vec<Name>,
-    graph: OnceCell<Arc<DependencyGraph>>,
+    graph: OnceCell<Arc<DefinitionGraph>>,
 }
 
 impl<'a> Setup<'a> {
@@ -29,6 +29,7 @@ impl<'a> Setup<'a> {
             (names(&config.tags_run, &invocation.tags), names(&config.tags_skip, &invocation.skip_tags));
         let settings = Settings {
             dialect: Dialect { ansible: invocation.ansible, jinja: invocation.jinja },
+            own_plugins: crate::project::own_plugins(db, invocation, &config),
             config,
             check: invocation.check,
             vault_passwords: invocation.vault_passwords.clone(),
@@ -50,7 +51,12 @@ impl<'a> Setup<'a> {
     }
 
     /// Built on first use: a clean run never needs it.
-    pub fn graph(&self) -> &DependencyGraph {
-        self.graph.get_or_init(|| crate::project::graph(self.db, self.invocation))
+    pub fn graph(&self) -> &DefinitionGraph {
+        self.graph.get_or_init(|| crate::project::definitions(self.db, self.invocation))
+    }
+
+    /// With templates and reads, which few runs need.
+    pub fn whole_graph(&self) -> Arc<DependencyGraph> {
+        crate::project::graph(self.db, self.invocation)
     }
 }

@@ -19,9 +19,10 @@ use crate::{
 impl Execution<'_, '_> {
     pub(super) fn act(&mut self, arguments: &Arguments) -> TaskResult {
         let (task, mut known) = (self.task, Known::default());
-        let module = self.module(arguments);
+        let module = if self.is_replaced() { None } else { self.module(arguments) };
         let effects = self.effects.len();
         match self.action {
+            _ if self.is_replaced() => self.other_module(arguments, false),
             Action::SetFact => known.entries.push(("ansible_facts", self.set_fact(arguments))),
             Action::IncludeVars => self.include_vars(arguments),
             Action::Setup | Action::GatherFacts => self.gather(arguments),
@@ -109,7 +110,8 @@ impl Execution<'_, '_> {
             )
         };
         let (subset, filter) = (words("gather_subset"), words("filter"));
-        let certain = if subset.is_some() && filter.is_some() { Cond::TRUE } else { Sym::opaque().truth() };
+        let is_usual = !self.gathers_with_other_modules();
+        let certain = if is_usual && subset.is_some() && filter.is_some() { Cond::TRUE } else { Sym::opaque().truth() };
         let subset = subset.filter(|subset| !subset.is_empty()).unwrap_or_else(|| vec!["all".into()]);
         let collectors = facts::collectors(&subset.iter().map(String::as_str).collect::<Vec<_>>(), ansible);
         let gathering = Gathering {

@@ -1,6 +1,6 @@
 //! Modules that playproof does not model. None is ever executed.
 
-use playproof_graph::{Name, plugins::ModuleFacts};
+use playproof_graph::{Name, config::Affects, playbook::Action, plugins::ModuleFacts};
 
 use super::{Execution, Store};
 use crate::{
@@ -22,10 +22,31 @@ impl Execution<'_, '_> {
     /// A module named `ec2_metadata_facts` may set `ec2_*` and `ansible_ec2_*`.
     pub(super) fn may_set_facts(&mut self) {
         let word = self.module.rsplit('.').next().and_then(|name| name.split('_').next()).unwrap_or_default();
-        for prefix in [word.to_owned(), format!("ansible_{word}")] {
-            let spot = BlindSpot::new(Unchecked::FactsModule, self.task.span).about(self.marked_module());
-            self.eval.give_up(spot.defining(Names::starting(&prefix)));
+        [word.to_owned(), format!("ansible_{word}")].iter().for_each(|prefix| self.may_set_names(prefix));
+    }
+
+    fn may_set_names(&mut self, prefix: &str) {
+        let spot = BlindSpot::new(Unchecked::FactsModule, self.task.span).about(self.marked_module());
+        self.eval.give_up(spot.defining(Names::starting(prefix)));
+    }
+
+    /// Whether `facts_modules` or its like decides what this task gathers. Any fact may then be set, or missing.
+    pub(super) fn gathers_with_other_modules(&mut self) -> bool {
+        let setting = self.eval.settings.config.unsupported.iter().find(|setting| setting.affects == Affects::Facts);
+        let Some(setting) = setting else { return false };
+        if self.action != Action::GatherFacts {
+            return false;
         }
+        let spot =
+            BlindSpot::new(Unchecked::UnsupportedSetting, setting.span).about(Marked::public(setting.written.into()));
+        self.eval.give_up(spot.defining(Names::starting("ansible_")));
+        true
+    }
+
+    /// Whether the project has a module of this name, which replaces the one that playproof knows.
+    pub(super) fn is_replaced(&self) -> bool {
+        let is_structural = self.action.includes_tasks() || self.action == Action::Meta;
+        !self.task.is_builtin && !is_structural && self.eval.settings.own_plugins.has_module(self.module)
     }
 
     pub(super) fn marked_module(&self) -> Marked<Name> {
@@ -37,7 +58,10 @@ impl Execution<'_, '_> {
     /// source or in its arguments. Whether it really does is not known.
     fn guess_facts(&mut self, arguments: &Arguments) {
         let mut names = match self.eval.env.state.module_facts(self.module) {
-            ModuleFacts::Facts(names) => Vec::from_iter(names.iter().copied().map(Marked::public)),
+            ModuleFacts::Facts { names, prefixes } => {
+                prefixes.iter().for_each(|prefix| self.may_set_names(prefix));
+                Vec::from_iter(names.iter().copied().map(Marked::public))
+            }
             ModuleFacts::NotFound if self.module.contains("fact") => {
                 self.may_set_facts();
                 Vec::new()

@@ -7,6 +7,7 @@ use playproof_graph::{
         ast::{BinaryOp, Expr, ExprKind},
     },
     lazy::is_template,
+    plugins::PluginKind,
     span::Offsets,
 };
 
@@ -120,7 +121,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 let input = if guards { self.shield(|eval| eval.expr(input)) } else { self.expr(input) };
                 let arguments = self.arguments(Some(input), &applied.args);
                 let arguments = self.calling(site(expr), arguments);
-                self.test(applied.name, arguments)
+                self.test(self.plugin_in_force(PluginKind::Test, applied.name, applied.is_builtin), arguments)
             }
             ExprKind::Call(callee, args) => self.call(expr, callee, args),
             ExprKind::Error => Value::opaque(),

@@ -1,6 +1,6 @@
 //! Filters that deal in undefined values or in other filters. Those on known values are in [`python`].
 
-use playproof_graph::{Data, Name, jinja::ast::Applied};
+use playproof_graph::{Data, Name, jinja::ast::Applied, plugins::PluginKind};
 
 use super::{Arguments, Environment, Interpreter, Site, arguments::Pure};
 use crate::{
@@ -20,7 +20,7 @@ impl<E: Environment> Interpreter<'_, E> {
         if applied.name == "regex_replace" {
             self.check_regex_replace(applied);
         }
-        self.filter(applied.name, arguments)
+        self.filter(self.plugin_in_force(PluginKind::Filter, applied.name, applied.is_builtin), arguments)
     }
 
     pub(super) fn filter(&mut self, name: Name, mut arguments: Arguments) -> Value {
@@ -147,7 +147,8 @@ impl<E: Environment> Interpreter<'_, E> {
 
     fn map(&mut self, arguments: &Arguments) -> Value {
         let attribute = arguments.named("attribute").filter(|_| arguments.positional.len() == 1);
-        let filter = arguments.positional.get(1).and_then(Value::as_str).map(plugin_name);
+        let filter =
+            arguments.positional.get(1).and_then(Value::as_str).map(|name| self.plugin_named(PluginKind::Filter, name));
         let items = self.each_item(&arguments.positional[0], |eval, item| {
             item.with(match (attribute, filter) {
                 (Some(attribute), _) => {
@@ -174,7 +175,9 @@ impl<E: Environment> Interpreter<'_, E> {
             let subject = attribute.map_or_else(|| item.value.clone(), |attribute| eval.dotted(&item.value, attribute));
             let verdict = match arguments.positional.get(position).map(Value::as_str) {
                 None => subject,
-                Some(Some(test)) => eval.test(plugin_name(test), passed_on(&subject, arguments, position + 1)),
+                Some(Some(test)) => {
+                    eval.test(eval.plugin_named(PluginKind::Test, test), passed_on(&subject, arguments, position + 1))
+                }
                 Some(None) => eval.unknown_plugin(),
             };
             let verdict = eval.consume(verdict);
@@ -250,10 +253,6 @@ fn is_higher_order(name: &str) -> bool {
 
 fn is_random(name: &str) -> bool {
     matches!(name, "random" | "shuffle")
-}
-
-pub(super) fn plugin_name(name: &str) -> Name {
-    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name).into()
 }
 
 /// The arguments that `map` or `select` hands to the filter or test that it names.

@@ -1,7 +1,6 @@
 //! Lookup plugins, as called by `lookup`, `query` and `with_*`. None is ever executed.
 
-use super::filters::plugin_name;
-use playproof_graph::{Data, Name, lazy::is_template};
+use playproof_graph::{Data, Name, lazy::is_template, plugins::PluginKind};
 
 use super::{Arguments, Environment, Interpreter, Sought, Target, arguments::Pure};
 use crate::{
@@ -11,7 +10,9 @@ use crate::{
 
 impl<E: Environment> Interpreter<'_, E> {
     pub(super) fn lookup_call(&mut self, wants_list: bool, mut arguments: Arguments) -> Value {
-        let name = self.given(Some(&arguments.positional.remove(0))).and_then(|name| name.as_str().map(plugin_name));
+        let name = self
+            .given(Some(&arguments.positional.remove(0)))
+            .and_then(|name| name.as_str().map(|name| self.plugin_named(PluginKind::Lookup, name)));
         let Given::Known(name) = name else { return self.unknown_plugin() };
         let wants_list = wants_list || arguments.named("wantlist").is_some_and(|flag| self.truth(flag).is_true());
         let lenient = arguments.named("errors").is_some_and(|errors| errors.as_str() != Some("strict"));

@@ -79,7 +79,7 @@ impl<E: Environment> Interpreter<'_, E> {
         let (template, nested) = (snippet.template(), self.log.nested.len());
         let value = self.separately(|eval| eval.inline(template, deferred));
         let value = self.env.budget().paid_for(value);
-        if self.settings.dialect.keeps_types() || self.settings.config.jinja2_native {
+        if self.settings.dialect.keeps_types() {
             return value;
         }
         let last = snippet.text.trim_end().trim_end_matches('}').trim_end();
@@ -94,7 +94,14 @@ impl<E: Environment> Interpreter<'_, E> {
         let bare = nested == self.log.nested.len()
             && matches!(template.body.as_slice(), [Stmt::Output(only)] if matches!(only.kind, ExprKind::Name(_)));
         let eval = self;
+        let is_native = eval.settings.config.jinja2_native;
         value.map_arms(|arm| match arm {
+            // With `jinja2_native`, text is read as any Python literal but a string.
+            Value::Known(data) if is_native => {
+                let literal = data.as_str().filter(|text| !text.starts_with([' ', '\t'])).and_then(literal::parse);
+                literal.filter(|data| data.as_str().is_none()).map_or_else(|| arm.clone(), Value::from)
+            }
+            Value::Varying(_) if is_native => arm.clone(),
             Value::Known(data) => retype(data, bare).into(),
             Value::Varying(column) if column.is_name => arm.clone(),
             Value::Varying(_) => {

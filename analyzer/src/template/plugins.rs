@@ -1,10 +1,13 @@
 //! What Jinja2 checks before it renders: the syntax, and that every filter and test exists.
 
-use playproof_graph::{Name, Span, Unread, jinja::ast::Template};
+use playproof_graph::{Name, Span, Unread, jinja::ast::Template, plugins::PluginKind};
 
 use super::{Environment, Interpreter};
 use crate::{
-    ansible::tables::{plugins as known, plugins::Availability},
+    ansible::{
+        Dialect,
+        tables::{plugins as known, plugins::Availability},
+    },
     domain::{BlindSpot, Cause, Cond, Doubt, Fault, Given, Mark, Raised, Unchecked, nearest},
     report::Rule,
 };
@@ -39,6 +42,28 @@ impl<E: Environment> Interpreter<'_, E> {
             self.check_plugin(plugin.name, plugin.is_test, plugin.span, Mark::PUBLIC);
         }
         true
+    }
+
+    /// The name under which to apply a plugin. Where the project's own replaces a built-in one, that is its full name,
+    /// for which there is no model.
+    pub(super) fn plugin_in_force(&self, kind: PluginKind, name: Name, is_builtin: bool) -> Name {
+        if is_builtin || !self.settings.own_plugins.has(kind, name) {
+            return name;
+        }
+        let Dialect { ansible, jinja } = self.settings.dialect;
+        let is_modelled = match kind {
+            PluginKind::Filter => matches!(known::filter(&name, ansible, jinja), Availability::Available),
+            PluginKind::Test => matches!(known::test(&name, ansible, jinja), Availability::Available),
+            PluginKind::Lookup => true,
+        };
+        if is_modelled { format!("ansible.legacy.{name}").into() } else { name }
+    }
+
+    /// Likewise for a name that is given as text, to `map`, `select` or `lookup`.
+    pub(super) fn plugin_named(&self, kind: PluginKind, written: &str) -> Name {
+        let builtin = written.strip_prefix("ansible.builtin.");
+        let name = builtin.or_else(|| written.strip_prefix("ansible.legacy.")).unwrap_or(written);
+        self.plugin_in_force(kind, name.into(), builtin.is_some())
     }
 
     /// `mark` is that of the name, which `map` and `select` take as an argument.

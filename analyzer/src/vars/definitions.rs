@@ -216,7 +216,7 @@ impl Definition {
         Definition { level, when, span, mark, source, merges: false, date: 0 }
     }
 
-    fn written(level: Level, when: Cond, var: &Var, mark: Mark) -> Definition {
+    pub(super) fn written(level: Level, when: Cond, var: &Var, mark: Mark) -> Definition {
         Definition::new(level, when, var.span, mark | Mark::secret_if(var.secret), Source::Written(var.value.clone()))
     }
 

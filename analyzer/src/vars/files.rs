@@ -11,9 +11,10 @@ use playproof_graph::{
     jinja::{Syntax, ast::Template},
     lazy::is_template,
     load,
+    path::is_within,
     playbook::VarsFile,
     plugins::{self, ModuleFacts, PluginKind},
-    search,
+    resolve,
 };
 
 use super::{Exact, TaskState};
@@ -178,30 +179,15 @@ impl TaskState<'_> {
 
     /// The folders in which a task's files are sought.
     pub(super) fn search_path(&self) -> Vec<PathBuf> {
-        let mut dirs = Vec::from_iter(self.role_folders().map(Path::to_owned));
-        let task_dir = self.scope.files.last().and_then(|file| file.parent());
-        for dir in task_dir.into_iter().chain([self.world.search.playbook_dir.as_path()]) {
-            if !dirs.iter().any(|other| other == dir) {
-                dirs.push(dir.to_owned());
-            }
-        }
-        dirs
+        self.world.place(self.scope).search_path()
     }
 
     fn search(&self, name: &str, sought: Sought) -> Located {
-        let (world, scope, db) = (self.world, self.scope, self.world.setup.db);
+        let world = self.world;
         if let Some(substitute) = substitute(world, name) {
             return substitute;
         }
-        let found = match sought {
-            Sought::Tasks => {
-                search::task_file(db, &world.search, name, self.role_folders().next(), &scope.includers(), true)
-            }
-            Sought::In(folder) => search::needle(db, &self.search_path(), &world.search.playbook_dir, folder, name),
-            Sought::Included(_) => {
-                self.folders(sought).iter().map(|dir| dir.join(name)).find(|path| fs::kind(db, path) == fs::Kind::File)
-            }
-        };
+        let found = world.place(self.scope).file(to_resolve(sought), name);
         let is_elsewhere = || name.starts_with('~') || (name.starts_with('/') && !self.is_in_project(Path::new(name)));
         match (found, world.files.origin(Path::new(name))) {
             (Some(path), Some(_)) if world.files.is_edited(&fs::normalize(&path)) => Located::Rewritten(name_of(&path)),
@@ -213,18 +199,7 @@ impl TaskState<'_> {
     }
 
     fn folders(&self, sought: Sought) -> Vec<PathBuf> {
-        let (path, playbook_dir) = (self.search_path(), &self.world.search.playbook_dir);
-        match sought {
-            Sought::In(folder) => search::needle_dirs(&path, playbook_dir, folder),
-            Sought::Tasks => {
-                let beside = self.scope.files.iter().rev().filter_map(|file| file.parent()).map(Path::to_owned);
-                beside.chain(search::needle_dirs(&path, playbook_dir, "tasks")).collect()
-            }
-            Sought::Included(includer) => {
-                let dirs = path.into_iter().chain(includer.map(|dir| PathBuf::from(dir.as_str())));
-                dirs.flat_map(|dir| [dir.join("templates"), dir]).collect()
-            }
-        }
+        self.world.place(self.scope).folders(to_resolve(sought))
     }
 
     fn parsed<T>(&self, path: &Path, parsed: Arc<T>) -> Parsed<T> {
@@ -237,7 +212,7 @@ impl TaskState<'_> {
     }
 
     fn is_in_role(&self, path: &Path) -> bool {
-        self.role_folders().any(|role| path.starts_with(role))
+        self.role_folders().any(|role| is_within(path, role))
     }
 
     /// Whether the real controller will have the same files at `path` as this machine.
@@ -246,7 +221,17 @@ impl TaskState<'_> {
         let invocation = world.setup.invocation;
         let samples = invocation.substitutes.iter().filter_map(|substitute| substitute.sample.as_ref());
         let folders = [&invocation.cwd, &world.search.playbook_dir].into_iter().chain(&world.hosts.inventory().dirs);
-        self.is_in_role(&path) || folders.chain(samples).chain(world.files.roles()).any(|dir| path.starts_with(dir))
+        self.is_in_role(&path) || folders.chain(samples).chain(world.files.roles()).any(|dir| is_within(&path, dir))
+    }
+}
+
+fn to_resolve(sought: Sought) -> resolve::Sought<'static> {
+    match sought {
+        Sought::Tasks => resolve::Sought::IncludedTasks,
+        Sought::In("vars") => resolve::Sought::Vars,
+        Sought::In("templates") => resolve::Sought::Template,
+        Sought::In(folder) => resolve::Sought::FileIn(folder),
+        Sought::Included(folder) => resolve::Sought::IncludedTemplate(folder.map(|folder| Path::new(folder.as_str()))),
     }
 }
 

@@ -98,6 +98,12 @@ impl Context<'_> {
         out.guarded(Level::IncludeVars, &self.own.vars)?;
         out.found[before..].iter_mut().for_each(|returned| returned.date = usize::MAX);
         if !stack.lasts && self.own.in_template_file && matches!(magic::find(&name), Some(Magic::TemplateFile)) {
+            if name == "ansible_managed"
+                && let Some(value) = self.settings().config.managed().filter(|text| text.as_const().is_none())
+            {
+                let var = playproof_graph::lazy::Var { span: value.span, value, secret: false };
+                out.add(Definition::written(Level::Magic, Cond::TRUE, &var, Mark::PUBLIC))?;
+            }
             out.found(Level::Magic, Some(Marked::public(Found::certain(magic::setting(name, &shapes::STR)))))?;
         }
         if let Some(facts) = self.own.facts.clone() {

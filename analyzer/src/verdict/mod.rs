@@ -249,7 +249,7 @@ impl Ledger {
         for (name, first) in asked_inputs {
             // The graph does not see a name that is computed.
             let reads =
-                || Some(world.setup.graph().reads(name)).filter(|reads| !reads.is_empty()).unwrap_or(vec![first]);
+                || Some(world.setup.whole_graph().reads(name)).filter(|reads| !reads.is_empty()).unwrap_or(vec![first]);
             inputs.entry(name).or_insert_with(|| Input { name, required: false, reads: reads() });
         }
         inputs.sort_unstable_keys();
@@ -406,7 +406,8 @@ impl Group {
 
 /// The reads that are written in a task, which count even if its evaluation did not come to them.
 fn written_reads(world: &World, task: Span) -> Vec<Span> {
-    let reads = world.setup.graph().graph().node_weights().filter(|node| matches!(node, Node::Read { .. }));
+    let graph = world.setup.whole_graph();
+    let reads = graph.graph().node_weights().filter(|node| matches!(node, Node::Read { .. }));
     reads.filter_map(Node::span).filter(|read| task.contains(*read)).collect()
 }
 

@@ -7,6 +7,7 @@
 
 mod pattern;
 mod place;
+mod plugin_folders;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -14,4 +15,5 @@ pub(crate) mod walk;
 
 pub use pattern::Pattern;
 pub use place::{Place, Sought};
+pub use plugin_folders::plugin_folders;
 pub use targets::{Target, VarsOrigin};

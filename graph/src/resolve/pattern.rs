@@ -184,7 +184,7 @@ impl Pattern {
             roles.extend(found.map(|path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned()));
             let below = level.iter().flat_map(|path| {
                 fs::names(db, path)
-                    .filter(|name| !is_content(name) && !name.starts_with('.'))
+                    .filter(|name| !is_content(name) && !matches!(*name, "files" | "library") && !name.starts_with('.'))
                     .map(|name| path.join(name))
             });
             level = below.take(MAX_MATCHES).collect();

@@ -33,20 +33,20 @@ pub enum Sought<'a> {
     ImportedTasks,
     Vars,
     Template,
-    /// The source of `copy` and its like, or of a `file` lookup.
-    File,
+    /// Any other file, with the subfolder that is searched first, such as `files`.
+    FileIn(&'a str),
     /// A template that Jinja includes, imports or extends, with the folder of the one being rendered.
     IncludedTemplate(Option<&'a Path>),
 }
 
-impl Sought<'_> {
+impl<'a> Sought<'a> {
     /// The folder of a role that is searched first.
-    pub fn folder(self) -> &'static str {
+    pub fn folder(self) -> &'a str {
         match self {
             Sought::IncludedTasks | Sought::ImportedTasks => "tasks",
             Sought::Vars => "vars",
             Sought::Template | Sought::IncludedTemplate(_) => "templates",
-            Sought::File => "files",
+            Sought::FileIn(folder) => folder,
         }
     }
 }
@@ -110,7 +110,7 @@ impl Place<'_> {
             Sought::Template | Sought::IncludedTemplate(_) => {
                 file.extension().is_some_and(|end| end == "j2") || file.iter().any(|name| name == "templates")
             }
-            Sought::File => true,
+            Sought::FileIn(_) => true,
         }
     }
 
