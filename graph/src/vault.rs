@@ -42,11 +42,6 @@ pub fn is_vault(text: &str) -> bool {
     text.starts_with("$ANSIBLE_VAULT")
 }
 
-/// Like [`open`], without the cause.
-pub fn decrypt(envelope: &str, passwords: &[Vec<u8>]) -> Option<String> {
-    open(envelope, passwords).ok()
-}
-
 /// The plain text. Vault ids are only hints, as they are to Ansible by default, so every password is tried.
 pub fn open(envelope: &str, passwords: &[Vec<u8>]) -> Result<String, VaultError> {
     if envelope == EMPTY_ENVELOPE {

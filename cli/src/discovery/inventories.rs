@@ -59,9 +59,10 @@ impl Inventories {
         let mut folders = IndexMap::<&Path, Vec<Candidate>>::new();
         for file in listing.rest.iter().filter(|file| may_be_inventory(db, root, file)) {
             let candidate = load(vec![file.clone()]);
-            let Inventory { problems, dynamic, groups, .. } = &candidate.inventory;
+            let Inventory { unread, groups, .. } = &candidate.inventory;
+            let is_sound = unread.iter().all(|(cause, _)| !cause.is_fault());
             let is_named = has_word(Path::new(file.file_name().unwrap_or_default()), &NAMES);
-            if problems.is_empty() && (groups.len() > 2 || !dynamic.is_empty() || (is_named && candidate.has_hosts())) {
+            if is_sound && (groups.len() > 2 || !unread.is_empty() || (is_named && candidate.has_hosts())) {
                 folders.entry(file.parent().unwrap_or(root)).or_default().push(candidate);
             }
         }

@@ -52,7 +52,11 @@ fn password(db: &Database, file: &Path, earlier: &[Vec<u8>]) -> Result<Vec<u8>, 
         .and_then(|file| file.take(MAX_PASSWORD_BYTES).read_to_end(&mut bytes))
         .map_err(|error| error.to_string())?;
     if let Some(envelope) = str::from_utf8(&bytes).ok().filter(|text| vault::is_vault(text)) {
-        bytes = vault::decrypt(envelope, earlier).ok_or("it is a vault that no earlier password opens")?.into_bytes();
+        let opened = vault::open(envelope, earlier).map_err(|error| match error {
+            vault::VaultError::Locked => "it is a vault that no earlier password opens",
+            vault::VaultError::Damaged => "it is a vault that is cut short or damaged",
+        });
+        bytes = opened?.into_bytes();
     }
     match bytes.trim_ascii() {
         [] => Err("it is empty".to_owned()),

@@ -133,7 +133,6 @@ impl Settings<'_> {
             inventory_ignore_extensions: list("INVENTORY_IGNORE_EXTS"),
             inventory_ignore_patterns: list("INVENTORY_IGNORE_PATTERNS").unwrap_or_default(),
             transform_group_chars: matches!(text("TRANSFORM_INVALID_GROUP_CHARS"), Some("always" | "silently")),
-            force_handlers: flag("DEFAULT_FORCE_HANDLERS", usual.force_handlers),
             any_errors_fatal: flag("ANY_ERRORS_FATAL", usual.any_errors_fatal),
             error_on_missing_handler: flag("ERROR_ON_MISSING_HANDLER", usual.error_on_missing_handler),
             strategy: text("DEFAULT_STRATEGY").map(Name::from),

@@ -63,7 +63,6 @@ pub struct Config {
     pub inventory_ignore_patterns: Vec<String>,
     /// Whether characters that a variable's name cannot hold become `_` in the names of groups.
     pub transform_group_chars: bool,
-    pub force_handlers: bool,
     pub any_errors_fatal: bool,
     pub error_on_missing_handler: bool,
     /// The strategy of a play that names none.
@@ -173,7 +172,6 @@ impl Default for Config {
             inventory_ignore_extensions: None,
             inventory_ignore_patterns: Vec::new(),
             transform_group_chars: false,
-            force_handlers: false,
             any_errors_fatal: false,
             unsupported: Vec::new(),
             reads_group_vars: true,

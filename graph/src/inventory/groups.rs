@@ -16,8 +16,6 @@ impl Default for Inventory {
             dirs: Vec::new(),
             constructed: Vec::new(),
             unread: Vec::new(),
-            dynamic: Vec::new(),
-            problems: Vec::new(),
         };
         inventory.add_group("all".into());
         inventory.add_group("ungrouped".into());

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
-    Name, NameMap, Problem, Refusal, Span,
+    Name, NameMap, Refusal, Span,
     lazy::{Snippet, Vars},
 };
 
@@ -26,10 +26,6 @@ pub struct Inventory {
     pub constructed: Vec<Arc<Constructed>>,
     /// The sources that were not read, or not to their end. Ansible too only warns of one that is at fault.
     pub unread: Vec<Refusal>,
-    /// Those of `unread` that are not at fault.
-    pub dynamic: Vec<Problem>,
-    /// Those of `unread` that are at fault.
-    pub problems: Vec<Problem>,
 }
 
 #[derive(Clone, Debug, Default)]

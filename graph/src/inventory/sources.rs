@@ -48,9 +48,6 @@ impl Inventory {
         sources.iter().filter(|source| !source.is_empty()).for_each(|source| loader.source(cwd, source));
         let mut inventory = loader.builder.inventory;
         inventory.dirs.dedup();
-        for (unread, problem) in &inventory.unread {
-            if unread.is_fault() { &mut inventory.problems } else { &mut inventory.dynamic }.push(problem.clone());
-        }
         if inventory.host("localhost").is_none() {
             inventory.add_implicit_localhost();
         }
