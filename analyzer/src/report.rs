@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use playproof_graph::{Name, Span};
+use playproof_graph::{Data, Name, Span};
 
 pub use crate::rules::Rule;
 
@@ -20,6 +20,8 @@ pub struct Report {
     pub hosts: Vec<Name>,
     /// How many distinct tasks were reached.
     pub tasks: usize,
+    /// The work that the analysis took, in steps that are the same on every machine.
+    pub effort: usize,
     /// Every host of the inventory, grouped with those that took the same branches throughout the run.
     pub kinds: Vec<Vec<Name>>,
     /// The groups of the inventory before the run, each with all its hosts.
@@ -98,6 +100,8 @@ pub struct Finding {
     /// Equal for findings that share a cause. Holds no position, so it survives moved lines.
     pub cause: String,
     pub repairs: Vec<Repair>,
+    /// In a run with open switches: those to turn for it, of which none can be dropped.
+    pub settings: Vec<Setting>,
     pub withheld: Option<Withheld>,
 }
 
@@ -132,9 +136,18 @@ impl Finding {
             trace: Vec::new(),
             help: None,
             repairs: Vec::new(),
+            settings: Vec::new(),
             withheld: None,
         }
     }
+}
+
+/// One switch, turned.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Setting {
+    pub name: Name,
+    /// `None` stands for any value.
+    pub value: Option<Data>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

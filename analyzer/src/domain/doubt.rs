@@ -30,6 +30,8 @@ pub enum Doubt {
     Input,
     /// There is no inventory, and the project sets the name on only some paths.
     PartlySet,
+    /// AWX defines it, if AWX starts the run.
+    Awx,
     /// The blind spot that is named here can touch it.
     BlindSpot(Span),
 }

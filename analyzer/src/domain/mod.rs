@@ -21,6 +21,7 @@ mod phrases;
 mod size;
 mod spelling;
 mod store;
+mod supplied;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,7 @@ pub use phrases::{Phrase, Phrases};
 pub use size::width;
 pub use spelling::{is_near, is_slip, nearest};
 pub use store::{Store, with_store};
+pub use supplied::{choice_symbols, choice_tests, supplied_value};
 pub use symbols::{Op, Origin, Sym, shapes};
 pub use traits::Traits;
 pub use value::{Closure, OMIT, Value, View, same};

@@ -64,6 +64,11 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
         } else {
             words(world, phrases, first.hosts.first().copied(), first.cond, first.path & first.platforms, first.example)
         },
+        settings: failures
+            .iter()
+            .map(|it| &it.settings)
+            .min_by_key(|(rank, it)| (rank, it.len()))
+            .map_or_else(Vec::new, |it| it.1.clone()),
         ..Finding::plain(Rule::UndefinedVariable, first.severity, span, String::new())
     };
     let owners: Vec<HostId> =

@@ -48,6 +48,7 @@ pub fn reason(world: &World, spots: &BlindSpots, doubt: Doubt, obstacle: Option<
         (Doubt::PluginOfMissingRole, _) => "a role that is not installed may supply this plugin",
         (Doubt::TooDeep, _) => "its definition nests too deeply to follow",
         (Doubt::Input, _) => "it is an input, which the inventory or the caller must supply",
+        (Doubt::Awx, _) => "it is defined only when AWX starts the run",
         (Doubt::PartlySet, _) => "it is not set on every path, and there is no inventory to tell whether that matters",
     };
     let source = match obstacle {

@@ -12,6 +12,10 @@ use crate::{
     verdict::Occasion,
 };
 
+/// Open switches can make every condition large, which fuel does not count.
+const MOST_EFFORT_WHEN_OPEN: usize = 8_000_000;
+/// How many conjunctions of conditions take about as long as one unit of fuel.
+const CONJUNCTIONS_PER_STEP: usize = 8;
 /// The fuel that an evaluation takes even if it has no template.
 const EVALUATION_COST: u64 = 4;
 /// Beside the costliest lane of a step, the others pay this fraction, so that the same loop fits for any fleet.
@@ -21,6 +25,10 @@ const OTHER_LANES_DISCOUNT: u64 = 8;
 pub(super) type Split = Vec<Vec<HostId>>;
 
 impl Run<'_> {
+    pub(super) fn effort(&self) -> usize {
+        self.fuel_taken + Cond::work_done() / CONJUNCTIONS_PER_STEP
+    }
+
     /// Evaluates `work` for each lane, splitting those whose hosts disagree.
     pub(super) fn evaluate<T>(
         &mut self,
@@ -56,8 +64,12 @@ impl Run<'_> {
             }
         }
         let costs = done.iter().map(|evaluation| u64::from(evaluation.fuel) + EVALUATION_COST);
+        self.fuel_taken += costs.clone().sum::<u64>() as usize;
         self.fuel =
             self.fuel.saturating_sub(costs.clone().max().unwrap_or(0) + costs.sum::<u64>() / OTHER_LANES_DISCOUNT);
+        if !self.world.setup.invocation.switches.is_empty() && self.effort() > MOST_EFFORT_WHEN_OPEN {
+            self.fuel = 0;
+        }
         done
     }
 

@@ -68,6 +68,8 @@ struct Run<'a> {
     unknown_order: Option<Span>,
     /// What is left of the budget for the whole run.
     fuel: u64,
+    /// The fuel that all lanes together have taken.
+    fuel_taken: usize,
     /// Something that the run cannot do without could not be read.
     aborted: bool,
     /// The dynamic includes in progress, with the lanes that entered each.

@@ -61,8 +61,9 @@ impl<'a> Run<'a> {
         reuse.start_run(&setup.settings);
         let mut run = Run {
             fuel: FUEL + FUEL_PER_HOST * inventory.hosts.len() as u64,
+            fuel_taken: 0,
             world: World::new(setup, Hosts::new(inventory)),
-            ledger: Ledger::default(),
+            ledger: Ledger::new(invocation),
             notes: Notes::default(),
             history: History::default(),
             ties: Ties::default(),
@@ -93,7 +94,7 @@ impl<'a> Run<'a> {
         if is_analyzed {
             self.closing_notes();
         }
-        let ties = self.host_ties(&groups);
+        let (ties, effort) = (self.host_ties(&groups), self.effort());
         let Run { world, ledger, notes, history, .. } = self;
         let lanes = history.lanes.iter().flat_map(|&lane| world.lanes.leaves(lane));
         let hosts =
@@ -108,6 +109,7 @@ impl<'a> Run<'a> {
             aborted: self.aborted || !is_analyzed,
             hosts: names(&hosts),
             tasks: history.tasks.len(),
+            effort,
             kinds: kinds.into_iter().map(|hosts| names(hosts)).collect(),
             groups,
             tags: history.tags.iter().copied().collect(),

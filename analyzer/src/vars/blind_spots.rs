@@ -5,7 +5,10 @@ use std::{rc::Rc, sync::Arc};
 
 use super::{Definition, TaskState, magic};
 use crate::{
-    ansible::{Level, tables::facts},
+    ansible::{
+        Level,
+        tables::{self, facts},
+    },
     domain::{BlindSpot, Cond, Doubt, Found, Names, Op, Sym, Traits, Who, is_slip, shapes},
     state::{Lane, World},
 };
@@ -50,10 +53,12 @@ impl TaskState<'_> {
                 .kinds(name)
                 .any(|kind| matches!(kind, DefinitionKind::Register | DefinitionKind::LoopVar))
         };
-        if !is_certain && world.hosts.stand_in().is_some_and(is_stand_in) && !is_made_by_a_task() {
+        let is_input = || world.hosts.stand_in().is_some_and(is_stand_in) && !is_made_by_a_task();
+        if !is_certain && (tables::is_from_awx(&name) || is_input()) {
+            let doubt = if tables::is_from_awx(&name) { Doubt::Awx } else { Doubt::Input };
             let value = Sym::named(None, name, &shapes::ANY, Traits::STATE);
             let when = Sym::apply(Op::Has, vec![value.clone().into()], &shapes::BOOL).truth();
-            definitions.push(Definition::unread(Level::Connection, when, value.into(), Doubt::Input));
+            definitions.push(Definition::unread(Level::Connection, when, value.into(), doubt));
         }
     }
 

@@ -12,7 +12,7 @@ use playproof_graph::{
 use super::{TaskState, magic, magic::Magic};
 use crate::{
     ansible::Level,
-    domain::{Column, Cond, Doubt, Found, Mark, Marked, Origin, Sym, Traits, Value, Who, same, shapes},
+    domain::{Column, Cond, Doubt, Found, Mark, Marked, Origin, Sym, Traits, Value, Who, same, shapes, supplied_value},
     state::{FrameKind, Lane, Layer, Scope, Slot, Slots, World},
 };
 
@@ -137,8 +137,11 @@ impl TaskState<'_> {
             self.cache.names_read.borrow_mut().insert(name);
         }
         out.layers(Level::ExtraVar, setup.extra_vars.iter())?;
-        let supplied = || Marked::public(Found::certain(Sym::named(None, name, &shapes::ANY, Traits::STATE)));
-        out.found(Level::ExtraVar, setup.invocation.supplied.contains(&name).then(supplied))
+        let supplied = match setup.invocation.supplied.get(name) {
+            Some(supply) => Some(supplied_value(name, &supply.choices, supply.optional)),
+            None => setup.invocation.switches.get(&name).map(|choices| supplied_value(name, choices, true)),
+        };
+        out.found(Level::ExtraVar, supplied.map(Marked::public))
     }
 
     fn collect_set(&self, lane: &Lane, out: &mut Collector) -> ControlFlow<()> {
@@ -194,7 +197,7 @@ pub fn defined_names(world: &World, lane: &Lane, scope: Option<&Scope>, task: Op
     let mut layers =
         Vec::from_iter(variables.group_vars().iter().map(|layer| &layer.vars).chain(&world.setup.extra_vars));
     layers.extend(lane.hosts().first().into_iter().flat_map(|&host| &world.hosts.vars()[host]));
-    let mut names = Vec::from_iter(variables.names().chain(world.setup.invocation.supplied.iter().copied()));
+    let mut names = Vec::from_iter(variables.names().chain(world.setup.invocation.supplied.names()));
     if let Some(scope) = scope {
         layers.extend(variables.vars_files().iter().map(|layer| &layer.vars).chain(&scope.play.vars));
         layers.extend(scope.enclosing.frames.iter().map(|frame| &frame.keywords.vars));

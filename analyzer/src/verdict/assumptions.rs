@@ -31,6 +31,9 @@ pub struct Assumptions {
     restated: FxHashMap<(HostId, (Name, u32)), usize>,
     awake: FxHashSet<(Option<HostId>, usize)>,
     now: Moment,
+    /// The symbols of the open switches. Nearly every assumption mentions one, so those that also mention a run-time
+    /// value are looked at only for that value.
+    switches: FxHashSet<Name>,
 }
 
 /// How many assumptions had been made.
@@ -46,13 +49,17 @@ pub struct Example {
 }
 
 impl Assumptions {
+    pub fn with_switches(switches: FxHashSet<Name>) -> Assumptions {
+        Assumptions { switches, ..Assumptions::default() }
+    }
+
     pub fn now(&self) -> Moment {
         self.now
     }
 
     /// Assumes `cond` of each host of the lane, unless that would leave no world at all.
     pub fn assume(&mut self, cond: Cond, lane: LaneId) {
-        let mut roots: Vec<_> = cond.atoms().into_iter().map(Atom::root).collect();
+        let mut roots: Vec<_> = self.subjects(cond).into_iter().map(Atom::root).collect();
         roots.sort_unstable_by_key(|&(name, serial)| (serial, name.precomputed_hash()));
         roots.dedup();
         // "The command succeeded" says nothing about anything else, so only a question about that command wakes it.
@@ -62,6 +69,16 @@ impl Assumptions {
         }
         self.made.push((cond, self.now, lane));
         self.now.0 += 1;
+    }
+
+    /// Assumes a condition that is about no host, and has every later example meet it, whatever the question.
+    pub fn assume_at_once(&mut self, cond: Cond, lanes: &Lanes) {
+        self.add(cond, self.now, lanes);
+        self.now.0 += 1;
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Cond> {
+        self.made.iter().map(|(cond, ..)| *cond)
     }
 
     /// Whether `cond` can hold for a host of the lane.
@@ -98,7 +115,11 @@ impl Assumptions {
     }
 
     pub fn holds(&self, cond: Cond, example: &Example) -> bool {
-        cond.holds(&|atom| self.witness.contains(&atom) != example.flipped.contains(&atom))
+        cond.holds(&|atom| self.is_true(atom, example))
+    }
+
+    pub fn is_true(&self, atom: Atom, example: &Example) -> bool {
+        self.witness.contains(&atom) != example.flipped.contains(&atom)
     }
 
     fn add(&mut self, cond: Cond, made: Moment, lanes: &Lanes) {
@@ -111,10 +132,19 @@ impl Assumptions {
                 self.witness.insert(atom);
             }
         }
-        for atom in cond.atoms() {
+        for atom in self.subjects(cond) {
             self.by_atom.entry(atom).or_default().push(self.list.len());
         }
         self.list.push((cond, made));
+    }
+
+    /// The atoms under which an assumption is filed.
+    fn subjects(&self, cond: Cond) -> Vec<Atom> {
+        let (mut atoms, is_switch) = (cond.atoms(), |atom: &Atom| self.switches.contains(&atom.root().0));
+        if !self.switches.is_empty() && !atoms.iter().all(is_switch) {
+            atoms.retain(|atom| !is_switch(atom));
+        }
+        atoms
     }
 
     fn wake(&mut self, atom: Atom, lanes: &Lanes) {

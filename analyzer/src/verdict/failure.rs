@@ -8,7 +8,7 @@ use playproof_graph::{Name, Span, inventory::HostId, playbook::Task};
 use super::{Remark, assumptions::Moment};
 use crate::{
     domain::{Cause, Cond, Fault, Marked, Value, Who},
-    report::Severity,
+    report::{Setting, Severity},
     state::{LaneId, World},
 };
 
@@ -33,6 +33,8 @@ pub struct Failure {
     pub example: Cond,
     pub remark: Option<Remark>,
     pub spelling: Option<Name>,
+    /// Found at the end: the open switches to turn for it, after a rank that is lower where they are surer to show it.
+    pub settings: (usize, Vec<Setting>),
     /// For an assertion: the names that it reads, which it may be there to demand.
     pub(super) demands: Vec<Name>,
 }
@@ -66,6 +68,13 @@ impl Failure {
 
     /// Whether this error has stopped the lane's hosts before `step`, for want of the same thing, wherever `cond` holds.
     pub(super) fn precedes(&self, world: &World, lane: LaneId, step: u32, fault: &Fault, cond: Cond) -> bool {
+        self.severity == Severity::Error
+            && self.lacks_the_same(world, lane, step, fault)
+            && cond.implies(world.lanes[lane].adopt(self.cond))
+    }
+
+    /// Whether this comes before `step` for the lane's hosts, and is for want of the same thing.
+    pub(super) fn lacks_the_same(&self, world: &World, lane: LaneId, step: u32, fault: &Fault) -> bool {
         let origin = |container: &Marked<Value>| if let Value::Map(map) = &container.value { map.origin } else { None };
         let is_same = match (&self.faults[0].cause, &fault.cause) {
             (Cause::Name { name, of }, Cause::Name { name: other, of: theirs }) => (name, of) == (other, theirs),
@@ -76,11 +85,7 @@ impl Failure {
             (_, Cause::Name { name, of: None }) => self.demands.contains(name),
             _ => false,
         };
-        let is_earlier = self.severity == Severity::Error && self.step < step && self.task.is_some();
-        is_same
-            && is_earlier
-            && world.lanes.descends(lane, self.lane)
-            && cond.implies(world.lanes[lane].adopt(self.cond))
+        is_same && self.step < step && self.task.is_some() && world.lanes.descends(lane, self.lane)
     }
 }
 

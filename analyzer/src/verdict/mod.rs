@@ -11,6 +11,7 @@ mod blind_spots;
 mod failure;
 mod platforms;
 mod reads;
+mod settings;
 mod table;
 
 pub use blind_spots::BlindSpots;
@@ -37,9 +38,9 @@ use self::{
 use crate::{
     domain::{
         Atom, BlindSpot, Cause, Cond, Doubt, Fault, Log, Mark, Note, Obstacle, Op, Origin, Phrases, Raised, Sym,
-        Traits, Value, nearest, renew_budget,
+        Traits, Value, choice_symbols, nearest, renew_budget,
     },
-    invocation::FactCache,
+    invocation::{FactCache, Invocation},
     report::{Input, Rule, Severity},
     state::{LaneId, Scope, World},
     vars::{FACT_CACHE, defined_names, is_defined_anywhere, is_misspelt, platform_support},
@@ -100,6 +101,11 @@ struct Group {
 }
 
 impl Ledger {
+    pub fn new(invocation: &Invocation) -> Ledger {
+        let switches = invocation.switches.iter().flat_map(|(name, choices)| choice_symbols(*name, choices));
+        Ledger { assumptions: Assumptions::with_switches(switches.collect()), ..Ledger::default() }
+    }
+
     pub fn start_batch(&mut self, size: usize) {
         self.batch = Batch { number: self.batch.number + 1, size };
     }
@@ -245,6 +251,7 @@ impl Ledger {
             let example = self.assumptions.example(cond & failure.platforms, failure.moment, &world.lanes);
             example.map(|example| failure.example = example.narrowed).is_some()
         });
+        settings::assign(world, &self.assumptions, &mut failures);
         let Ledger { reads, blind_spots, mut inputs, asked_inputs, phrases, files, .. } = self;
         for (name, first) in asked_inputs {
             // The graph does not see a name that is computed.
@@ -350,7 +357,9 @@ impl Ledger {
         };
         let (cause, lane) = (&group.faults[0].cause, &world.lanes[occasion.lane]);
         let as_written = |cond: Cond| if evidence.as_written { cond.as_written() } else { cond };
-        if severity == Severity::Warning && !evidence.always && evidence.sure && !matches!(cause, Cause::Other { .. }) {
+        // With open switches, that would rule out a setting because of one fault, and so hide its others.
+        let narrows = world.setup.invocation.switches.is_empty() && !matches!(cause, Cause::Other { .. });
+        if narrows && severity == Severity::Warning && !evidence.always && evidence.sure {
             self.assume(lane.id(), !group.cond);
         }
         let spelling = match cause {
@@ -391,6 +400,7 @@ impl Ledger {
             example: Cond::TRUE,
             remark: None,
             spelling: None,
+            settings: (0, Vec::new()),
             demands: Vec::new(),
         }
     }

@@ -51,7 +51,12 @@ pub(super) fn list(db: &Database, workspace: &Workspace) -> Listing {
     let folders: BTreeSet<&Path> =
         paths.iter().flat_map(|path| path.ancestors().skip(1).take_while(|dir| dir.starts_with(root))).collect();
     let roles: FxHashSet<&Path> = folders.iter().copied().filter(|dir| is_role(db, dir)).collect();
-    let is_installed = |role: &Path| fs::exists(db, &role.join("meta/.galaxy_install_info"));
+    // A role that came from Galaxy and that no requirement names any more has become the project's own.
+    let required = paths.iter().filter(|path| path.file_stem().is_some_and(|stem| stem == "requirements"));
+    let required = String::from_iter(required.filter_map(|path| Some(fs::text(db, path).ok()?.to_string())));
+    let is_installed = |role: &Path| {
+        fs::exists(db, &role.join("meta/.galaxy_install_info")) && required.contains(text(role.file_name()))
+    };
     let mut listing = Listing { is_cut_short: met.get() > MOST_ENTRIES, ..Listing::default() };
     listing
         .files

@@ -13,12 +13,12 @@ use std::{
 };
 
 use playproof_analyzer::{
-    invocation::{FactCache, Invocation, Substitute},
+    invocation::{FactCache, Invocation, Substitute, Supplied, Supply},
     questions::check::stand_ins,
     report::{Finding, Report},
 };
 use playproof_graph::{
-    Name, Problem, Span, Version,
+    Problem, Span, Version,
     config::Config,
     db::Database,
     fs::{self, Kind},
@@ -29,7 +29,7 @@ use crate::{
     Workspace,
     args::{CacheState, RunArgs},
     problems::refusal,
-    settings::{self, NamedRun, Sample},
+    settings::{self, NamedRun, Sample, SuppliedName},
     sources::relative,
     text,
 };
@@ -127,19 +127,18 @@ fn build(
     let (vault_passwords, notes) = passwords::read(db, cwd, &env, args, &config);
     let tags = |lists: &[String]| lists.iter().flat_map(|list| list.split(',')).map(|tag| tag.trim().into()).collect();
     let substitute = |(pattern, sample): (&String, _)| substitute(db, workspace, pattern, sample);
+    let mut supplied = Supplied::default();
+    for SuppliedName { name, optional, choices } in settings.supplied.iter().chain(&run.supplied) {
+        supplied.add(name, Supply { optional: *optional, choices: choices.clone() });
+    }
+    args.supplied.iter().for_each(|name| supplied.add(name, Supply::default()));
     let shared = Invocation {
         inventories: args.inventories.clone(),
         limit: args.limit.clone(),
         tags: tags(&args.tags),
         skip_tags: tags(&args.skip_tags),
         extra_vars: args.extra_vars.clone(),
-        supplied: settings
-            .supplied
-            .iter()
-            .chain(&run.supplied)
-            .chain(&args.supplied)
-            .map(|name| Name::from(name))
-            .collect(),
+        supplied,
         substitutes: run.files.iter().chain(&settings.files).map(substitute).collect::<Result<_, _>>()?,
         check: args.check,
         diff: args.diff || config.always_diff,
@@ -232,7 +231,7 @@ fn placed(db: &Database, cwd: &Path, run: &NamedRun) -> Result<(PathBuf, NamedRu
         let typed = std::mem::replace(&mut run.args, RunArgs { playbooks, inventories, ..RunArgs::default() });
         run.args.extend(&typed, cwd);
         run.env.extend(scenario.env);
-        run.supplied.extend(molecule::VARIABLES.map(String::from));
+        run.supplied.extend(molecule::VARIABLES.map(SuppliedName::from));
     }
     Ok((folder, run))
 }

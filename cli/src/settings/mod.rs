@@ -12,7 +12,7 @@ use std::{
 use globset::GlobSet;
 use indexmap::IndexMap;
 use playproof_analyzer::report::{Rule, Severity};
-use playproof_graph::{Problem, Span, Version, db::Database, fs};
+use playproof_graph::{Data, Problem, Span, Version, db::Database, fs};
 use serde::Deserialize;
 
 use crate::{args::RunArgs, fail_on::Trigger, text};
@@ -32,7 +32,7 @@ pub struct Settings {
     pub jinja_version: Option<Version>,
     #[serde(deserialize_with = "values::unique_keys")]
     pub runs: IndexMap<String, NamedRun>,
-    pub supplied: Vec<String>,
+    pub supplied: Vec<SuppliedName>,
     #[serde(deserialize_with = "values::unique_keys")]
     pub files: Files,
     #[serde(deserialize_with = "values::unique_keys")]
@@ -42,6 +42,24 @@ pub struct Settings {
     pub baseline: Option<PathBuf>,
     #[serde(deserialize_with = "values::triggers")]
     pub fail_on: Vec<Trigger>,
+}
+
+/// An entry of `supplied`. Written as a mapping, or as its `name` alone.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, remote = "Self")]
+pub struct SuppliedName {
+    /// It may be a glob.
+    pub name: String,
+    #[serde(default)]
+    pub optional: bool,
+    #[serde(default, deserialize_with = "values::choices")]
+    pub choices: Vec<Data>,
+}
+
+impl From<&str> for SuppliedName {
+    fn from(name: &str) -> SuppliedName {
+        SuppliedName { name: name.to_owned(), ..SuppliedName::default() }
+    }
 }
 
 /// Written as a mapping, or as its `args` alone.
@@ -56,7 +74,7 @@ pub struct NamedRun {
     #[serde(default)]
     pub env: BTreeMap<String, String>,
     #[serde(default)]
-    pub supplied: Vec<String>,
+    pub supplied: Vec<SuppliedName>,
     #[serde(default, deserialize_with = "values::unique_keys")]
     pub files: Files,
 }

@@ -4,7 +4,7 @@ use std::{fmt, hash::Hash, marker::PhantomData};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use indexmap::IndexMap;
-use playproof_graph::Version;
+use playproof_graph::{Data, Version};
 use serde::{
     Deserialize, Deserializer,
     de::{
@@ -13,7 +13,7 @@ use serde::{
     },
 };
 
-use super::{NamedRun, RuleName, Sample, rule_named};
+use super::{NamedRun, RuleName, Sample, SuppliedName, rule_named};
 use crate::{
     args::{self, RunArgs},
     fail_on::Trigger,
@@ -69,6 +69,19 @@ pub(super) fn globs<'de, D: Deserializer<'de>>(input: D) -> Result<GlobSet, D::E
         set.add(GlobBuilder::new(pattern).literal_separator(true).build().map_err(de::Error::custom)?);
     }
     set.build().map_err(de::Error::custom)
+}
+
+pub(super) fn choices<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Data>, D::Error> {
+    use serde_yaml::Value;
+    let choice = |value| match value {
+        Value::Bool(flag) => Ok(Data::Bool(flag)),
+        Value::Number(number) => {
+            Ok(number.as_i64().map_or(Data::Float(number.as_f64().unwrap_or_default()), Data::Int))
+        }
+        Value::String(text) => Ok(text.into()),
+        _ => Err(de::Error::custom("a choice is a string, a number or a boolean")),
+    };
+    Vec::<Value>::deserialize(input)?.into_iter().map(choice).collect()
 }
 
 /// One word, words with commas between them, or a list.
@@ -172,6 +185,30 @@ impl<'de> Deserialize<'de> for NamedRun {
 
             fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<NamedRun, A::Error> {
                 NamedRun::deserialize(MapAccessDeserializer::new(map))
+            }
+        }
+
+        input.deserialize_any(EitherForm)
+    }
+}
+
+impl<'de> Deserialize<'de> for SuppliedName {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        struct EitherForm;
+
+        impl<'de> de::Visitor<'de> for EitherForm {
+            type Value = SuppliedName;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a name, or a mapping with `name`")
+            }
+
+            fn visit_str<E>(self, name: &str) -> Result<SuppliedName, E> {
+                Ok(name.into())
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<SuppliedName, A::Error> {
+                SuppliedName::deserialize(MapAccessDeserializer::new(map))
             }
         }
 

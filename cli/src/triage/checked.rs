@@ -121,14 +121,18 @@ fn untried(db: &Database, plan: &Plan, start: usize, checked: &Checked) -> Optio
         None | Some(0) => format!("{flag} {}", values.join(", ")).trim_end().to_owned(),
         Some(more) => format!("{flag} {} and {more} more", values[..MOST_NAMED].join(", ")),
     };
+    let mut parts = Vec::from_iter(left.iter().map(list));
+    if checked.left_closed.contains(&start) {
+        parts.insert(0, "turning every switch in every run".to_owned());
+    }
     let invocation = &plan.runs[start].0.invocation;
-    let playbook = fs::normalize(&invocation.cwd.join(invocation.playbooks.first().filter(|_| !left.is_empty())?));
+    let playbook = fs::normalize(&invocation.cwd.join(invocation.playbooks.first().filter(|_| !parts.is_empty())?));
     let command = text::command(&plan.arguments(db, start, &Variation::default(), &checked.public));
     Some(NotChecked {
         hides_tasks: true,
         span: Span { file: fs::canonical(db, &playbook), start: 0, end: 0 },
-        what: format!("the search was cut short before {}", Vec::from_iter(left.iter().map(list)).join("; ")),
-        help: format!("`playproof limits` and `playproof tags` try every one, given `{command}`"),
+        what: format!("the search was cut short before {}", parts.join("; ")),
+        help: format!("`playproof check {command}` looks further, and `limits` and `tags` try every one"),
         names: Vec::new(),
     })
 }

@@ -9,5 +9,6 @@ mod project;
 mod secrets;
 mod sessions;
 mod sharing;
+mod switches;
 mod threads;
 mod variants;

@@ -10,7 +10,7 @@ pub mod plugins;
 mod shape;
 
 pub use modules::*;
-pub use names::is_ansibles_own;
+pub use names::{is_from_awx, is_unprefixed_magic};
 pub use notation::Arg;
 pub use shape::*;
 

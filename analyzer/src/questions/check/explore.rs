@@ -9,15 +9,20 @@ use playproof_graph::{DependencyGraph, Name, db::Database, dependency::Node, fs}
 use rustc_hash::FxHashSet;
 
 use super::{
-    Narrowing, Origin, Start, Variation, open, stand_ins,
+    Narrowing, Origin, Start, Variation, stand_ins,
     switches::{Survey, Switch},
 };
 use crate::{analyze, invocation::Invocation, project, questions::in_parallel, report::Report};
 
-/// What all narrowed runs together may cost, in the units of [`cost`].
-const NARROWING_BUDGET: usize = 150_000;
+/// What the open and the narrowed runs together may cost, in the units of [`Report::effort`]. The narrowed ones always
+/// get a third of it.
+const BUDGET: usize = 4_000_000;
+/// The same when the user has named the command lines.
+const DECLARED_BUDGET: usize = 10_000_000;
+/// A start with more switches than this opens only those that no such start before it has opened in the same files.
+const MANY_SWITCHES: usize = 300;
 /// The narrowed runs that are made before looking at what is left of the budget.
-const ROUND: usize = 8;
+const ROUND: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Explored {
@@ -30,6 +35,8 @@ pub(super) struct OpenStart {
     pub graph: Arc<DependencyGraph>,
     pub survey: Survey,
     pub switches: Vec<Switch>,
+    /// To save time, some run left some switches as they are.
+    pub left_closed: bool,
     /// The run of the start as it stands, unless it is only a sample.
     pub plain: Option<Arc<Report>>,
     /// The first has no variation.
@@ -39,8 +46,16 @@ pub(super) struct OpenStart {
 pub(super) fn explore(db: &Database, starts: &[Start]) -> Explored {
     let (roles, playbooks): (Vec<usize>, Vec<usize>) =
         (0..starts.len()).partition(|&at| starts[at].origin == Origin::Role);
-    let run = |db: &Database, &index: &usize| OpenStart::new(db, index, &starts[index]);
-    let mut explored = Explored { starts: in_parallel(db, &playbooks, run), untried: Vec::new() };
+    let open = |indexes: &[usize]| {
+        let mut open = in_parallel(db, indexes, |db, &index| OpenStart::survey(db, index, &starts[index]));
+        close_repeated_switches(&mut open);
+        let reports = in_parallel(db, &open, |db, start| start.first_runs(db, &starts[start.index]));
+        for (start, (plain, whole)) in open.iter_mut().zip(reports) {
+            (start.plain, start.runs) = (plain, vec![(Variation::default(), whole)]);
+        }
+        open
+    };
+    let mut explored = Explored { starts: open(&playbooks), untried: Vec::new() };
     explored.fill_optional_groups(db, starts);
     let untested = explored.starts.iter().filter(|start| starts[start.index].origin != Origin::Test);
     let applied: FxHashSet<Name> = untested.flat_map(|start| start.entered_roles(db)).collect();
@@ -48,32 +63,75 @@ pub(super) fn explore(db: &Database, starts: &[Start]) -> Explored {
         let Invocation { cwd, playbooks, .. } = &starts[*index].invocation;
         !playbooks.iter().all(|role| applied.contains(&fs::canonical(db, &fs::normalize(&cwd.join(role)))))
     };
-    explored.starts.extend(in_parallel(db, &roles.into_iter().filter(is_left).collect::<Vec<_>>(), run));
+    explored.starts.extend(open(&Vec::from_iter(roles.into_iter().filter(is_left))));
     explored.narrow(db, starts);
     explored
 }
 
-/// The work of a run, counted so that it is the same on every machine.
-pub(super) fn cost(start: &OpenStart, report: &Report) -> usize {
-    report.tasks + report.reads.len() + start.graph.structure().node_count() / 16 + report.hosts.len() + 8
+fn budget(starts: &[Start]) -> usize {
+    if starts.iter().all(|start| start.origin == Origin::Declared) { DECLARED_BUDGET } else { BUDGET }
+}
+
+/// Large playbooks of one project share most of their roles, and opening those again would cost most of the time.
+fn close_repeated_switches(starts: &mut [OpenStart]) {
+    let mut opened = FxHashSet::default();
+    for start in starts.iter_mut().filter(|start| start.switches.len() > MANY_SWITCHES) {
+        let (names, count) = (&start.survey.uses.names, start.switches.len());
+        start.switches.retain(|switch| {
+            let places = names[&switch.name].read_in.iter().map(|file| (switch.name, *file));
+            places.filter(|place| opened.insert(*place)).count() > 0
+        });
+        start.left_closed = start.switches.len() < count;
+    }
 }
 
 impl OpenStart {
-    pub fn new(db: &Database, index: usize, Start { invocation, origin }: &Start) -> OpenStart {
+    pub fn new(db: &Database, index: usize, start: &Start) -> OpenStart {
+        let open = OpenStart::survey(db, index, start);
+        let (plain, whole) = open.first_runs(db, start);
+        OpenStart { plain, runs: vec![(Variation::default(), whole)], ..open }
+    }
+
+    /// It has no runs yet.
+    fn survey(db: &Database, index: usize, Start { invocation, .. }: &Start) -> OpenStart {
         let survey = Survey::of(db, invocation);
-        let switches = survey.switches(db, invocation);
+        let (switches, graph) = (survey.switches(db, invocation), project::graph(db, invocation));
+        OpenStart { index, graph, survey, switches, left_closed: false, plain: None, runs: Vec::new() }
+    }
+
+    fn first_runs(&self, db: &Database, Start { invocation, origin }: &Start) -> (Option<Arc<Report>>, Arc<Report>) {
         let plain = matches!(origin, Origin::Declared | Origin::Inventory).then(|| analyze(db, invocation));
-        let report = analyze(db, &open::open(invocation, &switches));
-        let (graph, runs) = (project::graph(db, invocation), vec![(Variation::default(), report)]);
-        OpenStart { index, graph, survey, switches, plain, runs }
+        (plain, analyze(db, &self.opened(invocation.clone())))
+    }
+
+    fn opened(&self, invocation: Invocation) -> Invocation {
+        let switches = self.switches.iter().map(|switch| (switch.name, switch.choices.clone()));
+        Invocation { switches: Arc::new(switches.collect()), ..invocation }
     }
 
     pub fn whole(&self) -> &Arc<Report> {
         &self.runs[0].1
     }
 
-    fn run(&self, db: &Database, starts: &[Start], variation: &Variation) -> Arc<Report> {
-        analyze(db, &open::open(&variation.apply(db, &starts[self.index].invocation), &self.switches))
+    /// About what a run with settled switches costs.
+    pub fn plain_cost(&self) -> usize {
+        self.overhead()
+            + self.plain.as_ref().map_or(self.whole().effort.min(self.overhead() * 12), |plain| plain.effort)
+    }
+
+    /// What any run costs before it evaluates anything.
+    fn overhead(&self) -> usize {
+        self.graph.structure().node_count() + 100
+    }
+
+    /// Whether the budget allows for leaving the switches open under a variation. There are far more tags than hosts.
+    fn stays_open(&self, variation: &Variation, budget: usize) -> bool {
+        let runs = match variation.narrowing {
+            Some(Narrowing::Check) => 5,
+            None | Some(Narrowing::Limit(_)) => 12,
+            Some(Narrowing::Tags(_) | Narrowing::SkipTags(_)) => 100,
+        };
+        self.whole().effort * runs <= budget
     }
 
     /// The roles of which some run used a file, and those that only stand for their dependencies.
@@ -125,12 +183,13 @@ impl Explored {
         let mut trials = Vec::new();
         for at in self.by_size() {
             let (start, invocation) = (&self.starts[at], &starts[self.starts[at].index].invocation);
-            let sets = if invocation.stand_in_hosts { Vec::new() } else { stand_ins::optional(&start.survey) };
+            let mut sets = if invocation.stand_in_hosts { Vec::new() } else { stand_ins::optional(&start.survey) };
+            sets.extend(stand_ins::in_every_group(invocation));
             let played: Vec<String> =
                 start.survey.uses.patterns.iter().filter_map(|it| start.survey.uses.spell(it)).collect();
             let has_play = |set: &String| played.iter().any(|pattern| pattern.contains(set.as_str()));
             let is_new = sets.iter().fold(false, |is_new, set| tried.insert(set.clone()) | is_new);
-            let is_small = cost(start, start.whole()) * 50 < NARROWING_BUDGET;
+            let is_small = start.whole().effort * 50 < BUDGET;
             if !start.whole().aborted && (is_new || (is_small && sets.iter().any(has_play))) {
                 trials.push((at, Variation { stand_ins: sets, ..Variation::default() }));
             }
@@ -164,9 +223,10 @@ impl Explored {
         }
         trials.sort_by_key(|(rank, _)| *rank);
         let trials: Vec<_> = trials.into_iter().map(|(_, trial)| trial).collect();
-        let mut spent = 0;
+        let runs = self.starts.iter().flat_map(|start| &start.runs);
+        let mut spent = runs.map(|(_, report)| report.effort).sum::<usize>().min(budget(starts) * 2 / 3);
         for round in trials.chunks(ROUND) {
-            if spent < NARROWING_BUDGET {
+            if spent < budget(starts) {
                 spent += self.run_all(db, starts, round);
             } else {
                 self.untried.extend(round.iter().map(|(at, variation)| (self.starts[*at].index, variation.clone())));
@@ -176,10 +236,15 @@ impl Explored {
 
     /// Returns what they cost.
     fn run_all(&mut self, db: &Database, starts: &[Start], trials: &[(usize, Variation)]) -> usize {
-        let reports = in_parallel(db, trials, |db, (at, variation)| self.starts[*at].run(db, starts, variation));
+        let reports = in_parallel(db, trials, |db, (at, variation)| {
+            let start = &self.starts[*at];
+            let varied = variation.apply(db, &starts[start.index].invocation);
+            analyze(db, &if start.stays_open(variation, budget(starts)) { start.opened(varied) } else { varied })
+        });
         let mut spent = 0;
         for ((at, variation), report) in trials.iter().zip(reports) {
-            spent += cost(&self.starts[*at], &report);
+            spent += self.starts[*at].overhead() + report.effort;
+            self.starts[*at].left_closed |= !self.starts[*at].stays_open(variation, budget(starts));
             self.starts[*at].runs.push((variation.clone(), report));
         }
         spent

@@ -19,7 +19,6 @@
 
 mod evidence;
 mod explore;
-mod open;
 pub mod stand_ins;
 mod switches;
 mod unreached;
@@ -33,7 +32,7 @@ use playproof_graph::{Data, Name, Span, db::Database, inventory};
 
 use crate::{
     invocation::Invocation,
-    report::{Finding, Read, Report},
+    report::{Finding, Read, Report, Setting},
 };
 
 /// What there is to check.
@@ -90,14 +89,6 @@ pub struct Variation {
     pub narrowing: Option<Narrowing>,
 }
 
-/// One switch, turned.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Setting {
-    pub name: Name,
-    /// `None` stands for any value.
-    pub value: Option<Data>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Narrowing {
     Check,
@@ -125,6 +116,8 @@ pub struct Checked {
     pub public: Vec<Name>,
     /// The variations that the budget left untried, by start.
     pub untried: Vec<(usize, Variation)>,
+    /// The starts of which some runs left switches as they are, to save time.
+    pub left_closed: Vec<usize>,
 }
 
 /// An ordinary run, with the findings for which it is the shortest command that was found.

@@ -48,14 +48,18 @@ pub(super) fn optional(survey: &Survey) -> Vec<String> {
     bounded(unfilled(survey))
 }
 
+/// One set for all the groups of the command line's stand-ins, if it has several. Its hosts are new ones.
+pub(super) fn in_every_group(invocation: &Invocation) -> Option<String> {
+    let sets = Vec::from_iter(invocation.inventories.iter().filter_map(|it| inventory::stand_in_sets(it)).flatten());
+    (sets.len() > 1).then(|| format!("all+{}", sets.join("+")))
+}
+
 /// The same command line with one set of stand-ins in place of its several. `None` if it has no more than one.
 pub(super) fn together(invocation: &Invocation) -> Option<Invocation> {
-    let mut joined = invocation.clone();
-    let sets: Vec<&str> =
-        invocation.inventories.iter().filter_map(|it| inventory::stand_in_sets(it)).flatten().collect();
+    let (set, mut joined) = (in_every_group(invocation)?, invocation.clone());
     joined.inventories.retain(|source| inventory::stand_in_sets(source).is_none());
-    joined.inventories.push(inventory::stand_in_source(&[sets.join("+")]));
-    (sets.len() > 1).then_some(joined)
+    joined.inventories.push(inventory::stand_in_source(&[set]));
+    Some(joined)
 }
 
 fn unfilled(Survey { uses, inventory, .. }: &Survey) -> Vec<String> {

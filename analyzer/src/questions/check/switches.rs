@@ -13,8 +13,8 @@ use playproof_graph::{
     load,
 };
 
-use super::uses::{Use, Uses};
-use crate::{ansible::tables, invocation::Invocation, project};
+use super::uses::{Use, Uses, is_ansibles_own};
+use crate::{invocation::Invocation, project};
 
 #[derive(Clone, Debug)]
 pub(super) struct Switch {
@@ -23,7 +23,6 @@ pub(super) struct Switch {
     pub choices: Vec<Data>,
     /// The choices that no condition names: they only spell the name of a file.
     pub guessed: Vec<Data>,
-    pub default: Option<Data>,
 }
 
 /// A start's playbooks and inventory, as far as they can be known without a run.
@@ -73,12 +72,13 @@ impl Survey {
     pub fn switches(&self, db: &Database, invocation: &Invocation) -> Vec<Switch> {
         let given = extra_vars(db, invocation);
         let is_open = |name: &Name| {
-            !tables::is_ansibles_own(name)
+            !is_ansibles_own(name)
+                && (!name.starts_with("ansible_") || !self.uses.names[name].definitions.is_empty())
                 && self.in_inventory.get(name) != Some(&false)
-                && !invocation.supplied.contains(name)
+                && invocation.supplied.get(*name).is_none()
                 && !given.iter().any(|file| file.entries.contains_key(name))
         };
-        let open = self.uses.names.iter().filter(|(name, usage)| usage.is_read && is_open(name));
+        let open = self.uses.names.iter().filter(|(name, usage)| !usage.read_in.is_empty() && is_open(name));
         let mut switches: Vec<Switch> = open.filter_map(|(name, usage)| switch(*name, usage)).collect();
         switches.sort_by_key(|switch| switch.name.as_str());
         switches
@@ -141,7 +141,7 @@ fn switch(name: Name, usage: &Use) -> Option<Switch> {
         return None;
     }
     let guessed = files.into_iter().filter(|value| !usage.literals.contains(value)).collect();
-    Some(Switch { name, choices: choices.into_iter().collect(), guessed, default })
+    Some(Switch { name, choices: choices.into_iter().collect(), guessed })
 }
 
 /// The other state of a flag, spelled in the same way.

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     ansible::tables::plugins::{self as known, Availability},
     domain, explain,
-    invocation::Invocation,
+    invocation::{Invocation, Supplied},
     report::{Finding, Read, Repair, Rule, Severity, Verdict},
 };
 
@@ -43,7 +43,8 @@ pub(super) fn add(
         FxHashSet::from_iter(reports).into_iter().map(|path| fs::canonical(db, path)).collect();
     let nodes = explored.starts.iter().flat_map(|start| start.graph.structure().node_weights());
     let named: FxHashSet<Name> = nodes.filter_map(Node::span).map(|span| span.file).collect();
-    let reported = checked.witnesses.iter().flat_map(|witness| &witness.findings);
+    let reported =
+        checked.witnesses.iter().flat_map(|witness| &witness.findings).filter(|it| it.severity > Severity::Note);
     let reported: FxHashSet<(Name, u32)> = reported.map(|finding| (finding.span.file, finding.span.start)).collect();
     let Some(first) = repository.starts.first() else { return };
     let mut checks = Checks::new(db, repository, written, explored, &first.invocation);
@@ -109,6 +110,7 @@ struct Checks<'a> {
     invocation: &'a Invocation,
     /// The names that an inventory or a command line of some start defines.
     given: FxHashSet<Name>,
+    supplied: Vec<&'a Supplied>,
     configs: Vec<(Config, Search)>,
     /// The folders beside which plugins may be.
     folders: Vec<PathBuf>,
@@ -120,7 +122,7 @@ struct Checks<'a> {
 impl<'a> Checks<'a> {
     fn new(
         db: &'a Database,
-        repository: &Repository,
+        repository: &'a Repository,
         written: &'a Written,
         explored: &Explored,
         invocation: &'a Invocation,
@@ -131,9 +133,10 @@ impl<'a> Checks<'a> {
             .iter()
             .flat_map(|start| start.survey.in_inventory.keys().copied().chain(start.graph.names()))
             .collect();
+        let mut supplied = Vec::new();
         for invocation in invocations.clone() {
             extra_vars(db, invocation).iter().for_each(|vars| given.extend(vars.entries.keys()));
-            given.extend(&invocation.supplied);
+            supplied.push(&invocation.supplied);
         }
         let places: indexmap::IndexSet<_> = invocations.map(|it| (&it.cwd, &it.env)).collect();
         let configs = places.into_iter().map(|(cwd, env)| (Config::load(db, cwd, env), cwd));
@@ -147,6 +150,7 @@ impl<'a> Checks<'a> {
             written,
             invocation,
             given,
+            supplied,
             configs: configs
                 .into_values()
                 .map(|(config, cwd)| (config.clone(), Search::new(&config, cwd, cwd)))
@@ -186,7 +190,9 @@ impl<'a> Checks<'a> {
         }
         for read in file.reads.iter().filter(|read| read.is_free && !self.given.contains(&read.name)) {
             let near = *self.spellings.entry(read.name).or_insert_with(|| self.written.misspelling_of(read.name));
-            let Some(near) = near else { continue };
+            let Some(near) = near.filter(|_| self.supplied.iter().all(|names| names.get(read.name).is_none())) else {
+                continue;
+            };
             let message = format!("`{}` is undefined", read.name);
             let finding = self.finding(Rule::UndefinedVariable, Severity::Warning, read.span, &message, &read.task);
             self.findings.push(Finding {

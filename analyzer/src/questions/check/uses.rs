@@ -3,7 +3,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use playproof_graph::{
-    Data, DependencyGraph, Name, NameMap,
+    Data, DependencyGraph, Name, NameMap, Version,
     db::Database,
     dependency::{DefinitionKind, Edge, Node, each_snippet, parsed},
     jinja::{
@@ -15,6 +15,9 @@ use playproof_graph::{
     playbook::{Action, Conditional, Task},
     yaml::kv::RAW_PARAMS,
 };
+use rustc_hash::FxHashSet;
+
+use crate::ansible::tables::{self, facts};
 
 /// How many definitions are followed to spell a name.
 const MOST_ALIASES: usize = 4;
@@ -38,7 +41,8 @@ pub(super) enum GroupName {
 pub(super) struct Use {
     /// The value is absent if it is secret, or only known at run time.
     pub definitions: Vec<(DefinitionKind, Option<Lazy>)>,
-    pub is_read: bool,
+    /// The files that read it.
+    pub read_in: FxHashSet<Name>,
     /// A condition, a loop or the name of an include reads it, or reads a variable that is computed from it.
     pub guards: bool,
     /// It is read as a boolean.
@@ -104,13 +108,14 @@ impl Uses {
     pub fn close(&mut self) {
         let mut pending: Vec<Name> = self.names.iter().filter(|(_, it)| it.guards).map(|(name, _)| *name).collect();
         while let Some(name) = pending.pop() {
-            let Use { computed_from, literals, definitions, .. } = &self.names[&name];
+            let Use { computed_from, literals, definitions, read_in, .. } = &self.names[&name];
             let aliased: Vec<Name> = definitions.iter().filter_map(|(_, value)| alias(value.as_ref()?)).collect();
-            let literals = literals.clone();
+            let (literals, read_in) = (literals.clone(), read_in.clone());
             for source in computed_from.clone() {
                 let entry = self.entry(source);
                 let before = (entry.guards, entry.literals.len());
-                (entry.guards, entry.is_read) = (true, true);
+                entry.guards = true;
+                entry.read_in.extend(&read_in);
                 if aliased.contains(&source) {
                     entry.literals.extend(literals.iter().cloned());
                 }
@@ -184,9 +189,9 @@ impl Uses {
 
     fn scan(&mut self, template: &Template, is_guard: bool) {
         let free = walk::reads(template);
-        for (name, _) in &free {
+        for (name, span) in &free {
             let entry = self.entry(*name);
-            entry.is_read = true;
+            entry.read_in.insert(span.file);
             entry.guards |= is_guard;
         }
         let mut tests = Vec::new();
@@ -330,6 +335,13 @@ fn subject(expr: &Expr) -> Option<Name> {
 fn alias(value: &Lazy) -> Option<Name> {
     let LazyKind::Template(snippet) = &value.kind else { return None };
     if let [Stmt::Output(expr)] = &snippet.template().body[..] { subject(expr) } else { None }
+}
+
+/// Whether Ansible or AWX may define the name. Projects have names of their own that start with `ansible_`.
+pub(super) fn is_ansibles_own(name: &str) -> bool {
+    let is_fact =
+        name.strip_prefix("ansible_").is_some_and(|short| facts::fact(short, Version::NEWEST_ANSIBLE).is_some());
+    is_fact || facts::is_connection_variable(name) || tables::is_unprefixed_magic(name) || tables::is_from_awx(name)
 }
 
 pub(super) fn is_default(filter: &str) -> bool {

@@ -7,20 +7,20 @@ use playproof_graph::{Name, Span, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Checked, FeatureInput, Narrowing, Origin, Setting, Start, Variation, Witness,
+    Checked, FeatureInput, Narrowing, Origin, Start, Variation, Witness,
     evidence::{Evidence, Judgement},
-    explore::{Explored, OpenStart, cost},
-    open, stand_ins,
+    explore::{Explored, OpenStart},
+    stand_ins,
     written::Written,
 };
 use crate::{
     analyze,
     questions::in_parallel,
-    report::{Finding, Report, Rule, Severity},
+    report::{Finding, Report, Rule, Setting, Severity},
 };
 
-/// What all confirming runs together may cost, in the units of [`cost`].
-const BUDGET: usize = 250_000;
+/// What all confirming runs together may cost, in the units of [`Report::effort`].
+const BUDGET: usize = 4_000_000;
 /// How many command lines are tried for one finding.
 const MOST_ATTEMPTS: usize = 3;
 /// With more causes than this under one flag, a project is taken not to support the flag.
@@ -84,6 +84,7 @@ pub(super) fn confirm(db: &Database, starts: &[Start], written: &Written, explor
         witnesses,
         inputs: listed(search.inputs),
         untried: search.untried,
+        left_closed: explored.starts.iter().filter(|start| start.left_closed).map(|start| start.index).collect(),
         public: explored.starts.iter().flat_map(|it| it.survey.public(db, &starts[it.index].invocation)).collect(),
         ..Checked::default()
     }
@@ -170,9 +171,13 @@ impl<'a> Search<'a> {
         let mut candidates = Vec::new();
         for (at, start) in self.explored.starts.iter().enumerate() {
             let whole = start.whole();
-            let unvaried: FxHashSet<Key> =
-                whole.findings.iter().filter(|it| it.severity > Severity::Note).map(key).collect();
-            let plain = start.plain.iter().filter(|_| !narrowed).flat_map(|report| &report.findings);
+            let unvaried: FxHashSet<Key> = (start.plain.iter().chain([whole]).flat_map(|it| &it.findings))
+                .filter(|it| it.severity > Severity::Note)
+                .map(key)
+                .collect();
+            // Where an assertion refuses the defaults, only the open run knows the valid settings.
+            let is_usable = |plain: &&Arc<Report>| !narrowed && failing(plain).is_subset(&failing(whole));
+            let plain = start.plain.iter().filter(is_usable).flat_map(|report| &report.findings);
             let mut found: Vec<_> = plain.map(|finding| (Variation::default(), finding)).collect();
             for (variation, report) in start.runs.iter().filter(|(it, _)| it.narrowing.is_some() == narrowed) {
                 let is_telling = |finding: &&Finding| match variation.len() {
@@ -181,18 +186,16 @@ impl<'a> Search<'a> {
                     // A stand-in is a poor member of a group whose other code the inventory's own hosts run.
                     _ => !whole.reads.iter().any(|read| read.span.contains(finding.span)),
                 };
-                found.extend(report.findings.iter().filter(is_telling).map(|finding| {
-                    (
-                        Variation {
-                            settings: open::settings(finding, &start.graph, &start.switches),
-                            ..variation.clone()
-                        },
-                        finding,
-                    )
-                }));
+                found.extend(
+                    report.findings.iter().filter(is_telling).map(|finding| {
+                        (Variation { settings: finding.settings.clone(), ..variation.clone() }, finding)
+                    }),
+                );
             }
             for (variation, finding) in found.into_iter().filter(|(_, it)| !self.reported.contains(&key(it))) {
                 match self.evidence[at].judge(finding, &variation) {
+                    // A misspelling fails under any flag.
+                    Judgement::Fault if narrowed && self.is_misspelt(finding) => {}
                     Judgement::Fault => candidates.push(Candidate { at, variation, finding }),
                     Judgement::Input(name) if !narrowed => {
                         let reads = self.inputs.entry((start.index, name, variation.settings)).or_default();
@@ -207,6 +210,10 @@ impl<'a> Search<'a> {
         candidates
     }
 
+    fn is_misspelt(&self, finding: &Finding) -> bool {
+        finding.variable.iter().any(|name| self.written.misspelling_of(name.into()).is_some())
+    }
+
     /// Tries the candidates of each subject, the shortest first, until one is confirmed.
     fn settle(&mut self, db: &Database, mut subjects: Vec<Vec<Candidate<'a>>>) {
         for candidates in &mut subjects {
@@ -215,9 +222,7 @@ impl<'a> Search<'a> {
             candidates.retain(|candidate| seen.insert((candidate.at, candidate.variation.clone())));
         }
         // A misspelling is reported even without a witness, so it gives way when the budget runs out.
-        let is_misspelt =
-            |it: &Finding| it.variable.iter().any(|name| self.written.misspelling_of(name.into()).is_some());
-        subjects.sort_by_cached_key(|candidates| is_misspelt(candidates[0].finding));
+        subjects.sort_by_cached_key(|candidates| self.is_misspelt(candidates[0].finding));
         for attempt in 0..MOST_ATTEMPTS {
             subjects.retain(|candidates| attempt < candidates.len());
             let mut commands = indexmap::IndexSet::new();
@@ -226,7 +231,7 @@ impl<'a> Search<'a> {
                 if self.spent >= BUDGET && !commands.contains(&(*at, variation.clone())) {
                     self.untried.push((start.index, variation.clone()));
                 } else if commands.insert((*at, variation.clone())) {
-                    self.spent += cost(start, start.whole()) / 2;
+                    self.spent += start.plain_cost();
                 }
             }
             let commands = Vec::from_iter(commands);
@@ -246,21 +251,31 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Whether the project's assertions allow a trial. One that fails without its variation too says nothing about it.
+    fn is_valid(&self, db: &Database, start: &OpenStart, trial: &Report) -> bool {
+        let own = failing(trial);
+        own.is_empty()
+            || own.is_subset(&(&failing(start.whole()) | &failing(&analyze(db, &self.starts[start.index].invocation))))
+    }
+
     /// Reports the candidate's finding as the trial has it, if it does.
     fn accept(&mut self, db: &Database, Candidate { at, variation, finding }: &Candidate, trial: &Trial) -> bool {
         let (start, wanted) = (&self.explored.starts[*at], key(finding));
-        let shown = trial.report.findings.iter().filter(|it| key(it) == wanted);
-        let mut shown: Vec<Finding> =
-            shown.filter(|it| self.evidence[*at].judge(it, variation) == Judgement::Fault).cloned().collect();
-        if shown.is_empty() || !is_valid(start, variation, &trial.report) || depends_on_stand_ins(db, trial, &shown[0])
-        {
+        // A report does not name a key that comes from `-e`.
+        let is_same = |it: &&Finding| key(it) == wanted || key(it) == (wanted.0, wanted.1, None);
+        let is_fault = |it: &&Finding| match it.variable {
+            None => it.severity > Severity::Note,
+            Some(_) => self.evidence[*at].judge(it, variation) == Judgement::Fault,
+        };
+        let mut shown: Vec<Finding> = trial.report.findings.iter().filter(is_same).filter(is_fault).cloned().collect();
+        if shown.is_empty() || !self.is_valid(db, start, &trial.report) || depends_on_stand_ins(db, trial, &shown[0]) {
             return false;
         }
         if variation.narrowing.is_some() {
             shown.truncate(1);
             shown[0].severity = Severity::Warning;
         }
-        if self.reported.insert(wanted) {
+        if self.reported.insert(key(&shown[0])) {
             let witness = self.witnesses.entry((start.index, variation.clone())).or_insert_with(|| Witness {
                 start: start.index,
                 variation: variation.clone(),
@@ -279,14 +294,9 @@ struct Trial {
     report: Arc<Report>,
 }
 
-/// Whether the project's assertions allow the variation. One that fails under every setting says nothing about it.
-fn is_valid(start: &OpenStart, variation: &Variation, report: &Report) -> bool {
-    let failing = |report: &Report| -> FxHashSet<Span> {
-        report.findings.iter().filter(|it| it.rule == Rule::FailingAssertion).map(|it| it.span).collect()
-    };
-    let mut anyway = failing(start.whole());
-    anyway.extend(start.plain.iter().flat_map(|plain| failing(plain)));
-    variation.len() == 0 || failing(report).is_subset(&anyway)
+/// The assertions that are certain to fail.
+fn failing(report: &Report) -> FxHashSet<Span> {
+    report.findings.iter().filter(|it| it.rule == Rule::FailingAssertion).map(|it| it.span).collect()
 }
 
 /// Nothing says that the groups of stand-ins have different hosts. So a read that passes when they have the same ones

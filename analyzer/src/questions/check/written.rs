@@ -18,8 +18,12 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashSet;
 
-use super::{Repository, explore::Explored, uses::is_default};
-use crate::{ansible::tables, domain, questions::in_parallel};
+use super::{
+    Repository,
+    explore::Explored,
+    uses::{is_ansibles_own, is_default},
+};
+use crate::{domain, questions::in_parallel};
 
 #[derive(Default)]
 pub(super) struct Written {
@@ -124,14 +128,10 @@ impl Written {
     /// The defined name of which `name` is a misspelling, if nothing in the repository shows that it is meant.
     pub fn misspelling_of(&self, name: Name) -> Option<Name> {
         let is_meant = [&self.is_defined, &self.tested, &self.mentioned].iter().any(|names| names.contains(&name));
-        if is_meant || tables::is_ansibles_own(&name) {
+        if is_meant || is_ansibles_own(&name) {
             return None;
         }
-        // Two slips are as likely to be another word, and a dropped digit only counts inside a word.
-        let is_slip = |known: &&str| known.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(&name, known) == 1;
-        let is_short_of_digit = |known: &str| known.len() > name.len() && known.chars().last() == name.chars().last();
-        let mut near = self.defined.iter().map(Name::as_str).filter(is_slip);
-        near.find(|known| domain::is_near(&name, known) || is_short_of_digit(known)).map(Name::from)
+        self.defined.iter().copied().find(|known| domain::is_slip(&name, known))
     }
 }
 

@@ -103,3 +103,65 @@ fn inputs_are_listed_under_their_switch() {
         (&"cloud=true".into(), &"secret".into())
     );
 }
+
+#[test]
+fn two_switches_are_turned_together_and_no_third() {
+    let tasks =
+        "- set_fact: {port: 1}\n  when: database\n- debug: {msg: '{{ port }} {{ verbose }}'}\n  when: monitor\n";
+    assert_eq!(
+        role("monitor: false\ndatabase: true\nverbose: false", tasks).alarms(""),
+        [r#"error port: -i hosts site.yml -e {"database":false,"monitor":true}"#]
+    );
+}
+
+#[test]
+fn an_optional_variable_is_given_and_left_out() {
+    let tasks = "- debug: {msg: '{{ port }}'}\n  when: proxy is defined\n\
+                 - debug: {msg: '{{ host }}'}\n  when: proxy is not defined\n- set_fact: {port: 1, host: a}\n";
+    assert_eq!(
+        role("", tasks).alarms(""),
+        ["error host: -i hosts site.yml", "error port: -i hosts site.yml --supplied proxy"]
+    );
+}
+
+#[test]
+fn a_choice_among_file_names_is_turned() {
+    let project = role("engine: a", "- include_tasks: 'setup-{{ engine }}.yml'\n- debug: {msg: '{{ port }}'}\n");
+    project.write("roles/app/tasks/setup-a.yml", "- set_fact: {port: 1}\n");
+    project.write("roles/app/tasks/setup-b.yml", "- ping:\n");
+    assert_eq!(project.alarms(""), ["error port: -i hosts site.yml -e engine=b"]);
+}
+
+#[test]
+fn a_witness_meets_what_the_assertions_demand() {
+    let tasks = "- assert: {that: token is defined}\n  when: cloud\n- debug: {msg: '{{ port }}'}\n  when: cloud\n- set_fact: {port: 1}\n";
+    assert_eq!(
+        role("cloud: false", tasks).alarms(""),
+        [r#"error port: -i hosts site.yml -e {"cloud":true} --supplied token"#]
+    );
+}
+
+#[test]
+fn a_switch_and_a_limit_are_tried_together() {
+    let tasks = "- set_fact: {token: a}\n- debug: {msg: '{{ hostvars.db1.token }}'}\n  when: join\n";
+    assert_eq!(
+        role("join: false", tasks).alarms(""),
+        [r#"warning token: -i hosts site.yml -e {"join":true} --limit web2"#]
+    );
+}
+
+#[test]
+fn supplied_takes_globs_optional_names_and_choices() {
+    let tasks = "- debug: {msg: '{{ vault_key }} {{ awx_job_id }} {{ tower_user_name }}'}\n- debug: {msg: '{{ proxy }}'}\n\
+                 - debug: {msg: '{{ ports[stage] }}'}\n";
+    let project = role("ports: {test: 1}", tasks);
+    let with = |stages: &str| {
+        let supplied =
+            format!("supplied: ['vault_*', {{name: proxy, optional: true}}, {{name: stage, choices: {stages}}}]");
+        project.write("playproof.yml", &supplied);
+        project.findings("-i hosts site.yml")
+    };
+    assert_eq!(with("[test]"), ["warning undefined-variable proxy"]);
+    assert_eq!(with("[test, live]"), ["warning undefined-variable proxy", "warning undefined-key live"]);
+    assert_eq!(with("[[test]]"), ["error invalid-file"]);
+}

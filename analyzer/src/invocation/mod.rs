@@ -1,5 +1,9 @@
 //! One `ansible-playbook` command line, with what playproof needs to know beside it.
 
+mod supplied;
+
+pub use supplied::{Supplied, Supply};
+
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use playproof_graph::{Data, Name, Version};
@@ -21,7 +25,10 @@ pub struct Invocation {
     /// Each `-e`, as typed.
     pub extra_vars: Vec<String>,
     /// Names that get a value from outside, such as a survey in AWX.
-    pub supplied: Vec<Name>,
+    pub supplied: Supplied,
+    /// The switches that are left open: each may keep its value or be given one of these, or with none, any. Every
+    /// finding then has the settings that bring it about.
+    pub switches: Arc<BTreeMap<Name, Vec<Data>>>,
     /// What to read in place of files that exist only on the controller, or only at run time. The first match counts.
     pub substitutes: Vec<Substitute>,
     pub check: bool,
@@ -80,7 +87,8 @@ impl Invocation {
             tags: Vec::new(),
             skip_tags: Vec::new(),
             extra_vars: Vec::new(),
-            supplied: Vec::new(),
+            supplied: Supplied::default(),
+            switches: Arc::default(),
             substitutes: Vec::new(),
             check: false,
             diff: false,
