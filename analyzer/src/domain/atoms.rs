@@ -215,6 +215,22 @@ impl Cond {
         opaque.map(Atom::subject).find_map(|subject| subject.obstacle)
     }
 
+    /// One symbol stands for every item of a list of unknown length. Given a condition on that item, this is the
+    /// condition that some item meets it, which says nothing about the item that a later loop has.
+    pub fn for_some_item(self) -> Cond {
+        fn is_item(sym: &Sym) -> bool {
+            sym.op == Op::Element || sym.args.iter().filter_map(Value::as_sym).any(is_item)
+        }
+        let rest = self.rewrite(Traits::STATE | Traits::OPAQUE, &mut Default::default(), &|atom, high, low| {
+            if is_item(&atom.subject()) { high | low } else { atom.cond().pick(high, low) }
+        });
+        if rest == self {
+            return self;
+        }
+        self | (rest
+            & Sym::intern(Op::Call("another item".into()), vec![self.into()], &shapes::BOOL, Traits::NONE).truth())
+    }
+
     /// The same condition as `host` has it. Each atom is replaced by the test that it stands for.
     pub fn localize(self, host: HostId) -> Cond {
         if !self.traits().has(Traits::MINE) {

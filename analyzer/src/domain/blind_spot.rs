@@ -68,6 +68,8 @@ pub enum Unchecked {
     UnknownKeyword,
     /// Only the run knows the text of an expression, or the name of a plugin that it calls.
     UnknownExpression,
+    /// Only the run knows which variable is read, or whose, and it may be one whose definition reads others.
+    UnknownVariable,
     /// A finding says that the role lacks this argument, so its own reads of it need not say so again.
     MissingArgument,
     TooLarge,

@@ -36,6 +36,13 @@ impl Notes {
         }
     }
 
+    pub fn reached_missing_role(&mut self, span: Span, hosts: impl Iterator<Item = Name>) {
+        let mut findings = self.findings.iter_mut().map(|(_, finding)| finding);
+        if let Some(finding) = findings.find(|it| it.span == span && it.rule == Rule::MissingDependency) {
+            finding.hosts = Vec::from_iter(indexmap::IndexSet::<_>::from_iter(finding.hosts.drain(..).chain(hosts)));
+        }
+    }
+
     pub(super) fn into_findings(self) -> Vec<(u32, Finding)> {
         self.findings
     }

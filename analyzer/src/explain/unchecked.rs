@@ -114,6 +114,7 @@ fn describe(world: &World, spot: &BlindSpot) -> (String, String) {
             (format!("only the run knows the value of `{}`", subject.unwrap_or_default()), GIVE_IT)
         }
         Unchecked::UnknownExpression => ("only the run knows what this expression evaluates".into(), GIVE_IT),
+        Unchecked::UnknownVariable => ("only the run knows which definition this reads".into(), GIVE_IT),
         Unchecked::MissingArgument => ("a required argument is missing".into(), "pass it to the role"),
         Unchecked::TooLarge => ("this is too large to analyze".into(), "give it smaller data with -e"),
         Unchecked::TooDeep => ("this nests too deeply to follow".into(), "give it shallower data with -e"),

@@ -18,6 +18,12 @@ impl Run<'_> {
         let spot = spot.into();
         self.ledger.add_blind_spot(&spot);
         match lanes {
+            // Its names are in doubt for every host already.
+            Some(lanes) if spot.what == Unchecked::MissingRole => {
+                let (present, world) = (self.present(lanes), &self.world);
+                let hosts = present.iter().flat_map(|(lane, _)| world.lanes[*lane].hosts().iter());
+                self.notes.reached_missing_role(spot.span, hosts.map(|&host| world.hosts.shown_name(host)));
+            }
             Some(lanes) => self.present(lanes).into_iter().for_each(|(lane, when)| self.attach(&spot, lane, when)),
             // It comes after some writes of each lane, and before others.
             None if matches!(spot.replaces, Some((Level::SetFact, _))) => {
@@ -58,12 +64,14 @@ impl Run<'_> {
     }
 
     /// A role or a collection that is not installed puts in doubt only the names that may be its own.
-    pub(super) fn missing_dependency(&mut self, name: Marked<Name>, span: Span) {
+    pub(super) fn missing_dependency(&mut self, name: Marked<Name>, span: Span) -> Rc<BlindSpot> {
         self.notes.missing_dependency(&self.world, self.step, name, span);
         let short = name.value.rsplit(['.', '/']).next().unwrap_or_default().trim_start_matches("ansible-role-");
         let spot = BlindSpot::new(Unchecked::MissingRole, span).about(name).hiding_tasks();
-        self.give_up(spot.defining(Names::OfRole(short.replace('-', "_").into())), None);
+        let spot = Rc::new(spot.defining(Names::OfRole(short.replace('-', "_").into())));
+        self.give_up(spot.clone(), None);
         self.world.files.miss_role();
+        spot
     }
 
     /// A source that is at fault stops the analysis. One that would have to be executed leaves hosts and names out.

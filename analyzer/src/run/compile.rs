@@ -1,5 +1,6 @@
 //! Expands what Ansible expands before a play starts: blocks, imports and roles. Tags are applied here too.
 
+use crate::domain::{Op, Traits, shapes};
 use std::{path::Path, rc::Rc, sync::Arc};
 
 use playproof_graph::{
@@ -154,8 +155,12 @@ impl Run<'_> {
         let exempt =
             scope.in_handler || (task.action == Action::Meta && !self.world.setup.dialect().tags_select_meta());
         let node = Node::Task(task.clone(), scope.clone());
-        if let (Some(chooses), false) = (unknown.or(scope.unknown_tag), exempt) {
-            return Some(Node::Guarded(chooses, vec![node]));
+        if !exempt && unknown.or(scope.unknown_tag).is_some() {
+            // Only tasks with the same tags, known and unknown, are sure to be selected together.
+            let known = scope.tags.iter().chain(&own).map(|tag| Value::text(tag));
+            let tags = unknown.into_iter().chain(scope.unknown_tag).map(Value::from).chain(known).collect();
+            let selected = Sym::intern(Op::Call("selected".into()), tags, &shapes::BOOL, Traits::OPAQUE);
+            return Some(Node::Guarded(selected.truth(), vec![node]));
         }
         if exempt || self.selects(&scope.tags, &own) {
             if !self.world.setup.skip_tags.is_empty() {

@@ -22,7 +22,7 @@ impl Run<'_> {
         let mut batch = None;
         let is_fatal = scope.enclosing.rescued && self.fails_every_host(task, scope);
         let present = if is_fatal { outcomes.iter().map(|it| (it.lane, it.reach)).collect() } else { Vec::new() };
-        for Evaluation { lane, result, .. } in outcomes {
+        for Evaluation { lane, reach, result, .. } in outcomes {
             for effect in result.effects {
                 match effect {
                     Effect::Write { owner, .. } | Effect::Gather { owner, .. } | Effect::LoadVars { owner, .. } => {
@@ -69,6 +69,9 @@ impl Run<'_> {
                             if once { batch.get_or_insert_with(|| self.batch_lanes()).clone() } else { vec![lane] };
                         lanes.into_iter().for_each(|lane| self.world.lanes[lane].control.failed |= when);
                     }
+                    // To assume it away would take these hosts for absent, and prove all that follows.
+                    Effect::Fail { when }
+                        if reach.traits().has(Traits::OPAQUE) && reach.implies(when) && self.includes.is_empty() => {}
                     Effect::Fail { when } => {
                         self.ledger
                             .fails(&self.world, when, self.occasion(lane, scope, Some(task), when), || assertion(task))

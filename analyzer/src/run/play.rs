@@ -94,7 +94,7 @@ impl Run<'_> {
                                 )
                             }
                             Err(BlindSpot { subject: Some(name), .. }) if is_in_collection(&name.value) => {
-                                self.missing_dependency(name, file.span)
+                                self.missing_dependency(name, file.span);
                             }
                             Err(spot) => {
                                 self.missing_import(file, &spot);

@@ -68,8 +68,12 @@ impl Run<'_> {
                 None,
             );
         }
-        let Some(choices) = self.entry_points(include, task, &scope) else {
-            let spot = BlindSpot::new(Unchecked::UnknownFile, task.span).of_tasks(&Value::opaque(), "/".into());
+        let (db, name) = (self.world.setup.db, include.name);
+        let Some(location) = search::role(db, &self.world.search, &name.value, &scope.collections, None) else {
+            return nodes.push(Node::Unread(self.missing_dependency(name, task.span)));
+        };
+        let Some(choices) = self.entry_points(include, task, &location) else {
+            let spot = BlindSpot::new(Unchecked::UnknownFile, task.span).of_tasks(&Value::opaque(), location.path);
             return nodes.push(Node::Unread(Rc::new(spot)));
         };
         for (when, from) in choices {
@@ -98,7 +102,12 @@ impl Run<'_> {
     }
 
     /// The files that `tasks_from` and its like may name. Where only the run knows one, any of the role's may be meant.
-    fn entry_points(&mut self, include: &RoleInclude, task: &Task, scope: &Scope) -> Option<Vec<(Cond, FromFiles)>> {
+    fn entry_points(
+        &mut self,
+        include: &RoleInclude,
+        task: &Task,
+        role: &RoleLocation,
+    ) -> Option<Vec<(Cond, FromFiles)>> {
         const MOST_CHOICES: usize = 24;
         let mut choices = vec![(Cond::TRUE, Vec::new())];
         for (folder, given) in ["tasks", "defaults", "vars", "handlers"].into_iter().zip(include.from) {
@@ -107,9 +116,7 @@ impl Run<'_> {
                 None => {
                     self.give_up(BlindSpot::of_keyword(&format!("{folder}_from"), task.span), Some(&[]));
                     let (db, chosen) = (self.world.setup.db, Sym::opaque());
-                    let folder = search::role(db, &self.world.search, &include.name.value, &scope.collections, None)?
-                        .path
-                        .join(folder);
+                    let folder = role.path.join(folder);
                     let files = fs::walk(db, &folder, &|name, kind| kind == fs::Kind::Dir || !name.starts_with('.'));
                     let names = files.iter().filter_map(|file| file.strip_prefix(&folder).ok()?.to_str());
                     names.map(|name| (chosen.equals(&name.into()), Some(Name::from(name)))).collect()

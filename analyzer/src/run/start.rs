@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// The tasks, loop passes and variables that a whole run may evaluate, beside an allowance for each host.
-const FUEL: u64 = 16_000_000;
+const FUEL: u64 = 4_000_000;
 const FUEL_PER_HOST: u64 = 20_000;
 
 pub fn run(db: &dyn Db, invocation: &Invocation, reuse: &mut Reuse) -> Report {

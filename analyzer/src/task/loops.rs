@@ -49,7 +49,7 @@ impl Execution<'_, '_> {
         for (index, item) in items.iter().enumerate() {
             let when = item.when & !stopped;
             self.focus(path & when);
-            if self.eval.path().is_false() || !self.eval.burn() || !self.eval.spend(PARTS_PER_ITEM) {
+            if self.eval.path().is_false() || !self.eval.burn() || !self.eval.spend(self.parts_per_item()) {
                 continue;
             }
             self.eval.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(looping.source.span));
@@ -122,6 +122,11 @@ impl Execution<'_, '_> {
                 Value::pick(unusable, self.skipped().value, self.loop_result(results, &whole.result, all_skipped));
         }
         whole
+    }
+
+    /// An item whose result is not registered leaves less behind.
+    fn parts_per_item(&self) -> usize {
+        if self.task.register.is_some() { PARTS_PER_ITEM } else { PARTS_PER_ITEM / 4 }
     }
 
     fn source(&mut self, looping: &Loop) -> Marked<Vec<Item>> {

@@ -41,8 +41,9 @@ impl Execution<'_, '_> {
                     _ => arm.clone(),
                 }
             });
+            let when = self.eval.path() & !omitted;
             let slot = Slot {
-                when: self.eval.path() & !omitted,
+                when: if repeats { when.for_some_item() } else { when },
                 mark: mark | self.eval.env.mark_of_task(),
                 ..self.slot(value.clone())
             };

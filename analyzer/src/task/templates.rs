@@ -44,13 +44,14 @@ impl Renderer {
 
 impl Execution<'_, '_> {
     /// Renders the templates of an action plugin, or says that it has one that is not checked.
-    pub(super) fn render_for_plugin(&mut self, arguments: &Arguments) {
+    pub(super) fn render_for_plugin(&mut self, arguments: &Arguments, is_built_in: bool) {
         match Renderer::of(self.module) {
             // Such a plugin may take its text from another argument instead.
             Some(Renderer::One(name)) if arguments.named(name).is_none_or(|name| *name == Value::NONE) => {}
             Some(Renderer::One(name)) => self.render_argument(arguments, name, false),
             Some(Renderer::Existing(name)) => self.render_argument(arguments, name, true),
             Some(Renderer::Kubernetes) => self.render_manifests(arguments),
+            None if is_built_in => {}
             None => self.notice_template(arguments),
         }
     }

@@ -11,9 +11,7 @@ use crate::{
 impl Execution<'_, '_> {
     /// `has_table` says whether its result is known. Even then it may be one that renders a template.
     pub(super) fn other_module(&mut self, arguments: &Arguments, has_table: bool) {
-        if self.module.contains('.') || !has_table {
-            self.render_for_plugin(arguments);
-        }
+        self.render_for_plugin(arguments, has_table && !self.module.contains('.'));
         if !has_table {
             self.guess_facts(arguments);
         }

@@ -1,5 +1,6 @@
 //! Reads: a name, and the attributes and subscripts after it.
 
+use crate::domain::Unchecked;
 use playproof_graph::{
     Data, Name, Span,
     jinja::ast::{Expr, ExprKind},
@@ -9,7 +10,10 @@ use playproof_graph::{
 use super::{Arguments, Environment, Interpreter, Site, arguments::Pure, expr::site};
 use crate::{
     ansible::{python, python::Returns},
-    domain::{Cause, Cond, Doubt, Fault, Found, Given, Mark, Marked, Names, Op, Sym, Traits, Value, View, Who, shapes},
+    domain::{
+        BlindSpot, Cause, Cond, Doubt, Fault, Found, Given, Mark, Marked, Names, Op, Sym, Traits, Value, View, Who,
+        shapes,
+    },
     report::Rule,
 };
 
@@ -43,6 +47,7 @@ impl<E: Environment> Interpreter<'_, E> {
         self.shielded = shielded;
         self.site = if starts_with_name(expr) { Site::read(expr.span, whole) } else { site(expr) };
         self.site.mark = mark;
+        self.pass_over_hosts(expr, base, &container);
         if container.is_map()
             && let Some(fault) = self.raw_in_vars(base)
         {
@@ -205,7 +210,38 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             // A host without facts lacks a fact of any name.
             _ if fact_owner(view, key).is_some_and(|who| self.env.has_facts(who).is_false()) => Found::ABSENT,
+            (View::Host(_) | View::Vars, None) => {
+                self.pass_over_definitions(&Names::spelled_by(key));
+                unknown_entry(view, key)
+            }
             _ => unknown_entry(view, key),
+        }
+    }
+
+    /// One of these variables is read, and only the run knows which. The reads in its definition go unchecked.
+    fn pass_over_definitions(&mut self, names: &Names) {
+        let fitting = self.env.names(&|name| names.contains(name));
+        if fitting
+            .iter()
+            .any(|(name, _)| self.env.as_written(name.value).is_some_and(|it| it.value.as_const().is_none()))
+        {
+            self.give_up(BlindSpot::new(Unchecked::UnknownVariable, self.site.span));
+        }
+    }
+
+    /// Likewise for `hostvars[host].name`, where only the run knows the host.
+    fn pass_over_hosts(&mut self, read: &Expr, base: &Expr, host: &Value) {
+        let is_hostvars = |expr: &Expr| matches!(expr.kind, ExprKind::Name(name) if name == "hostvars");
+        if !matches!(&base.kind, ExprKind::Item(hosts, _) if is_hostvars(hosts))
+            || !host.arms().iter().any(|(_, arm)| arm.as_sym().is_some())
+        {
+            return;
+        }
+        let site = self.site;
+        let name = self.tentatively(|eval| eval.key_name(read)).0;
+        self.site = site;
+        if name.is_some_and(|name| self.env.is_templated_in_inventory(name.value)) {
+            self.give_up(BlindSpot::new(Unchecked::UnknownVariable, site.span));
         }
     }
 

@@ -25,6 +25,8 @@ pub trait Environment: Sized {
     fn variable(&mut self, host: Option<Who>, name: Name, at: Span) -> Rc<Answer>;
     /// The definition of a name as it is written, if one certain definition decides it.
     fn as_written(&mut self, name: Name) -> Option<Marked<Lazy>>;
+    /// Whether the inventory gives some host a definition of this name that has Jinja in it.
+    fn is_templated_in_inventory(&mut self, name: Name) -> bool;
     /// Templates one part of such a definition.
     fn part(&mut self, name: Name, part: Marked<&Lazy>) -> Rc<Evaluated>;
     /// The names that have a definition and that `matches` accepts, each with the condition under which it does.

@@ -131,7 +131,7 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// The result of a filter, test or lookup whose name only the run knows.
     pub(super) fn unknown_plugin(&mut self) -> Value {
-        self.give_up(BlindSpot::new(Unchecked::UnknownExpression, self.site.span));
+        self.give_up(BlindSpot::new(Unchecked::UnknownExpression, self.site.span).voiding_task());
         Value::opaque()
     }
 

@@ -69,6 +69,11 @@ impl TaskState<'_> {
         own.map(|(_, spot)| spot).find(gathers).map_or(Found::ABSENT, |spot| spot.definition(owner, name))
     }
 
+    pub(super) fn is_templated_in_inventory(&self, name: Name) -> bool {
+        let mut definitions = inventory_layers(self.world).filter_map(|vars| vars.entries.get(&name));
+        definitions.any(|var| var.value.as_const().is_none())
+    }
+
     pub(super) fn is_misspelt(&self, name: Name) -> bool {
         *self.cache.misspelt.borrow_mut().entry(name).or_insert_with(|| is_misspelt(self.world, name))
     }

@@ -176,6 +176,10 @@ impl Environment for Context<'_> {
         self.answer(host, name, at.start)
     }
 
+    fn is_templated_in_inventory(&mut self, name: Name) -> bool {
+        self.state.is_templated_in_inventory(name)
+    }
+
     fn as_written(&mut self, name: Name) -> Option<Marked<Lazy>> {
         self.written_winner(name)
     }

@@ -63,6 +63,7 @@ reads! {
     AllHosts: all_hosts() -> Marked<Value>;
     MatchingHosts: matching_hosts(pattern: Name) -> Marked<Value>;
     HasStandIn: has_stand_in() -> bool;
+    TemplatedInInventory: is_templated_in_inventory(name: Name) -> bool;
     Who: who() -> Who;
     SharesLane: shares_lane(host: HostId) -> bool;
     Uniform: uniform(column: Rc<Column>) -> Option<Exact>;

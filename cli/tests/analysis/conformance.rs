@@ -85,11 +85,23 @@ impl Case {
         assert!(recorded, "{} is not recorded", self.name);
         let records = runs.into_iter().flat_map(|(arguments, by_version)| {
             by_version.into_iter().map(move |(version, verdicts)| Record {
-                arguments: format!("--ansible-version {version} {arguments}"),
+                arguments: format!("--ansible-version {version} {}", self.with_password_on_disk(arguments)),
                 verdicts,
             })
         });
         records.collect()
+    }
+
+    /// Passwords are not read through the database, so a case's password file must really exist.
+    fn with_password_on_disk(&self, arguments: &str) -> String {
+        let Some((_, rest)) = arguments.split_once("--vault-password-file ") else { return arguments.to_owned() };
+        let name = rest.split(' ').next().unwrap();
+        let password = self.text.lines().skip_while(|line| file_mark(line) != Some(name)).nth(1).unwrap();
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
+        let (file, path) = (tempfile::NamedTempFile::new_in(folder).unwrap(), folder.join(self.name.replace('/', "-")));
+        fs::write(&file, password).unwrap();
+        file.persist(&path).unwrap();
+        arguments.replace(&format!("-file {name}"), &format!("-file '{}'", path.display()))
     }
 
     /// The words after `key:` in the header.

@@ -1,5 +1,6 @@
 //! The analysis of whole projects, held in memory. One test program, to link once.
 
+mod blind_spots;
 mod conformance;
 mod expressions;
 mod findings;
@@ -11,4 +12,5 @@ mod sessions;
 mod sharing;
 mod switches;
 mod threads;
+mod unknowns;
 mod variants;

@@ -266,6 +266,13 @@ mod files {
 
     #[test]
     #[cfg_attr(debug_assertions, ignore = "needs an optimised build")]
+    fn eighty_loops_over_six_thousand_users() {
+        let loops = "- {user: {name: '{{ item.name }}'}, loop: '{{ users }}'}\n".repeat(80);
+        Hostile::new(&(loops + PROBE)).vars(&format!("users:\n{}", numbered(6_000, "- {name: u@}\n"))).is_analyzed();
+    }
+
+    #[test]
+    #[cfg_attr(debug_assertions, ignore = "needs an optimised build")]
     fn a_long_chain_of_groups() {
         Hostile::new(PROBE).file("hosts", &(numbered(5_000, "[g@:children]\ng^\n") + "[g5000]\none\n")).is_analyzed();
     }

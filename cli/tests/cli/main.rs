@@ -11,6 +11,7 @@ mod questions;
 mod released;
 mod reports;
 mod rules;
+mod secret_flows;
 mod secrets;
 mod settings;
 mod unchecked;

@@ -1,0 +1,125 @@
+//! What is not checked is listed, and its doubt reaches only the hosts and names that it can touch.
+
+use playproof::triage::Outcome;
+use playproof_analyzer::report::{Severity, Verdict};
+
+use crate::project::Project;
+
+/// A play for `one` and `two` that defines `listen_port`. `rest` goes on with its keywords, and then with other files.
+fn analyze(rest: &str) -> Outcome {
+    let play = "- hosts: all\n  vars: {listen_port: 80}\n";
+    Project::new(&format!("-- site.yml --\n{play}{rest}\n")).analyze("-i one,two site.yml")
+}
+
+fn errors(outcome: &Outcome) -> Vec<String> {
+    let errors = outcome.findings.iter().map(|it| &it.finding).filter(|it| it.severity == Severity::Error);
+    errors.map(|error| error.variable.clone().unwrap_or_else(|| error.message.clone())).collect()
+}
+
+fn names(outcome: &Outcome) -> Vec<&str> {
+    outcome.not_checked.iter().flat_map(|it| &it.spot.names).map(|name| name.as_str()).collect()
+}
+
+#[test]
+fn a_blind_spot_lists_the_names_taken_from_it_and_hides_no_typo() {
+    for source in [
+        "  vars_files: [/etc/acme/site.yml]\n  tasks:",
+        "  tasks:\n  - include_vars: /etc/acme/site.yml",
+        "  tasks:\n  - {get_url: {url: a, dest: /tmp/got.yml}, delegate_to: localhost}\n  - include_vars: /tmp/got.yml",
+        "  tasks:\n  - include_tasks: \"{{ lookup('env', 'HOOK') }}\"",
+        "  tasks:\n  - set_fact: {'acme_{{ ansible_hostname }}': 1}",
+    ] {
+        let outcome =
+            analyze(&format!("{source}\n  - debug: msg={{{{ acme_license }}}}\n  - debug: msg={{{{ listen_prot }}}}"));
+        assert_eq!((errors(&outcome), names(&outcome)), (vec!["listen_prot".into()], vec!["acme_license"]), "{source}");
+    }
+}
+
+#[test]
+fn a_partly_computed_name_doubts_only_the_names_that_fit() {
+    let outcome = analyze("  tasks:\n  - set_fact: {'acme_{{ ansible_hostname }}': 1}\n  - debug: msg={{ zone }}");
+    assert_eq!(errors(&outcome), ["zone"]);
+}
+
+#[test]
+fn a_blind_spot_doubts_only_the_hosts_that_meet_it() {
+    let load = "{include_vars: /etc/acme.yml, when: inventory_hostname == 'one'}";
+    let outcome = analyze(&format!("  tasks:\n  - {load}\n  - debug: msg={{{{ zone }}}}"));
+    assert_eq!(errors(&outcome), ["zone"]);
+    assert_eq!(outcome.findings[0].finding.hosts, ["two"]);
+}
+
+#[test]
+fn a_missing_role_softens_no_error_of_another_role() {
+    for missing in [
+        "  roles: [acme.proxy, own]",
+        "  tasks:\n  - include_role: {name: acme.proxy, vars_from: '{{ ansible_hostname }}'}\n  - include_role: {name: own}",
+    ] {
+        let own = "- debug: msg={{ listen_port }}\n- debug: msg={{ proxy_url }}\n- debug: msg={{ zone }}";
+        let outcome = analyze(&format!("{missing}\n-- roles/own/tasks/main.yml --\n{own}"));
+        assert_eq!((errors(&outcome), names(&outcome)), (vec!["zone".into()], vec!["proxy_url"]), "{missing}");
+        assert!(outcome.count_reads(Verdict::Proven) > 0, "{missing}");
+    }
+}
+
+#[test]
+fn the_templates_of_well_known_renderers_are_checked() {
+    for task in [
+        "config_template: {src: a.j2, dest: /a, config_type: ini}",
+        "openstack.config_template.config_template: {src: a.j2, dest: /a}",
+        "merge_configs: {sources: ['{{ playbook_dir }}/templates/a.j2', /etc/acme/optional.conf], dest: /a}",
+        "merge_yaml: {sources: [a.j2], dest: /a}",
+        "ansible.windows.win_template: {src: a.j2, dest: 'C:/a'}",
+        "kubernetes.core.k8s: {template: a.j2}",
+        "k8s: {template: [{path: a.j2}]}",
+        "cisco.ios.ios_config: {src: a.j2}",
+        "junos_config: {src: a.j2}",
+    ] {
+        let outcome = analyze(&format!("  tasks:\n  - {task}\n-- templates/a.j2 --\n{{{{ listen_prot }}}}"));
+        assert_eq!(errors(&outcome), ["listen_prot"], "{task}");
+    }
+}
+
+#[test]
+fn the_template_of_another_plugin_is_listed() {
+    let outcome = analyze("  tasks:\n  - acme.tools.render: {source: a.j2}\n-- templates/a.j2 --\n{{ own }}");
+    assert_eq!(outcome.not_checked[0].spot.what, "the template that the action plugin `acme.tools.render` is given");
+}
+
+#[test]
+fn a_file_that_is_elsewhere_can_be_a_sample_or_absent() {
+    for (substitute, expected) in [("sample.yml", &["zone"][..]), ("absent", &["license", "zone"])] {
+        let outcome = analyze(&format!(
+            "  vars_files: [/etc/acme/site.yml]\n  tasks:\n  - debug: msg={{{{ license }}}}\n  - debug: msg={{{{ zone }}}}\n\
+             -- sample.yml --\nlicense: a\n-- playproof.yml --\nversion: 1\nfiles: {{/etc/acme/site.yml: {substitute}}}"
+        ));
+        assert_eq!(errors(&outcome), expected);
+        assert!(outcome.not_checked.is_empty());
+    }
+}
+
+#[test]
+fn an_unknown_read_names_the_filter_or_module_in_its_way() {
+    for (tasks, culprit) in [
+        ("debug: msg={{ made.a }}\n    vars: {made: '{{ 1 | acme.tools.make }}'}", "`acme.tools.make`"),
+        ("{acme.tools.ask: {}, register: answer}\n  - debug: msg={{ answer.a }}", "`acme.tools.ask`"),
+        ("include_vars: /etc/acme.yml\n  - debug: msg={{ license }}", "`/etc/acme.yml`"),
+    ] {
+        let reads = analyze(&format!("  tasks:\n  - {tasks}")).reads;
+        let unknown = reads.iter().find(|read| read.verdict == Verdict::Unknown).unwrap();
+        assert!(format!("{unknown:?}").contains(culprit), "{unknown:?}");
+    }
+}
+
+#[test]
+fn what_some_item_of_an_unknown_list_sets_says_nothing_of_the_others() {
+    let sets = |name: &str, test: &str| {
+        format!("  - {{set_fact: {{{name}: 1}}, loop: '{{{{ users.stdout_lines }}}}', when: item {test} 'root'}}\n")
+    };
+    let outcome = analyze(&format!(
+        "  tasks:\n  - {{command: users, register: users}}\n{}{}  - debug: msg={{{{ root }}}}\n  - debug: msg={{{{ other }}}}",
+        sets("root", "=="),
+        sets("other", "!=")
+    ));
+    assert_eq!((outcome.count_findings(Severity::Error), outcome.count_findings(Severity::Warning)), (0, 2));
+}
