@@ -252,6 +252,46 @@ impl Dialect {
         !self.before(21)
     }
 
+    /// `retries` without `until` repeats a task until it succeeds.
+    pub fn retries_without_until(self) -> bool {
+        !self.before(16)
+    }
+
+    /// A `listen` topic of a role can be notified as `role : topic`.
+    pub fn topics_take_the_role_name(self) -> bool {
+        !self.before(17)
+    }
+
+    /// A host that `meta` ends in a `rescue` takes part in later plays.
+    pub fn ending_a_rescue_clears_the_failure(self) -> bool {
+        !self.before(18)
+    }
+
+    /// A failure that only `failed_when` makes has a `msg` too.
+    pub fn every_failure_has_a_message(self) -> bool {
+        !self.before(19)
+    }
+
+    /// A task with `async` fails in check mode.
+    pub fn refuses_jobs_in_check_mode(self) -> bool {
+        self.before(19)
+    }
+
+    /// The strategy templates `any_errors_fatal`, even for a task that is skipped.
+    pub fn templates_any_errors_fatal_early(self) -> bool {
+        !self.before(19)
+    }
+
+    /// The local connection and `sudo` take some more variables.
+    pub fn has_later_plugin_variables(self) -> bool {
+        !self.before(19)
+    }
+
+    /// A module's result has `invocation` without a setting that asks for it.
+    pub fn returns_invocation(self) -> bool {
+        self.before(21)
+    }
+
     pub fn label_can_fail(self) -> bool {
         self.before(21)
     }

@@ -20,5 +20,9 @@ pub struct Settings {
     pub own_plugins: playproof_graph::plugins::OwnPlugins,
     /// `--check`.
     pub check: bool,
+    /// `--become`.
+    pub becomes: bool,
+    /// From `-v`, or from the configuration.
+    pub verbosity: i64,
     pub vault_passwords: Vec<Vec<u8>>,
 }

@@ -156,6 +156,10 @@ impl Sym {
 
     /// Whether `key in self`.
     pub fn has(&self, key: Value) -> Cond {
+        let is_own = |key: &Sym| key.op == Op::Element && key.args[0].as_sym() == Some(self);
+        if matches!(self.shape, Shape::Map { .. }) && key.as_sym().is_some_and(is_own) {
+            return self.truth();
+        }
         self.truth() & Sym::apply(Op::Has, vec![self.clone().into(), key], &shapes::BOOL).truth()
     }
 

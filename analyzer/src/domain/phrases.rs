@@ -22,6 +22,10 @@ pub enum Phrase {
     Fails(Span),
     /// The task here reports a change.
     Changes(Span),
+    TimesOut(Span),
+    /// The module of the task here skips itself.
+    Skips(Span),
+    Unreachable,
     /// The file chosen here is this one.
     Chooses(Span, playproof_graph::Name),
     CacheWarm,

@@ -70,7 +70,13 @@ impl Value {
 
     /// The value that `sym` stands for, which its shape may fix.
     pub fn shaped(sym: Sym) -> Value {
-        if let Shape::Const(data) = sym.shape { Value::Known(data.clone()) } else { Value::Sym(sym) }
+        match *sym.shape {
+            Shape::Const(ref data) => Value::Known(data.clone()),
+            Shape::Fields(item, count) => Value::list_of((0..count as i64).map(|index| {
+                Value::shaped(Sym::apply(Op::Key, vec![sym.clone().into(), Data::Int(index).into()], item))
+            })),
+            _ => Value::Sym(sym),
+        }
     }
 
     /// Joins pieces of text, none of them a choice. Known pieces must be strings already.

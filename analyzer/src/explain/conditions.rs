@@ -37,6 +37,9 @@ pub fn words(
             Phrase::HasItems(span) => format!("`{}` {}", quote(world, span), either("has items", "is empty")),
             Phrase::Fails(span) => format!("{} {}", task_at(span), either("fails", "succeeds")),
             Phrase::Changes(span) => format!("{} {}", task_at(span), either("changes something", "changes nothing")),
+            Phrase::TimesOut(span) => format!("{} {}", task_at(span), either("times out", "ends in time")),
+            Phrase::Skips(span) => format!("{} {}", task_at(span), either("skips itself", "does not skip itself")),
+            Phrase::Unreachable => format!("the host is {}", either("unreachable", "reachable")),
             Phrase::Chooses(_, file) => format!("{file} {}", either("is chosen", "is not chosen")),
             Phrase::CacheWarm => format!("the fact cache is {}", either("warm", "cold")),
         };

@@ -185,10 +185,20 @@ impl Question<'_> {
         let has = |name: &str| result.key(&name.into()).when.is_true();
         let was_skipped = result.key(&"skipped".into()).value == Value::from(Cond::TRUE);
         let producer = self.world.setup.graph().task_at(origin);
+        let is_checked =
+            self.world.setup.settings.check || producer.is_some_and(|task| task.keywords.check_mode.is_some());
         let (reason, message) = match () {
             _ if has("results") && producer.is_none_or(|task| task.looping.is_some()) => {
                 finding.help = Some("a task with a loop keeps each item's result in the list `results`".into());
                 ("the result is that of a loop".into(), "registered here, by a loop")
+            }
+            _ if has("unreachable") => {
+                finding.help = Some("test that the result `is reachable` first, or add `| default(...)`".into());
+                ("its task did not reach the host".into(), "registered here, under `ignore_unreachable`")
+            }
+            _ if was_skipped && (has("skipped_reason") || (!has("skip_reason") && !is_checked)) => {
+                finding.help = Some("test that the result `is not skipped` first, or add `| default(...)`".into());
+                ("its module skipped itself".into(), "registered here, without the module's usual keys")
             }
             _ if was_skipped && !has("skip_reason") => {
                 finding.help = Some(

@@ -167,7 +167,7 @@ fn type_name(shape: &Shape) -> &'static str {
         Shape::Float => "float",
         Shape::Str => "str",
         Shape::Const(data) => data.type_name(),
-        Shape::List { .. } => "list",
+        Shape::List { .. } | Shape::Fields(..) => "list",
         Shape::Map { .. } => "dict",
     }
 }

@@ -48,6 +48,7 @@ rules! {
     InvalidLoop => "invalid-loop",
     MissingArgument => "missing-argument",
     MissingFile => "missing-file",
+    MissingHandler => "missing-handler",
     MissingDependency => "missing-dependency",
     InvalidFile => "invalid-file",
     UnreadInventory => "unread-inventory",

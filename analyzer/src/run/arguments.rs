@@ -1,17 +1,53 @@
-//! The task that Ansible puts before a role's own, to validate its arguments against `argument_specs`.
+//! The tasks that Ansible puts before those of a role or a play, to validate its arguments against `argument_specs`.
 
-use playproof_graph::{Name, Span, playbook::RoleOption};
+use std::{rc::Rc, sync::Arc};
 
-use super::{Active, Run};
+use playproof_graph::{
+    Data, Name, Span, fs,
+    lazy::Lazy,
+    load,
+    playbook::{Action, Keywords, Play, Task},
+};
+
+use super::{Active, Node, Run};
 use crate::{
-    domain::{BlindSpot, Cause, Fault, Found, Names, Unchecked, Value},
+    domain::{BlindSpot, Cause, Given, Mark, Names, Unchecked},
     report::Rule,
     state::{RoleRun, Scope},
+    task::{Validation, validate_option},
     vars::Eval,
     verdict::Occasion,
 };
 
 impl Run<'_> {
+    /// The task for `validate_argspec`, whose specification is in the `.meta.yml` beside the playbook.
+    pub(super) fn validation_of_play(&mut self, play: &Play, scope: &Rc<Scope>) -> Option<Node> {
+        let (_, setting) = play.settings.iter().find(|(name, _)| *name == "validate_argspec")?;
+        let name = match self.static_data(scope, None, Some(setting)) {
+            Given::Known(Data::Bool(true)) => self.static_data(scope, None, play.keywords.name.as_ref()),
+            other => other,
+        };
+        let Given::Known(name @ Data::Str(_)) = name else { return None };
+        let (setup, playbook) = (&self.world.setup, scope.files.first()?);
+        let mut paths = ["meta.yml", "meta.yaml"].into_iter().map(|extension| playbook.with_extension(extension));
+        let path = paths.find(|path| fs::kind(setup.db, path) == fs::Kind::File)?;
+        let file = load::vars(setup.db, &path, &setup.invocation.vault_passwords);
+        self.uses(&path);
+        let all = self.static_value(scope, None, &file.vars.entries.get(&Name::from("argument_specs"))?.value)?.value;
+        let options = all.key(&name).value.key(&"options".into()).value.to_data()?;
+        let constant = |data: Data| Lazy::constant(setting.span, data);
+        let tags = Vec::from_iter(scope.tags.is_empty().then(|| constant("always".into())));
+        let task = Task {
+            span: setting.span,
+            keywords: Arc::new(Keywords { tags, ..Keywords::default() }),
+            module: "validate_argument_spec".into(),
+            action: Action::ValidateArgumentSpec,
+            args: vec![(constant("argument_spec".into()), constant(options))],
+            ..Task::default()
+        };
+        self.leaf(&Arc::new(task), scope)
+    }
+
     pub(super) fn validate_arguments(&mut self, role: &RoleRun, scope: &Scope, entry: Span, active: &Active) {
         if role.role.options.is_empty()
             || !self.world.setup.dialect().validates_role_arguments()
@@ -64,46 +100,16 @@ fn validate(eval: &mut Eval, role: &RoleRun, entry: Span) {
         eval.lazy(&param.value);
     }
     for option in &role.role.options {
-        eval.lazy(&option.spec);
-        let (name, place) = (option.name, if entry.in_file() { entry } else { option.span });
+        let specification = eval.lazy(&option.spec);
+        let validation = Validation {
+            owner: format!("the role `{}`", role.location.name),
+            place: if entry.in_file() { entry } else { option.span },
+            mark: Mark::PUBLIC,
+            has_parameters: !role.params.is_empty(),
+        };
         eval.reading_at(option.span);
-        let found = eval.find_variable(name);
-        let help = format!("pass `{name}` to the role, or give it a default in defaults/main.yml");
-        let fault = missing(role, place, &name).help(help);
-        check(eval, role, place, option, &name, found, fault);
+        let found = eval.find_variable(option.name);
+        let help = format!("pass `{}` to the role, or give it a default in defaults/main.yml", option.name);
+        validate_option(eval, &validation, &specification, &option.name, found, help);
     }
-}
-
-/// `path` names the option, with those that it is inside. `fault` is for when it is required and not `found`.
-fn check(eval: &mut Eval, role: &RoleRun, place: Span, option: &RoleOption, path: &str, found: Found, fault: Fault) {
-    // An alias counts as a key or as a parameter of the role, but not as any other variable.
-    let may_be_aliased = option.has_aliases && (option.name != path || !role.params.is_empty());
-    if option.required && !option.has_default && !may_be_aliased {
-        eval.raise(!found.when, Fault { doubt: found.doubt, ..fault });
-    }
-    let value = eval.under(found.when, |eval| eval.consume_all(found.value));
-    if option.options.is_empty() {
-        return;
-    }
-    let mut check_keys = |eval: &mut Eval, map: &Value| {
-        for inner in option.options.iter().filter(|_| map.is_map()) {
-            let path = format!("{path}.{}", inner.name);
-            let fault = missing(role, place, &path).help(format!("add the key `{}`", inner.name));
-            check(eval, role, place, inner, &path, map.key(&inner.name.as_str().into()), fault);
-        }
-        Value::NONE
-    };
-    eval.under(found.when, |eval| {
-        eval.each_arm(&value, |eval, arm| {
-            for item in arm.items().filter(|_| arm.is_list()).iter().flat_map(|items| items.iter()) {
-                eval.under(item.when, |eval| eval.each_arm(&item.value, &mut check_keys));
-            }
-            check_keys(eval, arm)
-        })
-    });
-}
-
-fn missing(role: &RoleRun, place: Span, path: &str) -> Fault {
-    Fault::other(Rule::MissingArgument, place, format!("the role `{}` requires `{path}`", role.location.name))
-        .about(path)
 }

@@ -62,11 +62,13 @@ impl Run<'_> {
                             ..Scope::clone(&inner)
                         })
                     };
-                    nodes.push(Node::Block {
-                        block: self.compile(&block.block, &guarded),
-                        rescue: self.compile(&block.rescue, &inner),
-                        always: self.compile(&block.always, &inner),
-                    });
+                    let (mut body, mut rescue) =
+                        (self.compile(&block.block, &guarded), self.compile(&block.rescue, &inner));
+                    // A `rescue` that tags leave empty rescues nothing.
+                    if !block.rescue.is_empty() && rescue.iter().all(Node::is_empty) {
+                        (body, rescue) = (self.compile(&block.block, &inner), Vec::new());
+                    }
+                    nodes.push(Node::Block { block: body, rescue, always: self.compile(&block.always, &inner) });
                 }
                 Step::Task(task) if task.action == Action::ImportRole => self.import_role(task, scope, &mut nodes),
                 Step::Task(task) if task.action == Action::Include && !self.world.setup.dialect().has_old_include() => {

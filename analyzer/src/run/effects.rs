@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use playproof_graph::{Data, inventory::HostId, playbook::Task};
+use playproof_graph::{Data, inventory::HostId, lazy::Lazy, playbook::Task};
 use rustc_hash::FxHashMap;
 
 use super::{Active, Evaluation, Run, steps::Inclusion};
 use crate::{
     ansible::Level,
-    domain::{BlindSpot, Cond, Names, Sym, Traits, Unchecked},
+    domain::{BlindSpot, Cond, Marked, Names, Sym, Traits, Unchecked},
     explain::assertion,
     state::{Lane, LaneId, Scope},
     task::{Effect, Meta, Outcome, Owner, Store},
@@ -22,6 +22,12 @@ impl Run<'_> {
         let mut batch = None;
         let is_fatal = scope.enclosing.rescued && self.fails_every_host(task, scope);
         let present = if is_fatal { outcomes.iter().map(|it| (it.lane, it.reach)).collect() } else { Vec::new() };
+        // Unless it stops every host, and so the run, a failure only parts its host from the others until then.
+        let fails = |it: &Evaluation<Outcome>| {
+            it.result.effects.iter().any(|it| matches!(it, Effect::Fail { when } if when.is_true()))
+        };
+        let may_revive = !self.revivals.is_empty() && !once && !outcomes.iter().all(fails);
+        let (mut own, mut unhandled) = (Vec::new(), Vec::new());
         for Evaluation { lane, reach, result, .. } in outcomes {
             for effect in result.effects {
                 match effect {
@@ -31,6 +37,8 @@ impl Run<'_> {
                                 for other in batch.get_or_insert_with(|| self.batch_lanes()).clone() {
                                     store(&mut self.world.lanes[other], effect.clone());
                                 }
+                                // Under `free`, a host's own result is the latest that it has when it goes on.
+                                own.extend(self.is_free.then_some((lane, effect)));
                             }
                             Owner::Itself => store(&mut self.world.lanes[lane], effect),
                             Owner::Host(host) => {
@@ -44,9 +52,16 @@ impl Run<'_> {
                             Owner::Unknown => self.delegate_to_unknown(task, &effect),
                         }
                     }
-                    Effect::Notify { when, name } => {
-                        for (arm, name) in name.arms().iter() {
-                            self.notify(lane, when & *arm, name);
+                    Effect::Notify { ran, changed, name } => {
+                        for (arm, value) in name.value.arms().iter() {
+                            if !self.notify(lane, ran & changed & *arm, value) {
+                                unhandled.push((
+                                    lane,
+                                    ran & *arm,
+                                    changed,
+                                    Marked { value: value.clone(), mark: name.mark },
+                                ));
+                            }
                         }
                     }
                     Effect::Include { when, what, index, items } => {
@@ -72,6 +87,7 @@ impl Run<'_> {
                     // To assume it away would take these hosts for absent, and prove all that follows.
                     Effect::Fail { when }
                         if reach.traits().has(Traits::OPAQUE) && reach.implies(when) && self.includes.is_empty() => {}
+                    Effect::Fail { when } if may_revive => self.drop_hosts(lane, when),
                     Effect::Fail { when } => {
                         self.ledger
                             .fails(&self.world, when, self.occasion(lane, scope, Some(task), when), || assertion(task))
@@ -80,7 +96,7 @@ impl Run<'_> {
                     Effect::Path { when, path, exists } => {
                         self.world.lanes[lane].variables.set_path(when, path, exists)
                     }
-                    Effect::Connected(checked) => self.world.lanes[lane].control.connection_checked = checked,
+                    Effect::RanProgram { on_controller } => self.world.files.run_program(task.span, on_controller),
                     Effect::MadeName(name) => self.world.hosts.add_name(name),
                     Effect::Wrote(file) => self.world.files.write(file),
                     Effect::Unread(file) => self
@@ -90,6 +106,10 @@ impl Run<'_> {
                     Effect::AddHost { .. } | Effect::GroupBy { .. } => changes.push((lane, effect)),
                 }
             }
+        }
+        own.into_iter().for_each(|(lane, effect)| store(&mut self.world.lanes[lane], effect));
+        for (lane, ran, changed, name) in unhandled {
+            self.missing_handler(task, scope, (lane, ran), changed, name);
         }
         self.ledger.narrow();
         self.delegate(delegated);
@@ -102,9 +122,9 @@ impl Run<'_> {
 
     /// Whether `any_errors_fatal` sends every host to the `rescue` when one fails.
     fn fails_every_host(&self, task: &Task, scope: &Scope) -> bool {
-        let mut settings = scope.enclosing.inherited(&task.keywords).rev().flat_map(|keywords| &keywords.others);
-        let setting = settings.find(|(name, _)| *name == "any_errors_fatal").and_then(|(_, it)| it.as_const());
+        let setting = scope.enclosing.other_keyword(&task.keywords, "any_errors_fatal").and_then(Lazy::as_const);
         self.world.setup.dialect().rescues_every_host()
+            && !self.is_free
             && setting.map_or(self.world.setup.config().any_errors_fatal, Data::truthy)
     }
 

@@ -164,6 +164,7 @@ impl Run<'_> {
             occasion.voided_by = self.unknown_order;
         }
         for (when, spot) in self.ledger.judge(&self.world, &evaluation.log, occasion) {
+            self.handlers_unread |= spot.hides_tasks;
             let lanes = match spot.what {
                 Unchecked::UnknownDelegate => self.world.lanes.ids(),
                 _ if once => self.batch_lanes(),

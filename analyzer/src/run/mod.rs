@@ -1,7 +1,7 @@
 //! Runs the playbooks abstractly, in Ansible's own order.
 //!
-//! Every host of a batch finishes a task before any starts the next, as with the `linear` strategy. Control flow
-//! carries a list of lanes, each with the condition under which its hosts are there. This is the only layer that
+//! Every host of a batch finishes a task before any starts the next, as with the `linear` strategy; `vars/races.rs` allows
+//! for the others. Control flow carries a list of lanes, each with the condition under which its hosts are there. This is the only layer that
 //! changes the state. It never decides a verdict, and never evaluates Jinja but through a [`Context`].
 
 mod arguments;
@@ -12,6 +12,7 @@ mod effects;
 mod evaluate;
 mod handlers;
 mod hosts;
+mod meta;
 mod play;
 mod reuse;
 mod roles;
@@ -60,6 +61,14 @@ struct Run<'a> {
     /// The pattern of `--limit`, with its files read.
     limit: Option<String>,
     handlers: Vec<Handler>,
+    /// Some of the play's handlers may be in what could not be read.
+    handlers_unread: bool,
+    /// The play's hosts do not wait for one another.
+    is_free: bool,
+    /// The hosts that are in a `rescue`.
+    rescuing: Active,
+    /// Each `meta: clear_host_errors` that is known to be ahead.
+    revivals: Vec<Span>,
     /// `--start-at-task` has been reached.
     started: bool,
     /// `meta: end_play` has cancelled the batches that remain.
@@ -152,6 +161,14 @@ impl Node {
             }
             Node::Role { steps, .. } | Node::Guarded(_, steps) => steps.iter().for_each(|node| node.each_task(visit)),
             Node::Unread(_) => {}
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        match self {
+            Node::Task(..) | Node::Unread(_) | Node::Role { .. } => false,
+            Node::Block { block, rescue, always } => [block, rescue, always].into_iter().flatten().all(Node::is_empty),
+            Node::Guarded(_, steps) => steps.iter().all(Node::is_empty),
         }
     }
 

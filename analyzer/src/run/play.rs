@@ -21,6 +21,7 @@ use crate::{
     domain::{BlindSpot, Cond, Given},
     report::{Rule, Severity},
     state::{Exports, Facts, FrameKind, Lanes, PlayScope, Scope},
+    task::Meta,
 };
 
 /// What the `import_playbook`s that led to a playbook give it.
@@ -55,6 +56,7 @@ impl Run<'_> {
                 self.give_up(spot.hiding_tasks(), None);
             }
         }
+        self.foresee_revivals(&playbook.entries);
         files.push(path.to_owned());
         for entry in &playbook.entries {
             match entry {
@@ -147,6 +149,7 @@ impl Run<'_> {
         (scope.files, scope.outer_files) = (vec![file.to_owned()], 1);
         scope.collections.extend(collection);
         self.handlers.clear();
+        self.handlers_unread = false;
         self.play_ended = Cond::FALSE;
         self.unknown_order = None;
         (*self.world.play_hosts, *self.world.batch) = (Vec::new(), Vec::new());
@@ -163,11 +166,13 @@ impl Run<'_> {
         let gathering = self.gathering(play, scope);
         let sections = self.compile_play(play, scope);
         let named = play.keywords.name.iter().take(self.world.setup.dialect().names_must_template().into());
-        for setting in
-            named.chain(play.settings.iter().map(|(_, setting)| setting)).filter(|setting| setting.as_const().is_none())
-        {
+        // `fact_path` is an argument of the gathering, and is templated with it.
+        let settings = play.settings.iter().filter(|(name, _)| *name != "fact_path").map(|(_, setting)| setting);
+        for setting in named.chain(settings).filter(|setting| setting.as_const().is_none()) {
             self.hostless(scope, None, |eval| eval.lazy(setting));
         }
+        self.choose_strategy(play, scope);
+        let validation = self.validation_of_play(play, scope);
         let hosts = self.play_hosts(play, scope);
         let (mut starts, invocation) = (self.started, self.world.setup.invocation);
         for node in sections.iter().flatten().take_while(|_| !self.started) {
@@ -180,7 +185,25 @@ impl Run<'_> {
                 .chain(&gathering)
                 .for_each(|node| node.each_task(&mut |task, _| self.history.before_start.extend([task.span])));
         }
-        for (batch, active) in self.batches(play, scope, hosts) {
+        let mut revivals = Vec::new();
+        for node in sections.iter().flatten() {
+            node.each_task(&mut |task, _| {
+                revivals.extend((Meta::of(task) == Some(Meta::ClearHostErrors)).then_some(task.span))
+            });
+        }
+        self.revivals.extend(&revivals);
+        let batches = self.batches(play, scope, hosts);
+        // Each batch runs a copy of the play, which knows nothing of the roles that earlier batches included.
+        let compiled = (batches.len() > 1).then(|| (Exports::clone(&self.world.exports), self.handlers.clone()));
+        for (batch, active) in batches {
+            if let Some((exports, handlers)) = &compiled {
+                (*self.world.exports, self.handlers) = (Exports::clone(exports), handlers.clone());
+            }
+            for lane in if self.is_free { self.world.lanes.ids() } else { Vec::new() } {
+                let lane = &mut self.world.lanes[lane];
+                let races = batch.len() > 1 && active.iter().any(|(other, _)| *other == lane.id());
+                lane.settled = races.then(|| Rc::new(lane.variables.clone()));
+            }
             self.ledger.start_batch(batch.len());
             *self.world.batch = batch;
             let active: Active =
@@ -190,12 +213,27 @@ impl Run<'_> {
                 self.gather(gathering, &active);
                 self.load_vars_files(&active, scope);
             }
+            self.steps(validation.as_slice(), &active);
             for section in &sections {
                 self.steps(section, &active);
                 self.flush_handlers(&active);
             }
             self.watch_end_of_play(scope, &active);
         }
+        self.revivals.retain(|span| !revivals.contains(span));
+    }
+
+    fn choose_strategy(&mut self, play: &Play, scope: &Scope) {
+        let written = play.settings.iter().find(|(name, _)| *name == "strategy").map(|(_, strategy)| strategy);
+        let name = match self.static_data(scope, None, written) {
+            Given::Known(name) => name.as_str().map(Name::from),
+            Given::Absent => self.world.setup.config().strategy,
+            Given::Unknown => {
+                self.leave_order_to_the_run("strategy", written.map_or(play.span, |strategy| strategy.span));
+                None
+            }
+        };
+        self.is_free = name.is_some_and(|name| name.ends_with("free") || name.ends_with("host_pinned"));
     }
 
     pub(super) fn watch_end_of_play(&mut self, scope: &Scope, active: &Active) {
@@ -228,6 +266,8 @@ impl Run<'_> {
         let configured =
             self.world.setup.config().gather_subset.as_ref().map(|subset| constant(subset.join(",").into()));
         let args = play.gather_subset.clone().or(configured).map(|subset| (constant("gather_subset".into()), subset));
+        let fact_path = play.settings.iter().filter(|(name, _)| *name == "fact_path");
+        let args = args.into_iter().chain(fact_path.map(|(_, path)| (constant("fact_path".into()), path.clone())));
         let always = scope.tags.is_empty() || !self.world.setup.dialect().play_tags_select_gathering();
         let keywords = Keywords {
             name: Some(constant("Gathering Facts".into())),

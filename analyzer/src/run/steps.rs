@@ -1,4 +1,4 @@
-//! Control flow: blocks, roles, dynamic includes and `meta`.
+//! Control flow: blocks, roles and dynamic includes.
 
 use std::sync::Arc;
 
@@ -7,14 +7,13 @@ use playproof_graph::{
     lazy::Vars,
     playbook::{Keywords, Task},
 };
-use std::path::Path;
 
 use super::{Active, LaneItems, MOST_NESTING, Node, Run, compile::is_start};
 use crate::{
     domain::{BlindSpot, Cond, Map, Mark, Names, Sym, Unchecked, shapes},
     report::{Rule, Severity},
     state::{FrameKind, LaneId, Scope, Slot},
-    task::{Included, Meta},
+    task::Included,
 };
 
 /// How often a file may include itself when only the run can tell whether it does.
@@ -110,35 +109,6 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn meta(&mut self, action: Meta, task: &Task, hosts: &Active) {
-        match action {
-            Meta::FlushHandlers => self.flush_handlers(hosts),
-            Meta::EndHost => {
-                self.present(hosts).into_iter().for_each(|(lane, when)| self.world.lanes.leave_play(lane, when))
-            }
-            Meta::EndRole => self
-                .present(hosts)
-                .into_iter()
-                .for_each(|(lane, when)| self.world.lanes[lane].control.left_role |= when),
-            Meta::EndPlay | Meta::EndBatch => {
-                let when = Cond::any(hosts.iter().map(|(_, when)| *when));
-                self.batch_lanes().into_iter().for_each(|lane| self.world.lanes.leave_play(lane, when));
-                self.play_ended |= when & (action == Meta::EndPlay).into();
-            }
-            Meta::ClearFacts => self
-                .present(hosts)
-                .into_iter()
-                .for_each(|(lane, when)| self.world.lanes[lane].variables.facts_mut().clear(when)),
-            Meta::RefreshInventory => {
-                let sources = self.world.hosts.inventory().hosts.values().filter_map(|host| host.source);
-                if sources.into_iter().any(|source| self.world.files.origin(Path::new(source.as_str())).is_some()) {
-                    self.world.hosts.allow_for_more();
-                    self.give_up(BlindSpot::new(Unchecked::RewrittenInventory, task.span).supplying(), None);
-                }
-            }
-        }
-    }
-
     pub(super) fn batch_lanes(&self) -> Vec<LaneId> {
         let mut lanes: Vec<LaneId> = self.world.batch.iter().map(|&(host, _)| self.world.lanes.of(host).id()).collect();
         lanes.dedup();
@@ -172,7 +142,10 @@ impl Run<'_> {
                 }
             }
             failed.iter().for_each(|&(lane, when)| self.world.lanes[lane].control.follows_failure &= !when);
+            let outer = self.rescuing.len();
+            self.rescuing.extend(&failed);
             self.steps(rescue, &failed);
+            self.rescuing.truncate(outer);
         }
         // A host on its way to an outer `rescue` runs `always` first.
         let failed = self.take_failures(&entered);

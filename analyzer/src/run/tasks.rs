@@ -7,6 +7,7 @@ use playproof_graph::playbook::{Action, Task};
 use super::{Active, Run, steps::only_where};
 use crate::{
     domain::{Cond, Sym},
+    report::{Rule, Severity},
     state::{Scope, Visit},
     task::{Meta, Outcome},
     verdict::Occasion,
@@ -27,7 +28,7 @@ impl Run<'_> {
                 self.step += 1;
                 return self.flush_handlers(&active);
             }
-            Some(meta) => matches!(meta, Meta::EndPlay | Meta::EndBatch).into(),
+            Some(meta) => (meta.runs_once() && !self.is_free).into(),
             None => self.runs_once(task, scope, &active),
         };
         for (when, once) in [(once, true), (!once, false)].into_iter().filter(|(when, _)| !when.is_false()) {
@@ -38,7 +39,9 @@ impl Run<'_> {
 
     fn step_of(&mut self, task: &Arc<Task>, scope: &Rc<Scope>, once: bool, active: Active) {
         self.step += 1;
-        let active = if once { self.runners(active) } else { active };
+        // Under `free` every host runs such a task, and each hands what it sets to all.
+        self.ties.shared |= once;
+        let active = if once && !self.is_free { self.runners(active) } else { active };
         let outcomes = self.outcomes(task, scope, active);
         let sets = task.register.is_some()
             || task.action.includes_tasks()
@@ -70,17 +73,17 @@ impl Run<'_> {
 
     fn runs_once(&mut self, task: &Task, scope: &Scope, active: &Active) -> Cond {
         if matches!(task.action, Action::AddHost | Action::Pause) {
+            if self.is_free {
+                let message =
+                    format!("`{}` runs once for all hosts, which this play's strategy cannot do", task.module);
+                let help = "move it to a play with `strategy: linear`".to_owned();
+                self.note(Rule::InvalidFile, Severity::Error, task.span, message, Some(help));
+            }
             return Cond::TRUE;
         }
         let Some(setting) = scope.enclosing.keyword(&task.keywords, |keywords| &keywords.run_once) else {
             return Cond::FALSE;
         };
-        let mut settings = scope.play.play.iter().flat_map(|play| &play.settings);
-        let strategy =
-            settings.find(|(name, _)| *name == "strategy").and_then(|(_, it)| it.as_written()?.rsplit('.').next());
-        if matches!(strategy, Some("free" | "host_pinned")) {
-            return Cond::FALSE;
-        }
         if let Some(playproof_graph::Data::Bool(once)) = setting.as_const() {
             return (*once).into();
         }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use playproof_graph::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::domain::Unchecked;
@@ -13,6 +14,9 @@ pub struct Files {
     /// By the last part of the path, which is often all that is known.
     written: FxHashMap<String, Unchecked>,
     edited: FxHashSet<PathBuf>,
+    /// The tasks that have run a program, and whether one did on the controller.
+    programs: FxHashSet<Span>,
+    has_run_on_controller: bool,
 }
 
 /// A file that a task makes or changes, perhaps on the controller.
@@ -48,6 +52,19 @@ impl Files {
         let how = if downloaded { Unchecked::DownloadedFile } else { Unchecked::WrittenFile };
         self.written.entry(name).or_insert(how);
         self.edited.extend(path);
+    }
+
+    pub fn run_program(&mut self, task: Span, on_controller: bool) {
+        self.programs.insert(task);
+        self.has_run_on_controller |= on_controller;
+    }
+
+    pub fn programs(&self) -> impl Iterator<Item = Span> {
+        self.programs.iter().copied()
+    }
+
+    pub fn has_run_on_controller(&self) -> bool {
+        self.has_run_on_controller
     }
 
     /// How a task may have made the file at `path`.

@@ -39,6 +39,8 @@ pub struct Lane {
     left_play: Cond,
     pub variables: Variables,
     pub control: Control,
+    /// Where hosts do not wait for one another: what it held when the batch began, which is all that others can rely on.
+    pub settled: Option<Rc<Variables>>,
 }
 
 /// Where the lane's hosts are in the play. No variable depends on it.
@@ -52,8 +54,8 @@ pub struct Control {
     pub notified: FxHashMap<usize, Cond>,
     pub roles_started: FxHashMap<RoleKey, Cond>,
     pub roles_completed: FxHashMap<RoleKey, Cond>,
-    /// How many of the connection's variables a task has templated.
-    pub connection_checked: usize,
+    /// The host counts as failed, and so takes no part in later plays.
+    pub dropped: Cond,
 }
 
 impl Lane {
@@ -88,15 +90,16 @@ impl Lane {
 
     fn new(id: LaneId, hosts: Rc<[HostId]>) -> Lane {
         let (variables, control) = Default::default();
-        Lane { id, kind: hosts.clone(), hosts, left_play: Cond::FALSE, variables, control }
+        Lane { id, kind: hosts.clone(), hosts, left_play: Cond::FALSE, variables, control, settled: None }
     }
 
     fn localize(&mut self, host: HostId) {
         self.variables.localize(host);
-        let Control { failed, follows_failure, left_role, notified, roles_started, roles_completed, .. } =
+        let Control { failed, follows_failure, left_role, notified, roles_started, roles_completed, dropped } =
             &mut self.control;
         let roles = roles_started.values_mut().chain(roles_completed.values_mut());
-        let conds = [failed, follows_failure, left_role, &mut self.left_play].into_iter().chain(notified.values_mut());
+        let conds =
+            [failed, follows_failure, left_role, dropped, &mut self.left_play].into_iter().chain(notified.values_mut());
         conds.chain(roles).for_each(|cond| *cond = cond.localize(host));
     }
 }
@@ -139,8 +142,8 @@ impl Lanes {
     pub fn start_play(&mut self) {
         self.departures += 1;
         for lane in self.nodes.iter_mut().filter_map(|node| node.lane.as_deref_mut()) {
-            lane.left_play = Cond::FALSE;
-            lane.control = Control { connection_checked: lane.control.connection_checked, ..Control::default() };
+            (lane.left_play, lane.settled) = (lane.control.dropped, None);
+            lane.control = Control { dropped: lane.control.dropped, ..Control::default() };
             lane.variables.clear_vars_files();
         }
     }

@@ -20,7 +20,7 @@ pub use lanes::{Lane, LaneId, Lanes, partition};
 pub use scope::{Enclosing, Exports, Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
 pub use setup::Setup;
 pub use slots::{Facts, Gathering, Slot, Slots};
-pub use variables::{Change, Layer};
+pub use variables::{Change, Layer, Variables};
 
 use std::{
     ops::{Deref, DerefMut},

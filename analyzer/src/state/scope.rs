@@ -79,7 +79,7 @@ pub struct PlayScope {
 }
 
 /// What the roles of the current play show to all its tasks.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Exports {
     defaults: ByName,
     vars: ByName,
@@ -88,7 +88,7 @@ pub struct Exports {
 }
 
 /// Files of variables, from low to high precedence. A play can have a hundred, so they are found by what they define.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ByName {
     holders: FxHashMap<Name, Vec<Arc<Vars>>>,
     latest: Option<Arc<Vars>>,
@@ -219,5 +219,11 @@ impl Enclosing {
     /// The innermost setting of a keyword.
     pub fn keyword<'a>(&'a self, own: &'a Keywords, field: fn(&Keywords) -> &Option<Lazy>) -> Option<&'a Lazy> {
         self.inherited(own).rev().find_map(|keywords| field(keywords).as_ref())
+    }
+
+    /// Likewise for one that has no field of its own.
+    pub fn other_keyword<'a>(&'a self, own: &'a Keywords, name: &str) -> Option<&'a Lazy> {
+        let mut settings = self.inherited(own).rev().flat_map(|keywords| &keywords.others);
+        settings.find(|(other, _)| *other == name).map(|(_, setting)| setting)
     }
 }

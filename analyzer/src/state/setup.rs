@@ -30,6 +30,8 @@ impl<'a> Setup<'a> {
         let settings = Settings {
             dialect: Dialect { ansible: invocation.ansible, jinja: invocation.jinja },
             own_plugins: crate::project::own_plugins(db, invocation, &config),
+            becomes: invocation.becomes,
+            verbosity: if invocation.verbosity > 0 { invocation.verbosity.into() } else { config.verbosity.into() },
             config,
             check: invocation.check,
             vault_passwords: invocation.vault_passwords.clone(),

@@ -44,8 +44,9 @@ pub enum Effect {
     /// The task has computed the name of a variable.
     MadeName(Marked<Name>),
     Notify {
-        when: Cond,
-        name: Value,
+        ran: Cond,
+        changed: Cond,
+        name: Marked<Value>,
     },
     /// `index` is the position of the loop's item, and `items` are the loop's variables.
     Include {
@@ -63,8 +64,10 @@ pub enum Effect {
         when: Cond,
     },
     Assume(Cond),
-    /// This many of the connection's variables have been checked.
-    Connected(usize),
+    /// The task runs a program, which may make any file.
+    RanProgram {
+        on_controller: bool,
+    },
     /// The path now exists on the host, or no longer does.
     Path {
         when: Cond,
@@ -121,7 +124,7 @@ pub struct RoleInclude {
     pub validate: Given<bool>,
 }
 
-/// The actions of `meta` that bear on variables.
+/// The actions of `meta`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Meta {
     FlushHandlers,
@@ -130,7 +133,10 @@ pub enum Meta {
     EndBatch,
     EndPlay,
     ClearFacts,
+    ClearHostErrors,
     RefreshInventory,
+    ResetConnection,
+    Noop,
 }
 
 impl Meta {
@@ -144,7 +150,19 @@ impl Meta {
             (Action::Meta, "end_play") => Meta::EndPlay,
             (Action::Meta, "clear_facts") => Meta::ClearFacts,
             (Action::Meta, "refresh_inventory") => Meta::RefreshInventory,
+            (Action::Meta, "clear_host_errors") => Meta::ClearHostErrors,
+            (Action::Meta, "reset_connection") => Meta::ResetConnection,
+            (Action::Meta, "noop") => Meta::Noop,
             _ => return None,
         })
+    }
+
+    /// Whether the `linear` strategy lets the first host decide for all.
+    pub fn runs_once(self) -> bool {
+        matches!(self, Meta::EndPlay | Meta::EndBatch | Meta::ClearFacts | Meta::ClearHostErrors)
+    }
+
+    pub(super) fn heeds_when(self) -> bool {
+        !matches!(self, Meta::Noop | Meta::RefreshInventory | Meta::ResetConnection)
     }
 }

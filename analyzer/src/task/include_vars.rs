@@ -1,16 +1,18 @@
 //! `include_vars`.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use playproof_graph::{
     Data, Name, NameMap,
     lazy::{Lazy, LazyKind, Var, Vars},
 };
+use rustc_hash::FxHashSet;
 
 use super::{Effect, Execution};
 use crate::{
     ansible::{Level, python},
-    domain::{BlindSpot, Given, Mark, Marked, Names, Unchecked, Value},
+    domain::{BlindSpot, Cond, Fault, Given, Mark, Marked, Names, Unchecked, Value},
+    report::Rule,
     state::Layer,
     template::{Arguments, Parsed, Sought, Target},
 };
@@ -61,9 +63,10 @@ impl Execution<'_, '_> {
         let search = |pattern: &str, name: &str| {
             python::regex(pattern).is_some_and(|regex| regex.is_match(name).unwrap_or(false))
         };
+        let is_lenient = option("ignore_unknown_extensions")?;
+        let is_lenient = is_lenient.is_some_and(|flag| self.eval.as_switch(flag.into()).is_true());
         let is_wanted = |name: &str| {
-            extensions.iter().any(|extension| name.rsplit('.').next() == Some(extension))
-                && matching.as_ref().is_none_or(|pattern| search(pattern, name))
+            matching.as_ref().is_none_or(|pattern| search(pattern, name))
                 && !ignored.iter().flatten().any(|pattern| search(&format!("{pattern}$"), name))
         };
         let files = self.eval.env.state.vars_folder(dir).ok_or(Unchecked::FileElsewhere)?;
@@ -71,7 +74,20 @@ impl Execution<'_, '_> {
             .iter()
             .filter(|(_, own)| depth.is_none_or(|depth| *own <= depth))
             .map(|(file, _)| file.to_string_lossy());
-        Ok(files.filter(|file| file.rsplit('/').next().is_some_and(is_wanted)).map(|file| Name::from(&file)).collect())
+        let has_extension = |file: &Name| {
+            let own = Path::new(file.as_str()).extension().unwrap_or_default();
+            extensions.iter().any(|extension| *own == **extension)
+        };
+        let files = files.filter(|file| file.rsplit('/').next().is_some_and(is_wanted)).map(|file| Name::from(&file));
+        let (files, others): (Vec<_>, Vec<_>) = files.partition(has_extension);
+        if let (Some(other), false) = (others.first(), is_lenient) {
+            let name = other.rsplit('/').next().unwrap_or_default();
+            let message = format!("this folder holds `{name}`, which has none of the extensions that are loaded");
+            let fault =
+                Fault::other(Rule::InvalidFile, self.task.arg("dir").map_or(self.task.span, |dir| dir.span), message);
+            self.eval.raise(Cond::TRUE, fault.help("add `ignore_unknown_extensions: true`".to_owned()));
+        }
+        Ok(files)
     }
 
     fn load(&mut self, files: &[Name], under: Option<Marked<Name>>, merges: bool) {
@@ -87,6 +103,13 @@ impl Execution<'_, '_> {
             self.made_name(name);
             let mark = loaded.iter().fold(Mark::PUBLIC, |all, file| all | file.mark);
             loaded = vec![Layer { when, vars: Arc::new(self.nested(name.value, &loaded)), mark }];
+        }
+        // The files of a folder replace one another's variables, and only what is left is merged.
+        if merges && loaded.len() > 1 {
+            let mut later = FxHashSet::default();
+            for file in loaded.iter_mut().rev() {
+                Arc::make_mut(&mut file.vars).entries.retain(|name, _| later.insert(*name));
+            }
         }
         self.effects.extend(loaded.into_iter().map(|file| Effect::LoadVars { owner: self.owner, file, merges }));
     }

@@ -1,15 +1,15 @@
 //! Templates a task's keywords and arguments.
 
 use playproof_graph::{
-    Data, Name,
+    Name,
     lazy::{Lazy, LazyKind},
     playbook::{Action, Task},
 };
 
-use super::{Effect, Execution, Owner};
+use super::{Execution, Owner};
 use crate::{
     ansible::{Level, Settings, python},
-    domain::{BlindSpot, Cause, Cond, Given, Item, Mark, Marked, Unchecked, Value, Who},
+    domain::{BlindSpot, Cause, Cond, Given, Item, Marked, Unchecked, Value, Who},
     state::FrameKind,
     template::{Arguments, Wanted},
 };
@@ -33,19 +33,17 @@ const PLAIN_MODULES: [Action; 14] = [
 ];
 const ONLY_FOR_THE_MODULE: [&str; 7] = ["_raw_params", "url", "regexp", "content", "block", "validate", "checksum"];
 
-impl Execution<'_, '_> {
+impl<'a> Execution<'_, 'a> {
     /// Returns the handlers to notify.
-    pub(super) fn keywords(&mut self) -> Vec<Item> {
+    pub(super) fn keywords(&mut self) -> Marked<Vec<Item>> {
         let (enclosing, own, dialect) = (self.enclosing, &*self.task.keywords, self.eval.settings.dialect);
         let includes = self.action.includes_tasks();
+        self.connection();
         if self.action == Action::Meta || (includes && !dialect.includes_template_keywords()) {
-            return Vec::new();
+            return Marked::public(Vec::new());
         }
         if !dialect.delegates_before_when() {
             self.delegate();
-        }
-        if !includes {
-            self.connection();
         }
         let mut seen = Vec::new();
         for keywords in enclosing.inherited(own).rev() {
@@ -62,7 +60,7 @@ impl Execution<'_, '_> {
         self.check(enclosing.keyword(own, |keywords| &keywords.no_log));
         self.check(enclosing.keyword(own, |keywords| &keywords.ignore_errors));
         self.check(enclosing.keyword(own, |keywords| &keywords.ignore_unreachable));
-        self.check(enclosing.keyword(own, |keywords| &keywords.run_once));
+        self.check(enclosing.keyword(own, |keywords| &keywords.delegate_facts));
         for frame in
             enclosing.frames.iter().filter(|frame| frame.kind == FrameKind::Block && dialect.names_must_template())
         {
@@ -71,48 +69,30 @@ impl Execution<'_, '_> {
         for environment in enclosing.inherited(own).filter_map(|keywords| keywords.environment.as_ref()) {
             self.environment(environment, false);
         }
-        let Some(notify) = enclosing.keyword(own, |keywords| &keywords.notify) else { return Vec::new() };
-        let names = self.eval.lazy(notify);
-        self.eval.flatten(vec![Item::one(names)], 2, true)
+        let Some(notify) = enclosing.keyword(own, |keywords| &keywords.notify) else {
+            return Marked::public(Vec::new());
+        };
+        self.eval.marked(|eval| {
+            let names = eval.lazy(notify);
+            eval.flatten(vec![Item::one(names)], 2, true)
+        })
     }
 
-    /// Every task templates the variables of its connection. Only a host's first is checked: the rest would repeat it.
-    fn connection(&mut self) {
-        const NAMES: [&str; 7] = [
-            "ansible_host",
-            "ansible_user",
-            "ansible_port",
-            "ansible_password",
-            "ansible_become_password",
-            "ansible_ssh_private_key_file",
-            "ansible_python_interpreter",
-        ];
-        let (task, checked) = (self.task, self.eval.env.state.connection_checked());
-        if checked == NAMES.len() || self.enclosing.keyword(&task.keywords, |keywords| &keywords.delegate_to).is_some()
-        {
+    /// The strategy templates these before it hands the task over, so a false `when` does not spare them.
+    pub(super) fn strategy_keywords(&mut self) {
+        if self.action == Action::Meta {
             return;
         }
-        let needs_python = !matches!(
-            task.action,
-            Action::AddHost
-                | Action::Assert
-                | Action::Debug
-                | Action::Fail
-                | Action::GroupBy
-                | Action::IncludeVars
-                | Action::Pause
-                | Action::Raw
-                | Action::Script
-                | Action::SetFact
-                | Action::SetStats
-        );
-        let needed = NAMES.len() - usize::from(!needs_python);
-        for name in &NAMES[checked..needed] {
-            self.eval.at(task.span, Mark::PUBLIC);
-            let found = self.eval.find_variable((*name).into());
-            self.eval.under(found.when, |eval| eval.consume(found.value));
+        self.check(self.other_keyword("throttle"));
+        self.check(self.enclosing.keyword(&self.task.keywords, |keywords| &keywords.run_once));
+        if self.eval.settings.dialect.templates_any_errors_fatal_early() {
+            self.check(self.other_keyword("any_errors_fatal"));
         }
-        self.effects.push(Effect::Connected(needed));
+    }
+
+    /// The innermost setting of a keyword that has no field of its own.
+    pub(super) fn other_keyword(&self, name: &str) -> Option<&'a Lazy> {
+        self.enclosing.other_keyword(&self.task.keywords, name)
     }
 
     /// Works out who receives the task's facts.
@@ -179,20 +159,20 @@ impl Execution<'_, '_> {
         self.argument_marks.clear();
         let defaults =
             self.enclosing.inherited(&task.keywords).filter_map(|keywords| keywords.module_defaults.as_ref());
-        let own_defaults = defaults.flat_map(|defaults| module_defaults(defaults, self.module)).collect();
-        for whole in not_overridden(own_defaults, task).iter().chain(&task.templated_args) {
+        // A module's defaults further in replace those further out as a whole. `gather_facts` runs `setup`.
+        let modules = (self.action == Action::GatherFacts).then_some("setup".into()).into_iter().chain([self.module]);
+        let innermost = |module| defaults.clone().flat_map(|defaults| module_defaults(defaults, module)).last();
+        let own_defaults =
+            Vec::from_iter(modules.filter_map(innermost).map(|defaults| not_overridden(&defaults, task)));
+        for whole in own_defaults.iter().chain(&task.templated_args) {
             let Marked { value, mark } = self.eval.marked(|eval| eval.lazy(whole));
-            let first = arguments.named.len();
-            match self.eval.settle(&value.as_written()).pairs() {
-                Some(pairs) => arguments.named.extend(
-                    pairs
-                        .into_iter()
-                        .map(|(key, value)| (key.value.as_str().map_or_else(Name::default, Name::from), value)),
-                ),
-                None => arguments.named.push((Name::default(), value)),
+            let pairs = self.eval.settle(&value.as_written()).pairs();
+            for (key, value) in pairs.unwrap_or_else(|| vec![(Item::one(Value::NONE), value)]) {
+                let name = key.value.as_str().map_or_else(Name::default, Name::from);
+                self.argument_marks.push((Marked { value: name, mark }, mark));
+                arguments.named.retain(|(other, _)| *other != name || name.is_empty());
+                arguments.named.push((name, value));
             }
-            self.argument_marks
-                .extend(arguments.named[first..].iter().map(|(name, _)| (Marked { value: *name, mark }, mark)));
         }
         let is_module = PLAIN_MODULES.contains(&self.action);
         for (key, value) in &task.args {
@@ -244,23 +224,11 @@ impl Execution<'_, '_> {
     }
 }
 
-/// Leaves out each default for which the task, or a default further in, has a value.
-fn not_overridden(mut defaults: Vec<Lazy>, task: &Task) -> Vec<Lazy> {
-    let mut given = Vec::from_iter(task.args.iter().filter(|_| !defaults.is_empty()).map(|(key, _)| key.clone()));
-    for Lazy { kind, .. } in defaults.iter_mut().rev() {
-        match kind {
-            LazyKind::Map(entries) => {
-                let is_new = |key: &Lazy| !given.iter().any(|other| other.as_written() == key.as_written());
-                *entries = entries.iter().filter(|(key, _)| is_new(key)).cloned().collect();
-                given.extend(entries.iter().map(|(key, _)| key.clone()));
-            }
-            LazyKind::Const(Data::Dict(entries)) => {
-                given.extend(entries.keys().map(|key| Lazy::constant(task.span, key.clone())))
-            }
-            _ => {}
-        }
-    }
-    defaults
+/// Leaves out each default for which the task has a value.
+fn not_overridden(defaults: &Lazy, task: &Task) -> Lazy {
+    let LazyKind::Map(entries) = &defaults.kind else { return defaults.clone() };
+    let is_new = |key: &Lazy| !task.args.iter().any(|(other, _)| other.as_written() == key.as_written());
+    Lazy { kind: LazyKind::Map(entries.iter().filter(|(key, _)| is_new(key)).cloned().collect()), ..*defaults }
 }
 
 /// The entries of `module_defaults` that are for this action.

@@ -103,6 +103,7 @@ impl Execution<'_, '_> {
                 };
             }
             all_skipped &= !when | attempt.result.skipped;
+            whole.result.unreachable |= when & attempt.result.unreachable;
             if self.task.register.is_some() {
                 let value = with_entries(&attempt.result.value, &bound);
                 self.show(&value);
@@ -258,7 +259,9 @@ impl Execution<'_, '_> {
             all_skipped.into(),
         );
         let gives_reason = Cond::from(self.eval.settings.dialect.empty_loops_give_a_reason());
-        map.set_when("failed", whole.failed | (gives_reason & Sym::opaque().truth()), whole.failed.into());
+        let is_uniform = Cond::from(self.eval.settings.dialect.has_uniform_results());
+        map.set_when("failed", whole.failed | is_uniform | (gives_reason & Sym::opaque().truth()), whole.failed.into());
+        map.set_when("unreachable", whole.unreachable & is_uniform, Cond::TRUE.into());
         map.set_when("msg", !empty, Sym::fresh(None, &shapes::STR).into());
         map.set_when("skipped_reason", empty, Value::text("No items in the list"));
         map.set_when("skip_reason", empty & gives_reason, Value::text("No items in the list"));

@@ -7,7 +7,11 @@
 //! This layer never sees the world. It reads the task, the keywords around it, and what a [`Context`] tells it.
 
 mod actions;
+mod arguments;
+mod connection;
 mod effect;
+mod files;
+mod gathering;
 mod include_vars;
 mod includes;
 mod keywords;
@@ -17,7 +21,9 @@ mod results;
 mod setters;
 mod templates;
 mod unknown_modules;
+mod until;
 
+pub use arguments::{Validation, validate_option};
 pub use effect::{Effect, Included, Meta, Owner, RoleInclude, Store};
 
 use crate::template::Environment;
@@ -27,8 +33,11 @@ use playproof_graph::{
 };
 
 use crate::{
-    ansible::Level,
-    domain::{BlindSpot, Cond, Log, Mark, Marked, Names, Sym, Unchecked, Value},
+    ansible::{
+        Level,
+        tables::{Executor, Shape},
+    },
+    domain::{BlindSpot, Cond, Item, Log, Mark, Marked, Names, Sym, Unchecked, Value, shapes},
     state::{Enclosing, Slot},
     template::Arguments,
     vars::{Context, Eval},
@@ -56,6 +65,8 @@ struct Execution<'e, 'a> {
     mark: Mark,
     ignored: Cond,
     effects: Vec<Effect>,
+    /// Where a template fails once the action has begun, with the result that this gives.
+    faulty: Vec<(Cond, &'static Shape)>,
     /// The names that the loop's items have set for the host itself.
     deferred: Vec<Name>,
     /// The position of the item at hand, and whether it stands for several.
@@ -87,6 +98,7 @@ pub fn execute<'a>(context: &mut Context<'a>, task: &'a Task) -> (Outcome, Log) 
         mark,
         ignored,
         effects: Vec::new(),
+        faulty: Vec::new(),
         deferred: Vec::new(),
         index: 0,
         repeats: false,
@@ -109,13 +121,17 @@ impl<'a> Execution<'_, 'a> {
         self.eval.watch_task();
         let delegates = self.eval.settings.dialect.delegates_before_when();
         let ((), before_when) = self.failing(|execution| {
+            execution.strategy_keywords();
             if delegates {
                 execution.delegate()
             }
         });
         let conditionals = enclosing.inherited(&task.keywords).flat_map(|keywords| &keywords.when);
-        let (when, in_when) =
-            self.eval.failing(|eval| eval.under(!before_when, |eval| eval.conditionals(conditionals)));
+        let (when, in_when) = if Meta::of(task).is_none_or(Meta::heeds_when) {
+            self.eval.failing(|eval| eval.under(!before_when, |eval| eval.conditionals(conditionals)))
+        } else {
+            (Cond::TRUE, Cond::FALSE)
+        };
         let (ran, undecided) = (path & !before_when & when, before_when | in_when);
         self.carry_on(undecided);
         if ran.is_false() {
@@ -128,9 +144,9 @@ impl<'a> Execution<'_, 'a> {
         self.eval.set_path(acts);
         let (result, in_action) =
             self.failing(|execution| if acts.is_false() { execution.skipped() } else { execution.act(&arguments) });
-        for name in notify {
-            self.effects
-                .push(Effect::Notify { when: acts & result.changed & !result.failed & name.when, name: name.value });
+        for Item { when, value, .. } in notify.value {
+            let name = Marked { value, mark: notify.mark };
+            self.effects.push(Effect::Notify { ran: acts & when, changed: result.changed & !result.failed, name });
         }
         self.focus(path);
         let result = if path.implies(ran) { result } else { result.or_else(ran, self.skipped()) };
@@ -142,7 +158,15 @@ impl<'a> Execution<'_, 'a> {
             if self.eval.env.budget().is_spent() { self.abandon() } else { attempt };
         if !broken.is_false() {
             let handled = broken & self.handled();
-            result = self.failure().or_else(handled, result);
+            // An item's failure may be the whole loop's, or leave the other results.
+            let usual = if self.task.looping.is_some() { &shapes::MAP } else { self.executor(Executor::Unanswered) };
+            let mut failure = self.failure(usual);
+            for (when, shape) in std::mem::take(&mut self.faulty) {
+                if self.task.looping.is_none() && handled.meets(when) {
+                    failure = self.failure(shape).or_else(when, failure);
+                }
+            }
+            result = failure.or_else(handled, result);
             result.value = Value::pick(broken & !handled & !ran, Value::opaque(), result.value);
         }
         let failed = self.eval.path() & result.failed & !self.ignored;

@@ -32,7 +32,7 @@ impl<E: Environment> Interpreter<'_, E> {
     }
 
     /// A variable here, or in the `hostvars` of `host`.
-    pub(super) fn find_of(&mut self, host: Option<Who>, name: Name) -> Found {
+    pub fn find_of(&mut self, host: Option<Who>, name: Name) -> Found {
         let answer = self.env.variable(host, name, self.site.span);
         self.inputs |= answer.mark;
         for (when, evaluated) in &answer.sources {

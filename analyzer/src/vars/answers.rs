@@ -4,7 +4,11 @@
 //! names that the two scopes differ in, or that the lane has changed, are forgotten. So a dict that is built from
 //! hundreds of variables costs nothing to read again. An answer with a volatile read set lasts for one evaluation.
 
-use std::{cell::RefCell, rc::Rc, sync::Arc};
+use std::{
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+    sync::Arc,
+};
 
 use playproof_graph::{Name, inventory::HostId, lazy::Vars, playbook::Task, plugins::ModuleFacts};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,6 +34,8 @@ pub struct Cache {
     pub(super) of_others: Table<(HostId, Name), Rc<Resolved>>,
     /// Where files were found in this step. Each lane asks for the same.
     pub(super) located: Table<(Rc<str>, Sought), Located>,
+    /// The variables of a connection that some file names, as of this step.
+    pub(super) connection_names: OnceCell<Vec<Name>>,
     /// Values that are costly for many hosts, each with the version of the state that it is of.
     by_version: Table<(Name, usize, HostId), (u64, Value)>,
     pub(super) platforms: Table<Who, Rc<[Value; 4]>>,
@@ -65,6 +71,7 @@ impl Cache {
     pub fn start_step(&mut self) {
         self.of_others.get_mut().clear();
         self.located.get_mut().clear();
+        self.connection_names.take();
     }
 
     pub fn has_read(&self, name: Name) -> bool {

@@ -1,11 +1,14 @@
-//! The variables that a task's connection adds, where nothing else defines them.
+//! The variables that a task's connection takes, and those that it adds where nothing else defines them.
 
 use playproof_graph::Name;
 
-use super::{TaskState, magic};
+use super::{Source, TaskState, magic};
 use crate::{
-    ansible::tables::facts,
-    domain::{Doubt, Found, Marked, Op, Sym, Traits, shapes},
+    ansible::{
+        Level,
+        tables::{connection, facts},
+    },
+    domain::{Cond, Doubt, Found, Marked, Op, Sym, Traits, Who, shapes},
 };
 
 /// The variables that every connection defines, without their prefix.
@@ -21,7 +24,43 @@ const CONNECTION: [&str; 9] = [
     "module_compression",
 ];
 
+#[derive(Clone, PartialEq)]
+pub struct ConnectionVariable {
+    pub name: Name,
+    /// It is defined.
+    pub when: Cond,
+    pub is_template: bool,
+}
+
 impl TaskState<'_> {
+    /// Those that are defined for the task or its delegate. Empty if none is a template, as in most projects.
+    pub(super) fn connection_variables(&self, delegate: Option<Who>) -> Vec<ConnectionVariable> {
+        let named = || connection::variables().iter().filter_map(|name| Name::from_existing(name)).collect();
+        let mut defined = Vec::new();
+        for &name in self.cache.connection_names.get_or_init(named) {
+            let stack = self.stack(delegate, name, false);
+            let definitions = || stack.definitions.iter().filter(|definition| definition.is_read());
+            // What the play or the task sets hides what the inventory has for a delegate.
+            if definitions().next().is_some() && !(delegate.is_some() && self.is_in_scope(name)) {
+                let is_template =
+                    |source: &Source| matches!(source, Source::Written(lazy) if lazy.as_const().is_none());
+                let is_template = definitions().any(|definition| is_template(&definition.source));
+                defined.push(ConnectionVariable {
+                    name,
+                    when: Cond::any(definitions().map(|it| it.when)),
+                    is_template,
+                });
+            }
+        }
+        if defined.iter().any(|variable| variable.is_template) { defined } else { Vec::new() }
+    }
+
+    /// Whether the play, a role or the task defines the name, so that it is no matter of the host.
+    pub(super) fn is_in_scope(&self, name: Name) -> bool {
+        let of_host = [Level::SetFact, Level::IncludeVars, Level::Fact, Level::HostVar, Level::GroupVar];
+        self.stack(None, name, true).definitions.iter().any(|definition| !of_host.contains(&definition.level))
+    }
+
     pub(super) fn connection_variable(&self, name: Name) -> Option<Marked<Found>> {
         let (setup, host) = (&self.world.setup, *self.lane.hosts().first()?);
         let user = setup.invocation.remote_user.as_ref().or(setup.config().remote_user.as_ref());

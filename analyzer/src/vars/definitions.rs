@@ -62,13 +62,17 @@ impl TaskState<'_> {
         if is_usual && let Some(stack) = self.cache.of(self.lane).stack(name) {
             return stack;
         }
+        let races = host.is_some_and(|who| self.settled(who).is_some());
         let (mut out, magic) =
-            (Collector::new(name, all || self.world.setup.config().merge_hashes), magic::find(&name));
+            (Collector::new(name, all || races || self.world.setup.config().merge_hashes), magic::find(&name));
         let _ = Origin::making(None, || match host {
             Some(who) => self.collect_for_host(who, magic, &mut out),
             None => self.collect_for_task(magic, &mut out),
         });
         let (mut definitions, owner) = (out.found, host.unwrap_or(self.who()));
+        if races {
+            self.allow_for_race(owner, name, &mut definitions);
+        }
         if magic.is_none() {
             self.add_unread(owner, name, &mut definitions);
         }
@@ -229,6 +233,11 @@ impl Definition {
 
     pub(super) fn unread(level: Level, when: Cond, value: Value, doubt: Doubt) -> Definition {
         Definition::new(level, when, Span::default(), Mark::PUBLIC, Source::Unread(value, doubt))
+    }
+
+    /// It does not come from a blind spot.
+    pub fn is_read(&self) -> bool {
+        !matches!(self.source, Source::Unread(..))
     }
 
     fn localize(&mut self, host: HostId) {

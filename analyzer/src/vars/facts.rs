@@ -7,11 +7,12 @@ use std::rc::Rc;
 
 use playproof_graph::{Data, Name};
 
-use super::{TaskState, in_inventory, magic};
+use super::{TaskState, in_inventory, magic, races};
 use crate::{
     ansible::tables::{
         facts,
         facts::{Collectors, DISTRIBUTIONS},
+        windows_facts,
     },
     domain::{Cond, Doubt, Found, Mark, Marked, Op, Sym, Traits, Value, Who, is_near, shapes},
     invocation::FactCache,
@@ -29,7 +30,10 @@ impl TaskState<'_> {
 
     /// A key of `ansible_facts`.
     pub(super) fn fact(&self, who: Who, name: Name) -> Marked<Found> {
-        let found = self.namespaced(self.lane_of(who).variables.facts(), who, name);
+        let mut found = self.namespaced(self.lane_of(who).variables.facts(), who, name);
+        if let Some(settled) = self.settled(who) {
+            found.value.when &= self.namespaced(settled.facts(), who, name).value.when | races::has_gathered(who);
+        }
         let found = found.map(|found| if found.when.is_true() { found } else { found.or(self.unread_fact(who, name)) });
         found.map(|found| who.host().map_or_else(|| found.clone(), |host| found.localize(host)))
     }
@@ -52,7 +56,7 @@ impl TaskState<'_> {
         Cond::any(self.lane.variables.facts().gathered().iter().map(|gathering| gathering.when))
     }
 
-    fn injected(&self, held: &Facts, who: Who, name: Name) -> Marked<Found> {
+    pub(super) fn injected(&self, held: &Facts, who: Who, name: Name) -> Marked<Found> {
         if !self.world.setup.config().inject_facts_as_vars && name != "ansible_local" {
             return Marked::public(Found::ABSENT);
         }
@@ -115,7 +119,8 @@ impl TaskState<'_> {
                 .try_fold(Cond::FALSE, |all, when| Some(all | when).filter(|all| !all.is_true()))
                 .unwrap_or(Cond::TRUE)
         };
-        let fact = facts::fact(&name, ansible);
+        let is_windows = held.gathered().iter().any(|gathering| gathering.collectors.contains(windows_facts::WINDOWS));
+        let fact = if is_windows { windows_facts::fact(name, ansible) } else { facts::fact(&name, ansible) };
         if let Some(recorded) = recorded {
             let value = recorded.get(&format!("ansible_{name}")).or_else(|| recorded.get(&name));
             let when = collected(fact.map_or(facts::NETWORK, |fact| fact.collector)) | self.cache_warm(who);
@@ -135,7 +140,7 @@ impl TaskState<'_> {
                 let doubt = (!earlier.is_false()).then_some(Doubt::EarlierFact);
                 return Found { when: earlier & sym.truth(), value: sym.into(), doubt };
             }
-            None if !self.may_be_interface(name) => return Found::ABSENT,
+            None if is_windows || !self.may_be_interface(name) => return Found::ABSENT,
             None => (facts::NETWORK, facts::interface(), false),
         };
         let mut when = collected(collector);
@@ -148,8 +153,8 @@ impl TaskState<'_> {
         let traits = if fact.is_some_and(|fact| fact.platform) { Traits::PLATFORM } else { Traits::STATE };
         let sym = Sym::named(Some(who), name, shape, traits);
         let value = match ["distribution", "os_family", "system", "pkg_mgr"].iter().position(|column| name == *column) {
-            Some(column) => self.platform(who)[column].clone(),
-            None => Value::shaped(sym.clone()),
+            Some(column) if !is_windows => self.platform(who)[column].clone(),
+            _ => Value::shaped(sym.clone()),
         };
         if certain {
             return Found { when, value, doubt: None };

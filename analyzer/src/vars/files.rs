@@ -108,6 +108,20 @@ impl TaskState<'_> {
         }
     }
 
+    /// Whether an earlier program may have made the file that `name` stands for. A role ships its own files.
+    pub(super) fn may_have_made(&self, name: Name) -> bool {
+        let World { setup, files, .. } = self.world;
+        let path = Path::new(name.as_str());
+        let ends =
+            [path.iter().next_back(), path.iter().find(|part| path.is_relative() && *part != "." && *part != "..")];
+        let is_named = |text: &str| ends.iter().flatten().any(|part| text.contains(&*part.to_string_lossy()));
+        let is_of_role =
+            self.scope.role.is_some() && (path.is_relative() && !name.starts_with("..") || self.is_in_role(path));
+        (files.has_run_on_controller() && !is_of_role)
+            || ends.iter().flatten().any(|part| files.origin(Path::new(part)).is_some())
+            || files.programs().any(|task| is_named(&fs::snippet(setup.db, task)))
+    }
+
     /// The files below the `dir` of an `include_vars`, each with its depth there.
     pub(super) fn vars_folder(&self, name: Name) -> Option<Vec<(PathBuf, usize)>> {
         let db = self.world.setup.db;

@@ -22,6 +22,7 @@ mod facts;
 mod files;
 mod magic;
 mod memo;
+mod races;
 mod read_set;
 mod resolve;
 mod ties;
@@ -29,6 +30,7 @@ mod watch;
 
 pub use answers::Cache;
 pub use blind_spots::{in_inventory, is_defined_anywhere, is_misspelt, is_set_by_a_task};
+pub use connection::ConnectionVariable;
 pub use context::Finished;
 pub use definitions::{Definition, Source, defined_names};
 pub use facts::{FACT_CACHE, platform_support};
@@ -95,10 +97,6 @@ impl<'a> TaskState<'a> {
 
     fn sample(&self, column: Rc<Column>) -> Exact {
         Exact(column.of(self.lane.hosts()[0]).clone())
-    }
-
-    fn connection_checked(&self) -> usize {
-        self.lane.control.connection_checked
     }
 
     fn made_path(&self, path: Value) -> Option<Cond> {

@@ -16,7 +16,7 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashSet;
 
-use super::{Exact, TaskState, definitions::Stack};
+use super::{ConnectionVariable, Exact, TaskState, definitions::Stack};
 use crate::{
     domain::{Column, Cond, Found, Given, Marked, Value, Who},
     state::Facts,
@@ -53,7 +53,8 @@ reads! {
     Stack: stack(host: Option<Who>, name: Name, all: bool) -> Rc<Stack>;
     Names: defined_names(host: Option<Who>) -> Vec<Marked<Name>>;
     Connection: connection_variable(name: Name) -> Option<Marked<Found>>;
-    ConnectionChecked: connection_checked() -> usize;
+    ConnectionVariables: connection_variables(delegate: Option<Who>) -> Vec<ConnectionVariable>;
+    IsInScope: is_in_scope(name: Name) -> bool;
     Fact: fact(host: Who, name: Name) -> Marked<Found>;
     ReturnedFact: returned_fact(facts: Rc<Facts>, name: Name, namespaced: bool) -> Marked<Found>;
     HasFacts: has_facts(host: Who) -> Cond;
@@ -70,6 +71,7 @@ reads! {
     Sample: sample(column: Rc<Column>) -> Exact;
 
     MadePath: made_path(path: Value) -> Option<Cond>;
+    MayHaveMade: may_have_made(name: Name) -> bool;
     Locate: locate(name: Rc<str>, sought: Sought) -> Located;
     Substitute: substitute(span: Span) -> Option<Located>;
     Candidates: candidates(folder: Name, sought: Sought) -> Rc<[Candidate]>;

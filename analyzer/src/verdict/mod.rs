@@ -220,7 +220,15 @@ impl Ledger {
         let groups = Vec::from_iter(groups.into_values().filter(|group| self.possible(world, lane, group.cond)));
         let any = Cond::any(groups.iter().map(|group| group.cond));
         let mut never = |cond: Cond| !self.possible(world, lane, cond.as_written());
-        let alone = Vec::from_iter(groups.iter().map(|group| never((ran | group.path) & !group.cond)));
+        // Where an earlier key of the same read may be absent, the read fails too.
+        let or_earlier = |group: &Group| {
+            let is_earlier = |raised: &&Raised| {
+                raised.fault.doubt == Some(Doubt::OpenShape)
+                    && group.faults.iter().any(|own| own.read == raised.fault.read)
+            };
+            group.cond | Cond::any(log.raised.iter().filter(is_earlier).map(Raised::cond))
+        };
+        let alone = Vec::from_iter(groups.iter().map(|group| never((ran | group.path) & !or_earlier(group))));
         let together =
             Vec::from_iter(groups.iter().map(|group| !alone.contains(&true) && never((ran | group.path) & !any)));
         for (index, group) in groups.into_iter().enumerate() {

@@ -55,6 +55,7 @@ actions! {
     Template => "template" | "win_template" | "ansible.windows.win_template",
     Unarchive => "unarchive",
     Uri => "uri",
+    ValidateArgumentSpec => "validate_argument_spec",
     WaitFor => "wait_for",
 }
 

@@ -23,11 +23,15 @@ pub struct Fact {
 
 /// A set of the collectors that `setup` is made of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Collectors(u32);
+pub struct Collectors(u64);
 
 impl Collectors {
     pub const EMPTY: Collectors = Collectors(0);
     pub const ALL: Collectors = Collectors((1 << COLLECTORS.len()) - 1);
+
+    pub(super) const fn bit(position: usize) -> Collectors {
+        Collectors(1 << position)
+    }
 
     pub fn contains(self, other: Collectors) -> bool {
         self.0 & other.0 == other.0
@@ -40,7 +44,7 @@ impl Collectors {
     /// The collector with this name, or that has it as an alias.
     fn named(subset: &str) -> Collectors {
         let position = COLLECTORS.iter().position(|c| c.name == subset || c.aliases.contains(&subset));
-        position.map_or(Collectors::EMPTY, |position| Collectors(1 << position))
+        position.map_or(Collectors::EMPTY, Collectors::bit)
     }
 }
 
@@ -297,28 +301,48 @@ const CONNECTION_PLUGINS: &[&str] =
     &["become", "doas", "httpapi", "kubectl", "paramiko", "psrp", "runas", "scp", "sftp", "ssh", "su", "sudo", "winrm"];
 
 fn table(ansible: Version) -> &'static NameMap<Fact> {
-    const SERIES: usize = Version::NEWEST_ANSIBLE.1 as usize + 1;
-    static TABLES: [OnceLock<NameMap<Fact>>; SERIES] = [const { OnceLock::new() }; SERIES];
+    static TABLES: FactTables = FactTables::new();
+    TABLES.of(&TABLE, ansible, COLLECTORS.iter().map(|collector| collector.name), 0)
+}
 
-    let ansible = ansible.clamp(Version::OLDEST_ANSIBLE, Version::NEWEST_ANSIBLE);
-    TABLES[usize::from(ansible.1)].get_or_init(|| {
-        let reader = Reader::new(&TABLE, ansible, &|_| Arg::Absent);
-        let platform = reader.entry("@platform_facts");
-        let mut facts = NameMap::default();
-        for (position, collector) in COLLECTORS.iter().enumerate() {
-            for key in reader.entry(collector.name).keys {
-                let fact = Fact {
-                    name: key.name,
-                    collector: Collectors(1 << position),
-                    shape: key.shape,
-                    certain: key.presence == Presence::Always,
-                    platform: platform.get(&key.name).is_some(),
-                };
-                facts.insert(key.name, fact);
+const SERIES: usize = Version::NEWEST_ANSIBLE.1 as usize + 1;
+
+/// The facts of one table, read once for each version.
+pub(super) struct FactTables([OnceLock<NameMap<Fact>>; SERIES]);
+
+impl FactTables {
+    pub const fn new() -> FactTables {
+        FactTables([const { OnceLock::new() }; SERIES])
+    }
+
+    /// `collectors` name the table's entries, in the order of their bits.
+    pub fn of(
+        &self,
+        table: &Table,
+        ansible: Version,
+        collectors: impl Iterator<Item = &'static str>,
+        first_bit: usize,
+    ) -> &NameMap<Fact> {
+        let ansible = ansible.clamp(Version::OLDEST_ANSIBLE, Version::NEWEST_ANSIBLE);
+        self.0[usize::from(ansible.1)].get_or_init(|| {
+            let reader = Reader::new(table, ansible, &|_| Arg::Absent);
+            let platform = reader.entry("@platform_facts");
+            let mut facts = NameMap::default();
+            for (position, collector) in collectors.enumerate() {
+                for key in reader.entry(collector).keys {
+                    let fact = Fact {
+                        name: key.name,
+                        collector: Collectors::bit(first_bit + position),
+                        shape: key.shape,
+                        certain: key.presence == Presence::Always,
+                        platform: platform.get(&key.name).is_some(),
+                    };
+                    facts.insert(key.name, fact);
+                }
             }
-        }
-        facts
-    })
+            facts
+        })
+    }
 }
 
 #[cfg(test)]

@@ -2,12 +2,14 @@
 //!
 //! The data is in the text files beside this one; `notation.rs` describes how shapes are written there.
 
+pub mod connection;
 pub mod facts;
 mod modules;
 mod names;
 mod notation;
 pub mod plugins;
 mod shape;
+pub mod windows_facts;
 
 pub use modules::*;
 pub use names::{is_from_awx, is_unprefixed_magic};

@@ -16,9 +16,13 @@ use super::{
 
 #[derive(Clone, Copy, Debug)]
 pub struct Module {
-    pub ok: &'static Shape,
+    pub real: Behaviour,
+    pub in_check_mode: Behaviour,
     pub failed: &'static Shape,
-    pub check: CheckMode,
+    /// The result if the file that it needs on the controller is missing or faulty.
+    pub faulty: &'static Shape,
+    /// Its keys are the only arguments that the module accepts. With none, they are not known.
+    pub takes: Option<&'static Shape>,
     /// The `ansible_facts` that it sets, named as it returns them. `setup` and `set_fact` are the interpreter's.
     pub facts: Option<&'static Shape>,
     /// It can report `changed`.
@@ -26,14 +30,64 @@ pub struct Module {
     /// Nothing at run time can make it fail.
     pub on_controller: bool,
     pub always_changes: bool,
-    /// It may skip itself outside check mode too, as `script` does with `creates`.
-    pub may_skip: bool,
+    /// It fails exactly when its `rc` is not 0.
+    pub exit_code: Option<ExitCode>,
 }
 
+/// What a module does in or outside check mode.
 #[derive(Clone, Copy, Debug)]
-pub enum CheckMode {
-    Runs(&'static Shape),
-    Skipped(&'static Shape),
+pub struct Behaviour {
+    pub ok: &'static Shape,
+    /// It skips itself, with this result.
+    pub skips: Option<(Likelihood, &'static Shape)>,
+    /// It is certain to fail, with this result.
+    pub fails: Option<&'static Shape>,
+    /// The executor passes its success or its skip on as it is, without `failed`.
+    pub is_bare: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Likelihood {
+    Certain,
+    /// It depends on the state of the host.
+    AtRunTime,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExitCode {
+    /// Only a signal makes it negative, and no playbook allows for that.
+    Unsigned,
+    Signed,
+}
+
+/// The results that the executor makes itself.
+#[derive(Clone, Copy)]
+pub enum Executor {
+    /// `when` is false.
+    Skipped,
+    /// The task has failed before its module could answer.
+    Unanswered,
+    Unreachable,
+    /// With `poll: 0`.
+    JobStarted,
+    /// The keys that polling adds to the module's own result.
+    JobPolled,
+    JobTimedOut,
+}
+
+impl Executor {
+    pub fn result(self, ansible: Version) -> &'static Shape {
+        let name = match self {
+            Executor::Skipped => "@skipped",
+            Executor::Unanswered => "@unanswered",
+            Executor::Unreachable => "@unreachable",
+            Executor::JobStarted => "@job_started",
+            Executor::JobPolled => "@job_polled",
+            Executor::JobTimedOut => "@job_timed_out",
+        };
+        cached(name, &|_| Arg::Absent, ansible).real.ok
+    }
 }
 
 /// The module that a task with this action and these arguments runs, if it is one that we know.
@@ -46,21 +100,6 @@ pub fn module(action: &str, args: &dyn Fn(&str) -> Arg, ansible: Version) -> Opt
 /// A module of which nothing is known.
 pub fn unknown_module() -> Module {
     cached("@unknown", &|_| Arg::Absent, Version::NEWEST_ANSIBLE)
-}
-
-/// The result of a task with `poll: 0`.
-pub fn async_started(ansible: Version) -> &'static Shape {
-    cached("@async_started", &|_| Arg::Absent, ansible).ok
-}
-
-/// The keys that polling adds to the module's own result.
-pub fn async_extra(ansible: Version) -> &'static Shape {
-    cached("@async_extra", &|_| Arg::Absent, ansible).ok
-}
-
-/// The result of a task whose `when` is false.
-pub fn skipped(ansible: Version) -> &'static Shape {
-    cached("@skipped", &|_| Arg::Absent, ansible).ok
 }
 
 static TABLE: Table = Table::new(concat!(
@@ -98,14 +137,15 @@ fn read(name: &str, args: &dyn Fn(&str) -> Arg, ansible: Version) -> Variant {
     let in_check_mode = reader.entry(name);
 
     let part = |entry: &Items, name| entry.get(name).map(|key| Items::of(key.shape)).unwrap_or_default();
-    let certainly = |flag| entry.get(flag).is_some_and(|key| key.presence == Presence::Always);
+    let is_certain = |entry: &Items, flag| entry.get(flag).is_some_and(|key| key.presence == Presence::Always);
     let result = |base, own| {
         let mut items = reader.entry(base);
         items.extend(own);
         items
     };
     let ok = |entry: &Items| {
-        let mut items = result("@any_result", part(entry, "ok"));
+        let is_of_executor = name.starts_with('@') && name != "@unknown";
+        let mut items = result(if is_of_executor { "@any_result" } else { "@any_answer" }, part(entry, "ok"));
         if let Some(facts) = entry.get("facts") {
             let mut returned = Items::of(facts.shape);
             returned.extend(reader.entry("@discovered"));
@@ -117,18 +157,39 @@ fn read(name: &str, args: &dyn Fn(&str) -> Arg, ansible: Version) -> Variant {
     let mut failed = ok(&entry).uncertain();
     failed.extend(result("@any_failure", part(&entry, "failed")));
 
+    let closed = |entry: &Items, name| {
+        entry.get(name).map(|_| {
+            let mut items = result("@any_result", part(&reader.entry("@unanswered"), "ok"));
+            items.extend(part(entry, name));
+            items.into_shape()
+        })
+    };
+    let behaviour = |entry: &Items| {
+        let skip = |name, usual| {
+            let likelihood = if entry.get(name)?.presence == Presence::Always { usual } else { Likelihood::Unknown };
+            Some((likelihood, result("@any_result", part(entry, name)).into_shape()))
+        };
+        Behaviour {
+            ok: ok(entry).into_shape(),
+            skips: skip("skips", Likelihood::Certain).or_else(|| skip("may_skip", Likelihood::AtRunTime)),
+            fails: if is_certain(entry, "fails") { closed(entry, "fails") } else { None },
+            is_bare: is_certain(entry, "bare"),
+        }
+    };
+    let exit_code = [("exit_code", ExitCode::Unsigned), ("signed_exit_code", ExitCode::Signed)];
+    let faulty =
+        if entry.get("faulty").is_some() { part(&entry, "faulty") } else { part(&reader.entry("@unanswered"), "ok") };
     let module = Module {
-        ok: ok(&entry).into_shape(),
-        failed: failed.into_shape(),
-        check: match entry.get("skips") {
-            Some(_) => CheckMode::Skipped(result("@any_result", part(&entry, "skips")).into_shape()),
-            None => CheckMode::Runs(ok(&in_check_mode).into_shape()),
-        },
+        real: behaviour(&entry),
+        in_check_mode: behaviour(&in_check_mode),
+        failed: closed(&entry, "fails_with").unwrap_or_else(|| failed.into_shape()),
+        faulty: result("@any_result", faulty).into_shape(),
+        takes: entry.get("takes").map(|key| key.shape),
         facts: entry.get("facts").map(|key| key.shape),
-        changes: !certainly("read_only"),
-        on_controller: certainly("on_controller"),
-        always_changes: certainly("always_changes"),
-        may_skip: entry.get("may_skip").is_some(),
+        changes: !is_certain(&entry, "read_only"),
+        on_controller: is_certain(&entry, "on_controller"),
+        always_changes: is_certain(&entry, "always_changes"),
+        exit_code: exit_code.into_iter().find(|(flag, _)| is_certain(&entry, flag)).map(|(_, code)| code),
     };
     Variant { answers: reader.asked.into_inner(), module }
 }
@@ -159,7 +220,8 @@ mod tests {
 
     #[test]
     fn every_entry_is_well_formed() {
-        let parts = "ok failed skips facts read_only on_controller always_changes may_skip";
+        let parts = "ok failed fails fails_with faulty skips may_skip facts takes read_only on_controller always_changes \
+            exit_code signed_exit_code bare";
         for name in TABLE.names().filter(|name| !name.starts_with('@')) {
             for (ansible, arg) in [(Version::OLDEST_ANSIBLE, Arg::Absent), (NEWEST, Arg::Unknown)] {
                 let args = |_: &str| arg.clone();
@@ -168,7 +230,7 @@ mod tests {
                 }
                 let module = module(name, &args, ansible).unwrap();
                 assert!(module.failed.key("msg").is_some(), "{name}");
-                assert!(["changed", "failed", "skipped"].iter().all(|key| module.ok.key(key).is_none()), "{name}");
+                assert!(["changed", "failed", "skipped"].iter().all(|key| module.real.ok.key(key).is_none()), "{name}");
             }
         }
     }
@@ -185,19 +247,19 @@ mod tests {
 
     #[test]
     fn command_is_closed_and_its_check_mode_depends_on_version_and_creates() {
-        assert!(matches!(with("command", &[], NEWEST).ok, Shape::Map { rest: None, .. }));
+        assert!(matches!(with("command", &[], NEWEST).real.ok, Shape::Map { rest: None, .. }));
         for (ansible, rc) in [(Version(2, 10), None), (Version(2, 11), Some(Presence::Always))] {
-            let CheckMode::Skipped(shape) = with("command", &[], ansible).check else { panic!("it ran") };
+            let (_, shape) = with("command", &[], ansible).in_check_mode.skips.unwrap();
             assert_eq!(presence(shape, "rc"), rc);
         }
         let held_back = with("command", &[("creates", Arg::Unknown)], NEWEST);
-        assert!(matches!(held_back.check, CheckMode::Runs(_)) && !held_back.always_changes);
+        assert!(held_back.in_check_mode.skips.is_none() && !held_back.always_changes);
         assert!(with("command", &[], NEWEST).always_changes);
     }
 
     #[test]
     fn an_argument_decides_a_key_or_leaves_it_in_doubt() {
-        let content = |arg| presence(with("uri", &[("return_content", arg)], NEWEST).ok, "content");
+        let content = |arg| presence(with("uri", &[("return_content", arg)], NEWEST).real.ok, "content");
         assert_eq!(content(known("True")), Some(Presence::Always));
         assert_eq!(content(known(false)), None);
         assert_eq!(content(Arg::Absent), None);
@@ -206,11 +268,11 @@ mod tests {
 
     #[test]
     fn keys_of_stat_hang_on_exists() {
-        let stat = with("stat", &[], NEWEST).ok;
+        let stat = with("stat", &[], NEWEST).real.ok;
         assert_eq!(presence(stat, "stat.exists"), Some(Presence::Always));
         assert_eq!(presence(stat, "stat.size"), Some(Presence::When("exists".into())));
         assert_eq!(presence(stat, "stat.checksum"), Some(Presence::MaybeWhen("exists".into())));
-        assert_eq!(presence(with("stat", &[("get_checksum", known("no"))], NEWEST).ok, "stat.checksum"), None);
+        assert_eq!(presence(with("stat", &[("get_checksum", known("no"))], NEWEST).real.ok, "stat.checksum"), None);
     }
 
     #[test]
@@ -219,7 +281,7 @@ mod tests {
             let getent = with("getent", &[("database", known(database))], NEWEST);
             let names: Vec<_> = getent.facts.unwrap().keys().iter().map(|key| key.name.to_string()).collect();
             assert_eq!(names, [format!("getent_{database}")]);
-            assert_eq!(presence(getent.ok, &format!("ansible_facts.{}", names[0])), Some(Presence::Always));
+            assert_eq!(presence(getent.real.ok, &format!("ansible_facts.{}", names[0])), Some(Presence::Always));
         }
         let unknown = with("getent", &[("database", Arg::Unknown)], NEWEST);
         assert!(matches!(unknown.facts, Some(Shape::Map { rest: Some(_), .. })));
@@ -228,17 +290,16 @@ mod tests {
     #[test]
     fn check_mode_withholds_what_only_a_real_run_learns() {
         let user = with("user", &[], NEWEST);
-        let CheckMode::Runs(in_check_mode) = user.check else { panic!("it was skipped") };
-        assert_eq!(presence(user.ok, "home"), Some(Presence::Always));
-        assert_eq!(presence(in_check_mode, "home"), Some(Presence::Maybe));
+        assert_eq!(presence(user.real.ok, "home"), Some(Presence::Always));
+        assert_eq!(presence(user.in_check_mode.ok, "home"), Some(Presence::Maybe));
     }
 
     #[test]
     fn results_of_the_executor() {
-        assert_eq!(presence(skipped(Version(2, 14)), "false_condition"), None);
-        assert_eq!(presence(skipped(NEWEST), "false_condition"), Some(Presence::Always));
-        assert_eq!(presence(async_started(NEWEST), "stdout"), None);
-        assert_eq!(presence(async_extra(NEWEST), "ansible_job_id"), Some(Presence::Always));
-        assert!(matches!(unknown_module().ok, Shape::Map { rest: Some(_), .. }));
+        assert_eq!(presence(Executor::Skipped.result(Version(2, 14)), "false_condition"), None);
+        assert_eq!(presence(Executor::Skipped.result(NEWEST), "false_condition"), Some(Presence::Always));
+        assert_eq!(presence(Executor::JobStarted.result(NEWEST), "stdout"), None);
+        assert_eq!(presence(Executor::JobPolled.result(NEWEST), "ansible_job_id"), Some(Presence::Always));
+        assert!(matches!(unknown_module().real.ok, Shape::Map { rest: Some(_), .. }));
     }
 }

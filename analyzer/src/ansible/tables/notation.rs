@@ -8,7 +8,7 @@
 //! | --- | --- |
 //! | `any` `bool` `int` `float` `str` | any value of that type |
 //! | `none` `true` `false` `0` `'word'` `[]` | that very value |
-//! | `[SHAPE]`, `[SHAPE]+` | a list, a list with at least one item |
+//! | `[SHAPE]`, `[SHAPE]+`, `[SHAPE]*3` | a list, a list with at least one item, a list of exactly three |
 //! | `{ITEMS}` | a map, closed unless it has a `*` |
 //!
 //! | Item | Meaning |
@@ -16,7 +16,7 @@
 //! | `key`, `key:SHAPE` | always present; a string unless a shape is given. A later item replaces an earlier one |
 //! | `key?`, `maybe(ITEMS)` | may be absent |
 //! | `*`, `*:SHAPE` | any other key may exist |
-//! | `getent_$database` | a key named after an argument of the task |
+//! | `getent_$database` | a key named after an argument of the task, unless that is a number |
 //! | `@entry` | the items of another entry |
 //! | `when sibling(ITEMS)` | present exactly when the sibling key is true |
 //! | `real(ITEMS)` | certain only outside check mode |
@@ -26,7 +26,7 @@
 //! | --- | --- |
 //! | `2.8..`, `..2.10`, `2.5..2.9` | the version of Ansible is in this range, both ends included |
 //! | `check` | the task runs in check mode |
-//! | `state=link\|hard` | the argument has one of these values; booleans are spelled `yes` and `no` |
+//! | `state=link\|hard` | the argument has one of these values; booleans are spelled `yes` and `no`, and `*.zip` is any name that ends so |
 //! | `creates=*` | the argument is given, even if its value is not known |
 
 use std::{cell::RefCell, sync::OnceLock};
@@ -108,7 +108,9 @@ impl Question {
             (Question::OneOf(_, choices), Arg::Known(value)) => {
                 Answer::Truth(choices.split('|').any(|choice| spells(choice, &value)))
             }
-            (Question::Text(_), Arg::Known(Data::Str(text))) => Answer::Text(text.to_string()),
+            (Question::Text(_), Arg::Known(Data::Str(text))) if text.parse::<u64>().is_err() => {
+                Answer::Text(text.to_string())
+            }
             _ => Answer::Unknown,
         }
     }
@@ -118,6 +120,7 @@ impl Question {
 fn spells(choice: &str, value: &Data) -> bool {
     let Some(text) = value.as_str() else { return choice == if value.truthy() { "yes" } else { "no" } };
     let spellings = match choice {
+        _ if let Some(end) = choice.strip_prefix('*') => return text.ends_with(end),
         "yes" => &["yes", "y", "true", "t", "on", "1"][..],
         "no" => &["no", "n", "false", "f", "off", "0"],
         _ => &[choice],
@@ -191,7 +194,7 @@ impl<'a> Reader<'a> {
     }
 
     fn key(&self, word: &'static str, tokens: &mut Tokens) -> Items {
-        assert!(word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '$'), "`{word}` is not a key");
+        assert!(word.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '$' || c == '_'), "`{word}` is not a key");
         let (name, presence) = word.strip_suffix('?').map_or((word, Presence::Always), |name| (name, Presence::Maybe));
         let shape = self.shape_or(tokens, &Shape::Str);
         let name = match name.split_once('$') {
@@ -220,7 +223,11 @@ impl<'a> Reader<'a> {
             "[" => {
                 let item = self.shape(tokens);
                 tokens.expect("]");
-                return Box::leak(Box::new(Shape::List { item, non_empty: tokens.eat("+") }));
+                let Some(count) = tokens.peek().strip_prefix('*').and_then(|count| count.parse().ok()) else {
+                    return Box::leak(Box::new(Shape::List { item, non_empty: tokens.eat("+") }));
+                };
+                tokens.next();
+                return Box::leak(Box::new(Shape::Fields(item, count)));
             }
             "none" => Data::None,
             "true" => Data::Bool(true),
@@ -289,6 +296,9 @@ impl Items {
             let presence = if twin.presence == key.presence { key.presence } else { Presence::Maybe };
             let shape = match (key.shape, twin.shape) {
                 (Shape::Str, Shape::Str) | (Shape::Int, Shape::Int) | (Shape::Bool, Shape::Bool) => key.shape,
+                (Shape::Map { .. }, Shape::Map { .. }) => {
+                    Items::of(key.shape).either(Items::of(twin.shape)).into_shape()
+                }
                 _ => &Shape::Any,
             };
             Some(Key { name: key.name, shape, presence })

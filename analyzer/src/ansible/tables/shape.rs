@@ -14,6 +14,8 @@ pub enum Shape {
         item: &'static Shape,
         non_empty: bool,
     },
+    /// A list of exactly this many items.
+    Fields(&'static Shape, usize),
     /// `rest` is the shape under any other key. With none the map is closed: no other key ever exists.
     Map {
         keys: Vec<Key>,
