@@ -198,7 +198,7 @@ impl Run<'_> {
 }
 
 /// The condition that `when` holds for some host of the lane.
-fn on_any_host(lane: &Lane, when: Cond) -> Cond {
+pub(super) fn on_any_host(lane: &Lane, when: Cond) -> Cond {
     const MOST_HOSTS: usize = 16;
     match &**lane.hosts() {
         hosts if hosts.len() > MOST_HOSTS && when.traits().has(Traits::MINE) => Sym::opaque().truth(),

@@ -65,6 +65,8 @@ struct Run<'a> {
     handlers_unread: bool,
     /// The play's hosts do not wait for one another.
     is_free: bool,
+    /// Some host has come to the include that is being expanded, whose public roles the whole play then sees.
+    exports_when: Cond,
     /// The hosts that are in a `rescue`.
     rescuing: Active,
     /// Each `meta: clear_host_errors` that is known to be ahead.

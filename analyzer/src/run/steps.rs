@@ -8,7 +8,7 @@ use playproof_graph::{
     playbook::{Keywords, Task},
 };
 
-use super::{Active, LaneItems, MOST_NESTING, Node, Run, compile::is_start};
+use super::{Active, LaneItems, MOST_NESTING, Node, Run, compile::is_start, effects::on_any_host};
 use crate::{
     domain::{BlindSpot, Cond, Map, Mark, Names, Sym, Unchecked, shapes},
     report::{Rule, Severity},
@@ -171,6 +171,10 @@ impl Run<'_> {
             inner = self.enclose(&inner, apply, FrameKind::Block);
         }
         let mut nodes = Vec::new();
+        // A host's own condition stands beside those of the named hosts, so that the same `when` guards a read.
+        let anywhere = |&(lane, reach): &(LaneId, Cond)| reach | on_any_host(&self.world.lanes[lane], reach);
+        let is_certain = active.iter().any(|(_, reach)| reach.is_true());
+        self.exports_when = if is_certain { Cond::TRUE } else { Cond::any(self.present(&active).iter().map(anywhere)) };
         match &what {
             Included::Tasks(path) => nodes = self.compile_file(path, inner),
             Included::Role(role) => {
@@ -185,6 +189,7 @@ impl Run<'_> {
                 self.included_role(role, task, inner, &mut nodes)
             }
         }
+        self.exports_when = Cond::TRUE;
         self.includes.push((what, active.clone()));
         self.steps(&nodes, &active);
         self.includes.pop();

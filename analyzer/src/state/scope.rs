@@ -13,7 +13,8 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::domain::Cond;
+use super::variables::Layer;
+use crate::domain::{Cond, Mark};
 
 #[derive(Clone)]
 pub struct Scope {
@@ -90,8 +91,8 @@ pub struct Exports {
 /// Files of variables, from low to high precedence. A play can have a hundred, so they are found by what they define.
 #[derive(Clone, Default)]
 pub struct ByName {
-    holders: FxHashMap<Name, Vec<Arc<Vars>>>,
-    latest: Option<Arc<Vars>>,
+    holders: FxHashMap<Name, Vec<Layer>>,
+    latest: Option<(Cond, Arc<Vars>)>,
 }
 
 /// One application of a role.
@@ -159,16 +160,17 @@ impl Exports {
 
     pub fn add_variables<'v>(
         &mut self,
+        when: Cond,
         defaults: impl Iterator<Item = &'v Arc<Vars>>,
         vars: impl Iterator<Item = &'v Arc<Vars>>,
     ) {
-        defaults.for_each(|layer| self.defaults.add(layer));
-        vars.for_each(|layer| self.vars.add(layer));
+        defaults.for_each(|layer| self.defaults.add(when, layer));
+        vars.for_each(|layer| self.vars.add(when, layer));
     }
 }
 
 impl ByName {
-    pub fn holding(&self, name: Name) -> &[Arc<Vars>] {
+    pub fn holding(&self, name: Name) -> &[Layer] {
         self.holders.get(&name).map_or(&[], Vec::as_slice)
     }
 
@@ -176,15 +178,15 @@ impl ByName {
         self.holders.keys().copied()
     }
 
-    fn add(&mut self, layer: &Arc<Vars>) {
-        if layer.entries.is_empty() || self.latest.replace(layer.clone()).is_some_and(|last| Arc::ptr_eq(&last, layer))
-        {
+    fn add(&mut self, when: Cond, vars: &Arc<Vars>) {
+        let is_repeated = |(earlier, last): (Cond, Arc<Vars>)| earlier == when && Arc::ptr_eq(&last, vars);
+        if vars.entries.is_empty() || self.latest.replace((when, vars.clone())).is_some_and(is_repeated) {
             return;
         }
-        for name in layer.entries.keys() {
+        for name in vars.entries.keys() {
             let holders = self.holders.entry(*name).or_default();
-            holders.retain(|other| !Arc::ptr_eq(other, layer));
-            holders.push(layer.clone());
+            holders.retain(|other| !Arc::ptr_eq(&other.vars, vars) || !other.when.implies(when));
+            holders.push(Layer { when, vars: vars.clone(), mark: Mark::PUBLIC });
         }
     }
 }

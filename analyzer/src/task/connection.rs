@@ -5,7 +5,7 @@ use playproof_graph::{Name, playbook::Action};
 use super::{Execution, Meta};
 use crate::{
     ansible::tables::connection::{Plugin, SETTINGS},
-    domain::{Cause, Cond, Given, Mark, Value, Who},
+    domain::{Cause, Cond, Doubt, Fault, Given, Log, Mark, Sym, Value, Who},
     vars::ConnectionVariable,
 };
 
@@ -39,6 +39,7 @@ impl Execution<'_, '_> {
             let becomes = self.setting(delegate, "ansible_become", "become");
             let becomes = becomes.map_or(self.eval.settings.becomes.into(), |flag| self.eval.as_switch(flag));
             let python = if self.runs_on_windows() { Cond::FALSE } else { needs_python(self.action).into() };
+            plugins.extend(delegate.map(|_| (Some(Plugin::Executor), Cond::TRUE)));
             plugins.extend([(Some(Plugin::Shell), Cond::TRUE), (method, becomes), (Some(Plugin::Python), python)]);
         }
         for (plugin, when) in plugins.into_iter().filter_map(|(plugin, when)| Some((plugin?, when))) {
@@ -72,6 +73,9 @@ impl Execution<'_, '_> {
             return;
         }
         self.eval.at(self.task.span, Mark::PUBLIC);
+        if variable.is_of_scope {
+            return self.doubt_reads_of(variable.name, when);
+        }
         let ((), mut faults) = self.eval.intercepting(|eval| {
             eval.under(when, |eval| {
                 let found = eval.find_of(delegate, variable.name);
@@ -86,6 +90,17 @@ impl Execution<'_, '_> {
             });
         }
         self.eval.raise_again(faults);
+    }
+
+    /// No viewpoint has both the task's variables and its delegate's, so what this variable reads is unknown.
+    fn doubt_reads_of(&mut self, name: Name, when: Cond) {
+        let (_, log) = self.eval.tentatively(|eval| eval.under(when, |eval| eval.find_variable(name)));
+        for read in log.nested.iter().flat_map(|definition| &definition.what.log.reads) {
+            let fault = Fault::new(Cause::Name { name, of: None }, read.what);
+            let fault = Fault { read: Some(read.what), doubt: Some(Doubt::ConnectionSetting), ..fault };
+            self.eval.raise(when & Sym::opaque().truth(), fault);
+        }
+        self.eval.adopt(Log { raised: Vec::new(), ..log }, true);
     }
 
     fn connection_plugin(&mut self, delegate: Option<Who>) -> Option<Plugin> {

@@ -30,6 +30,8 @@ pub struct ConnectionVariable {
     /// It is defined.
     pub when: Cond,
     pub is_template: bool,
+    /// The play or the task defines it, and it is templated with a delegate's variables.
+    pub is_of_scope: bool,
 }
 
 impl TaskState<'_> {
@@ -38,18 +40,16 @@ impl TaskState<'_> {
         let named = || connection::variables().iter().filter_map(|name| Name::from_existing(name)).collect();
         let mut defined = Vec::new();
         for &name in self.cache.connection_names.get_or_init(named) {
-            let stack = self.stack(delegate, name, false);
-            let definitions = || stack.definitions.iter().filter(|definition| definition.is_read());
             // What the play or the task sets hides what the inventory has for a delegate.
-            if definitions().next().is_some() && !(delegate.is_some() && self.is_in_scope(name)) {
+            let is_of_scope = delegate.is_some() && self.is_in_scope(name);
+            let stack = self.stack(if is_of_scope { None } else { delegate }, name, false);
+            let definitions = || stack.definitions.iter().filter(|definition| definition.is_read());
+            if definitions().next().is_some() {
                 let is_template =
                     |source: &Source| matches!(source, Source::Written(lazy) if lazy.as_const().is_none());
                 let is_template = definitions().any(|definition| is_template(&definition.source));
-                defined.push(ConnectionVariable {
-                    name,
-                    when: Cond::any(definitions().map(|it| it.when)),
-                    is_template,
-                });
+                let when = Cond::any(definitions().map(|definition| definition.when));
+                defined.push(ConnectionVariable { name, when, is_template, is_of_scope });
             }
         }
         if defined.iter().any(|variable| variable.is_template) { defined } else { Vec::new() }

@@ -116,7 +116,7 @@ impl TaskState<'_> {
             out.layers(Level::TaskVar, enclosing.filter(|(_, params)| !params).map(|(vars, _)| vars))?;
         }
         out.layers(Level::RoleVar, role.iter().flat_map(|role| &role.vars))?;
-        out.layers(Level::RoleVar, exports.vars().holding(name).iter())?;
+        out.guarded(Level::RoleVar, exports.vars().holding(name))?;
         out.guarded(Level::VarsFile, variables.vars_files())?;
         if let Some(&(_, span)) = scope.play.prompts.iter().find(|(prompt, _)| *prompt == name) {
             let answer = Sym::named(None, name, &shapes::STR, Traits::STATE).into();
@@ -125,7 +125,7 @@ impl TaskState<'_> {
         out.layers(Level::PlayVar, scope.play.vars.iter())?;
         self.collect_inventory(self.who(), magic, out)?;
         out.layers(Level::RoleDefault, role.iter().flat_map(|role| &role.defaults))?;
-        out.layers(Level::RoleDefault, exports.defaults().holding(name).iter())
+        out.guarded(Level::RoleDefault, exports.defaults().holding(name))
     }
 
     fn collect_for_host(&self, who: Who, magic: Option<Magic>, out: &mut Collector) -> ControlFlow<()> {

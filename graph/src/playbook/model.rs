@@ -277,10 +277,6 @@ pub struct RoleOption {
     pub name: Name,
     pub span: Span,
     pub required: bool,
-    pub has_default: bool,
-    pub has_aliases: bool,
     /// All that is written about it.
     pub spec: Lazy,
-    /// Its keys, or those of each of its items.
-    pub options: Vec<RoleOption>,
 }

@@ -47,13 +47,7 @@ fn options_in(spec: &Node) -> Vec<RoleOption> {
             name: Name::from(key.as_str()?),
             span: key.span,
             required: spec.get("required").is_some_and(is_true),
-            has_aliases: spec.get("aliases").is_some(),
-            has_default: spec.get("default").is_some_and(|default| !default.is_null()),
             spec: spec.to_lazy(),
-            options: match ["type", "elements"].map(|key| spec.get(key).and_then(Node::as_str)) {
-                [Some("dict"), _] | [Some("list"), Some("dict")] => options_in(spec),
-                _ => Vec::new(),
-            },
         })
     };
     spec.get("options").and_then(Node::as_map).unwrap_or_default().iter().filter_map(option).collect()

@@ -35,14 +35,16 @@ pub enum Plugin {
     Sudo,
     Su,
     Runas,
+    /// No plugin, but the choice of the others.
+    Executor,
     /// No plugin, but the choice of the interpreter that runs a module.
     Python,
 }
 
 impl Plugin {
-    const ALL: [Plugin; 9] = {
+    const ALL: [Plugin; 10] = {
         use Plugin::*;
-        [Ssh, Winrm, Psrp, Local, Shell, Sudo, Su, Runas, Python]
+        [Ssh, Winrm, Psrp, Local, Shell, Sudo, Su, Runas, Executor, Python]
     };
 
     /// A connection or a method of `become`, by its name.
@@ -95,6 +97,7 @@ impl Plugin {
                 "ansible_become_password ansible_become_pass ansible_become_user ansible_become_flags \
                  ansible_runas_pass ansible_runas_user ansible_runas_flags"
             }
+            Plugin::Executor => "ansible_connection ansible_become",
             Plugin::Python => "ansible_python_interpreter",
         };
         names.split_whitespace()
