@@ -238,6 +238,8 @@ fn edit(random: &mut Rng, text: &str) -> (Range<usize>, String) {
 
 /// In any part of the report, to the letter.
 fn difference(again: &Report, fresh: &Report) -> Option<String> {
+    // A step that is reused takes less work.
+    let again = Report { effort: fresh.effort, ..again.clone() };
     (format!("{again:?}") != format!("{fresh:?}")).then(|| {
         let (again, fresh) = (format!("{again:#?}"), format!("{fresh:#?}"));
         let same = again.lines().zip(fresh.lines()).take_while(|(a, b)| a == b).count();

@@ -93,6 +93,14 @@ impl<'a> Evidence<'a> {
             || (is_spelled && key.parse::<i64>().is_err() && !self.written.is_mentioned(key.into()))
     }
 
+    /// An empty folder is a submodule that has not been checked out.
+    fn is_in_empty_folder(&self, finding: &Finding) -> bool {
+        let name = fs::snippet(self.db, finding.span);
+        let path = fs::normalize(&finding.span.path().with_file_name(name.trim_matches(['"', '\''])));
+        let nearest = path.ancestors().find(|folder| fs::exists(self.db, folder));
+        nearest.is_some_and(|folder| folder != path && fs::names(self.db, folder).next().is_none())
+    }
+
     /// Tasks and templates are the project's to provide. Files to copy and files of variables may be the user's.
     fn lacks_own_file(&self, finding: &Finding, variation: &Variation) -> bool {
         let is_guess = variation.settings.iter().any(|setting| {
@@ -107,6 +115,6 @@ impl<'a> Evidence<'a> {
             }
             action => action.includes_tasks(),
         });
-        !is_guess && (is_own || (self.is_complete && variation.len() == 0))
+        !is_guess && !self.is_in_empty_folder(finding) && (is_own || (self.is_complete && variation.len() == 0))
     }
 }

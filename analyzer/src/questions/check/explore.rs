@@ -185,11 +185,14 @@ impl Explored {
             let (start, invocation) = (&self.starts[at], &starts[self.starts[at].index].invocation);
             let mut sets = if invocation.stand_in_hosts { Vec::new() } else { stand_ins::optional(&start.survey) };
             sets.extend(stand_ins::in_every_group(invocation));
+            let is_small = start.whole().effort * 50 < BUDGET;
+            if is_small && starts[start.index].origin == Origin::Sample {
+                sets.extend(stand_ins::lone_groups(&start.survey));
+            }
             let played: Vec<String> =
                 start.survey.uses.patterns.iter().filter_map(|it| start.survey.uses.spell(it)).collect();
             let has_play = |set: &String| played.iter().any(|pattern| pattern.contains(set.as_str()));
             let is_new = sets.iter().fold(false, |is_new, set| tried.insert(set.clone()) | is_new);
-            let is_small = start.whole().effort * 50 < BUDGET;
             if !start.whole().aborted && (is_new || (is_small && sets.iter().any(has_play))) {
                 trials.push((at, Variation { stand_ins: sets, ..Variation::default() }));
             }

@@ -5,13 +5,12 @@
 
 use indexmap::IndexSet;
 use playproof_graph::{
-    config::Config,
     db::Database,
     inventory::{self, ALL, GroupId, Inventory, Op, UNGROUPED},
 };
 
-use super::{switches::Survey, uses::GroupName};
-use crate::invocation::Invocation;
+use super::switches::Survey;
+use crate::{invocation::Invocation, project};
 
 /// Each set is a kind of host to analyze, so beyond this many the rest share their hosts.
 const MOST_SETS: usize = 24;
@@ -22,7 +21,7 @@ pub fn add(db: &Database, invocation: &mut Invocation, sets: &[String]) {
         return;
     }
     if invocation.inventories.is_empty() {
-        invocation.inventories = Config::load(db, &invocation.cwd, &invocation.env).inventory;
+        invocation.inventories = project::config(db, invocation).inventory;
     }
     invocation.inventories.push(inventory::stand_in_source(sets));
     invocation.stand_in_hosts = false;
@@ -46,6 +45,15 @@ pub fn essential(db: &Database, invocation: &Invocation) -> Vec<String> {
 /// The sets for every group that is named and has no host.
 pub(super) fn optional(survey: &Survey) -> Vec<String> {
     bounded(unfilled(survey))
+}
+
+/// The groups that expressions look up and that have one host. Code for their other hosts needs more.
+pub(super) fn lone_groups(Survey { uses, inventory, .. }: &Survey) -> Vec<String> {
+    let is_lone = |name: &String| inventory.group(name).is_some_and(|group| inventory.members(group).len() == 1);
+    let names = uses.groups.iter().filter_map(|name| uses.spell_group(name)).filter(|name| group(name).is_some());
+    let leaves =
+        names.filter(is_lone).flat_map(|name| Vec::from_iter(leaves(inventory, &name).into_iter().map(String::from)));
+    bounded(leaves.filter(is_lone).collect::<IndexSet<_>>().into_iter().collect())
 }
 
 /// One set for all the groups of the command line's stand-ins, if it has several. Its hosts are new ones.
@@ -74,10 +82,7 @@ fn unfilled(Survey { uses, inventory, .. }: &Survey) -> Vec<String> {
         }
     }
     for name in &uses.groups {
-        let name = match name {
-            GroupName::Literal(name) => Some(name.to_string()),
-            GroupName::ValueOf(variable) => uses.spell_variable(*variable),
-        };
+        let name = uses.spell_group(name);
         let Some(name) = name.as_deref().and_then(group) else { continue };
         if inventory.group(name).is_none_or(|group| inventory.members(group).is_empty()) {
             sets.extend(leaves(inventory, name).into_iter().map(String::from));

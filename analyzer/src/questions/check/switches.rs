@@ -5,12 +5,11 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use playproof_graph::{
     Data, Name, NameMap,
-    config::Config,
     db::Database,
     dependency::DefinitionKind,
     inventory::{self, Inventory},
     lazy::{Lazy, Vars},
-    load,
+    load::{self, Loader},
 };
 
 use super::uses::{Use, Uses, is_ansibles_own};
@@ -35,9 +34,10 @@ pub(super) struct Survey {
 
 impl Survey {
     pub fn of(db: &Database, invocation: &Invocation) -> Survey {
-        let Invocation { cwd, env, inventories, ansible, vault_passwords: passwords, .. } = invocation;
-        let inventory = Inventory::load(db, cwd, inventories, &Config::load(db, cwd, env), *ansible, passwords);
-        let mut uses = Uses::of(db, &project::graph(db, invocation));
+        let Invocation { cwd, inventories, ansible, vault_passwords: passwords, .. } = invocation;
+        let (config, loader) = (project::config(db, invocation), Loader { db, passwords });
+        let inventory = Inventory::load(db, cwd, inventories, &config, *ansible, passwords);
+        let mut uses = Uses::of(loader, &project::graph(db, invocation));
         let playbooks = invocation.playbooks.iter().filter_map(|playbook| Some(cwd.join(playbook).parent()?.into()));
         let dirs: IndexSet<std::path::PathBuf> = inventory.dirs.iter().cloned().chain(playbooks).collect();
         let mut values = NameMap::<Option<Option<Data>>>::default();
@@ -59,7 +59,7 @@ impl Survey {
         let hosts = inventory.hosts.iter().map(|(name, host)| ("host_vars", name, &host.vars));
         for (folder, name, vars) in groups.chain(hosts) {
             note(vars, folder == "host_vars");
-            for file in dirs.iter().flat_map(|dir| inventory::vars_beside(db, dir, folder, name, passwords)) {
+            for file in dirs.iter().flat_map(|dir| inventory::vars_in(loader, &config, &dir.join(folder), name)) {
                 note(&file.vars, folder == "host_vars");
             }
         }

@@ -4,14 +4,13 @@
 use indexmap::{IndexMap, IndexSet};
 use playproof_graph::{
     Data, DependencyGraph, Name, NameMap, Version,
-    db::Database,
     dependency::{DefinitionKind, Edge, Node, each_snippet, parsed},
     jinja::{
         ast::{CompareOp, Expr, ExprKind, Stmt, Template},
         walk,
     },
     lazy::{Lazy, LazyKind},
-    load,
+    load::Loader,
     playbook::{Action, Conditional, Task},
     yaml::kv::RAW_PARAMS,
 };
@@ -63,13 +62,13 @@ pub(super) struct FileChoice {
 }
 
 impl Uses {
-    pub fn of(db: &Database, graph: &DependencyGraph) -> Uses {
+    pub fn of(loader: Loader, graph: &DependencyGraph) -> Uses {
         let (mut uses, structure) = (Uses::default(), graph.structure());
         for index in structure.node_indices() {
             let node = &structure[index];
             each_snippet(node, &mut |snippet, edge| uses.scan(parsed(snippet), edge == Edge::IsGuardedBy));
             match node {
-                Node::Template { file, .. } => uses.scan(&load::template(db, file.as_str().as_ref()), false),
+                Node::Template { file, .. } => uses.scan(&loader.template(file.as_str().as_ref(), None), false),
                 Node::Definition { name, kind, value, .. } => uses.define(*name, *kind, value.as_ref()),
                 Node::Play(play) => {
                     names_in(&play.hosts).into_iter().for_each(|name| uses.entry(name).is_pattern = true);
@@ -131,8 +130,11 @@ impl Uses {
         self.spell_value(value, MOST_ALIASES)
     }
 
-    pub fn spell_variable(&self, name: Name) -> Option<String> {
-        self.spell_name(name, MOST_ALIASES)
+    pub fn spell_group(&self, group: &GroupName) -> Option<String> {
+        match *group {
+            GroupName::Literal(name) => Some(name.to_string()),
+            GroupName::ValueOf(variable) => self.spell_name(variable, MOST_ALIASES),
+        }
     }
 
     fn spell_name(&self, name: Name, depth: usize) -> Option<String> {

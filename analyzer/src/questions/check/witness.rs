@@ -16,7 +16,7 @@ use super::{
 use crate::{
     analyze,
     questions::in_parallel,
-    report::{Finding, Report, Rule, Setting, Severity},
+    report::{Finding, Repair, Report, Rule, Setting, Severity},
 };
 
 /// What all confirming runs together may cost, in the units of [`Report::effort`].
@@ -79,6 +79,7 @@ pub(super) fn confirm(db: &Database, starts: &[Start], written: &Written, explor
     }
     let mut witnesses: Vec<Witness> = search.witnesses.into_values().collect();
     demote_unsupported(starts, &mut witnesses);
+    demote_repeats(starts, &mut witnesses);
     Checked {
         explored: explored.starts.iter().map(|start| (start.index, start.whole().clone())).collect(),
         witnesses,
@@ -99,6 +100,20 @@ pub(super) fn inputs(db: &Database, starts: &[Start], explored: &Explored) -> Ve
 
 fn listed(inputs: Inputs) -> Vec<FeatureInput> {
     inputs.into_iter().map(|((start, name, settings), reads)| FeatureInput { start, name, settings, reads }).collect()
+}
+
+/// A run warns once for a cause, and several settings of a sample should not warn more often than that.
+fn demote_repeats(starts: &[Start], witnesses: &mut [Witness]) {
+    let is_sample =
+        |witness: &&mut Witness| !matches!(starts[witness.start].origin, Origin::Declared | Origin::Inventory);
+    let mut causes = FxHashSet::default();
+    for finding in witnesses.iter_mut().filter(is_sample).flat_map(|witness| &mut witness.findings) {
+        let is_plain = finding.rule == Rule::UndefinedVariable && finding.severity == Severity::Warning;
+        let is_misspelt = finding.repairs.iter().any(|repair| matches!(repair, Repair::Respell { .. }));
+        if is_plain && !is_misspelt && !causes.insert(finding.cause.clone()) {
+            finding.severity = Severity::Note;
+        }
+    }
 }
 
 /// Playbooks that break under one flag in many ways were not written for it, and that is their one cause. So unless
@@ -171,10 +186,9 @@ impl<'a> Search<'a> {
         let mut candidates = Vec::new();
         for (at, start) in self.explored.starts.iter().enumerate() {
             let whole = start.whole();
-            let unvaried: FxHashSet<Key> = (start.plain.iter().chain([whole]).flat_map(|it| &it.findings))
-                .filter(|it| it.severity > Severity::Note)
-                .map(key)
-                .collect();
+            let alarms = start.plain.iter().chain([whole]).flat_map(|it| &it.findings);
+            let unvaried: FxHashSet<(Key, &str)> =
+                alarms.filter(|it| it.severity > Severity::Note).map(|it| (key(it), &*it.cause)).collect();
             // Where an assertion refuses the defaults, only the open run knows the valid settings.
             let is_usable = |plain: &&Arc<Report>| !narrowed && failing(plain).is_subset(&failing(whole));
             let plain = start.plain.iter().filter(is_usable).flat_map(|report| &report.findings);
@@ -182,7 +196,7 @@ impl<'a> Search<'a> {
             for (variation, report) in start.runs.iter().filter(|(it, _)| it.narrowing.is_some() == narrowed) {
                 let is_telling = |finding: &&Finding| match variation.len() {
                     0 => true,
-                    _ if narrowed => !unvaried.contains(&key(finding)),
+                    _ if narrowed => !unvaried.contains(&(key(finding), &*finding.cause)),
                     // A stand-in is a poor member of a group whose other code the inventory's own hosts run.
                     _ => !whole.reads.iter().any(|read| read.span.contains(finding.span)),
                 };

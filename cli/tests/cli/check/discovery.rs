@@ -135,3 +135,20 @@ fn init_writes_the_runs_that_reach_something_with_their_inputs() {
     assert!(project.read("playproof.yml").contains(runs), "{}", project.read("playproof.yml"));
     assert_eq!(project.run("analyze").status, 0);
 }
+
+#[test]
+fn a_sample_with_one_host_in_a_group_gets_more() {
+    let project = Project::new(
+        "-- hosts.example --\n[web]\nweb1\n-- site.yml --\n- hosts: web\n  tasks:\n\
+         \x20 - debug: {msg: '{{ late }}'}\n    when: inventory_hostname != groups.web[0]\n  - set_fact: {late: 1}\n",
+    );
+    assert_eq!(project.alarms(""), ["error late: -i hosts.example --stand-ins=web site.yml"]);
+}
+
+#[test]
+fn a_file_of_a_submodule_that_is_not_checked_out_is_not_missing() {
+    let project = Project::new("-- site.yml --\n- hosts: all\n  tasks:\n  - include_tasks: vendor/kit/up.yml\n");
+    assert_eq!(project.alarms(""), ["error missing-file: --stand-ins site.yml"]);
+    std::fs::create_dir_all(project.path("vendor/kit")).unwrap();
+    assert_eq!(project.alarms(""), [""; 0]);
+}

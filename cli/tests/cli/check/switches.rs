@@ -165,3 +165,13 @@ fn supplied_takes_globs_optional_names_and_choices() {
     assert_eq!(with("[test, live]"), ["warning undefined-variable proxy", "warning undefined-key live"]);
     assert_eq!(with("[[test]]"), ["error invalid-file"]);
 }
+
+#[test]
+fn a_sample_warns_once_for_a_cause_under_several_settings() {
+    let tasks = "- command: id\n  register: probe\n- set_fact: {port: 1}\n  when: probe.stdout == 'a'\n\
+                 - debug: {msg: '{{ port }}'}\n  when: one\n- debug: {msg: '{{ port }}'}\n  when: two\n";
+    let project = role("one: false\ntwo: false", tasks);
+    assert_eq!(project.alarms("").len(), 2);
+    std::fs::rename(project.path("hosts"), project.path("hosts.example")).unwrap();
+    assert_eq!(project.alarms("").len(), 1);
+}
