@@ -1,6 +1,6 @@
 //! What the analysis of one command line found. Plain data: no text in it holds a secret.
 
-use std::path::PathBuf;
+use std::{fmt, path::PathBuf};
 
 use playproof_graph::{Data, Name, Span};
 
@@ -93,8 +93,10 @@ pub struct Finding {
     pub span: Span,
     pub task: Option<TaskRef>,
     pub hosts: Vec<Name>,
-    /// The run-time condition under which it fails, in words.
-    pub condition: Option<String>,
+    /// No run-time condition stands between the start of the run and this failure: a run that has not stopped earlier
+    /// meets it.
+    pub certain: bool,
+    pub condition: Option<Condition>,
     pub trace: Vec<TraceStep>,
     pub help: Option<String>,
     /// Equal for findings that share a cause. Holds no position, so it survives moved lines.
@@ -121,6 +123,11 @@ impl std::fmt::Debug for Withheld {
 }
 
 impl Finding {
+    /// A failure that is ignored or rescued can be certain too, but is no error.
+    pub fn stops_the_run(&self) -> bool {
+        self.certain && self.severity == Severity::Error
+    }
+
     /// A finding that belongs to no task and no host.
     pub fn plain(rule: Rule, severity: Severity, span: Span, message: String) -> Finding {
         Finding {
@@ -132,6 +139,7 @@ impl Finding {
             span,
             task: None,
             hosts: Vec::new(),
+            certain: severity == Severity::Error,
             condition: None,
             trace: Vec::new(),
             help: None,
@@ -148,6 +156,16 @@ pub struct Setting {
     pub name: Name,
     /// `None` stands for any value.
     pub value: Option<Data>,
+}
+
+/// Clauses that together are enough to bring a failure about, the least likely first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Condition(pub Vec<String>);
+
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.join(" and "))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

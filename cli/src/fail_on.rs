@@ -7,6 +7,8 @@ use serde::Deserialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Trigger {
+    /// An error that needs no state of the hosts
+    Certain,
     /// Any error
     Error,
     /// Any error or warning
@@ -24,6 +26,7 @@ pub struct FailOn {
 /// From the most lenient.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Threshold {
+    Certain,
     #[default]
     Error,
     Warning,
@@ -42,6 +45,7 @@ impl FailOn {
 
     pub fn fails(self, finding: &Finding) -> bool {
         match self.findings {
+            Threshold::Certain => finding.stops_the_run(),
             Threshold::Error => finding.severity == Severity::Error,
             Threshold::Warning => finding.severity >= Severity::Warning,
         }
@@ -51,6 +55,7 @@ impl FailOn {
 impl Trigger {
     fn threshold(self) -> Option<Threshold> {
         match self {
+            Trigger::Certain => Some(Threshold::Certain),
             Trigger::Error => Some(Threshold::Error),
             Trigger::Warning => Some(Threshold::Warning),
             Trigger::Unchecked => None,

@@ -69,16 +69,18 @@ pub fn role(
         None => (installed_collection_at(&search.playbook_dir).iter().chain(collections))
             .find_map(|collection| in_collection(collection, name)),
     };
-    let from_folders = || {
-        let roles = search.playbook_dir.join("roles");
-        let configured = search.roles_paths.iter().map(PathBuf::as_path);
-        let folders = std::iter::once(&*roles).chain(configured).chain(beside.and_then(Path::parent));
-        folders.chain([&*search.playbook_dir]).find_map(|folder| at(folder.join(name), name, None))
-    };
+    let from_folders = || role_folders(search, beside).iter().find_map(|folder| at(folder.join(name), name, None));
     let as_path = || at(join(&search.cwd, name), name.rsplit('/').next()?, None);
     // Once a checkout is installed, its playbooks find its roles by their short names.
     let from_checkout = || in_collection(&checkout(db, &search.playbook_dir)?.0, name);
     from_collections().or_else(from_folders).or_else(as_path).or_else(from_checkout)
+}
+
+/// The folders in which a role is sought by its name, in order.
+pub fn role_folders(search: &Search, beside: Option<&Path>) -> Vec<PathBuf> {
+    let configured = search.roles_paths.iter().map(PathBuf::as_path);
+    let others = configured.chain(beside.and_then(Path::parent)).chain([&*search.playbook_dir]);
+    std::iter::once(search.playbook_dir.join("roles")).chain(others.map(Path::to_owned)).collect()
 }
 
 /// The folder of the collection `namespace.name`: an installed one, or else the checkout that we are in.

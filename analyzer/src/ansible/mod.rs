@@ -3,11 +3,13 @@
 //! This layer never knows of a run: no host, no task, no symbolic value.
 
 mod dialect;
+mod platforms;
 mod precedence;
 pub mod python;
 pub mod tables;
 
 pub use dialect::Dialect;
+pub use platforms::Platforms;
 pub use precedence::Level;
 
 use playproof_graph::config::Config;

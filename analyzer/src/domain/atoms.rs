@@ -208,6 +208,25 @@ impl Sym {
     }
 }
 
+impl Atom {
+    pub fn is_truth(self) -> bool {
+        STORE.with_borrow(|store| matches!(store.atoms[self.index()].1, Test::Truth))
+    }
+
+    /// Whether it is about the one item that stands for all those of a list.
+    pub fn is_of_an_item(self) -> bool {
+        fn is_of_an_item(sym: &Sym) -> bool {
+            sym.op == Op::Element || sym.args.iter().filter_map(Value::as_sym).any(is_of_an_item)
+        }
+        is_of_an_item(&self.subject())
+    }
+
+    /// Whether it says that its subject is below some bound.
+    pub fn is_bound(self) -> bool {
+        STORE.with_borrow(|store| matches!(store.atoms[self.index()].1, Test::Below(..)))
+    }
+}
+
 impl Cond {
     /// What stands in the way of computing it.
     pub fn obstacle(self) -> Option<Obstacle> {

@@ -157,6 +157,13 @@ impl Cond {
         })
     }
 
+    /// The worlds in which some choice of the `free` atoms makes it hold.
+    pub fn for_some(self, free: &dyn Fn(Atom) -> bool) -> Cond {
+        let join =
+            |atom: Atom, high: Cond, low: Cond| if free(atom) { high | low } else { atom.cond().pick(high, low) };
+        self.rewrite(Traits::SYMBOLIC, &mut FxHashMap::default(), &join)
+    }
+
     /// Rebuilds the parts that have `traits`, from the bottom up.
     pub(super) fn rewrite(
         self,

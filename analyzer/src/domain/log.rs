@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use playproof_graph::{Name, Span};
 
-use super::{BlindSpot, Cond, Mark, Origin, Phrase, Raised, Value};
+use super::{BlindSpot, Cond, Mark, Marked, Origin, Phrased, Raised, Value};
 
 #[derive(Clone, Default)]
 pub struct Log {
@@ -35,7 +35,9 @@ pub struct Evaluated {
 #[derive(Clone)]
 pub enum Note {
     /// A condition, with the words in the playbook that stand for it.
-    Phrase(Cond, Phrase),
+    Phrase(Phrased),
+    /// The message with which an `assert` or a `fail` stops the run.
+    Says(Marked<Name>),
     /// The file was used.
     File(Name),
     /// A name that is left to an inventory was asked for here, perhaps only by a guard.

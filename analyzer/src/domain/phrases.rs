@@ -1,16 +1,12 @@
-//! Puts a condition into words, by finding the tests in the playbook that add up to it.
+//! The words in the playbook that stand for conditions.
 //!
-//! Quoting the author's own `when` reads better than printing atoms, and never shows a computed value.
+//! Quoting the author's own `when` reads better than printing atoms, and never shows a computed value. The tests that
+//! a project makes also tell which states its author expects.
 
-use playproof_graph::{Span, inventory::HostId};
+use playproof_graph::{Name, Span, inventory::HostId};
 use rustc_hash::FxHashSet;
 
-use super::{Cond, Traits, Who};
-
-/// More clauses than this explain nothing.
-const MOST_CLAUSES: usize = 3;
-const MOST_HOSTS: usize = 4;
-const MOST_CANDIDATES: usize = 24;
+use super::{Atom, Cond, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phrase {
@@ -27,87 +23,69 @@ pub enum Phrase {
     Skips(Span),
     Unreachable,
     /// The file chosen here is this one.
-    Chooses(Span, playproof_graph::Name),
-    CacheWarm,
+    Chooses(Span, Name),
+    /// Some file is chosen here, though none has to be.
+    ChoosesAny(Span),
 }
 
-/// A phrase that is true or false, on a host if it is about another one.
-pub struct Clause {
+#[derive(Clone, Copy)]
+pub struct Phrased {
     pub phrase: Phrase,
-    pub holds: bool,
-    pub host: Option<HostId>,
-    cond: Cond,
+    pub cond: Cond,
+    /// Where it was evaluated.
+    pub path: Cond,
 }
+
+/// A phrase's condition and sort, and for a platform also its file and path.
+type Key = (Cond, std::mem::Discriminant<Phrase>, Option<(Name, Cond)>);
 
 #[derive(Default)]
 pub struct Phrases {
-    list: Vec<(Cond, Phrase)>,
-    seen: FxHashSet<Cond>,
+    list: Vec<Phrased>,
+    seen: FxHashSet<Key>,
+}
+
+impl Phrase {
+    pub fn span(self) -> Span {
+        use Phrase::{Changes, Chooses, ChoosesAny, Fails, HasItems, Skips, Test, TimesOut, Unreachable};
+        match self {
+            Test(span) | HasItems(span) | Fails(span) | Changes(span) | TimesOut(span) | Skips(span) => span,
+            Chooses(span, _) | ChoosesAny(span) => span,
+            Unreachable => Span::default(),
+        }
+    }
 }
 
 impl Phrases {
-    pub fn record(&mut self, cond: Cond, phrase: Phrase) {
-        if cond.as_bool().is_none() && self.seen.insert(cond.min(!cond)) {
-            self.list.push((cond, phrase));
+    /// One phrase of a sort is kept for a condition. For a platform, it matters also which file names it, and where.
+    pub fn record(&mut self, phrased: Phrased) {
+        let Phrased { phrase, cond, path } = phrased;
+        let place = is_of_platform(cond).then(|| (phrase.span().file, path));
+        if self.seen.insert((cond, std::mem::discriminant(&phrase), place)) {
+            self.list.push(phrased);
         }
     }
 
-    /// Clauses that bring `target` about where `given` holds, and that are true in some world of `example`.
-    /// All three are about named hosts. `more` are phrases beside those that were recorded.
-    pub fn describe(&self, target: Cond, given: Cond, example: Cond, more: &[(Cond, Phrase)]) -> Vec<Clause> {
-        let atoms = target.atoms();
-        let host_of = |cond: Cond| match cond.atoms().first()?.owner()? {
-            Who::Host(host) => Some(host),
-            Who::Me => None,
-        };
-        let mut hosts: Vec<HostId> = atoms.iter().filter_map(|atom| host_of(atom.cond())).collect();
-        hosts.sort_unstable();
-        hosts.dedup();
-        hosts.truncate(MOST_HOSTS);
-        let mut candidates = Vec::new();
-        let roots: FxHashSet<_> = atoms.iter().map(|atom| atom.root()).collect();
-        let is_related = |cond: Cond| cond.atoms().iter().all(|atom| roots.contains(&atom.root()));
-        let top_is_related = |cond: Cond| cond.first_atom().is_some_and(|atom| roots.contains(&atom.root()));
-        for &(cond, phrase) in
-            self.list.iter().chain(more).filter(|(cond, _)| top_is_related(*cond) && is_related(*cond))
-        {
-            let restated = if cond.traits().has(Traits::MINE) { &hosts[..] } else { &[0] };
-            for cond in restated.iter().map(|&host| cond.localize(host)) {
-                if cond.atoms().iter().any(|atom| atoms.binary_search(atom).is_ok()) {
-                    candidates.push((cond, phrase));
-                }
-            }
-        }
-        let mut world = target & given & example;
-        // What the target forces comes first, then what says least beside it. The rest picks one of its worlds.
-        let is_forced = |cond: Cond| (target & given).implies(cond) || (target & given).implies(!cond);
-        let strays = |cond: Cond| cond.atoms().iter().filter(|atom| atoms.binary_search(atom).is_err()).count();
-        candidates.sort_by_cached_key(|&(cond, _)| (!is_forced(cond), strays(cond)));
-        let all = |clauses: &[Clause]| clauses.iter().fold(given, |all, clause| all & clause.cond);
-        let mut clauses = Vec::new();
-        for (cond, phrase) in candidates.into_iter().take(MOST_CANDIDATES) {
-            let holds = !world.meets(!cond);
-            let cond = if holds { cond } else { !cond };
-            let so_far = all(&clauses);
-            if so_far.implies(target) {
-                break;
-            }
-            if !so_far.implies(cond) {
-                world &= cond;
-                clauses.push(Clause { phrase, holds, host: host_of(cond), cond });
-            }
-        }
-        if !all(&clauses).implies(target) {
-            clauses.retain(|clause| is_forced(clause.cond));
-        }
-        let needed = target | all(&clauses);
-        for index in (0..clauses.len()).rev() {
-            let clause = clauses.remove(index);
-            if !all(&clauses).implies(needed) {
-                clauses.insert(index, clause);
-            }
-        }
-        clauses.truncate(MOST_CLAUSES);
-        clauses
+    pub fn of_platforms(&self) -> impl Iterator<Item = &Phrased> {
+        self.list.iter().filter(|phrased| is_of_platform(phrased.cond))
     }
+
+    /// The phrases about the run-time values that `atoms` test, as each of `hosts` has them.
+    pub fn about(&self, atoms: &[Atom], hosts: &[HostId]) -> Vec<Phrased> {
+        let roots: FxHashSet<_> = atoms.iter().map(|atom| atom.root()).collect();
+        let is_related = |it: &&Phrased| it.cond.first_atom().is_some_and(|atom| roots.contains(&atom.root()));
+        let mut found = Vec::new();
+        for &phrased in self.list.iter().filter(is_related) {
+            if phrased.cond.traits().has(Traits::MINE) {
+                found.extend(hosts.iter().map(|&host| Phrased { cond: phrased.cond.localize(host), ..phrased }));
+            } else {
+                found.push(phrased);
+            }
+        }
+        found
+    }
+}
+
+fn is_of_platform(cond: Cond) -> bool {
+    cond.traits().has(Traits::PLATFORM) && !cond.traits().has(Traits::STATE | Traits::OPAQUE)
 }

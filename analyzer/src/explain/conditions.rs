@@ -1,53 +1,276 @@
-//! Words a condition.
+//! Words a condition: whole, short and true.
+//!
+//! We take one world in which the condition holds, and everything that the playbook's own words say of that world.
+//! With the atoms that no words cover, that is certainly enough. Then we drop what is not needed, the worst-worded first.
 
-use playproof_graph::{Name, Span, fs, inventory::HostId};
+use std::cmp::Reverse;
 
-use super::quoting::quote;
+use indexmap::IndexMap;
+use playproof_graph::{Span, fs, inventory::HostId};
+
+use super::quoting::{host_list, quote};
 use crate::{
-    domain::{Atom, Cond, Op, Phrase, Phrases},
+    ansible::{
+        Platforms,
+        tables::{Shape, facts},
+    },
+    domain::{Assignment, Atom, Cond, Op, Phrase, Phrases, Sym, Traits, Value, Who, sufficient},
+    report::Condition,
     state::World,
-    vars::FACT_CACHE,
+    vars::{Distributions, FACT_CACHE},
+    verdict::Failure,
 };
 
-/// What brings `cond` about on the host `own`, where `given` holds, as in `example`.
-pub fn words(
+pub(super) const COLD_CACHE: &str = "the fact cache is cold";
+
+/// The state of further hosts is one clause.
+const MOST_HOSTS: usize = 12;
+const MOST_PHRASES: usize = 96;
+/// Any of the platforms is enough, so the list may stop here.
+const MOST_PLATFORMS: usize = 4;
+
+/// What is to be worded.
+pub struct Subject<'a> {
+    /// The host that "on HOST" is left out for.
+    pub own: Option<HostId>,
+    pub cond: Cond,
+    /// It goes without saying.
+    pub given: Cond,
+    /// The read is reached. What is not needed for that is the more surprising, and comes first.
+    pub path: Cond,
+    /// The world to describe, or one near it.
+    pub example: &'a Assignment,
+    /// The platforms that are worth naming.
+    pub platforms: Platforms,
+    pub failure: Option<&'a Failure>,
+}
+
+#[derive(Clone, Copy)]
+enum Clause {
+    /// A test of a value that no words of the playbook stand for.
+    Atom(Atom, bool),
+    Phrase(Phrase, bool),
+    Runs(HostId),
+    MoreHosts(usize),
+}
+
+/// Clauses that together bring the condition about. None if it needs none.
+pub fn condition(world: &World, phrases: &Phrases, subject: &Subject) -> Option<Condition> {
+    let local = |cond: Cond| subject.own.map_or(cond, |host| cond.localize(host));
+    let (whole, given, path) = (local(subject.cond), local(subject.given), local(subject.path));
+    let target = if whole.surely().meets(given) { whole.surely() } else { whole };
+    let example = subject.example.nearest(target & given);
+    let mut clauses = sufficient(target, given, candidates(world, phrases, subject.failure, target, &example));
+    clauses.sort_by_cached_key(|(cond, clause)| {
+        let is_platform = !cond.traits().has(Traits::STATE);
+        (
+            path.implies(*cond) || path.implies(target),
+            is_platform,
+            !matches!(clause, Clause::Phrase(Phrase::Test(_), true)),
+        )
+    });
+    let mut lines = IndexMap::<String, Vec<HostId>>::new();
+    for (index, &(cond, clause)) in clauses.iter().enumerate() {
+        let others = clauses.iter().enumerate().filter(|(other, _)| *other != index);
+        let (text, host) = match clause {
+            Clause::Runs(host) => {
+                let rest = others.fold(given, |all, (_, (cond, _))| all & *cond);
+                let distributions = Distributions::of(Who::Host(host), world.setup.invocation.platforms);
+                // Once widened, the clause is not true of the example alone. A second host's is left as it is.
+                let is_first = !clauses[..index].iter().any(|(_, other)| matches!(other, Clause::Runs(_)));
+                let enough = distributions.meeting(rest) & !distributions.meeting(rest & !target);
+                let exact = distributions.meeting(cond);
+                let shown = platforms(if is_first { enough | exact } else { exact }, subject.platforms | exact);
+                let who = if Some(host) == subject.own {
+                    String::new()
+                } else {
+                    format!("{} is ", host_list(world, &[host]))
+                };
+                (who + &shown, None)
+            }
+            Clause::MoreHosts(count) => (format!("likewise on {count} more hosts"), None),
+            Clause::Atom(atom, holds) => (of_atom(world, atom, holds), host_of(cond)),
+            Clause::Phrase(phrase, holds) => {
+                // A name that is registered twice is tested in the same words.
+                let is_namesake = |(other, clause): &(Cond, Clause)| {
+                    host_of(*other) == host_of(cond)
+                        && matches!(clause, Clause::Phrase(Phrase::Test(span), _) if quote(world, *span) == quote(world, phrase.span()))
+                };
+                let has_namesake = others.into_iter().any(|(_, other)| is_namesake(other));
+                let at = if has_namesake { format!(" at {}", place(world, phrase.span())) } else { String::new() };
+                (of_phrase(world, phrase, holds) + &at, host_of(cond))
+            }
+        };
+        lines.entry(text).or_default().extend(host);
+    }
+    let line = |(text, mut hosts): (String, Vec<HostId>)| {
+        hosts.sort_unstable();
+        hosts.dedup();
+        if hosts.iter().all(|host| Some(*host) == subject.own) {
+            text
+        } else {
+            format!("{text} on {}", host_list(world, &hosts))
+        }
+    };
+    (!lines.is_empty()).then(|| Condition(lines.into_iter().map(line).collect()))
+}
+
+/// All that is true of `example` and bears on `target`, in the order in which to drop it.
+fn candidates(
     world: &World,
     phrases: &Phrases,
-    own: Option<HostId>,
-    cond: Cond,
-    given: Cond,
-    example: Cond,
-) -> Option<String> {
-    let local = |cond: Cond| own.map_or(cond, |host| cond.localize(host));
-    let task_at = |span: Span| {
-        format!(
-            "the task at {}:{}",
-            Name::from(&span.path().file_name().unwrap_or_default().to_string_lossy()),
-            fs::position(world.setup.db, span).0
-        )
-    };
-    let is_cache = |atom: &Atom| matches!(atom.subject().op, Op::Leaf { name, .. } if name == FACT_CACHE);
-    let caches =
-        Vec::from_iter(local(cond).atoms().into_iter().filter(is_cache).map(|atom| (atom.cond(), Phrase::CacheWarm)));
-    let clauses = phrases.describe(local(cond), local(given), local(example), &caches);
-    let words = clauses.iter().map(|clause| {
-        let either = |yes: &'static str, no: &'static str| if clause.holds { yes } else { no };
-        let words = match clause.phrase {
-            Phrase::Test(span) => format!("`{}` is {}", quote(world, span), clause.holds),
-            Phrase::HasItems(span) => format!("`{}` {}", quote(world, span), either("has items", "is empty")),
-            Phrase::Fails(span) => format!("{} {}", task_at(span), either("fails", "succeeds")),
-            Phrase::Changes(span) => format!("{} {}", task_at(span), either("changes something", "changes nothing")),
-            Phrase::TimesOut(span) => format!("{} {}", task_at(span), either("times out", "ends in time")),
-            Phrase::Skips(span) => format!("{} {}", task_at(span), either("skips itself", "does not skip itself")),
-            Phrase::Unreachable => format!("the host is {}", either("unreachable", "reachable")),
-            Phrase::Chooses(_, file) => format!("{file} {}", either("is chosen", "is not chosen")),
-            Phrase::CacheWarm => format!("the fact cache is {}", either("warm", "cold")),
+    failure: Option<&Failure>,
+    target: Cond,
+    example: &Assignment,
+) -> Vec<(Cond, Clause)> {
+    let mut by_host = IndexMap::<Option<HostId>, Vec<Atom>>::new();
+    example.deciding(target).into_iter().for_each(|atom| by_host.entry(host_of(atom.cond())).or_default().push(atom));
+    by_host.sort_unstable_keys();
+    let further = by_host.split_off(by_host.len().min(MOST_HOSTS));
+    let (hosts, atoms) =
+        (Vec::from_iter(by_host.keys().flatten().copied()), Vec::from_iter(by_host.into_values().flatten()));
+    let (bits, plain): (Vec<Atom>, Vec<Atom>) = atoms.iter().partition(|atom| Distributions::owns(**atom));
+
+    let mut clauses = Vec::from_iter(
+        plain.iter().map(|&atom| (example.side_of(atom.cond()), Clause::Atom(atom, example.satisfies(atom.cond())))),
+    );
+    let (mut worded, atoms) = (IndexMap::new(), target.atoms());
+    let home = failure.and_then(|failure| failure.task.as_ref()).map(|task| task.span.file);
+    for phrased in
+        phrases.about(&atoms, &hosts).into_iter().filter(|it| failure.is_none_or(|failure| !failure.spoils(it.phrase)))
+    {
+        let (own, holds) = (phrased.cond.atoms(), example.satisfies(phrased.cond));
+        let of_distribution = own.iter().filter(|atom| Distributions::owns(**atom)).count();
+        let is_wanted = match phrased.phrase {
+            Phrase::ChoosesAny(_) => !holds,
+            _ => of_distribution < own.len(),
         };
-        match clause.host.filter(|host| Some(*host) != own) {
-            Some(host) => format!("{words} on {}", world.hosts.shown_name(host)),
-            None => words,
+        if is_wanted && own.iter().any(|atom| atoms.contains(atom)) {
+            let is_mixed = of_distribution > 0 && !matches!(phrased.phrase, Phrase::ChoosesAny(_));
+            let subjects = rustc_hash::FxHashSet::from_iter(own.iter().map(|atom| atom.subject())).len();
+            let breadth = if matches!(phrased.phrase, Phrase::ChoosesAny(_)) { 0 } else { subjects };
+            let Span { file, start, end } = phrased.phrase.span();
+            let rank = (!is_mixed, Reverse(breadth), holds, (Some(file) == home, Reverse(end - start)));
+            let entry = worded.entry(example.side_of(phrased.cond)).or_insert((rank, phrased.phrase, holds));
+            // Of `x` and `not x`, or of two spellings, the one in the task's file, or else the shorter.
+            if rank.3 > entry.0.3 {
+                *entry = (rank, phrased.phrase, holds);
+            }
         }
-    });
-    // A task that runs twice tests two values in the same words.
-    Some(Vec::from_iter(indexmap::IndexSet::<String>::from_iter(words)).join(" and ")).filter(|words| !words.is_empty())
+    }
+    worded.sort_by_key(|_, (rank, ..)| *rank);
+    let worded = worded.split_off(worded.len().saturating_sub(MOST_PHRASES));
+    let (simple, mixed): (Vec<_>, Vec<_>) = worded.into_iter().partition(|(_, (rank, ..))| rank.0);
+    let clause = |(cond, (_, phrase, holds))| (cond, Clause::Phrase(phrase, holds));
+    clauses.extend(mixed.into_iter().map(clause));
+    for host in hosts.into_iter().filter(|host| bits.iter().any(|bit| bit.owner() == Some(Who::Host(*host)))) {
+        let distributions = Distributions::of(Who::Host(host), world.setup.invocation.platforms);
+        clauses
+            .extend(distributions.each().find(|cond| example.satisfies(*cond)).map(|cond| (cond, Clause::Runs(host))));
+    }
+    clauses.extend(simple.into_iter().map(clause));
+    if !further.is_empty() {
+        // From the last, since an atom that is added on top costs nothing.
+        let state = further.values().flatten().rev().fold(Cond::TRUE, |all, atom| all & example.side_of(atom.cond()));
+        clauses.push((state, Clause::MoreHosts(further.len())));
+    }
+    clauses
+}
+
+fn host_of(cond: Cond) -> Option<HostId> {
+    cond.atoms().first()?.owner()?.host()
+}
+
+fn of_phrase(world: &World, phrase: Phrase, holds: bool) -> String {
+    let either = |yes: &'static str, no: &'static str| if holds { yes } else { no };
+    match phrase {
+        Phrase::Test(span) => format!("`{}` is {holds}", quote(world, span)),
+        Phrase::HasItems(span) => format!("`{}` {}", quote(world, span), either("has items", "is empty")),
+        Phrase::Fails(span) => format!("the task at {} {}", place(world, span), either("fails", "succeeds")),
+        Phrase::Changes(span) => {
+            format!("the task at {} changes {}", place(world, span), either("something", "nothing"))
+        }
+        Phrase::TimesOut(span) => format!("the task at {} {}", place(world, span), either("times out", "ends in time")),
+        Phrase::Skips(span) => {
+            format!("the task at {} {}", place(world, span), either("skips itself", "does not skip itself"))
+        }
+        Phrase::Unreachable => format!("the host is {}", either("unreachable", "reachable")),
+        Phrase::Chooses(_, file) => format!("{file} {}", either("is chosen", "is not chosen")),
+        Phrase::ChoosesAny(span) => format!("no vars file matches the platform at {}", place(world, span)),
+    }
+}
+
+fn place(world: &World, span: Span) -> String {
+    format!(
+        "{}:{}",
+        span.path().file_name().unwrap_or_default().to_string_lossy(),
+        fs::position(world.setup.db, span).0
+    )
+}
+
+/// It names only what Ansible itself does, and no constant, since that may be a secret.
+fn of_atom(world: &World, atom: Atom, holds: bool) -> String {
+    let subject = atom.subject();
+    let is_flag = matches!(subject.shape, Shape::Bool);
+    let either = |yes: &'static str, no: &'static str| if holds { yes } else { no };
+    match (subject.op, subject.args.as_slice()) {
+        (Op::Leaf { name, .. }, _) if name == FACT_CACHE => either("the fact cache is warm", COLD_CACHE).into(),
+        _ if atom.traits().has(Traits::OPAQUE) => "something that playproof cannot compute comes out that way".into(),
+        (Op::Leaf { name, serial: 1.., .. }, _) if is_flag && !name.is_empty() => {
+            format!("the module `{name}` {}", either("fails or changes something", "runs as usual"))
+        }
+        (Op::Has, [Value::Sym(whole), key]) if let Some(name) = name_of(world, whole, Some(key)) => {
+            format!("{name} is {}", either("there", "missing"))
+        }
+        _ => match name_of(world, &subject, None) {
+            Some(name) if is_flag => format!("{name} is {holds}"),
+            Some(name) if atom.is_truth() => format!("{name} is {}", either("true", "false or empty")),
+            Some(name) => format!("{name} has a certain value"),
+            None => format!(
+                "{} has a certain value",
+                source_of(world, atom.root()).unwrap_or("something that only the run knows".into())
+            ),
+        },
+    }
+}
+
+/// "`stat.exists` in the result of `stat`", for `sym` or its `key`.
+fn name_of(world: &World, mut sym: &Sym, key: Option<&Value>) -> Option<String> {
+    let known = |whole: &Sym, key: &Value| key.as_str().filter(|key| whole.shape.key(key).is_some()).map(str::to_owned);
+    let mut keys = if let Some(key) = key { vec![known(sym, key)?] } else { Vec::new() };
+    while let (Op::Key, [Value::Sym(whole), key]) = (sym.op, sym.args.as_slice()) {
+        keys.insert(0, known(whole, key)?);
+        sym = whole;
+    }
+    let Op::Leaf { name, serial, .. } = sym.op else { return None };
+    let source = source_of(world, (name, serial))?;
+    Some(if keys.is_empty() { source } else { format!("`{}` in {source}", keys.join(".")) })
+}
+
+fn source_of(world: &World, (name, serial): (playproof_graph::Name, u32)) -> Option<String> {
+    match serial {
+        0 => facts::fact(&name, world.setup.dialect().ansible).map(|_| format!("the fact `{name}`")),
+        _ => (!name.is_empty()).then(|| format!("the result of `{name}`")),
+    }
+}
+
+/// "on Ubuntu", "on Debian-family or Alpine hosts", "on any platform but Alpine".
+fn platforms(set: Platforms, of_interest: Platforms) -> String {
+    let names = |set: Platforms, of_interest: Platforms| {
+        let of_family = |(name, family): (&str, Platforms)| match family.len() {
+            2.. if set.includes(family) && !(family & of_interest).is_empty() => vec![format!("{name}-family")],
+            _ => (family & set & of_interest).names().map(str::to_owned).collect(),
+        };
+        Vec::from_iter(Platforms::families().flat_map(of_family))
+    };
+    let list = |names: &[String], word: &str| {
+        let hosts = if names.iter().any(|name| name.ends_with("-family")) { " hosts" } else { "" };
+        names.join(word) + hosts
+    };
+    let (within, without) = (names(set, of_interest), names(!set, Platforms::ALL));
+    if within.len() > MOST_PLATFORMS && (1..=MOST_PLATFORMS).contains(&without.len()) {
+        format!("on any platform but {}", list(&without, " and "))
+    } else {
+        format!("on {}", list(&within[..within.len().min(MOST_PLATFORMS)], " or "))
+    }
 }

@@ -10,17 +10,17 @@ use playproof_graph::{
 };
 
 use super::{
-    Audience, Question,
+    Audience, Question, Subject, condition,
+    conditions::COLD_CACHE,
     quoting::{host_list, quote},
     setters::{Why, first_line},
-    words,
 };
 use crate::{
     ansible::{python, tables::facts},
-    domain::{Cause, Fault, Mark, Marked, Phrases, Value, View, nearest},
-    report::{Finding, Repair, Rule, TaskRef, TraceStep, Withheld},
+    domain::{Cause, Cond, Fault, Mark, Marked, Phrases, Value, View, nearest},
+    report::{Condition, Finding, Repair, Rule, TaskRef, TraceStep, Withheld},
     state::{History, World},
-    verdict::{Merged, Remark},
+    verdict::{Failure, Merged, Remark},
 };
 
 const SEE_EXPLAIN: &str = "a report does not quote this value; `playproof explain` shows it";
@@ -55,15 +55,13 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
     let hides_place = fault.in_secret_text && audience != Audience::Revealed;
     let outside = fault.via.last().copied().or(first.task.as_ref().map(|task| first_line(task.span)));
     let span = if hides_place { outside.unwrap_or_default() } else { fault.span };
+    let certain = failures.iter().any(|failure| failure.certain);
     let mut finding = Finding {
         variable: variable.map(|name| name.to_string()),
         task: first.task.as_deref().map(task_ref),
         hosts: hosts.iter().map(|&host| world.hosts.shown_name(host)).collect(),
-        condition: if first.path.implies(first.cond) {
-            words(world, phrases, first.hosts.first().copied(), first.path, first.platforms, first.example)
-        } else {
-            words(world, phrases, first.hosts.first().copied(), first.cond, first.path & first.platforms, first.example)
-        },
+        certain,
+        condition: if certain { None } else { needs(world, phrases, first) },
         settings: failures
             .iter()
             .map(|it| &it.settings)
@@ -79,6 +77,7 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
         hosts: &owners,
         step: first.step,
         reader: first.task.as_deref(),
+        failures,
         always: first.always,
     };
     match &fault.cause {
@@ -112,6 +111,14 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
             } else {
                 question.variable(&mut finding, *name, of_others)
             };
+            if let Some(module) = facts::module_that_gives(name)
+                && reason == Why::DefinedNowhere
+                && (in_facts || name.starts_with("getent_"))
+            {
+                finding.help = Some(format!("run the module `{module}` for {} first", host_list(world, &owners)));
+            } else if in_facts && !is_fact && reason == Why::DefinedNowhere {
+                finding.help = Some("run the module that gives this fact first, or add `| default(...)`".into());
+            }
             let whose = if of_others { format!(" for {}", host_list(world, &owners)) } else { String::new() };
             let outside = match (reason == Why::OutsideLimit && of_others, owners.len()) {
                 (false, _) => "",
@@ -149,6 +156,9 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
         Cause::Other { rule, message, help, .. } => {
             (finding.rule, finding.message, finding.help) = (*rule, message.clone(), help.clone());
             finding.cause = format!("{message} {}", fs::snippet(world.setup.db, span));
+            if *rule == Rule::FailingAssertion {
+                finding.message.extend(authors_message(world, first).map(|text| format!(": {text}")));
+            }
         }
         Cause::Platform | Cause::Blank => {}
     }
@@ -160,6 +170,41 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
     finding.trace.extend(through);
     remark(world, &mut finding, first.remark);
     finding
+}
+
+/// The message of an `assert` or a `fail`. Where it would show a value that a report may not, it is given as written.
+fn authors_message(world: &World, failure: &Failure) -> Option<String> {
+    let task = failure.task.as_ref()?;
+    let written = task.arg("fail_msg").or(task.arg("msg")).filter(|message| !message.span.is_hidden())?;
+    let text = match &failure.says {
+        Some(said) if Audience::Report.may_see(said.mark) => said.value.to_string(),
+        _ => written.as_written().map_or_else(|| quote(world, written.span), str::to_owned),
+    };
+    Some(Vec::from_iter(text.split_whitespace()).join(" ")).filter(|text| !text.is_empty())
+}
+
+/// What has to be so for the failure to happen.
+fn needs(world: &World, phrases: &Phrases, failure: &Failure) -> Option<Condition> {
+    let Failure { cond, path, ref example, platforms, .. } = *failure;
+    let is_until = matches!(failure.faults[0].cause, Cause::Other { rule: Rule::UnguardedUntil, .. });
+    let cond = if is_until { failure.ran } else { cond };
+    let subject = Subject {
+        own: failure.hosts.first().copied(),
+        cond,
+        given: Cond::TRUE,
+        path,
+        example,
+        platforms,
+        failure: Some(failure),
+    };
+    let mut clauses = condition(world, phrases, &subject).map_or(Vec::new(), |condition| condition.0);
+    let more = match (failure.remark, &failure.faults[0].cause) {
+        (Some(Remark::ColdCache), Cause::Name { name, .. }) if !name.starts_with("ansible_") => Some(COLD_CACHE),
+        _ if is_until => Some("the result of an attempt lacks it"),
+        _ => None,
+    };
+    clauses.splice(..0, more.map(str::to_owned));
+    (!clauses.is_empty()).then_some(Condition(clauses))
 }
 
 pub fn task_ref(task: &Task) -> TaskRef {
@@ -237,6 +282,7 @@ fn remark(world: &World, finding: &mut Finding, remark: Option<Remark>) {
     let (span, message) = match remark {
         None => return,
         Some(Remark::Ignored) => (task, "`ignore_errors` hides the failure, so the task does not do its job".into()),
+        Some(Remark::Unexpected) => (task, "nothing in the project suggests that this state comes about".into()),
         Some(Remark::Rescued) => (task, "a `rescue` takes over when this fails".into()),
         Some(Remark::Repeat(span)) => (span, "the run stops here first".into()),
         Some(Remark::OpaqueGuard) => (task, "whether this task runs could not be computed".into()),

@@ -7,13 +7,14 @@ mod conditions;
 mod finding;
 mod notes;
 mod quoting;
+mod repairs;
 mod setters;
 mod unchecked;
 pub mod values;
 
-pub use conditions::words;
+pub use conditions::{Subject, condition};
 pub use finding::{assertion, task_ref};
-pub use notes::Notes;
+pub use notes::{Notes, empty_submodules, unmatched_pattern};
 pub use quoting::Audience;
 pub use setters::{Question, Setter};
 pub use unchecked::reason;

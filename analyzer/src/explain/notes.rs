@@ -1,11 +1,14 @@
 //! The findings that belong to no task and no host, and so need no verdict.
 
-use playproof_graph::{Name, Problem, Span, search};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+use playproof_graph::{Name, Problem, Span, fs, search};
 use rustc_hash::FxHashSet;
 
 use super::Audience;
 use crate::{
-    domain::Marked,
+    domain::{Mark, Marked, nearest},
     report::{Finding, Rule, Severity},
     state::World,
 };
@@ -53,14 +56,49 @@ pub(super) fn missing_dependency(world: &World, name: Marked<Name>) -> (String, 
     let Some(name) = Audience::Report.name(world, name) else {
         return ("the role named here is not installed".into(), None);
     };
+    let (db, search) = (world.setup.db, &world.search);
+    let is_path = name.contains('/') || name.starts_with('.');
     let words = Vec::from_iter(name.split('.'));
-    let collection = (words.len() > 2).then(|| words[..2].join("."));
-    let (what, command) = match collection {
-        Some(collection) if search::collection(world.setup.db, &world.search, &collection).is_none() => {
-            (format!("the collection `{collection}`"), format!("ansible-galaxy collection install {collection}"))
-        }
-        None if words.len() == 2 => (format!("the role `{name}`"), format!("ansible-galaxy role install {name}")),
-        _ => (format!("the role `{name}`"), "ansible-galaxy install -r requirements.yml".into()),
+    let collection = (words.len() > 2 && !is_path).then(|| words[..2].join("."));
+    if let Some(collection) = collection.filter(|collection| search::collection(db, search, collection).is_none()) {
+        let help = format!("if it comes from Galaxy, run `ansible-galaxy collection install {collection}`");
+        return (format!("the collection `{collection}` is not installed"), Some(help));
+    }
+    let shown = |path: &Path| match path.strip_prefix(&search.cwd) {
+        Ok(inside) => Path::new(".").join(inside).components().collect::<PathBuf>().display().to_string(),
+        Err(_) => path.display().to_string(),
     };
-    (format!("{what} is not installed"), Some(format!("if it comes from Galaxy, run `{command}`")))
+    let folders = IndexSet::<String>::from_iter(search::role_folders(search, None).iter().map(|folder| shown(folder)));
+    let searched = format!("it is not in {}", Vec::from_iter(folders).join(", "));
+    let remedy = match empty_submodules(world).first() {
+        Some(empty) => format!("the submodule {} is empty, so run `git submodule update --init`", shown(empty)),
+        None if is_path => "correct the path".into(),
+        None if words.len() == 2 => format!("if it comes from Galaxy, run `ansible-galaxy role install {name}`"),
+        None => "if it comes from Galaxy, run `ansible-galaxy install -r requirements.yml`".into(),
+    };
+    (format!("the role `{name}` is not installed"), Some(format!("{remedy}; {searched}")))
+}
+
+/// The git submodules of the project that are not checked out.
+pub fn empty_submodules(world: &World) -> Vec<PathBuf> {
+    let db = world.setup.db;
+    let of_checkout = |top: &Path| {
+        let text = fs::text(db, &top.join(".gitmodules")).ok()?;
+        let settings = text.lines().filter_map(|line| line.split_once('='));
+        Some(Vec::from_iter(settings.filter(|(key, _)| key.trim() == "path").map(|(_, path)| top.join(path.trim()))))
+    };
+    let all = world.search.playbook_dir.ancestors().find_map(of_checkout).unwrap_or_default();
+    all.into_iter().filter(|folder| fs::list(db, folder).is_empty()).collect()
+}
+
+/// For a play that runs on no host, since its pattern names something that the inventory does not have.
+pub fn unmatched_pattern(world: &World, span: Span, term: Marked<Name>) -> Problem {
+    let Some(term) = Audience::Report.name(world, term) else {
+        return Problem::new(span, "this play's pattern matches no host");
+    };
+    let inventory = world.hosts.inventory();
+    let known = inventory.groups.keys().chain(inventory.hosts.keys());
+    let shown = known.filter(|name| world.hosts.marked(**name).mark == Mark::PUBLIC).map(Name::as_str);
+    let help = nearest(&term, shown).map(|near| format!("did you mean `{near}`?"));
+    Problem { help, ..Problem::new(span, format!("this play runs on no host: `{term}` matches no group or host")) }
 }

@@ -7,16 +7,17 @@ use playproof_graph::{
     Name, Span,
     dependency::{Definition, DefinitionKind},
     inventory::HostId,
-    playbook::{Conditional, Task},
+    playbook::Task,
 };
 
 use super::quoting::{host_list, quote};
 use crate::{
     ansible::Level,
     domain::{Cond, Value},
-    report::{Finding, Repair, Rule, TraceStep},
+    report::{Finding, Repair, TraceStep},
     state::{History, PlayRecord, World},
     vars::in_inventory,
+    verdict::Failure,
 };
 
 /// More setters than this explain nothing.
@@ -29,6 +30,8 @@ pub struct Question<'a> {
     pub hosts: &'a [HostId],
     pub step: u32,
     pub reader: Option<&'a Task>,
+    /// The failures that are being explained.
+    pub failures: &'a [Failure],
     /// The read fails whenever its task runs.
     pub always: bool,
 }
@@ -111,6 +114,8 @@ impl Question<'_> {
             "from Ansible 2.19, a variable that is read through `hostvars` cannot use `hostvars` itself: read it \
              directly, or store its value with `set_fact` first"
                 .into()
+        } else if name == "item" && setters.iter().all(|(absence, ..)| matches!(absence, Absence::OutOfScope(_))) {
+            "`item` exists only in a task that has a loop, and not in the loop's own list".into()
         } else if through_hostvars {
             "add `| default(...)` to the read".into()
         } else {
@@ -258,7 +263,12 @@ impl Question<'_> {
                 (Why::NotSelected, format!("tag the task that provides {what} `always`, or give it this task's tags"))
             }
             Absence::Conditional | Absence::Skipped => {
-                task.iter().for_each(|task| self.copy_when(finding, task));
+                // One setter's `when` would keep the task from running where another sets the name.
+                let mut guarded =
+                    setters.iter().filter(|it| matches!(it.0, Absence::Conditional | Absence::Skipped | Absence::Ran));
+                if let (Some(task), None) = (task, guarded.nth(1)) {
+                    self.copy_when(finding, task);
+                }
                 return Why::Skipped;
             }
             Absence::BeforeStart => (Why::BeforeStart, "start at an earlier task".into()),
@@ -312,23 +322,6 @@ impl Question<'_> {
             Absence::OutOfScope(why) => why.clone(),
             Absence::Ran => "but that does not leave it defined".into(),
             Absence::Unreached => "but the run does not come here first".into(),
-        }
-    }
-
-    fn copy_when(&self, finding: &mut Finding, setter: &Task) {
-        let shown = |entry: &Conditional| quote(self.world, entry.span());
-        let own: Vec<String> = self.reader.iter().flat_map(|task| &task.keywords.when).map(shown).collect();
-        let lacking: Vec<_> = setter.keywords.when.iter().filter(|entry| !own.contains(&shown(entry))).collect();
-        if !lacking.is_empty() && !matches!(finding.rule, Rule::UndefinedHostvar) {
-            finding.help = Some(format!(
-                "give this task the same `when` ({}), or add `| default(...)`",
-                lacking.iter().map(|entry| format!("`{}`", shown(entry))).collect::<Vec<_>>().join(" and ")
-            ));
-            let written = |entry: &Conditional| match entry {
-                Conditional::Text(snippet) if !snippet.span().is_hidden() => snippet.text.trim().to_owned(),
-                _ => shown(entry),
-            };
-            finding.repairs.push(Repair::CopyWhen(lacking.into_iter().map(written).collect()));
         }
     }
 

@@ -8,6 +8,8 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use playproof_graph::{Data, Name, Version};
 
+use crate::ansible::Platforms;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Invocation {
     /// Absolute, with links resolved. Relative paths below start here.
@@ -48,6 +50,8 @@ pub struct Invocation {
     pub jinja: Version,
     /// The user did not choose `ansible`, so the project's own assertion about the version counts as met.
     pub version_guessed: bool,
+    /// The distributions that the hosts run. With none, each role is taken to run on those that it names.
+    pub platforms: Option<Platforms>,
     pub fact_cache: FactCache,
     /// Each host's entry in a fact cache, from `--facts`.
     pub facts: Arc<Vec<(Name, Data)>>,
@@ -101,6 +105,7 @@ impl Invocation {
             ansible: Version::NEWEST_ANSIBLE,
             jinja: Version::NEWEST_JINJA,
             version_guessed: false,
+            platforms: None,
             fact_cache: FactCache::Either,
             facts: Arc::default(),
             stand_in_hosts: false,

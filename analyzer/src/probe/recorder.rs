@@ -10,8 +10,9 @@ use std::collections::BTreeSet;
 
 use super::{Defined, Origin, PlayRun, Probed, Sighting, Standing};
 use crate::{
-    domain::{Cause, Cond, Doubt, Evaluated, Fault, Log, Mark, Marked, Value, Who},
-    explain::{Audience, Question, Setter, reason, values, words},
+    ansible::Platforms,
+    domain::{Assignment, Cause, Cond, Doubt, Evaluated, Fault, Log, Mark, Marked, Value, Who},
+    explain::{Audience, Question, Setter, Subject, condition, reason, values},
     run::{Observer, Seen},
     state::{History, LaneId, World},
     vars::{Context, Observation, Observations, Source, Watch, Watched},
@@ -76,7 +77,7 @@ impl Observer for Recorder<'_> {
         let mut known = FxHashMap::default();
         let sightings = record.entries.into_iter().map(|Entry { mut sighting, owners, through_hostvars, step }| {
             let Some(name) = sighting.variable else { return sighting };
-            let question = Question { world, history, hosts: &owners, step, reader: None, always: true };
+            let question = Question { world, history, hosts: &owners, step, reader: None, failures: &[], always: true };
             let setters = known
                 .entry((name, owners.clone(), through_hostvars, step))
                 .or_insert_with(|| question.setters(name, through_hostvars));
@@ -332,7 +333,9 @@ impl Reading<'_> {
     }
 
     fn words(&mut self, cond: Cond, path: Cond) -> Option<String> {
-        words(self.seen.world, self.ledger.phrases(), self.hosts.first().copied(), cond, path, Cond::TRUE)
+        let (own, example) = (self.hosts.first().copied(), &Assignment::default());
+        let subject = Subject { own, cond, given: path, path, example, platforms: Platforms::ALL, failure: None };
+        condition(self.seen.world, self.ledger.phrases(), &subject).map(|condition| condition.to_string())
     }
 }
 

@@ -44,7 +44,7 @@ impl Likelihood {
     pub fn of(finding: &Finding) -> Likelihood {
         match finding.rule {
             Rule::ColdFactCache => Likelihood::ColdCache,
-            _ if finding.condition.is_none() => Likelihood::Certain,
+            _ if finding.certain => Likelihood::Certain,
             _ => Likelihood::StateOfHosts,
         }
     }
@@ -166,12 +166,7 @@ impl<'a> Whole<'a> {
 
 /// Whether some task of the run was left out of the analysis.
 pub fn is_partial(report: &Report) -> bool {
-    let hides_tasks = |finding: &Finding| match finding.rule {
-        Rule::AnalysisLimit => true,
-        Rule::MissingDependency => report.not_checked.iter().any(|spot| spot.span == finding.span),
-        _ => false,
-    };
-    report.findings.iter().any(hides_tasks)
+    report.aborted || report.not_checked.iter().any(|spot| spot.hides_tasks)
 }
 
 /// These are told at the first place that a run meets, so they move when it is narrowed, and no flag causes them.

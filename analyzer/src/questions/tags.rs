@@ -71,10 +71,10 @@ pub fn tags(db: &Database, invocation: &Invocation, triage: Triage) -> Result<Ta
     Ok(Tags { rows, known, whole: whole.report })
 }
 
-/// Skipping more cures any run in the end. It is no repair once nothing, or less than half of a long run, is left.
+/// Skipping more cures any run in the end. It is no repair once nothing is left, or over a tenth of a long run goes.
 fn keeps_the_purpose(broken: &Trial, repaired: &Trial) -> bool {
     let (before, after) = (broken.report.tasks, repaired.report.tasks);
-    !repaired.caused.is_idle && before.saturating_sub(after) <= FEW_TASKS.max(before / 2)
+    !repaired.caused.is_idle && before.saturating_sub(after) <= FEW_TASKS.max(before / 10)
 }
 
 /// Looks for tags to add: under `--tags` those of the setters, and under `--skip-tags` those of the readers.

@@ -9,7 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::Run;
 use crate::{
-    domain::{BlindSpot, Cond, Item, Marked, Sym, Value},
+    domain::{BlindSpot, Cond, Item, Mark, Marked, Sym, Value},
+    explain::unmatched_pattern,
+    report::{Rule, Severity},
     state::{LaneId, PlayRecord, Scope, Slot},
 };
 
@@ -20,7 +22,8 @@ impl Run<'_> {
         if may_stand_in && play.hosts.as_const().is_none() {
             self.stand_in("all");
         }
-        let pattern = self.static_value(scope, None, &play.hosts).map(|pattern| pattern.value);
+        let (pattern, mut unmatched) = (self.static_value(scope, None, &play.hosts), None);
+        let (mark, pattern) = (pattern.as_ref().map_or(Mark::PUBLIC, |it| it.mark), pattern.map(|it| it.value));
         let mut hosts: indexmap::IndexMap<HostId, Cond> = Default::default();
         for (when, pattern) in pattern.iter().flat_map(|pattern| pattern.arms().into_owned()) {
             let terms = if pattern.is_list() {
@@ -50,11 +53,22 @@ impl Run<'_> {
                 self.name_group(&term.text);
                 if may_stand_in && term.hosts.is_empty() {
                     self.stand_in(&term.text);
+                } else if term.hosts.is_empty()
+                    && term.op != inventory::Op::Intersect
+                    && self.world.hosts.inventory().group(&term.text).is_none()
+                {
+                    unmatched = unmatched.or(Some(Marked { value: Name::from(&term.text), mark }));
                 }
             }
             for (host, matches) in self.world.select(&pattern) {
                 *hosts.entry(host).or_insert(Cond::FALSE) |= when & matches;
             }
+        }
+        if let Some(term) = unmatched
+            && hosts.is_empty()
+        {
+            let problem = unmatched_pattern(&self.world, play.hosts.span, term);
+            self.notes.problem(self.step, Rule::NothingToRun, Severity::Note, problem);
         }
         let limit = self.limit.as_ref().map(|limit| {
             FxHashSet::from_iter(

@@ -14,6 +14,7 @@ use super::{MOST_NESTING, Node, Run};
 use crate::{
     ansible::{Level, python},
     domain::{BlindSpot, Cond, Given, Marked, Names, Sym, Unchecked, Value},
+    explain::empty_submodules,
     report::{Rule, Severity},
     state::{FrameKind, RoleKey, RoleRun, Scope},
     task::RoleInclude,
@@ -181,7 +182,9 @@ impl Run<'_> {
             parents.last().into_iter().flat_map(|(location, role)| location.collection.iter().chain(&role.collections));
         let collections: Vec<Name> = inherited.chain(&scope.collections).copied().collect();
         let beside = parents.last().map(|(location, _)| location.path.as_path());
-        let Some(location) = search::role(db, search, &name.value, &collections, beside) else {
+        let is_checked_out =
+            |it: &RoleLocation| !fs::list(db, &it.path).is_empty() || !empty_submodules(&self.world).contains(&it.path);
+        let Some(location) = search::role(db, search, &name.value, &collections, beside).filter(is_checked_out) else {
             self.missing_dependency(name, span);
             return None;
         };

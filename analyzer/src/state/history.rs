@@ -1,11 +1,11 @@
 //! What happened to the tasks that set variables, kept to explain why one is missing.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, rc::Rc};
 
 use playproof_graph::{Name, Span, inventory::HostId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::LaneId;
+use super::{LaneId, Scope};
 use crate::domain::Cond;
 
 #[derive(Default)]
@@ -38,4 +38,5 @@ pub struct Visit {
     pub lane: LaneId,
     pub step: u32,
     pub ran: Cond,
+    pub scope: Rc<Scope>,
 }

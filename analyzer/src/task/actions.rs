@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     ansible::{tables, tables::Shape},
-    domain::{Cond, Map},
+    domain::{Cond, Map, Marked},
     template::Arguments,
 };
 
@@ -32,13 +32,19 @@ impl Execution<'_, '_> {
             Action::Assert => {
                 let (holds, failed) = self.eval.failing(|eval| eval.assertions(&task.expressions));
                 known.fails = Some(!holds & !failed);
+                if holds.as_written().is_false() {
+                    self.note_message(arguments);
+                }
             }
             Action::Stat => {
                 known.exists = arguments.named("path").map_or(Cond::FALSE, |path| self.is_known_to_exist(path))
             }
             Action::Uri => known.entries.extend(self.accepted_status(arguments).map(|status| ("status", status))),
             Action::ValidateArgumentSpec => self.validate_argument_spec(arguments),
-            Action::Fail => known.fails = Some(Cond::TRUE),
+            Action::Fail => {
+                known.fails = Some(Cond::TRUE);
+                self.note_message(arguments);
+            }
             Action::Debug => {
                 for var in &task.expressions {
                     self.eval.forgiving(|eval| eval.bare(var));
@@ -95,5 +101,14 @@ impl Execution<'_, '_> {
             }
         }
         result
+    }
+
+    fn note_message(&mut self, arguments: &Arguments) {
+        let message = ["fail_msg", "msg"].into_iter().find_map(|name| Some((name, arguments.named(name)?)));
+        if let Some((name, message)) = message
+            && let Some(text) = message.as_str()
+        {
+            self.eval.says(Marked { value: text.into(), mark: self.marks_of(name).1 });
+        }
     }
 }

@@ -80,6 +80,9 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.phrase(*when, Phrase::Chooses(self.site.span, path.rsplit('/').next().unwrap_or_default().into()));
             }
         }
+        if !found.is_empty() && left.traits().has(Traits::PLATFORM) {
+            self.phrase(!left, Phrase::ChoosesAny(self.site.span));
+        }
         if optional || !self.path.meets(left) {
             return found;
         }

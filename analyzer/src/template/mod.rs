@@ -46,7 +46,7 @@ use playproof_graph::{Data, Name, Span};
 
 use crate::{
     ansible::Settings,
-    domain::{BlindSpot, Cause, Cond, Fault, Log, Mark, Marked, Note, Phrase, Raised, Reached, Value},
+    domain::{BlindSpot, Cause, Cond, Fault, Log, Mark, Marked, Note, Phrase, Phrased, Raised, Reached, Value},
 };
 
 pub struct Interpreter<'e, E> {
@@ -211,10 +211,14 @@ impl<'e, E: Environment> Interpreter<'e, E> {
         self.log.notes.push(Note::GaveUp(self.path, Rc::new(spot)));
     }
 
+    pub fn says(&mut self, message: Marked<Name>) {
+        self.log.notes.push(Note::Says(message));
+    }
+
     /// Notes the words in the playbook that stand for `cond`.
     pub fn phrase(&mut self, cond: Cond, phrase: Phrase) {
         if cond.as_bool().is_none() && !self.text.has(Mark::SECRET) {
-            self.log.notes.push(Note::Phrase(cond, phrase));
+            self.log.notes.push(Note::Phrase(Phrased { phrase, cond, path: self.path }));
         }
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use playproof_graph::{Data, Name};
 
-use super::{TaskState, in_inventory, magic, races};
+use super::{Distributions, TaskState, in_inventory, magic, races};
 use crate::{
     ansible::tables::{
         facts,
@@ -183,10 +183,10 @@ impl TaskState<'_> {
     /// The distribution, the family, the system and the package manager.
     fn platform(&self, who: Who) -> Rc<[Value; 4]> {
         let compute = || {
-            let conds = distributions(who);
+            let conds = Distributions::of(who, self.world.setup.invocation.platforms);
             let column = |pick: fn(&(&'static str, &'static str, &'static str)) -> &'static str| {
                 Value::choice(
-                    conds.iter().zip(DISTRIBUTIONS).map(|(when, row)| (*when, Value::text(pick(row)))).collect(),
+                    conds.each().zip(DISTRIBUTIONS).map(|(when, row)| (when, Value::text(pick(row)))).collect(),
                 )
             };
             let other = Sym::named(Some(who), "pkg_mgr".into(), &shapes::STR, Traits::PLATFORM);
@@ -202,27 +202,6 @@ impl TaskState<'_> {
         };
         self.cache.platforms.borrow_mut().entry(who).or_insert_with(compute).clone()
     }
-}
-
-/// The condition that `who` runs one of the distributions that `supported` marks.
-pub fn platform_support(who: Who, supported: &[bool]) -> Cond {
-    Cond::any(distributions(who).into_iter().zip(supported).filter(|(_, supported)| **supported).map(|(when, _)| when))
-}
-
-/// One condition for each distribution, numbered in binary so that any set of them stays a small diagram.
-fn distributions(who: Who) -> Vec<Cond> {
-    fn halve(who: Who, count: usize, bit: usize, so_far: Cond, out: &mut Vec<Cond>) {
-        if count == 1 {
-            return out.push(so_far);
-        }
-        let set =
-            Sym::named(Some(who), format!("<distribution {bit}>").into(), &shapes::BOOL, Traits::PLATFORM).truth();
-        halve(who, count.div_ceil(2), bit + 1, so_far & !set, out);
-        halve(who, count / 2, bit + 1, so_far & set, out);
-    }
-    let mut conds = Vec::new();
-    halve(who, DISTRIBUTIONS.len(), 0, Cond::TRUE, &mut conds);
-    conds
 }
 
 /// `filter` matches the name with its prefix, or, from 2.11, without.

@@ -18,6 +18,7 @@ mod blind_spots;
 mod connection;
 mod context;
 mod definitions;
+mod distributions;
 mod facts;
 mod files;
 mod magic;
@@ -33,7 +34,8 @@ pub use blind_spots::{in_inventory, is_defined_anywhere, is_misspelt, is_set_by_
 pub use connection::ConnectionVariable;
 pub use context::Finished;
 pub use definitions::{Definition, Source, defined_names};
-pub use facts::{FACT_CACHE, platform_support};
+pub use distributions::Distributions;
+pub use facts::FACT_CACHE;
 pub use files::substitute;
 pub use memo::Memo;
 pub use read_set::{Read, ReadSet};

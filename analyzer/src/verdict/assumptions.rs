@@ -9,7 +9,7 @@ use playproof_graph::{Name, inventory::HostId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    domain::{Atom, Cond, Traits, Who},
+    domain::{Assignment, Atom, Cond, Traits, Who},
     state::{LaneId, Lanes},
 };
 
@@ -112,6 +112,10 @@ impl Assumptions {
             narrowed &= added;
         }
         (!narrowed.is_false()).then(|| Example { narrowed, flipped: FxHashSet::default() })
+    }
+
+    pub fn assignment(&self, example: &Example) -> Assignment {
+        Assignment(&self.witness ^ &example.flipped)
     }
 
     pub fn holds(&self, cond: Cond, example: &Example) -> bool {

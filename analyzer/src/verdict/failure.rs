@@ -3,11 +3,16 @@
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use indexmap::IndexMap;
-use playproof_graph::{Name, Span, inventory::HostId, playbook::Task};
+use playproof_graph::{
+    Name, Span,
+    inventory::HostId,
+    playbook::{Keywords, Task},
+};
 
 use super::{Remark, assumptions::Moment};
 use crate::{
-    domain::{Cause, Cond, Fault, Marked, Value, Who},
+    ansible::Platforms,
+    domain::{Assignment, Cause, Cond, Fault, Marked, Phrase, Value, Who},
     report::{Setting, Severity},
     state::{LaneId, World},
 };
@@ -17,7 +22,7 @@ pub struct Failure {
     pub step: u32,
     pub(super) batch: Batch,
     pub task: Option<Arc<Task>>,
-    pub(super) lane: LaneId,
+    pub lane: LaneId,
     pub hosts: Rc<[HostId]>,
     /// All at one place and for one name; they may differ in the host that was read.
     pub faults: Vec<Rc<Fault>>,
@@ -25,12 +30,26 @@ pub struct Failure {
     /// It fails whenever the task runs.
     pub always: bool,
     pub cond: Cond,
+    /// The thing is missing, whether or not it is read.
+    pub(super) missing: Cond,
+    /// The task gets past its `when`.
+    pub ran: Cond,
     /// The read is reached.
     pub path: Cond,
     pub(super) moment: Moment,
-    /// Found at the end: the hosts run supported platforms, and the assumptions allow `example`.
-    pub platforms: Cond,
-    pub example: Cond,
+    /// For an assertion: its message, if all of that is known.
+    pub says: Option<Marked<Name>>,
+    /// The keywords around the task.
+    pub enclosing: Vec<Arc<Keywords>>,
+    /// It would be a fault wherever it was reached, as a name is that nothing defines.
+    pub(super) is_mistake: bool,
+    /// Found at the end: no run that comes this far escapes it.
+    pub certain: bool,
+    /// Found at the end: the platforms to speak of, and a world in which it happens.
+    pub platforms: Platforms,
+    pub example: Assignment,
+    /// Found at the end: `cond` for the first host, on supported platforms, with the assumptions that stood in its way.
+    pub(super) narrowed: Cond,
     pub remark: Option<Remark>,
     pub spelling: Option<Name>,
     /// Found at the end: the open switches to turn for it, after a rank that is lower where they are surer to show it.
@@ -55,6 +74,17 @@ impl Failure {
     /// Whether it is known to happen whenever its task runs.
     pub fn is_definite(&self) -> bool {
         self.always && self.remark.is_none_or(|remark| !remark.is_doubt())
+    }
+
+    /// Its task, or else its read.
+    pub(super) fn place(&self) -> Span {
+        self.task.as_ref().map_or(self.faults[0].span, |task| task.span)
+    }
+
+    /// Whether the phrase is about what fails, so that its condition holds the failure's own.
+    pub fn spoils(&self, phrase: Phrase) -> bool {
+        let (fault, span) = (&self.faults[0], phrase.span());
+        !matches!(phrase, Phrase::Chooses(..)) && fault.via.iter().chain([&fault.span]).any(|read| span.contains(*read))
     }
 
     /// The hosts that lack the variable: those that were read, or else the task's own.

@@ -8,6 +8,7 @@
 
 mod assumptions;
 mod blind_spots;
+mod expected;
 mod failure;
 mod platforms;
 mod reads;
@@ -19,7 +20,7 @@ pub use failure::{Failure, Merged};
 pub use reads::{Reads, Tally};
 pub use table::Remark;
 
-use std::{collections::BTreeSet, rc::Rc, sync::Arc};
+use std::{rc::Rc, sync::Arc};
 
 use indexmap::IndexMap;
 use playproof_graph::{
@@ -28,22 +29,24 @@ use playproof_graph::{
     jinja::walk,
     playbook::{Conditional, Task},
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::{
     assumptions::Assumptions,
+    expected::{Expectations, Ran},
     failure::Batch,
     table::{Cached, Evidence, Judgement},
 };
 use crate::{
+    ansible::Platforms,
     domain::{
-        Atom, BlindSpot, Cause, Cond, Doubt, Fault, Log, Mark, Note, Obstacle, Op, Origin, Phrases, Raised, Sym,
-        Traits, Value, choice_symbols, nearest, renew_budget,
+        Assignment, Atom, BlindSpot, Cause, Cond, Doubt, Fault, Log, Mark, Marked, Note, Obstacle, Op, Origin, Phrases,
+        Raised, Sym, Traits, Value, choice_symbols, nearest,
     },
     invocation::{FactCache, Invocation},
     report::{Input, Rule, Severity},
     state::{LaneId, Scope, World},
-    vars::{FACT_CACHE, defined_names, is_defined_anywhere, is_misspelt, platform_support},
+    vars::{FACT_CACHE, defined_names, is_defined_anywhere, is_misspelt},
 };
 
 /// Each search for a spelling goes through every name, so only this many failures get one.
@@ -61,6 +64,10 @@ pub struct Ledger {
     /// The names that were left to an inventory, each with the first place that asked.
     asked_inputs: IndexMap<Name, Span>,
     phrases: Phrases,
+    /// The tasks that tell whether a path is there.
+    tasks: Vec<Ran>,
+    /// The message of each assertion that may fail, by its step and lane.
+    messages: FxHashMap<(u32, LaneId), Marked<Name>>,
     files: FxHashSet<Name>,
     /// The definitions whose notes have been taken.
     noted: FxHashSet<Origin>,
@@ -145,10 +152,10 @@ impl Ledger {
     pub fn take_notes(&mut self, log: &Log) {
         for note in &log.notes {
             match *note {
-                Note::Phrase(cond, phrase) => self.phrases.record(cond, phrase),
+                Note::Phrase(phrased) => self.phrases.record(phrased),
                 Note::File(file) => self.uses(file),
                 Note::Input(name, span) => drop(self.asked_inputs.entry(name).or_insert(span)),
-                Note::GaveUp(..) => {}
+                Note::GaveUp(..) | Note::Says(_) => {}
             }
         }
         for inner in &log.nested {
@@ -178,6 +185,12 @@ impl Ledger {
     /// Returns the blind spots that the evaluation met, each with its condition.
     pub fn judge(&mut self, world: &World, log: &Log, occasion: Occasion) -> Vec<(Cond, Rc<BlindSpot>)> {
         let Occasion { lane, ran, ignored, scope, .. } = occasion;
+        if let Some(task) = occasion.task.filter(|task| !ran.is_false() && Ran::is_worth_keeping(task)) {
+            self.tasks.push(Ran { task: task.clone(), step: occasion.step, when: ran });
+        }
+        if let Some(Note::Says(message)) = log.notes.iter().find(|note| matches!(note, Note::Says(_))) {
+            self.messages.insert((occasion.step, lane), *message);
+        }
         let is_forgiven = !ignored.is_false() || scope.enclosing.rescued;
         let mut spots = self.reads.count(log, is_forgiven);
         // What is in the way only where another blind spot changes something is part of that one's doubt.
@@ -205,6 +218,12 @@ impl Ledger {
                         self.assume(lane, !cond);
                     }
                 }
+                (None, Cause::Platform) if platforms::is_declared(world, cond) => {
+                    let rule = if fault.read.is_some() { Rule::UndefinedKey } else { Rule::MissingFile };
+                    let unsupported = Fault::other(rule, fault.span, "nothing here matches the platform".into());
+                    let fault = Rc::new(Fault { read: fault.read, via: fault.via.clone(), ..unsupported });
+                    groups.entry((fault.span, None)).or_default().add(&Raised { fault, ..raised.clone() });
+                }
                 (None, Cause::Platform) => self.assume(lane, !cond),
                 (None, _) => {
                     groups.entry((fault.span, fault.variable())).or_default().add(raised);
@@ -219,7 +238,8 @@ impl Ledger {
         }
         let groups = Vec::from_iter(groups.into_values().filter(|group| self.possible(world, lane, group.cond)));
         let any = Cond::any(groups.iter().map(|group| group.cond));
-        let mut never = |cond: Cond| !self.possible(world, lane, cond.as_written());
+        // What one item of a list has been assumed to be says nothing of the others.
+        let mut never = |cond: Cond| !self.possible(world, lane, cond.as_written().for_some(&Atom::is_of_an_item));
         // Where an earlier key of the same read may be absent, the read fails too.
         let or_earlier = |group: &Group| {
             let is_earlier = |raised: &&Raised| {
@@ -244,21 +264,9 @@ impl Ledger {
             let Some(folder) = &spot.reruns else { continue };
             self.reads.doubt_where(|read| read.file != spot.span.file && read.path().starts_with(folder), spot.span);
         }
-        let mut supported = None;
         let mut failures = std::mem::take(&mut self.failures);
-        failures.retain_mut(|failure| {
-            renew_budget();
-            let cond = failure.hosts.first().map_or(failure.cond, |&host| failure.cond.localize(host));
-            if cond.traits().has(Traits::PLATFORM) {
-                let supported = supported.get_or_insert_with(|| platforms::supported_distributions(world, &self.files));
-                let atoms = cond.atoms().into_iter().filter(|atom| atom.traits().has(Traits::PLATFORM));
-                let owners = BTreeSet::from_iter(atoms.filter_map(Atom::owner));
-                failure.platforms =
-                    owners.into_iter().fold(Cond::TRUE, |all, who| all & platform_support(who, supported));
-            }
-            let example = self.assumptions.example(cond & failure.platforms, failure.moment, &world.lanes);
-            example.map(|example| failure.example = example.narrowed).is_some()
-        });
+        let expectations = Expectations::new(world, &self.phrases, &self.files, &self.tasks);
+        failures.retain_mut(|failure| expectations.settle(failure, &mut self.assumptions));
         settings::assign(world, &self.assumptions, &mut failures);
         let Ledger { reads, blind_spots, mut inputs, asked_inputs, phrases, files, .. } = self;
         for (name, first) in asked_inputs {
@@ -379,8 +387,11 @@ impl Ledger {
             _ => None,
         };
         let (always, cond, path) = (evidence.always, as_written(group.cond), as_written(group.path));
+        let is_mistake = evidence.defined_nowhere || evidence.mistake;
         self.failures.push(Failure {
             faults: group.faults,
+            is_mistake,
+            missing: as_written(group.missing),
             severity,
             always,
             cond,
@@ -391,7 +402,7 @@ impl Ledger {
         });
     }
 
-    fn failure(&self, world: &World, Occasion { lane, step, task, .. }: Occasion) -> Failure {
+    fn failure(&self, world: &World, Occasion { lane, step, task, scope, ran, .. }: Occasion) -> Failure {
         Failure {
             step,
             batch: self.batch,
@@ -402,10 +413,17 @@ impl Ledger {
             severity: Severity::Error,
             always: true,
             cond: Cond::TRUE,
+            missing: Cond::TRUE,
+            ran: ran.as_written(),
             path: Cond::TRUE,
             moment: self.assumptions.now(),
-            platforms: Cond::TRUE,
-            example: Cond::TRUE,
+            enclosing: scope.enclosing.frames.iter().map(|frame| frame.keywords.clone()).collect(),
+            says: self.messages.get(&(step, lane)).copied(),
+            is_mistake: true,
+            certain: false,
+            platforms: Platforms::ALL,
+            example: Assignment::default(),
+            narrowed: Cond::TRUE,
             remark: None,
             spelling: None,
             settings: (0, Vec::new()),

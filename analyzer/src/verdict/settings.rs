@@ -38,7 +38,7 @@ pub(super) fn assign(world: &World, assumptions: &Assumptions, failures: &mut Ve
         let is_alike = |other: &&Failure| other.lacks_the_same(world, failure.lane, failure.step, &failure.faults[0]);
         let stopped = Cond::any(earlier.iter().filter(is_alike).take(MOST_AVOIDED).map(|other| local(other.cond)));
         // Best is a run that does not stop earlier for want of the same thing.
-        let questions = [failure.example.surely() & !stopped, failure.example];
+        let questions = [failure.narrowed.surely() & !stopped, failure.narrowed];
         let found = match failure.severity {
             Severity::Note => Some((0, Vec::new())),
             _ => questions.into_iter().enumerate().find_map(|(rank, question)| Some((rank, solver.fewest(question)?))),

@@ -58,6 +58,8 @@ pub enum Remark {
     BlindSpot(Span),
     /// The run has stopped for want of the same thing, at this earlier read.
     Repeat(Span),
+    /// It needs a state that nothing in the project suggests. `expected.rs` finds this, at the end of the run.
+    Unexpected,
 }
 
 impl Evidence {

@@ -78,7 +78,7 @@ fn paragraph<R: Row>(sources: &Sources, safety: Safety, reason: &Reason, rows: &
         Reason::Finding { .. } => {
             let first = &caused.findings[0];
             let worse = caused.findings.iter().find(|other| other.severity > first.severity);
-            let when = |finding: &Finding| finding.condition.as_deref().map(layout::condition);
+            let when = |finding: &Finding| finding.condition.as_ref().map(layout::condition);
             out += &line("read", first.span, &first.message);
             out.extend(when(first));
             out.extend(first.trace.first().map(|step| line("cause", step.span, &step.message)));
@@ -187,7 +187,8 @@ struct Broken<'a> {
     variable: Option<&'a str>,
     #[serde(flatten)]
     at: Step<'a>,
-    condition: Option<&'a str>,
+    certain: bool,
+    condition: Option<String>,
     trace: Vec<Step<'a>>,
 }
 
@@ -204,13 +205,15 @@ pub(super) fn grounds<'a>(sources: &Sources, caused: &'a Caused) -> Grounds<'a> 
         rule: Some(finding.rule.name()),
         variable: finding.variable.as_deref(),
         at: step(finding.span, &finding.message),
-        condition: finding.condition.as_deref(),
+        certain: finding.certain,
+        condition: finding.condition.as_ref().map(ToString::to_string),
         trace: finding.trace.iter().map(|it| step(it.span, &it.message)).collect(),
     });
     let unknown = caused.unknown.first().map(|read| Broken {
         rule: None,
         variable: None,
         at: step(read.span, read.reason.as_deref().unwrap_or_default()),
+        certain: false,
         condition: None,
         trace: Vec::new(),
     });

@@ -56,7 +56,9 @@ fn terminal(sources: &Sources, tags: &Tags) -> String {
     let share = |flag| {
         let rows = || tags.rows.iter().filter(move |row| row.flag == flag);
         let (safe, all) = (rows().filter(|row| row.caused.verdict() == Safety::Safe).count(), rows().count());
-        (all > 0).then(|| format!("{safe} of {} under {}", words::count(all, "tag"), question::flag(flag)))
+        let unknown = rows().filter(|row| row.caused.verdict() == Safety::Unknown && !row.caused.is_idle).count();
+        let unknown = if unknown > 0 { format!(" ({unknown} unknown)") } else { String::new() };
+        (all > 0).then(|| format!("{safe} of {} under {}{unknown}", words::count(all, "tag"), question::flag(flag)))
     };
     let spots = rows::blind_spots(&tags.whole, all_caused(tags));
     let last = match Vec::from_iter([Flag::Tags, Flag::SkipTags].into_iter().filter_map(share)).join(", ") {
@@ -87,8 +89,10 @@ impl Row for TagRow {
         let mut alike: IndexMap<String, Vec<&TagRow>> = IndexMap::new();
         for &row in rows {
             let remedy = match (&row.safe_with[..], row.flag) {
-                ([], Flag::SkipTags) => "no tags were found that skip the readers, and little else".to_owned(),
-                ([], _) => "no tags were found that select the setters".to_owned(),
+                ([], _) => {
+                    let lasting = row.caused.findings[0].help.as_ref().map(|help| format!("; for good: {help}"));
+                    format!("no tags to add were found{}", lasting.unwrap_or_default())
+                }
                 (tags, flag) => format!("add {} to {}", texts(tags).join(", "), question::flag(flag)),
             };
             alike.entry(remedy).or_default().push(row);

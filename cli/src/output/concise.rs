@@ -11,6 +11,7 @@ pub fn render(view: &View) -> String {
     for item in view.items() {
         let place = words::place(view.sources.locate(item.span));
         let hosts = if item.hosts.is_empty() { String::new() } else { format!(" [on {}]", hosts::fold(&item.hosts)) };
+        let hosts = hosts + &item.condition.map(|condition| format!(" [only if {condition}]")).unwrap_or_default();
         let kind = item.rule.map(|rule| format!("{}[{}]: ", text::severity(item.severity), rule.name()));
         lines.push(format!("{place}: {}{}{}", kind.unwrap_or_default(), words::one_line(&item), plain(&hosts)));
     }

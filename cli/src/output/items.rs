@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use indexmap::{IndexMap, IndexSet};
-use playproof_analyzer::report::{Finding, NotChecked, Rule, Severity, TaskRef, TraceStep};
+use playproof_analyzer::report::{Condition, Finding, NotChecked, Rule, Severity, TaskRef, TraceStep};
 use playproof_graph::{Name, Span};
 
 use crate::{
@@ -31,7 +31,8 @@ pub struct Item<'a> {
     pub hosts: Vec<Name>,
     /// Indexes into [`Outcome::runs`].
     pub runs: Vec<usize>,
-    pub condition: Option<&'a str>,
+    pub section: Section,
+    pub condition: Option<&'a Condition>,
     pub trace: &'a [TraceStep],
     pub help: Option<&'a str>,
     /// The names that are taken to come from what was not checked here.
@@ -39,10 +40,32 @@ pub struct Item<'a> {
     pub fingerprint: &'a str,
 }
 
+/// The parts of a report, in their order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Section {
+    /// The errors that will stop the run.
+    Certain,
+    /// The errors and warnings that need some state of the hosts.
+    OnlyIf,
+    Other,
+    NotChecked,
+}
+
+impl Section {
+    fn of(finding: &Finding) -> Section {
+        match finding.severity {
+            _ if finding.stops_the_run() => Section::Certain,
+            Severity::Error => Section::OnlyIf,
+            Severity::Warning if finding.condition.is_some() => Section::OnlyIf,
+            _ => Section::Other,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Notes {
     Listed,
-    /// Only those about the command line, or about a run that reaches nothing, are listed.
+    /// Only those about the command line, or about a misspelt pattern of hosts, are listed.
     Counted,
 }
 
@@ -72,13 +95,13 @@ pub fn unlisted_notes(outcome: &Outcome) -> usize {
     outcome.distinct().iter().map(|group| &group[0].finding).filter(|it| is_minor(it) && !is_blind_spot(it)).count()
 }
 
-/// The most severe group comes first, and so does its most severe item. Blind spots come last.
+/// The groups, and the items in each, come by section and then by severity.
 pub fn by_cause<'a, 'b>(items: &'b [Item<'a>]) -> Vec<Vec<&'b Item<'a>>> {
     let mut groups: IndexMap<_, Vec<&Item>> = IndexMap::new();
     for item in items {
         groups.entry((item.rule.is_some(), item.cause)).or_default().push(item);
     }
-    let rank = |item: &Item| (item.rule.is_none(), Reverse(item.severity));
+    let rank = |item: &Item| (item.section, Reverse(item.severity));
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.iter_mut().for_each(|group| group.sort_by_key(|item| rank(item)));
     groups.sort_by_key(|group| rank(group[0]));
@@ -92,7 +115,8 @@ impl Item<'_> {
 }
 
 fn is_minor(finding: &Finding) -> bool {
-    finding.severity == Severity::Note && finding.span.in_file() && finding.rule != Rule::NothingToRun
+    let is_misspelt_pattern = finding.rule == Rule::NothingToRun && finding.help.is_some();
+    finding.severity == Severity::Note && finding.span.in_file() && !is_misspelt_pattern
 }
 
 /// Whether a finding says that the blind spot could not be read.
@@ -119,7 +143,8 @@ fn of_findings<'a>(group: &[&'a Reported], fail_on: FailOn) -> Item<'a> {
         other_tasks: tasks.len().saturating_sub(1),
         hosts: Vec::from_iter(alike().flat_map(|other| other.finding.hosts.iter().copied()).collect::<IndexSet<_>>()),
         runs: Vec::from_iter(alike().flat_map(|other| other.runs.iter().copied()).collect::<IndexSet<_>>()),
-        condition: finding.condition.as_deref(),
+        section: Section::of(finding),
+        condition: finding.condition.as_ref(),
         trace: &finding.trace,
         help: finding.help.as_deref(),
         names: Vec::new(),
@@ -140,6 +165,7 @@ fn of_blind_spot(BlindSpot { spot, runs, fingerprint }: &BlindSpot, fail_on: Fai
         other_tasks: 0,
         hosts: Vec::new(),
         runs: runs.clone(),
+        section: Section::NotChecked,
         condition: None,
         trace: &[],
         help: Some(&spot.help),

@@ -1,6 +1,7 @@
 //! Lines for the terminal that do not run past its edge.
 
 use anstyle::{AnsiColor, Style};
+use playproof_analyzer::report::Condition;
 
 use super::words::{self, plain};
 use crate::sources::Location;
@@ -30,9 +31,12 @@ pub fn not_checked(at: Option<Location>, what: &str) -> String {
     format!("{place}: {style}not checked{style:#}: {}\n", hanging(what, taken, 4))
 }
 
-/// The condition of a finding, under the label `when`.
-pub fn condition(text: &str) -> String {
-    labelled("when", text)
+pub fn condition(condition: &Condition) -> String {
+    words::clauses(condition).map(|(label, text)| labelled(label, text)).collect()
+}
+
+pub fn heading(text: &str) -> String {
+    format!("{BOLD}{text}{BOLD:#}\n\n")
 }
 
 pub fn paragraph(text: &str) -> String {

@@ -1,4 +1,4 @@
-//! The report for people: each cause once, with its source lines, then what was not checked, then the counts.
+//! The report for people: each cause once, with its source lines and the certain ones first; then what was not checked, then the counts.
 
 use anstyle::AnsiColor;
 use indexmap::IndexSet;
@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::{
     Show, View, coverage, frame, hosts,
-    items::{self, Item},
+    items::{self, Item, Section},
     layout, words,
 };
 use crate::{Status, excerpt::Excerpts, fail_on::FailOn, text};
@@ -27,7 +27,17 @@ pub(super) fn render(view: &View) -> String {
             lines.iter().map(|line| layout::hanging(line, 0, 4) + "\n").chain(lines.first().map(|_| "\n".into())),
         );
     }
-    out.extend(items::by_cause(&items).iter().map(|group| cause(view, &excerpts, group)));
+    let mut previous = Section::Certain;
+    for group in items::by_cause(&items) {
+        match (std::mem::replace(&mut previous, group[0].section), group[0].section) {
+            (Section::Certain, Section::OnlyIf) => {
+                out += &layout::heading("These fail only if the hosts are in some state:")
+            }
+            (Section::OnlyIf, Section::Other) => out += &layout::heading("Other findings:"),
+            _ => {}
+        }
+        out += &cause(view, &excerpts, &group);
+    }
     let inputs: FxHashSet<_> = outcome.runs.iter().flat_map(|(_, report)| &report.inputs).map(|it| it.name).collect();
     let inputs = (!inputs.is_empty()).then(|| {
         let inputs = words::count(inputs.len(), "variable");
@@ -88,6 +98,8 @@ fn other_read(view: &View, first: &Item, other: &Item) -> String {
     }
     if other.severity != first.severity {
         text += &format!(" ({})", text::severity(other.severity));
+    } else if other.section == Section::OnlyIf && other.condition != first.condition {
+        text += " (under a condition of its own)";
     }
     text
 }

@@ -92,7 +92,7 @@ error[undefined-hostvar]: `token` is undefined for cp1
    help: add cp1 to --limit
 
 1 task on 3 hosts; Ansible 2.16, Jinja2 3.1
-1 error, 1 warning. 2 reads: 0 proven, 1 fails, 1 may fail, 0 unknown
+1 error (certain), 1 warning. 2 reads: 0 proven, 1 fails, 1 may fail, 0 unknown
 ";
     let text = rendered(Format::Terminal);
     assert!(text == expected, "{text}");

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt};
 
-use playproof_analyzer::report::{Read, Severity, Verdict};
+use playproof_analyzer::report::{Condition, Read, Severity, Verdict};
 use playproof_graph::Name;
 
 use super::{
@@ -92,19 +92,26 @@ pub(super) fn particulars(view: &View, item: &Item) -> Vec<(&'static str, String
     });
     let names = item.runs.iter().filter_map(|&run| view.outcome.runs[run].0.name.as_deref());
     let witness = item.rule.and(view.outcome.witness(&item.runs));
-    let lines = [
+    let clauses = item.condition.into_iter().flat_map(clauses).map(|(label, text)| (label, Some(text.to_owned())));
+    let about = [
         ("task", task),
         ("hosts", Some(hosts::fold(&item.hosts))),
         (
             "runs",
             (view.outcome.runs.len() > 1 && view.outcome.coverage.is_none()).then(|| Vec::from_iter(names).join(", ")),
         ),
-        ("when", item.condition.map(str::to_owned)),
+    ];
+    let lines = about.into_iter().chain(clauses).chain([
         ("names", taken_from_it(&item.names)),
         (WITNESS, witness.map(|arguments| format!("playproof analyze {}", command(arguments)))),
         ("help", item.help.map(str::to_owned)),
-    ];
-    lines.into_iter().filter_map(|(label, text)| Some((label, plain(&text.filter(|text| !text.is_empty())?)))).collect()
+    ]);
+    lines.filter_map(|(label, text)| Some((label, plain(&text.filter(|text| !text.is_empty())?)))).collect()
+}
+
+/// One to a line, each with its label.
+pub fn clauses(condition: &Condition) -> impl Iterator<Item = (&'static str, &str)> {
+    condition.0.iter().enumerate().map(|(index, clause)| (if index == 0 { "only if" } else { "and" }, &**clause))
 }
 
 /// Every name is given, so that a reader can see a stray one.
@@ -180,6 +187,11 @@ pub(super) fn tally(outcome: &Outcome) -> String {
     let found =
         [Severity::Error, Severity::Warning, Severity::Note].map(|it| (outcome.count_findings(it), severity(it)));
     let mut parts: Vec<String> = found.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| count(n, noun)).collect();
+    match (outcome.count_certain(), found[0].0) {
+        (_, 0) => {}
+        (certain, errors) if certain == errors => parts[0] += " (certain)",
+        (certain, errors) => parts[0] += &format!(" ({certain} certain, {} only if)", errors - certain),
+    }
     let blind_spots = outcome.not_checked.len();
     let is_clean = parts.is_empty();
     let new = if hidden.iter().any(|(n, _)| *n > 0) { "new " } else { "" };

@@ -140,6 +140,7 @@ fn build(
         extra_vars: args.extra_vars.clone(),
         supplied,
         substitutes: run.files.iter().chain(&settings.files).map(substitute).collect::<Result<_, _>>()?,
+        platforms: run.platforms.or(settings.platforms),
         check: args.check,
         diff: args.diff || config.always_diff,
         becomes: args.becomes,

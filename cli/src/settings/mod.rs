@@ -11,7 +11,10 @@ use std::{
 
 use globset::GlobSet;
 use indexmap::IndexMap;
-use playproof_analyzer::report::{Rule, Severity};
+use playproof_analyzer::{
+    ansible::Platforms,
+    report::{Rule, Severity},
+};
 use playproof_graph::{Data, Problem, Span, Version, db::Database, fs};
 use serde::Deserialize;
 
@@ -33,6 +36,8 @@ pub struct Settings {
     #[serde(deserialize_with = "values::unique_keys")]
     pub runs: IndexMap<String, NamedRun>,
     pub supplied: Vec<SuppliedName>,
+    #[serde(deserialize_with = "values::platforms")]
+    pub platforms: Option<Platforms>,
     #[serde(deserialize_with = "values::unique_keys")]
     pub files: Files,
     #[serde(deserialize_with = "values::unique_keys")]
@@ -75,6 +80,8 @@ pub struct NamedRun {
     pub env: BTreeMap<String, String>,
     #[serde(default)]
     pub supplied: Vec<SuppliedName>,
+    #[serde(default, deserialize_with = "values::platforms")]
+    pub platforms: Option<Platforms>,
     #[serde(default, deserialize_with = "values::unique_keys")]
     pub files: Files,
 }
@@ -174,6 +181,7 @@ mod tests {
             ("runs:\n  a: x.yml\n  a: y.yml\n", "a: y.yml", "runs: `a` is given twice"),
             ("files:\n  /etc/a.yml: ~\n", "~", "the path of a sample, or `absent`"),
             ("fail-on: [warning, uncheked]\n", "uncheked]", "did you mean `unchecked`?"),
+            ("platforms: [Debian, Ubunto]\n", "Ubunto]", "did you mean `Ubuntu`?"),
             ("version: 2\n", "2", "reads version 1, not 2"),
             ("ansible-version: 9.1\n", "9.1", "knows ansible-core 2.4 to"),
         ] {

@@ -4,6 +4,7 @@ use std::{fmt, hash::Hash, marker::PhantomData};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use indexmap::IndexMap;
+use playproof_analyzer::ansible::Platforms;
 use playproof_graph::{Data, Version};
 use serde::{
     Deserialize, Deserializer,
@@ -17,6 +18,7 @@ use super::{NamedRun, RuleName, Sample, SuppliedName, rule_named};
 use crate::{
     args::{self, RunArgs},
     fail_on::Trigger,
+    text::suggest,
 };
 
 /// Parses a scalar's text as it is written: `2.10` keeps its zero.
@@ -82,6 +84,23 @@ pub(super) fn choices<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Data>, 
         _ => Err(de::Error::custom("a choice is a string, a number or a boolean")),
     };
     Vec::<Value>::deserialize(input)?.into_iter().map(choice).collect()
+}
+
+/// An empty list says nothing.
+pub(super) fn platforms<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Platforms>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(transparent)]
+    struct Named(#[serde(deserialize_with = "named")] Platforms);
+
+    fn named<'de, D: Deserializer<'de>>(input: D) -> Result<Platforms, D::Error> {
+        scalar(input, |name| match Platforms::named(name) {
+            Platforms::NONE => Err(format!("there is no platform `{name}`; {}", suggest(name, Platforms::ALL.names()))),
+            platforms => Ok(platforms),
+        })
+    }
+
+    let all: Platforms = Vec::<Named>::deserialize(input)?.into_iter().map(|Named(platforms)| platforms).collect();
+    Ok((!all.is_empty()).then_some(all))
 }
 
 /// One word, words with commas between them, or a list.

@@ -24,6 +24,9 @@ pub fn findings(runs: &[(Run, Arc<Report>)]) -> Vec<Reported> {
                     let known: FxHashSet<Name> = earlier.finding.hosts.iter().copied().collect();
                     earlier.finding.hosts.extend(finding.hosts.iter().filter(|host| !known.contains(host)));
                     earlier.runs.push(index);
+                    if finding.certain {
+                        (earlier.finding.certain, earlier.finding.condition) = (true, None);
+                    }
                 }
                 _ => merged.push(Reported::new(finding.clone(), vec![index])),
             }

@@ -144,7 +144,7 @@ impl Outcome {
         }
         let mut groups = Vec::new();
         for mut alike in places.into_values() {
-            alike.sort_by_key(|Reported { finding, .. }| (Reverse(finding.severity), finding.condition.is_some()));
+            alike.sort_by_key(|Reported { finding, .. }| (Reverse(finding.severity), !finding.certain));
             let is_one =
                 |a: &&Reported, b: &&Reported| [a.finding.severity, Severity::Note].contains(&b.finding.severity);
             groups.extend(alike.chunk_by(is_one).map(<[_]>::to_vec));
@@ -155,6 +155,11 @@ impl Outcome {
     /// A fault that several tasks share counts once.
     pub fn count_findings(&self, severity: Severity) -> usize {
         self.distinct().iter().filter(|group| group[0].finding.severity == severity).count()
+    }
+
+    /// How many of the errors need no state of the hosts.
+    pub fn count_certain(&self) -> usize {
+        self.distinct().iter().filter(|group| group[0].finding.stops_the_run()).count()
     }
 
     /// The hosts that ran a task in any run.

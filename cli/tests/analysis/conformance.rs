@@ -163,6 +163,14 @@ fn judge(case: &Case, project: &Project, outcome: &Outcome, record: &Record) -> 
     if !fits {
         faults.push(format!("exit status {status:?}"));
     }
+    let mut first = outcome.findings.iter().map(|it| &it.finding).filter(|it| it.severity >= Severity::Warning).take(1);
+    if let Some(task) = first.find(|first| first.certain).and_then(|first| first.task.as_ref()) {
+        let (line, mut verdicts) = (project.line_of(task.span), record.verdicts.iter().filter(|it| it.len() == 3));
+        let is_own = |verdict: &&Vec<&str>| verdict[1] == line;
+        if verdicts.clone().any(|it| is_own(&it)) && verdicts.all(|it| !is_own(&it) || it[0] == "sometimes") {
+            faults.push(format!("{line} is called certain, and fails only sometimes"));
+        }
+    }
     if record.verdicts == [["aborts"]] {
         faults.extend((said.is_empty() && !excused).then(|| "missed: the run aborts".to_owned()));
         return faults;

@@ -1,6 +1,7 @@
 //! The analysis of whole projects, held in memory. One test program, to link once.
 
 mod blind_spots;
+mod conditions;
 mod conformance;
 mod expressions;
 mod findings;

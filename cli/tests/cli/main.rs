@@ -6,6 +6,7 @@ mod docs;
 #[cfg(target_os = "linux")]
 mod hostile;
 mod lsp;
+mod operators;
 mod project;
 mod questions;
 mod released;

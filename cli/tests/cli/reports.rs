@@ -20,7 +20,7 @@ fn a_when_on_a_block_is_one_finding() {
         "    - {command: probe, register: probe}\n    - {set_fact: {enabled: true}, when: probe.stdout == 'a'}\n";
     let ignored = BLOCK.replace("      block:", "      ignore_errors: true\n      block:");
     let sometimes = BLOCK.replace("  tasks:\n", &format!("  tasks:\n{sometimes}"));
-    for (files, count) in [(BLOCK, "1 error. "), (&ignored, "1 warning. "), (&sometimes, "1 warning. ")] {
+    for (files, count) in [(BLOCK, "1 error (certain). "), (&ignored, "1 warning. "), (&sometimes, "1 warning. ")] {
         for format in ["terminal", "concise", "github"] {
             let report =
                 Project::new(files).run(&format!("analyze -i a, site.yml --show notes --format {format}")).stdout;

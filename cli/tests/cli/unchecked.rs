@@ -27,7 +27,6 @@ const PLAIN: &str = "
 web1
 -- site.yml --
 - hosts: all
-  gather_facts: false
   tasks:
     - debug: msg='{{ inventory_hostname }}'
       tags: report
@@ -106,7 +105,7 @@ fn a_sample_that_does_not_exist_is_refused_at_its_line() {
 
 #[test]
 fn a_run_that_reaches_no_task_exits_with_2() {
-    let only_roles = "-- site.yml --\n- hosts: all\n  gather_facts: false\n  roles: [acme.proxy, acme.cache]";
+    let only_roles = "-- site.yml --\n- hosts: all\n  roles: [acme.proxy, acme.cache]";
     for (files, flags) in [
         (PLAIN, "--tags nosuch"),
         (PLAIN, "--skip-tags report"),
@@ -167,4 +166,32 @@ fn a_baseline_is_replaced_only_by_a_whole_run_that_can_read_it() {
     }
     project.write("playproof-baseline.json", "<<<<<<< HEAD\n");
     assert_eq!(project.run("analyze --write-baseline -i hosts site.yml").status, 0);
+}
+
+#[test]
+fn a_sample_or_absent_settles_a_blind_spot() {
+    let project = Project::new(ABSENT_VARS);
+    project.write("samples/site.yml", "license: {key: a}\n");
+    let with = |settings: &str| {
+        project.write("playproof.yml", settings);
+        let finished = project.run("analyze --format json --fail-on unchecked");
+        (finished.status, finished.findings().join(", "), finished.json()["not_checked"].as_array().unwrap().len())
+    };
+    let run = "runs:\n  a:\n    args: -i web1, site.yml\n";
+    assert_eq!(with(run), (1, String::new(), 1));
+    assert!(project.run("analyze").stdout.contains("names: taken to come from it: license\n"));
+    assert_eq!(with(&format!("{run}files: {{/etc/acme/*.yml: samples/site.yml}}")), (0, String::new(), 0));
+    let own = format!("{run}    files: {{/etc/acme/site.yml: absent}}\nfiles: {{/etc/acme/*.yml: samples/site.yml}}");
+    assert_eq!(with(&own), (1, "error undefined-variable license".to_owned(), 0));
+}
+
+#[test]
+fn an_inventory_that_cannot_be_read_exits_with_2() {
+    let project = Project::new(PLAIN);
+    project.write("cut.json", r#"{"_meta": {"hostvars": {"web2": {"#);
+    project.write("newer.json", r#"{"_meta": {"playproof_snapshot": 99, "hostvars": {}}, "web": {"hosts": ["web2"]}}"#);
+    for source in ["hsots", "cut.json", "newer.json"] {
+        let finished = project.run(&format!("analyze -i hosts -i {source} site.yml"));
+        assert!(finished.status == 2 && finished.stdout.contains(source), "{source}: {}", finished.stdout);
+    }
 }

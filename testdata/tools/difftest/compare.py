@@ -25,6 +25,7 @@ MISSING = re.compile(
 class Kind(Enum):
     FALSE_PROOF = "failure at a proven read"
     FALSE_ERROR = "error that Ansible does not hit"
+    FALSE_CERTAINTY = "first finding called certain, which a world gets past"
     NO_REPORT = "no report"
     UNREPORTED = "failure at an unproven read, with no finding at its task"
     UNKNOWN = "failure at an unknown read"
@@ -33,7 +34,7 @@ class Kind(Enum):
     OTHER_FAILURE = "unreported failure of another kind"
 
 
-DISAGREEMENTS = (Kind.FALSE_PROOF, Kind.FALSE_ERROR, Kind.NO_REPORT)
+DISAGREEMENTS = (Kind.FALSE_PROOF, Kind.FALSE_ERROR, Kind.FALSE_CERTAINTY, Kind.NO_REPORT)
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,18 @@ def compare(recording: Recording, report: Json) -> list[Difference]:
                 if statuses and statuses <= {"ok", "skipped"}:
                     name = finding["variable"] or ""
                     differences.append(Difference(Kind.WRONG_HOSTS, task_of(finding), name, f"{host} does not fail"))
+    for first in alarms(report)[:1]:
+        if first.get("certain") and any(gets_past(world, task_of(first)) for world in recording.worlds):
+            differences.append(
+                Difference(Kind.FALSE_CERTAINTY, task_of(first), first["variable"] or "", first["message"])
+            )
     return list(dict.fromkeys(differences))
+
+
+def gets_past(world: World, task: str) -> bool:
+    """A world that has stopped for another reason does not count."""
+    hit = any(row["task"] == task for row in world.rows if row["status"] in ("failed", "ignored"))
+    return not hit and not first_failure(world)
 
 
 def first_failure(world: World) -> Failure | None:

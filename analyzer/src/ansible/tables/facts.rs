@@ -133,7 +133,17 @@ pub fn is_connection_variable(name: &str) -> bool {
 
 /// Whether the fact comes from a built-in module other than `setup`, and so is not a network interface.
 pub fn is_from_another_module(name: &str) -> bool {
-    name.starts_with("getent_") || matches!(name, "packages" | "services" | "mount_points" | "aggregate_mounts")
+    module_that_gives(name).is_some()
+}
+
+/// The built-in module other than `setup` that gives this fact.
+pub fn module_that_gives(name: &str) -> Option<&'static str> {
+    match name {
+        "packages" => Some("package_facts"),
+        "services" => Some("service_facts"),
+        "mount_points" | "aggregate_mounts" => Some("mount_facts"),
+        _ => name.starts_with("getent_").then_some("getent"),
+    }
 }
 
 /// `ansible_distribution`, with the `ansible_os_family` and `ansible_system` that it implies.

@@ -1,0 +1,147 @@
+//! Will the run stop, is a warning worth reading, and does its help work?
+
+use serde_json::{Value, json};
+
+use crate::project::Project;
+
+const PROBE: &str = "{command: probe, register: probe}";
+
+fn play(tasks: &[&str]) -> Project {
+    Project::new(&format!("-- site.yml --\n- hosts: all\n  tasks:\n    - {}", tasks.join("\n    - ")))
+}
+
+fn findings(project: &Project) -> Value {
+    project.run("analyze -i web1, site.yml --format json").json()["findings"].take()
+}
+
+fn severities(project: &Project) -> String {
+    let findings = findings(project);
+    Vec::from_iter(findings.as_array().unwrap().iter().map(|it| it["severity"].as_str().unwrap())).join(" ")
+}
+
+#[test]
+fn certain_failures_come_first_and_can_be_gated_on_alone() {
+    let rare = "{debug: {msg: '{{ rare }}'}, when: [probe.stdout == 'a', ansible_os_family == 'Debian']}";
+    let project = play(&[PROBE, rare, "debug: msg={{ always }}"]);
+    let shown = project.run("analyze -i web1, site.yml").stdout;
+    assert!(shown.starts_with("error[undefined-variable]: `always`"), "{shown}");
+    assert!(shown.contains("only if: `probe.stdout == 'a'` is true\n    and: on Debian-family hosts\n"), "{shown}");
+    assert!(shown.contains("\n2 errors (1 certain, 1 only if). "), "{shown}");
+    assert_eq!(json!([findings(&project)[0]["certain"], findings(&project)[1]["certain"]]), json!([false, true]));
+    let status = |project: &Project| project.run("analyze -i web1, site.yml --fail-on certain").status;
+    assert_eq!([status(&project), status(&play(&[PROBE, rare]))], [1, 0]);
+}
+
+#[test]
+fn a_state_is_worth_a_warning_once_the_project_tests_for_it() {
+    let arch = |name: &str| format!("{{set_fact: {{x: 1}}, when: ansible_architecture == '{name}'}}");
+    let (intel, arm) = (arch("x86_64"), arch("aarch64"));
+    let each_line = "{set_fact: {x: 1}, loop: '{{ probe.stdout_lines }}'}";
+    let stat = "{stat: {path: /opt/app}, register: app}";
+    for (setup, read, test) in [
+        ([&*intel, &*arm], "x", "ansible_architecture == 'armv7l'"),
+        ([PROBE, each_line], "x", "probe.stdout == ''"),
+        (["package: name=app", stat], "app.stat.mode", "not app.stat.exists"),
+    ] {
+        let (read, test) = (format!("debug: msg={{{{ {read} }}}}"), format!("{{ping: {{}}, when: {test:?}}}"));
+        assert_eq!(severities(&play(&[setup[0], setup[1], &read])), "note", "{setup:?}");
+        assert_eq!(severities(&play(&[setup[0], setup[1], &test, &read])), "warning", "{setup:?}");
+    }
+    let in_a_branch = "{debug: {msg: '{{ typo }}'}, when: ansible_os_family != 'Debian'}";
+    assert_eq!(severities(&play(&[in_a_branch])), "error");
+}
+
+#[test]
+fn platforms_are_judged_for_each_role_unless_they_are_declared() {
+    let project = Project::new(
+        "
+-- site.yml --
+- hosts: all
+  roles: [app, other]
+-- roles/app/tasks/main.yml --
+- name: Not for Alpine or RedHat
+  set_fact: {unit: app}
+  when: ansible_os_family == 'Debian'
+- debug: msg={{ unit }}
+-- roles/other/tasks/main.yml --
+- {ping: {}, when: ansible_os_family == 'RedHat'}
+",
+    );
+    assert_eq!(severities(&project), "note");
+    project.write("roles/app/meta/main.yml", "galaxy_info: {platforms: [{name: Debian}, {name: EL}]}");
+    assert_eq!(
+        (&*severities(&project), &findings(&project)[0]["condition"]),
+        ("warning", &json!("on RedHat-family hosts"))
+    );
+    for (platforms, expected) in [("Ubuntu, Debian", ""), ("Ubuntu, Alpine", "warning"), ("Rocky", "error")] {
+        project.write("playproof.yml", &format!("platforms: [{platforms}]"));
+        assert_eq!(severities(&project), expected, "{platforms}");
+    }
+}
+
+#[test]
+fn a_declared_platform_needs_its_file() {
+    let project = play(&["include_vars: '{{ ansible_os_family }}.yml'"]);
+    project.write("vars/Debian.yml", "unit: app");
+    assert_eq!(severities(&project), "");
+    project.write("playproof.yml", "platforms: [Ubuntu, Rocky]");
+    assert_eq!(findings(&project)[0]["condition"], "on Rocky");
+}
+
+#[test]
+fn a_when_is_offered_for_copying_only_where_that_works() {
+    let (set, read) = ("{set_fact: {x: 1}, when: probe.stdout == 'a'}", "debug: msg={{ x }}");
+    let offered = |tasks: &[&str]| findings(&play(tasks))[0]["help"].as_str().unwrap().to_owned();
+    assert!(offered(&[PROBE, set, read]).contains("same `when` (`probe.stdout == 'a'`)"));
+    let in_block = format!("{{when: probe.stderr == 'b', block: [{set}]}}");
+    assert!(offered(&[PROBE, &in_block, read]).contains("(`probe.stderr == 'b'` and `probe.stdout == 'a'`)"));
+    for tasks in [
+        &[PROBE, "{set_fact: {x: 1}, loop: [a, b], when: item == probe.stdout}", read][..],
+        &[PROBE, set, "{set_fact: {x: 2}, when: probe.stdout == 'b'}", read],
+        &[PROBE, set, PROBE, read],
+        &[PROBE, "{set_fact: {x: 1}, vars: {own: a}, when: probe.stdout == own}", read],
+    ] {
+        assert!(!offered(tasks).contains("`when`"), "{tasks:?}: {}", offered(tasks));
+    }
+    assert!(offered(&["debug: msg={{ ansible_facts.packages }}"]).contains("`package_facts`"));
+}
+
+#[test]
+fn a_missing_role_says_where_it_was_sought() {
+    let said = |role: &str, submodule: bool| {
+        let project = Project::new(&format!("-- site.yml --\n- {{hosts: all, roles: [{role}], tasks: [ping: ]}}"));
+        if submodule {
+            project.write(".gitmodules", "[submodule \"app\"]\n\tpath = roles/app\n");
+            std::fs::create_dir_all(project.path("roles/app")).unwrap();
+        }
+        let finding = findings(&project)[0].take();
+        format!("{} {}", finding["message"], finding["help"])
+    };
+    assert!(said("app", false).contains("it is not in ./roles, "), "{}", said("app", false));
+    assert!(said("app", true).contains("the submodule ./roles/app is empty"), "{}", said("app", true));
+    assert!(
+        said("../shared/app", false).starts_with("\"the role `../shared/app` is not installed\" \"correct the path")
+    );
+}
+
+#[test]
+fn a_failing_assertion_gives_its_authors_message_without_secrets() {
+    let assertion =
+        |message: &str| format!("{{assert: {{that: wanted > 1, fail_msg: '{message}'}}, vars: {{wanted: 1}}}}");
+    let message = |text| {
+        let report = play(&[&assertion(text)]).run("analyze -i web1, site.yml -e token=hunter2 --format json");
+        report.json()["findings"][0]["message"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(message("{{ wanted }} is too few"), "this assertion is certain to fail: 1 is too few");
+    assert_eq!(message("bad {{ token }}"), "this assertion is certain to fail: bad {{ token }}");
+}
+
+#[test]
+fn a_play_that_matches_nothing_names_the_nearest_group() {
+    let project = Project::new(
+        "-- hosts --\n[webservers]\nweb1\n[db]\n-- site.yml --\n- {hosts: webserver}\n- {hosts: db}\n- {hosts: all, tasks: [ping: ]}",
+    );
+    let finished = project.run("analyze -i hosts site.yml");
+    assert!(finished.status == 0 && finished.stdout.contains("did you mean `webservers`?"), "{}", finished.stdout);
+    assert_eq!(project.findings("-i hosts site.yml"), ["note nothing-to-run"]);
+}
