@@ -39,7 +39,28 @@ pub fn probe(db: &Database, invocation: &Invocation, probe: &Probe) -> Result<Ar
         return Err(problem.message.clone());
     }
     let watch = Watch { watched: Watched::Expression { expression, place: probe.place }, host: probe.host };
-    Ok(Arc::new(watched(db, invocation, &watch, if probe.reveal { Audience::Revealed } else { Audience::User })))
+    Ok(Arc::new(watched(db, invocation, &watch, audience(probe.reveal))))
+}
+
+/// Each variable of a host, by name, at the end of the last play that has it. It costs a run.
+pub fn variables(db: &Database, invocation: &Invocation, host: Name, reveal: bool) -> Vec<Sighting> {
+    let watch = Watch { watched: Watched::AllAtEnd, host: Some(host) };
+    let mut sightings = watched(db, invocation, &watch, audience(reveal)).sightings;
+    sightings.retain(|sighting| sighting.variable.is_some());
+    sightings.sort_by_key(|sighting| sighting.variable);
+    sightings
+}
+
+/// Every read of one variable that the run reaches, without values. It costs a run.
+pub fn reads(db: &Database, invocation: &Invocation, name: Name, host: Option<Name>) -> Vec<Sighting> {
+    let variables = Watched::Variables { names: [name].into_iter().collect(), set_by_tasks: false };
+    let mut sightings = watched(db, invocation, &Watch { watched: variables, host }, Audience::User).sightings;
+    sightings.retain(|sighting| sighting.variable == Some(name));
+    sightings
+}
+
+fn audience(reveal: bool) -> Audience {
+    if reveal { Audience::Revealed } else { Audience::User }
 }
 
 /// Records every task and read of one file. It costs a run, and is remembered until a file that the run read changes.

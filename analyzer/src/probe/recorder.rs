@@ -71,8 +71,10 @@ struct Reading<'a> {
 impl Observer for Recorder<'_> {
     fn finished(&mut self, world: &World, history: &History) {
         let mut record = std::mem::take(&mut self.record);
-        if let Watched::Expression { place: None, .. } = self.watch.watched {
-            record.keep_latest();
+        match self.watch.watched {
+            Watched::Expression { place: None, .. } => record.keep_latest(|_| None),
+            Watched::AllAtEnd => record.keep_latest(|sighting| sighting.variable),
+            _ => {}
         }
         let mut known = FxHashMap::default();
         let sightings = record.entries.into_iter().map(|Entry { mut sighting, owners, through_hostvars, step }| {
@@ -193,7 +195,7 @@ impl Record {
         let earlier_sightings = || earlier.iter().map(|&index| &self.entries[index].sighting);
         let is_alike = |other: &Sighting| discriminant(&other.defined) == discriminant(&defined);
         let at_end = !observation.span.in_file();
-        if earlier.len() >= MOST_VALUES && earlier_sightings().any(is_alike) && !at_end && !follows {
+        if !at_end && !follows && earlier.len() >= MOST_VALUES && earlier_sightings().any(is_alike) {
             return;
         }
         let (value, mark) =
@@ -212,7 +214,7 @@ impl Record {
         let is_same = |other: &Sighting| {
             (&other.defined, &other.value, other.owner, other.skipped) == (&defined, &text, owner_name, skipped)
         };
-        if earlier_sightings().any(is_same) && !at_end {
+        if !at_end && earlier_sightings().any(is_same) {
             return;
         }
         earlier.push(self.entries.len());
@@ -246,12 +248,14 @@ impl Record {
         });
     }
 
-    /// Leaves each host only in the sighting of its last play. The one outside any play is for hosts that had none.
-    fn keep_latest(&mut self) {
+    /// For each `subject`, leaves each host only in the sighting of its last play. The one outside any play is for hosts
+    /// that had none.
+    fn keep_latest(&mut self, subject: impl Fn(&Sighting) -> Option<Name>) {
         let mut seen = FxHashSet::default();
         self.entries.sort_by_key(|entry| entry.sighting.play.is_some());
         for Entry { sighting, .. } in self.entries.iter_mut().rev() {
-            sighting.hosts = sighting.hosts.iter().copied().filter(|host| seen.insert(*host)).collect();
+            let subject = subject(sighting);
+            sighting.hosts = sighting.hosts.iter().copied().filter(|host| seen.insert((*host, subject))).collect();
         }
         self.entries.retain(|entry| !entry.sighting.hosts.is_empty());
     }

@@ -15,6 +15,8 @@ mod subsets;
 mod tags;
 #[cfg(test)]
 mod tests;
+pub mod usage;
+mod where_read;
 
 pub use compare::{Caused, Flag, Likelihood, Safety, Triage, is_partial};
 pub use correction::{Correction, corrections};
@@ -22,6 +24,7 @@ pub use limit::{Limit, LimitKind};
 pub use limits::{Limits, limits};
 pub use subsets::Coverage;
 pub use tags::{TagRow, Tags, tags};
+pub use where_read::where_read;
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering},

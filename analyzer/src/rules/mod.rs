@@ -54,6 +54,7 @@ rules! {
     UnreadInventory => "unread-inventory",
     LockedVault => "locked-vault",
     UnusedExtraVar => "unused-extra-var",
+    UnusedVariable => "unused-variable",
     NothingToRun => "nothing-to-run",
     UnusedSuppression => "unused-suppression",
     AnalysisLimit => "analysis-limit",

@@ -237,7 +237,7 @@ impl Run<'_> {
     }
 
     pub(super) fn watch_end_of_play(&mut self, scope: &Scope, active: &Active) {
-        if self.observer.as_ref().is_some_and(|(watch, _)| watch.expression_at(None).is_some()) {
+        if self.observer.as_ref().is_some_and(|(watch, _)| watch.looks_at_end()) {
             self.evaluate(self.present(active), scope, None, |eval| eval.watch_end());
         }
     }

@@ -26,6 +26,8 @@ pub enum Watched {
         expression: Template,
         place: Option<Span>,
     },
+    /// Every variable that has a definition, at the end of each play.
+    AllAtEnd,
     /// Every task and read of a file.
     File(Name),
     /// Every read of these variables, and with `set_by_tasks` of all that `set_fact` and `register` define.
@@ -72,6 +74,11 @@ impl Watch {
         names.contains(&name)
             || matches!(name.as_str(), "hostvars" | "vars")
             || (*set_by_tasks && world.setup.graph().kinds(name).any(by_task))
+    }
+
+    /// Whether there is something to look at when a play ends.
+    pub fn looks_at_end(&self) -> bool {
+        matches!(self.watched, Watched::AllAtEnd) || self.expression_at(None).is_some()
     }
 
     /// The expression to evaluate at the task or read at `span`, or with none at the end of a play.
@@ -124,6 +131,7 @@ impl Watch {
                 Watched::Expression { place, .. } => place.is_some_and(|place| place.file == span.file),
                 Watched::File(file) => file == span.file,
                 Watched::Variables { .. } => true,
+                Watched::AllAtEnd => false,
             }
     }
 
@@ -162,6 +170,18 @@ impl Eval<'_, '_> {
         if let Some(expr) = watch.and_then(|watch| watch.expression_at(None)) {
             self.env.connect();
             look(self, expr, Some(Span::default()), None);
+        }
+        if watch.is_some_and(|watch| matches!(watch.watched, Watched::AllAtEnd)) {
+            self.env.connect();
+            let names = self.env.state.untracked().defined_names(None);
+            for name in names.into_iter().filter(|name| !name.mark.has(Mark::SECRET)) {
+                look(
+                    self,
+                    &Expr { span: Span::default(), kind: ExprKind::Name(name.value) },
+                    Some(Span::default()),
+                    None,
+                );
+            }
         }
     }
 }

@@ -3,7 +3,11 @@
 use std::path::PathBuf;
 
 use anstyle::Style;
-use playproof_analyzer::probe::{self, Defined, Origin, Probe, Probed, Sighting, Standing};
+use playproof_analyzer::{
+    invocation::Invocation,
+    probe::{self, Defined, Origin, Probe, Probed, Sighting, Standing},
+    questions::where_read,
+};
 use playproof_graph::{Name, Problem, Span, db::Database, fs};
 use serde_json::{Value, json};
 
@@ -11,7 +15,12 @@ use super::question::{self, Format, texts};
 use crate::{
     Status, Workspace,
     args::RunArgs,
-    output::{self, hosts::fold, json::Place, words::plain},
+    output::{
+        self,
+        hosts::fold,
+        json::Place,
+        words::{count, plain},
+    },
     problems::refusal,
     sources::Sources,
     status::Failure,
@@ -25,13 +34,13 @@ const MOST_OFFERED: usize = 3;
 
 #[derive(Debug, clap::Args)]
 pub struct Options {
-    /// A variable or a Jinja expression, such as foo.bar or hostvars['cp1'].foo
-    #[arg(value_name = "EXPR")]
-    pub expression: String,
+    /// A variable or a Jinja expression, such as foo.bar or hostvars['cp1'].foo [default: every variable of --host]
+    #[arg(value_name = "EXPR", required_unless_present = "host")]
+    pub expression: Option<String>,
     /// The host that evaluates it [default: every kind of host]
     #[arg(long)]
     pub host: Option<String>,
-    /// A line of a task, a template or a variable's definition [default: the end of the host's last play]
+    /// A line of a task, a template or a variable's definition [default: the end of the host's last play, or where a role reads it]
     #[arg(long, value_name = "FILE:LINE", value_parser = position)]
     pub at: Option<(PathBuf, usize)>,
     /// Show the values that are otherwise masked as secrets
@@ -45,12 +54,19 @@ pub struct Options {
 }
 
 pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<Status, Failure> {
-    let (run, report) = question::only_run(db, workspace, &options.run)?;
+    let (text, args) = options.expression_and_run(db, workspace);
+    let (run, report) = question::only_run(db, workspace, &args)?;
     let (sources, host) = (Sources::new(db, &workspace.cwd), options.host.as_deref().map(Name::from));
     let hosts = || report.kinds.iter().flatten().chain(&report.hosts).copied();
     if let Some(host) = host.filter(|host| !hosts().any(|known| known == *host)) {
         return Err(question::unknown(format!("the run has no host `{host}`"), &host, hosts()).into());
     }
+    let Some(text) = text else {
+        let (Some(host), None) = (host, &options.at) else {
+            return Err(refusal("give an expression, or list a host's variables with --host and without --at").into());
+        };
+        return list(db, &sources, &run.invocation, host, options);
+    };
     let file = options.at.as_ref().map(|(path, line)| (fs::normalize(&workspace.cwd.join(path)), *line));
     let place = match file {
         Some((path, _)) if fs::kind(db, &path) != fs::Kind::File => {
@@ -61,25 +77,93 @@ pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<St
         Some((path, line)) => Some(line_span(&sources, fs::canonical(db, &path), line)),
         None => None,
     };
-    let text = options.expression.trim();
     let expression = text.strip_prefix("{{").and_then(|inner| inner.strip_suffix("}}")).unwrap_or(text).trim();
-    let probed = probe::probe(
-        db,
-        &run.invocation,
-        &Probe { expression: expression.into(), place, host, reveal: options.reveal },
-    )
-    .map_err(|message| refusal(format!("`{expression}` is not a Jinja expression: {message}")))?;
+    let question = Probe { expression: expression.into(), place, host, reveal: options.reveal };
+    let probed = probe::probe(db, &run.invocation, &question)
+        .map_err(|message| refusal(format!("`{expression}` is not a Jinja expression: {message}")))?;
     if probed.sightings.is_empty() {
         return Err(unreached(&sources, options, place, &probed).into());
     }
+    let sightings = match place {
+        Some(_) => probed.sightings.clone(),
+        None => where_read(db, &run.invocation, &question, probed.sightings.clone()),
+    };
     output::print(&match options.format {
-        Format::Terminal => terminal(&sources, expression, &probed.sightings),
+        Format::Terminal => terminal(&sources, expression, &sightings),
         Format::Json => {
-            let answers: Value = probed.sightings.iter().map(|sighting| object(&sources, sighting)).collect();
+            let answers: Value = sightings.iter().map(|sighting| object(&sources, sighting)).collect();
             pretty(&json!({"version": 1, "expression": expression, "answers": answers}))
         }
     })?;
     Ok(Status::Passed)
+}
+
+impl Options {
+    /// With no expression, the first playbook stands in its place.
+    fn expression_and_run(&self, db: &Database, workspace: &Workspace) -> (Option<&str>, RunArgs) {
+        let mut args = self.run.clone();
+        let is_target = |text: &str| match fs::kind(db, &fs::normalize(&workspace.cwd.join(text))) {
+            fs::Kind::File => text.contains('/') || text.ends_with(".yml") || text.ends_with(".yaml"),
+            fs::Kind::Dir => text.contains('/') || text == ".",
+            _ => false,
+        };
+        match &self.expression {
+            Some(text) if is_target(text) => {
+                args.playbooks.insert(0, text.into());
+                (None, args)
+            }
+            text => (text.as_deref().map(str::trim), args),
+        }
+    }
+}
+
+fn list(
+    db: &Database,
+    sources: &Sources,
+    invocation: &Invocation,
+    host: Name,
+    options: &Options,
+) -> Result<Status, Failure> {
+    let variables = probe::variables(db, invocation, host, options.reveal);
+    output::print(&match options.format {
+        Format::Terminal => table(sources, host, &variables),
+        Format::Json => {
+            let answers: Value = variables.iter().map(|sighting| object(sources, sighting)).collect();
+            pretty(&json!({"version": 1, "expression": null, "answers": answers}))
+        }
+    })?;
+    Ok(Status::Passed)
+}
+
+/// A row for each definition that wins or may win.
+fn table(sources: &Sources, host: Name, variables: &[Sighting]) -> String {
+    let mut rows = Vec::new();
+    for sighting in variables {
+        let winners =
+            sighting.definitions.iter().filter(|it| matches!(it.standing, Standing::Wins | Standing::WinsWhen(_)));
+        for (index, origin) in winners.enumerate() {
+            let name = if index == 0 { sighting.variable.unwrap_or_default() } else { Name::default() };
+            let value = match (&origin.standing, &sighting.value) {
+                (Standing::Wins, Some(value)) if !sighting.secret => value,
+                _ => origin.value.as_deref().unwrap_or(HIDDEN),
+            };
+            let lack =
+                particulars(&sighting.defined).0.filter(|missing| sighting.variable != Some(Name::from(missing)));
+            let remarks = standing(origin).1.into_iter().chain(lack.map(|missing| format!("needs `{missing}`")));
+            let value = Vec::from_iter(value.lines().map(str::trim)).join(" ");
+            let said = Vec::from_iter([value].into_iter().chain(remarks)).join("; ");
+            rows.push(
+                [name.to_string(), origin.level.to_string(), line(sources, origin.span), said].map(|it| plain(&it)),
+            );
+        }
+    }
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let (names, levels, places) = (width(0), width(1), width(2));
+    let lines = rows
+        .iter()
+        .map(|[name, level, place, said]| format!("  {name:names$}  {level:levels$}  {place:places$}  {said}\n"));
+    let heading = plain(&format!("{host} has {}", count(variables.len(), "variable")));
+    format!("{BOLD}{heading}{BOLD:#}, beside facts and Ansible's own\n{}", String::from_iter(lines))
 }
 
 fn position(text: &str) -> Result<(PathBuf, usize), String> {

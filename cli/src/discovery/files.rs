@@ -110,6 +110,7 @@ pub(super) fn list(db: &Database, workspace: &Workspace) -> Listing {
         folder.parent().is_some_and(|home| homes.contains(home))
     };
     listing.files.templates.extend(loose_templates.into_iter().filter(is_beside_playbook));
+    listing.files.all.extend(paths.iter().cloned());
     listing
 }
 

@@ -14,6 +14,8 @@ pub struct Client {
     pub markdown: bool,
     /// It takes code actions that carry an edit, and not only commands.
     pub takes_actions: bool,
+    /// It asks the user before it applies an edit that is marked so.
+    pub confirms_edits: bool,
     /// It has asked for `playproof/status` notifications.
     pub shows_status: bool,
 }
@@ -30,6 +32,8 @@ impl Client {
             encoding: if utf8 { Encoding::Utf8 } else { Encoding::Utf16 },
             markdown: lists("/textDocument/hover/contentFormat", "markdown"),
             takes_actions: capabilities["textDocument"]["codeAction"]["codeActionLiteralSupport"].is_object(),
+            confirms_edits: capabilities["workspace"]["workspaceEdit"]["documentChanges"] == true
+                && capabilities["textDocument"]["rename"]["honorsChangeAnnotations"] == true,
             shows_status: capabilities["experimental"]["playproofStatus"] == true,
         }
     }

@@ -47,10 +47,11 @@ pub fn answer(view: &View, params: &ExecuteCommandParams) -> Answer<Value> {
 }
 
 pub fn status(selection: &Selection, analyses: &[Analysis]) -> Value {
-    let runs = || analyses.iter().flat_map(|analysis| &analysis.outcome.runs).map(|(run, _)| run);
+    let runs = || analyses.iter().flat_map(Analysis::active_runs);
     json!({
         "runs": offered(analyses).collect::<Vec<_>>(),
         "active": runs().filter_map(|run| run.name.as_deref()).collect::<Vec<_>>(),
+        "witnesses": analyses.iter().flat_map(Analysis::witness_names).collect::<Vec<_>>(),
         "standInHosts": runs().any(|run| run.invocation.stand_in_hosts),
         "selection": selection,
     })

@@ -1,7 +1,8 @@
 //! Which runs are analyzed.
 //!
 //! The runs of a `playproof.yml` always are. Elsewhere each open file brings in the playbooks that may reach it, or
-//! failing that its role alone. Each project is then analyzed exactly as `playproof analyze` would.
+//! failing that its role alone. Each project is then analyzed exactly as `playproof analyze` would. An open file that
+//! none of these runs reaches gets a [`witness`].
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,14 +16,13 @@ use playproof_graph::{
     db::Database,
     dependency::Node,
     fs::{self, Kind},
-    load,
-    playbook::Entry,
     search::Search,
 };
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::witness::{self, Witness, Witnesses};
 use crate::{
     Workspace,
     args::RunArgs,
@@ -45,7 +45,7 @@ pub struct Context {
 }
 
 /// What the user has chosen in the editor. It is added to each run, as flags are to a bare `playproof analyze`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selection {
     pub run: Option<String>,
@@ -62,12 +62,30 @@ pub struct Analysis {
     pub workspace: Workspace,
     /// The runs that can be selected.
     pub offered: Vec<String>,
+    /// The last of its runs are the witnesses.
     pub outcome: Outcome,
+    pub witnesses: Witnesses,
+    selection: Selection,
     sessions: Sessions,
 }
 
 /// By the name of the run.
 type Sessions = FxHashMap<Option<String>, Session>;
+
+impl Analysis {
+    pub fn active_runs(&self) -> impl Iterator<Item = &run::Run> {
+        let runs = self.outcome.runs.iter().map(|(run, _)| run);
+        runs.filter(|run| !run.name.as_deref().is_some_and(|name| self.is_witness(name)))
+    }
+
+    pub fn witness_names(&self) -> impl Iterator<Item = &str> {
+        self.witnesses.values().flatten().map(Witness::name)
+    }
+
+    pub fn is_witness(&self, run: &str) -> bool {
+        self.witness_names().any(|name| name == run)
+    }
+}
 
 impl Context {
     pub fn projects(&self, db: &Database) -> Projects {
@@ -96,12 +114,22 @@ impl Context {
     pub fn analyze(&self, db: &Database, cwd: &Path, targets: &BTreeSet<PathBuf>, earlier: &[Analysis]) -> Analysis {
         let here = Workspace::new(db, cwd.to_owned(), self.env.clone());
         let earlier = earlier.iter().find(|analysis| analysis.workspace.cwd == cwd);
-        let mut sessions = earlier.map(|analysis| analysis.sessions.clone()).unwrap_or_default();
+        let (mut sessions, selection) =
+            (earlier.map(|it| it.sessions.clone()).unwrap_or_default(), self.selection.clone());
+        let earlier = earlier.filter(|analysis| analysis.selection == selection);
+        let mut witnesses = earlier.map(|analysis| analysis.witnesses.clone()).unwrap_or_default();
         let workspace = match here.open(db) {
             Ok(workspace) => workspace,
             Err(problem) => {
                 let outcome = Outcome::refused(problem);
-                return Analysis { workspace: here, offered: Vec::new(), outcome, sessions };
+                return Analysis {
+                    workspace: here,
+                    offered: Vec::new(),
+                    outcome,
+                    witnesses: Witnesses::default(),
+                    selection,
+                    sessions,
+                };
             }
         };
         let offered: Vec<String> = if workspace.settings.runs.is_empty() {
@@ -109,8 +137,9 @@ impl Context {
         } else {
             workspace.settings.runs.keys().cloned().collect()
         };
-        let outcome = self.find(db, &workspace, &offered, &mut sessions).unwrap_or_else(Outcome::refused);
-        Analysis { workspace, offered, outcome, sessions }
+        let outcome =
+            self.find(db, &workspace, &offered, &mut sessions, &mut witnesses).unwrap_or_else(Outcome::refused);
+        Analysis { workspace, offered, outcome, witnesses, selection, sessions }
     }
 
     fn find(
@@ -119,6 +148,7 @@ impl Context {
         workspace: &Workspace,
         offered: &[String],
         sessions: &mut Sessions,
+        witnesses: &mut Witnesses,
     ) -> Result<Outcome, Problem> {
         let Selection { run, limit, tags, skip_tags } = self.selection.clone();
         let chosen = Vec::from_iter(run.filter(|run| offered.contains(run)));
@@ -141,9 +171,32 @@ impl Context {
         let analyze = |db: &mut Database, run: &run::Run| sessions[&run.name].analyze(db, &run.invocation);
         let reports: Vec<_> = runs.par_iter().map_with(db.clone(), analyze).collect();
         let report_unused = run::covers_project(workspace, &args);
-        let mut outcome = Outcome::new(db, workspace, runs.into_iter().zip(reports).collect(), report_unused);
+        let mut runs: Vec<_> = runs.into_iter().zip(reports).collect();
+        let open = self.open.iter().copied().filter(|file| Path::new(file.as_str()).starts_with(&workspace.cwd));
+        let others = |file: Name| self.other_runs(db, workspace, Path::new(file.as_str()));
+        runs.extend(witness::update(db, witnesses, open, &runs, &others));
+        let mut outcome = Outcome::new(db, workspace, runs, report_unused);
         outcome.apply_baseline(&baseline);
         Ok(outcome)
+    }
+
+    /// The runs that a file would bring in if there were no `playproof.yml`, and then its role alone. A limit or tags
+    /// are meant to leave files out, so with them there are none.
+    fn other_runs(&self, db: &Database, workspace: &Workspace, file: &Path) -> Vec<run::Run> {
+        let Selection { limit: None, tags: None, skip_tags: None, .. } = self.selection else { return Vec::new() };
+        let (cwd, config) = (&workspace.cwd, Config::load(db, &workspace.cwd, &self.env));
+        if is_read_by_all(cwd, &config, file) {
+            return Vec::new();
+        }
+        let mut found = targets(db, cwd, &config, file, &mut FxHashMap::default());
+        found.extend(role_of(db, file).filter(|role| !found.iter().any(|it| it == role)).map(Path::to_owned));
+        let plan = |target: &PathBuf| {
+            let name = relative(target, cwd);
+            let args = RunArgs { playbooks: vec![name.clone().into()], ..RunArgs::default() };
+            let planned = run::plan(db, workspace, &args).unwrap_or_default().into_iter();
+            planned.map(move |run| run::Run { name: Some(name.clone()), ..run })
+        };
+        found.iter().flat_map(plan).collect()
     }
 
     /// The folder of the `playproof.yml` that applies in `dir`, if that has runs or a fault to report.
@@ -173,7 +226,7 @@ pub fn graph(db: &Database, cwd: &Path, config: &Config, target: &Path, password
 }
 
 /// `analyze` reads a password once. The server would wait for it again at each edit, or take it from the editor's stream.
-fn refuse_pipes(workspace: &Workspace) -> Result<(), Problem> {
+pub fn refuse_pipes(workspace: &Workspace) -> Result<(), Problem> {
     for run in workspace.settings.runs.values() {
         let is_pipe = |file: &&Path| {
             workspace.root.join(&run.dir).join(file).metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
@@ -195,9 +248,7 @@ fn targets(
     graphs: &mut FxHashMap<PathBuf, DependencyGraph>,
 ) -> Vec<PathBuf> {
     let dirs: Vec<&Path> = file.ancestors().skip(1).take_while(|dir| dir.starts_with(cwd)).collect();
-    let below = file.strip_prefix(cwd).unwrap_or(file);
-    let read_by_all = below.iter().any(|name| name == "group_vars" || name == "host_vars" || name == "ansible.cfg")
-        || config.inventory.iter().any(|source| file.starts_with(cwd.join(source)));
+    let read_by_all = is_read_by_all(cwd, config, file);
     for dir in dirs.into_iter().rev() {
         let mut playbooks: Vec<PathBuf> = entry::playbooks(db, dir).iter().map(|name| dir.join(name)).collect();
         playbooks.retain(|playbook| {
@@ -208,8 +259,17 @@ fn targets(
             return playbooks;
         }
     }
-    let has_play = || load::playbook(db, file).entries.iter().any(|entry| matches!(entry, Entry::Play(_)));
+    let has_play = || {
+        let is_yaml = file.extension().is_some_and(|extension| extension == "yml" || extension == "yaml");
+        is_yaml && fs::text(db, file).is_ok_and(|text| entry::is_meant_as_playbook(&text))
+    };
     role_of(db, file).or_else(|| has_play().then_some(file)).map(Path::to_owned).into_iter().collect()
+}
+
+fn is_read_by_all(cwd: &Path, config: &Config, file: &Path) -> bool {
+    let below = file.strip_prefix(cwd).unwrap_or(file);
+    below.iter().any(|name| name == "group_vars" || name == "host_vars" || name == "ansible.cfg")
+        || config.inventory.iter().any(|source| file.starts_with(cwd.join(source)))
 }
 
 /// Any file of a role counts, so that the choice holds while the task that names the file is half typed.

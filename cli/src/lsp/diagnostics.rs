@@ -1,4 +1,4 @@
-//! Findings as diagnostics, one for one.
+//! Findings as diagnostics, one for one, and beside them blind spots and the witness of a file.
 
 use gen_lsp_types::{
     Code, Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, DiagnosticTag, Message,
@@ -16,6 +16,8 @@ use super::{
     client::Client,
     context::Analysis,
     documents::{Documents, Places},
+    repositories::Repository,
+    text::line_at,
 };
 use crate::{output::hosts, settings, triage::Reported};
 
@@ -25,7 +27,14 @@ pub struct Published(NameMap<PublishDiagnosticsParams>);
 
 impl Published {
     /// Sends what differs. A new version of a document always does, even if its diagnostics are the same.
-    pub fn update(&mut self, db: &Database, client: &Client, documents: &Documents, analyses: &[Analysis]) {
+    pub fn update(
+        &mut self,
+        db: &Database,
+        client: &Client,
+        documents: &Documents,
+        analyses: &[Analysis],
+        repositories: &[Repository],
+    ) {
         let places = Places::new(db, documents, client.encoding);
         let mut files: NameMap<Vec<Diagnostic>> = documents.open.keys().map(|&file| (file, Vec::new())).collect();
         for analysis in analyses {
@@ -33,6 +42,25 @@ impl Published {
                 let span = Some(reported.finding.span).filter(|span| span.in_file());
                 let Some(span) = span.or_else(|| stand_in_span(db, documents, analysis, reported)) else { continue };
                 files.entry(span.file).or_default().push(diagnostic(&places, analysis, reported, span));
+            }
+            for spot in analysis.outcome.not_checked.iter().map(|it| &it.spot).filter(|spot| spot.span.in_file()) {
+                let message = format!("not checked: {}\nhelp: {}", spot.what, spot.help);
+                files.entry(spot.span.file).or_default().push(remark(&places, spot.span, "not-checked", message));
+            }
+            for (&file, witness) in &analysis.witnesses {
+                let Some(witness) = witness else { continue };
+                let message = format!("no active run reaches this file, so it is analyzed in {}", witness.name());
+                files.entry(file).or_default().push(remark(&places, Span::start_of(file), "witness", message));
+            }
+        }
+        for (reported, span) in repositories.iter().flat_map(|repository| repository.findings(db, documents)) {
+            let shown = files.entry(span.file).or_default();
+            let found = of_finding(&places, reported, span, None);
+            // A run may have found the same syntax error.
+            if !shown.iter().any(|other| {
+                other.code == found.code && other.range.start.line == found.range.start.line && other.tags.is_none()
+            }) {
+                shown.push(found);
             }
         }
         let params = |(file, diagnostics): (Name, _)| {
@@ -59,12 +87,39 @@ impl Published {
 }
 
 pub fn diagnostic(places: &Places, analysis: &Analysis, reported: &Reported, span: Span) -> Diagnostic {
-    let finding = &reported.finding;
     let runs: Vec<&str> = analysis.outcome.run_names(reported).collect();
+    let said = match runs[..] {
+        [run] if analysis.is_witness(run) => Some(format!("witness: {run}")),
+        [_, ..] if analysis.active_runs().count() > 1 => Some(format!("runs: {}", runs.join(", "))),
+        _ => None,
+    };
+    of_finding(places, reported, span, said)
+}
+
+/// What is no finding. It covers no more than the first line of its span.
+fn remark(places: &Places, span: Span, code: &str, message: String) -> Diagnostic {
+    let (span, text) = (span.shown(), places.text(span.file));
+    let line = line_at(text.as_str(), text.as_str().floor_char_boundary(span.start as usize));
+    Diagnostic {
+        range: places.range(Span { end: span.end.min(line.end as u32), ..span }),
+        severity: Some(DiagnosticSeverity::Information),
+        code: Some(Code::String(code.to_owned())),
+        code_description: None,
+        source: Some("playproof".to_owned()),
+        message: Message::String(message),
+        tags: None,
+        related_information: None,
+        data: None,
+    }
+}
+
+fn of_finding(places: &Places, reported: &Reported, span: Span, runs: Option<String>) -> Diagnostic {
+    let finding = &reported.finding;
+    let is_unused = matches!(finding.rule, Rule::UnusedSuppression | Rule::UnusedVariable);
     let details = [
         (!finding.hosts.is_empty()).then(|| format!("hosts: {}", hosts::fold(&finding.hosts))),
         finding.condition.as_ref().map(|condition| format!("when: {condition}")),
-        (analysis.outcome.runs.len() > 1 && !runs.is_empty()).then(|| format!("runs: {}", runs.join(", "))),
+        runs,
         finding.help.as_ref().map(|help| format!("help: {help}")),
     ];
     let lines: Vec<String> = [finding.message.clone()].into_iter().chain(details.into_iter().flatten()).collect();
@@ -83,15 +138,13 @@ pub fn diagnostic(places: &Places, analysis: &Analysis, reported: &Reported, spa
         severity: Some(match finding.severity {
             Severity::Error => DiagnosticSeverity::Error,
             Severity::Warning => DiagnosticSeverity::Warning,
+            Severity::Note if finding.rule == Rule::UnusedVariable => DiagnosticSeverity::Hint,
             Severity::Note => DiagnosticSeverity::Information,
         }),
-        code: Some(Code::String(finding.rule.name().to_owned())),
-        code_description: None,
-        source: Some("playproof".to_owned()),
-        message: Message::String(lines.join("\n")),
-        tags: (finding.rule == Rule::UnusedSuppression).then(|| vec![DiagnosticTag::Unnecessary]),
+        tags: is_unused.then(|| vec![DiagnosticTag::Unnecessary]),
         related_information: Some(related.collect()),
         data: Some(json!({"variable": finding.variable})),
+        ..remark(places, span, finding.rule.name(), lines.join("\n"))
     }
 }
 

@@ -5,8 +5,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    actions, commands, completion, hover, navigation,
+    actions, commands, completion, hover, navigation, rename,
     requests::{Answer, View},
+    symbols,
 };
 
 /// It is called again each time that more is known, until it answers.
@@ -19,6 +20,9 @@ pub fn handler(method: &str, params: Value) -> Result<Handler, (ErrorCode, Strin
         "textDocument/references" => bind(params, navigation::references),
         "textDocument/completion" => bind(params, completion::answer),
         "textDocument/codeAction" => bind(params, actions::answer),
+        "textDocument/prepareRename" => bind(params, rename::prepare),
+        "textDocument/rename" => bind(params, rename::answer),
+        "workspace/symbol" => bind(params, symbols::answer),
         "workspace/executeCommand" => bind(params, commands::answer),
         _ => Err((ErrorCode::MethodNotFound, format!("playproof does not serve {method}"))),
     }

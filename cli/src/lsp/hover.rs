@@ -1,6 +1,6 @@
 //! What a read comes to on each kind of host, and where its value is from.
 
-use gen_lsp_types::{Contents, Hover, HoverParams, MarkupContent, MarkupKind};
+use gen_lsp_types::{Hover, HoverParams};
 use playproof_analyzer::{
     probe::{Defined, Origin, Sighting, Standing},
     report::Read,
@@ -10,12 +10,11 @@ use playproof_graph::{Name, Span};
 use super::{
     context::Analysis,
     cursor::{self, Word},
+    definitions,
+    page::Page,
     requests::{Answer, Point, View},
 };
-use crate::{
-    output::{hosts, words},
-    sources::relative,
-};
+use crate::output::{hosts, words};
 
 /// More kinds of host than this are counted rather than shown.
 const MOST_KINDS: usize = 8;
@@ -28,18 +27,13 @@ struct Kind<'a> {
     sighting: &'a Sighting,
 }
 
-/// Markdown or plain text, in which nothing from the project acts as markup.
-struct Page {
-    markdown: bool,
-    text: String,
-}
-
 pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
     let Some(point) = view.point(&params.text_document_position_params) else { return Ok(None) };
     let (analyses, survey) = (view.knowledge.analyses()?, view.knowledge.survey(point.file)?);
     let mut kinds: Vec<Kind> = Vec::new();
     for (run, probed) in &survey.runs {
-        let run = run.as_deref().filter(|_| survey.runs.len() > 1);
+        let is_witness = |run: &str| analyses.iter().any(|analysis| analysis.is_witness(run));
+        let run = run.as_deref().filter(|run| survey.runs.len() > 1 || is_witness(run));
         for sighting in probed.at(point.offset as u32) {
             match kinds.iter_mut().find(|kind| kind.run == run && is_alike(kind.sighting, sighting)) {
                 Some(kind) => kind.hosts.extend(sighting.hosts.iter()),
@@ -50,13 +44,12 @@ pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
     // What is wrong comes first, and is never cut off.
     kinds.sort_by_key(|kind| kind.sighting.defined == Defined::Yes);
     let read = read_at(analyses, &point);
-    let mut page = Page { markdown: view.client.markdown, text: String::new() };
+    let mut page = Page::new(view);
     let source = |span: Span| point.text.as_str().get(span.start as usize..span.end as usize).unwrap_or_default();
     let Some(span) = kinds.first().map(|kind| kind.sighting.span).or(read.map(|read| read.span)) else {
-        return Ok(unreached(&point).map(|span| {
-            page.code(source(span)).prose(": no host evaluates this in the active runs");
-            page.finish(view, span)
-        }));
+        let Some(span) = unreached(&point) else { return definitions::hover(view, &point) };
+        page.code(source(span)).prose(": no host evaluates this in the active runs");
+        return Ok(Some(page.finish(view, span)));
     };
     if let Some(read) = read {
         page.code(source(read.span)).prose(&format!(": {}", words::verdict(read.verdict)));
@@ -69,7 +62,7 @@ pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
         describe(page.paragraph(), kind);
         let definitions: Vec<&Origin> = relevant_definitions(kind.sighting).collect();
         for origin in definitions.iter().take(MOST_DEFINITIONS) {
-            define(page.item(), view, analyses, origin);
+            define(page.item(), view, origin);
         }
         if let left @ 1.. = definitions.len().saturating_sub(MOST_DEFINITIONS) {
             page.item().prose(&format!("and {}", words::count(left, "other definition")));
@@ -134,14 +127,10 @@ fn describe(page: &mut Page, Kind { run, hosts, sighting }: &Kind) {
     }
 }
 
-fn define(page: &mut Page, view: &View, analyses: &[Analysis], origin: &Origin) {
+fn define(page: &mut Page, view: &View, origin: &Origin) {
     page.prose(&origin.level.to_string());
-    if let Some(location) = view.places.location(origin.span) {
-        let path = origin.span.path();
-        let cwd = analyses.iter().map(|analysis| &analysis.workspace.cwd).find(|cwd| path.starts_with(cwd));
-        let (name, line) =
-            (cwd.map_or(origin.span.file.to_string(), |cwd| relative(path, cwd)), location.range.start.line + 1);
-        page.prose(" at ").link(&format!("{name}:{line}"), &format!("{}#L{line}", super::uri::of(path)));
+    if origin.span.in_file() {
+        page.prose(" at ").place(view, origin.span);
     }
     page.prose(&match &origin.standing {
         Standing::Wins => ": wins".to_owned(),
@@ -153,94 +142,5 @@ fn define(page: &mut Page, view: &View, analyses: &[Analysis], origin: &Origin) 
     });
     if let Some(value) = origin.value.as_ref().filter(|_| origin.standing != Standing::Wins) {
         page.prose(", ").code(value);
-    }
-}
-
-impl Page {
-    fn paragraph(&mut self) -> &mut Page {
-        if !self.text.is_empty() {
-            self.text += "\n\n";
-        }
-        self
-    }
-
-    fn item(&mut self) -> &mut Page {
-        self.text += "\n- ";
-        self
-    }
-
-    /// The analyzer's sentences put names between backticks.
-    fn prose(&mut self, text: &str) -> &mut Page {
-        let is_balanced = text.matches('`').count().is_multiple_of(2);
-        for (index, part) in text.split('`').enumerate() {
-            if is_balanced && index % 2 == 1 {
-                self.code(part);
-            } else {
-                self.literal(if is_balanced || index == 0 { "" } else { "`" }).literal(part);
-            }
-        }
-        self
-    }
-
-    fn literal(&mut self, text: &str) -> &mut Page {
-        for character in words::plain(text).chars() {
-            // Within a word an underscore opens no emphasis, and some editors show the backslash.
-            let is_inert = character == '_' && self.text.ends_with(char::is_alphanumeric);
-            if self.markdown && !is_inert && "\\`*_[]<>&~|$".contains(character) {
-                self.text.push('\\');
-            }
-            self.text.push(character);
-        }
-        self
-    }
-
-    fn strong(&mut self, text: &str) {
-        let mark = if self.markdown { "**" } else { "" };
-        self.text += mark;
-        self.literal(text).text += mark;
-    }
-
-    fn link(&mut self, text: &str, target: &str) {
-        if self.markdown {
-            self.text.push('[');
-            self.literal(text).text += &format!("]({target})");
-        } else {
-            self.literal(text);
-        }
-    }
-
-    fn code(&mut self, text: &str) -> &mut Page {
-        self.text += &words::code_span(&text.lines().map(str::trim).collect::<Vec<_>>().join(" "));
-        self
-    }
-
-    fn value(&mut self, value: &str) {
-        if !value.contains('\n') {
-            self.prose(", ").code(value);
-            return;
-        }
-        let fence = if self.markdown { words::fence(value, 3) } else { String::new() };
-        let lines = value.lines().map(words::plain);
-        for line in [fence.clone()].into_iter().chain(lines).chain([fence]).filter(|line| !line.is_empty()) {
-            self.text.extend(["\n", &line]);
-        }
-    }
-
-    fn finish(self, view: &View, span: Span) -> Hover {
-        let kind = if self.markdown { MarkupKind::Markdown } else { MarkupKind::PlainText };
-        let contents = Contents::MarkupContent(MarkupContent { kind, value: self.text });
-        Hover { contents, range: Some(view.places.range(span)) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn text_from_the_project_is_never_markup() {
-        let mut page = Page { markdown: true, text: String::new() };
-        page.prose("`a_b` is ![x](y) <b>").prose(" ` ").code("`x`\n# y").value("```\n<b>");
-        assert_eq!(page.text, "`a_b` is !\\[x\\](y) \\<b\\> \\` `` `x` # y ``\n````\n```\n<b>\n````");
     }
 }

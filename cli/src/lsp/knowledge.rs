@@ -6,12 +6,13 @@ use std::{
     sync::Arc,
 };
 
-use playproof_analyzer::probe::{self, Probe, Probed};
+use playproof_analyzer::probe::{self, Probe, Probed, Sighting};
 use playproof_graph::{DependencyGraph, Name, NameMap, Span, config::Config, db::Database, fs};
 use rayon::prelude::*;
 
 use super::{
     context::{self, Analysis, Context, Projects},
+    repositories::{self, Repository},
     text::Text,
     worker::Job,
 };
@@ -29,6 +30,10 @@ pub struct Knowledge {
     /// The last survey that reached into the file being edited. It outlives edits of that file, and no other change.
     recent: Option<(Name, Arc<Survey>)>,
     sketched: Option<(Sketch, Vec<Name>)>,
+    repositories: Vec<Repository>,
+    repositories_current: bool,
+    /// The reads of one variable, in all runs.
+    followed: Option<(Name, Vec<Sighting>)>,
 }
 
 /// Every task and read of one file, in each run that uses the file.
@@ -51,7 +56,9 @@ pub enum Need {
     Projects,
     Analyses,
     Graphs,
+    Repositories,
     Survey(Name),
+    Reads(Name),
     /// While this job runs, the database must have the sketch's text in place of the document's.
     Sketch(Sketch),
 }
@@ -60,7 +67,9 @@ pub enum Found {
     Projects(Projects),
     Analyses(Vec<Analysis>),
     Graphs(Vec<DependencyGraph>),
+    Repositories(Vec<Repository>),
     Survey(Name, Survey),
+    Reads(Name, Vec<Sighting>),
     Sketch(Sketch, Vec<Name>),
 }
 
@@ -84,6 +93,21 @@ impl Knowledge {
     pub fn graphs(&self) -> Result<&[DependencyGraph], Need> {
         self.analyses()?;
         self.graphs.as_deref().ok_or(Need::Graphs)
+    }
+
+    pub fn repositories(&self) -> Result<&[Repository], Need> {
+        self.settled_analyses()?;
+        self.repositories_current.then_some(&*self.repositories).ok_or(Need::Repositories)
+    }
+
+    /// They may be of an earlier state of the files.
+    pub fn latest_repositories(&self) -> &[Repository] {
+        &self.repositories
+    }
+
+    pub fn reads(&self, name: Name) -> Result<&[Sighting], Need> {
+        self.analyses()?;
+        self.followed.as_ref().filter(|(known, _)| *known == name).map(|(_, reads)| &**reads).ok_or(Need::Reads(name))
     }
 
     pub fn survey(&self, file: Name) -> Result<&Survey, Need> {
@@ -112,6 +136,7 @@ impl Knowledge {
         let earlier = self.recent.take().filter(|(file, _)| Some(*file) == edited);
         self.recent = current.filter(|(_, survey)| survey.reaches()).or(earlier);
         self.surveys.clear();
+        (self.repositories_current, self.followed) = (false, None);
         (self.projects_checked, self.analyses_current, self.graphs, self.sketched) = (false, false, None, None);
     }
 
@@ -130,6 +155,8 @@ impl Knowledge {
             }
             Found::Analyses(analyses) => (self.analyses, self.analyses_current) = (analyses.into(), true),
             Found::Graphs(graphs) => self.graphs = Some(graphs),
+            Found::Repositories(found) => (self.repositories, self.repositories_current) = (found, true),
+            Found::Reads(name, reads) => self.followed = Some((name, reads)),
             Found::Survey(file, survey) => {
                 self.recent.take_if(|(surveyed, _)| *surveyed == file && survey.reaches());
                 self.surveys.insert(file, Arc::new(survey));
@@ -151,6 +178,12 @@ impl Knowledge {
                 })
             }
             Need::Graphs => Box::new(move || Found::Graphs(graphs(db, &analyses))),
+            Need::Repositories => Box::new(move || Found::Repositories(repositories::find(&db, &context, &analyses))),
+            Need::Reads(name) => Box::new(move || {
+                let runs = Vec::from_iter(analyses.iter().flat_map(|analysis| &analysis.outcome.runs));
+                let reads = runs.par_iter().map_with(db, |db, (run, _)| probe::reads(db, &run.invocation, name, None));
+                Found::Reads(name, reads.flatten_iter().collect())
+            }),
             Need::Survey(file) => {
                 let text = text(file);
                 Box::new(move || {

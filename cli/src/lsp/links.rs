@@ -113,9 +113,10 @@ fn file_name_at(point: &Point) -> Option<&str> {
     text[start..end].rsplit('/').next().filter(|name| !name.is_empty())
 }
 
-/// Where to go for a role that has no tasks.
-fn main_file(db: &Database, role: &Path) -> Option<Span> {
-    let files = ["meta", "defaults", "vars", "handlers"].map(|folder| fs::walk(db, &role.join(folder), &|_, _| true));
+/// Where to go for a role that has no main file of tasks.
+pub fn main_file(db: &Database, role: &Path) -> Option<Span> {
+    let files =
+        ["meta", "defaults", "vars", "handlers", "tasks"].map(|folder| fs::walk(db, &role.join(folder), &|_, _| true));
     let file = files.iter().flatten().find(|file| fs::kind(db, file) == Kind::File)?;
     Some(Span { file: fs::canonical(db, file), start: 0, end: 0 })
 }
@@ -132,7 +133,7 @@ fn notifications(graph: &Graph) -> impl Iterator<Item = &Lazy> {
 }
 
 /// The tasks in a play's `handlers` or a role's `handlers` folder, and all that those include.
-fn handlers(graph: &Graph) -> impl Iterator<Item = &Task> {
+pub fn handlers(graph: &Graph) -> impl Iterator<Item = &Task> {
     let mut pending = Vec::new();
     for index in graph.node_indices() {
         let is_handler = |span: Span| match &graph[index] {

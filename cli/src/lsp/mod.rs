@@ -5,7 +5,8 @@
 //! [`worker`] computes that on a clone of the database.
 //!
 //! An edit sets an input, which makes salsa unwind whatever the worker is doing. The worker then repeats the
-//! runs, each in its own session, and prepares hover and completion for the edited file. When nothing is lacking,
+//! runs, each in its own session, prepares hover and completion for the edited file, and last goes over the whole
+//! repository for what is unused. When nothing is lacking,
 //! every thread is blocked on a channel.
 
 mod actions;
@@ -14,6 +15,7 @@ mod commands;
 mod completion;
 mod context;
 mod cursor;
+mod definitions;
 mod diagnostics;
 mod dispatch;
 mod documents;
@@ -21,11 +23,16 @@ mod hover;
 mod knowledge;
 mod links;
 mod navigation;
+mod page;
+mod rename;
+mod repositories;
 mod requests;
 mod server;
+mod symbols;
 mod text;
 mod uri;
 mod watch;
+mod witness;
 mod worker;
 
 use std::io;
@@ -70,6 +77,8 @@ fn initialize_result(client: &Client) -> Value {
             "hoverProvider": true,
             "definitionProvider": true,
             "referencesProvider": true,
+            "renameProvider": {"prepareProvider": true},
+            "workspaceSymbolProvider": true,
             "completionProvider": {"triggerCharacters": [".", "'", "\""]},
             "codeActionProvider": actions,
             "executeCommandProvider": {"commands": commands::NAMES},

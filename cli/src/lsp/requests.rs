@@ -1,6 +1,6 @@
 //! Requests that are answered from what is known, without changing anything.
 
-use std::{path::Path, sync::Arc};
+use std::{cell::RefCell, path::Path, sync::Arc};
 
 use gen_lsp_types::{TextDocumentPositionParams, Uri};
 use playproof_graph::{Name, Span, db::Database};
@@ -12,12 +12,15 @@ use super::{
     knowledge::{Knowledge, Need},
     text::Text,
 };
+use crate::sources::relative;
 
 pub type Answer<T> = Result<T, Unanswered>;
 
 pub enum Unanswered {
     Lacks(Need),
     Invalid(String),
+    /// The request is sound, and is not carried out for this reason.
+    Refused(String),
 }
 
 /// All that a handler may look at.
@@ -28,6 +31,8 @@ pub struct View<'a> {
     pub places: Places<'a>,
     pub selection: &'a Selection,
     pub knowledge: &'a Knowledge,
+    /// The warning with which the last rename was refused. The same rename goes ahead if it is asked for again.
+    pub rename_warning: &'a RefCell<Option<String>>,
 }
 
 /// The place that a request asks about.
@@ -54,6 +59,14 @@ impl View<'_> {
         let within = self.documents.folders.iter().find_map(|folder| path.strip_prefix(&folder.resolved).ok());
         path.extension().is_some_and(|extension| ["j2", "jinja", "jinja2"].iter().any(|known| extension == *known))
             || within.unwrap_or(path).iter().any(|name| name == "templates")
+    }
+
+    /// The file's name, within its project if it is in one, and the line from 1.
+    pub fn file_and_line(&self, span: Span) -> (String, u32) {
+        let projects = self.knowledge.latest_analyses().into_iter().flatten().map(|analysis| &analysis.workspace.cwd);
+        let mut folders = projects.chain(self.documents.folders.iter().map(|folder| &folder.resolved));
+        let name = folders.find(|folder| span.path().starts_with(folder)).map(|folder| relative(span.path(), folder));
+        (name.unwrap_or_else(|| span.file.to_string()), self.places.range(span).start.line + 1)
     }
 
     pub fn point(&self, at: &TextDocumentPositionParams) -> Option<Point> {

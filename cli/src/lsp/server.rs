@@ -1,6 +1,6 @@
 //! The message loop.
 
-use std::{collections::BTreeMap, io, path::Path, sync::Arc};
+use std::{cell::RefCell, collections::BTreeMap, io, path::Path, sync::Arc};
 
 use crossbeam_channel::{Receiver, select_biased};
 use gen_lsp_types::{
@@ -48,6 +48,7 @@ pub struct Server {
     watch: Watch,
     /// Each is shown once, since its cause would raise it again with every keystroke.
     warnings: Vec<String>,
+    rename_warning: RefCell<Option<String>>,
     shut_down: bool,
 }
 
@@ -89,6 +90,7 @@ impl Server {
             failed: Vec::new(),
             watch: Watch::new(),
             warnings: Vec::new(),
+            rename_warning: RefCell::default(),
             shut_down: false,
         })
     }
@@ -249,9 +251,10 @@ impl Server {
             return self.warn(INTERNAL_ERROR.to_owned());
         };
         self.knowledge.learn(found);
-        if let (Need::Analyses, Ok(analyses)) = (need, self.knowledge.analyses()) {
-            self.published.update(&self.db, &self.client, &self.documents, analyses);
-            if self.client.shows_status {
+        if let (Need::Analyses | Need::Repositories, Ok(analyses)) = (&need, self.knowledge.analyses()) {
+            let repositories = self.knowledge.latest_repositories();
+            self.published.update(&self.db, &self.client, &self.documents, analyses, repositories);
+            if self.client.shows_status && need == Need::Analyses {
                 self.client.notify("playproof/status", commands::status(&self.selection, analyses));
             }
         }
@@ -267,7 +270,13 @@ impl Server {
             self.invalidate(None);
         }
         let asked_for = self.answer_waiting();
-        if self.running.is_some() {
+        if let Some(running) = &mut self.running {
+            // Going over the whole repository takes long, so it gives way to a request for anything else.
+            let gives_way = running.need == Need::Repositories && asked_for.is_some_and(|need| need != running.need);
+            if let (true, false, Some(file)) = (gives_way, running.obsolete, self.focus) {
+                running.obsolete = true;
+                self.show_to_database(file);
+            }
             return;
         }
         let focus = self.focus.filter(|file| self.documents.open.contains_key(file));
@@ -276,6 +285,7 @@ impl Server {
             asked_for,
             focus.and_then(|file| self.knowledge.survey(file).err()),
             self.knowledge.settled_analyses().err(),
+            focus.and_then(|_| self.knowledge.repositories().err()),
         ];
         match needs.into_iter().flatten().find(|need| !self.failed.contains(need)) {
             Some(need) => self.start(need),
@@ -294,15 +304,23 @@ impl Server {
 
     /// Returns what the oldest unanswered request lacks.
     fn answer_waiting(&mut self) -> Option<Need> {
-        let Server { db, client, documents, selection, knowledge, failed, .. } = &*self;
-        let view =
-            View { db, client, documents, selection, knowledge, places: Places::new(db, documents, client.encoding) };
+        let Server { db, client, documents, selection, knowledge, failed, rename_warning, .. } = &*self;
+        let view = View {
+            db,
+            client,
+            documents,
+            selection,
+            knowledge,
+            rename_warning,
+            places: Places::new(db, documents, client.encoding),
+        };
         let mut lacking = None;
         let answered: Vec<RequestId> = (self.waiting.iter())
             .filter_map(|Waiting { id, handler, .. }| {
                 let result = match guarded(|| handler(&view)) {
                     Some(Ok(value)) => Ok(value),
                     Some(Err(Unanswered::Invalid(message))) => Err((ErrorCode::InvalidParams, message)),
+                    Some(Err(Unanswered::Refused(message))) => Err((ErrorCode::RequestFailed, message)),
                     Some(Err(Unanswered::Lacks(need))) if !failed.contains(&need) => {
                         lacking.get_or_insert(need);
                         return None;

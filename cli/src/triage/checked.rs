@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use playproof_analyzer::{
-    questions::check::{Checked, Narrowing, Origin, Unreached, Variation},
-    report::{NotChecked, Report},
+    questions::{
+        check::{Checked, Narrowing, Origin, Unreached, Variation},
+        usage::Usage,
+    },
+    report::{Finding, NotChecked, Report},
 };
 use playproof_graph::{Span, db::Database, fs};
 use rustc_hash::FxHashSet;
@@ -89,7 +92,14 @@ impl Outcome {
         let unwitnessed = |finding| Reported::new(finding, Vec::new());
         outcome.findings.extend(checked.static_findings.into_iter().map(unwitnessed));
         outcome.aborted &= !outcome.has_only_found_faults();
+        outcome.findings.extend(Usage::of(db, &plan.repository).unused(db).into_iter().map(unwitnessed));
         outcome.triaged(db, workspace, false)
+    }
+
+    /// Findings that need no run, after all of `playproof.yml` but the baseline.
+    pub fn without_runs(db: &Database, workspace: &Workspace, findings: Vec<Finding>) -> Outcome {
+        let findings = findings.into_iter().map(|finding| Reported::new(finding, Vec::new())).collect();
+        Outcome { findings, ..Outcome::default() }.triaged(db, workspace, false)
     }
 
     /// The arguments with which `analyze` shows what these runs have. `None` outside `check`, or with no run.

@@ -3,6 +3,7 @@
 mod analyze;
 mod check;
 mod docs;
+mod explain;
 #[cfg(target_os = "linux")]
 mod hostile;
 mod lsp;

@@ -13,7 +13,10 @@ fn each_example_fails_by_its_rule_alone_and_its_repair_is_clean() {
         let findings = examples.map(|example| {
             let (arguments, files) = example.split_once('\n').unwrap();
             project.unpack(files);
-            project.findings(arguments)
+            match arguments.strip_prefix("check") {
+                Some(arguments) => project.run(&format!("check --format json {arguments}")).findings(),
+                None => project.findings(arguments),
+            }
         });
         let [failing, repaired] = &findings.collect::<Vec<_>>()[..] else { panic!("{rule:?} needs two examples") };
         let by_this_rule = |finding: &String| finding.split(' ').nth(1) == Some(rule.name());

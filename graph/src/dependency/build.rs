@@ -25,7 +25,12 @@ use crate::{
 const MAX_IMPORTS: usize = 100;
 
 /// The graph, with the unit that holds each of its nodes.
-pub(super) fn build(loader: Loader<'_>, search: &Search, targets: &[PathBuf]) -> (DefinitionGraph, Vec<Arc<Unit>>) {
+pub(super) fn build(
+    loader: Loader<'_>,
+    search: &Search,
+    targets: &[PathBuf],
+    task_files: &[PathBuf],
+) -> (DefinitionGraph, Vec<Arc<Unit>>) {
     let mut builder = Builder {
         loader,
         graph: Graph::new(),
@@ -35,7 +40,8 @@ pub(super) fn build(loader: Loader<'_>, search: &Search, targets: &[PathBuf]) ->
         vars: FxHashMap::default(),
         pending: VecDeque::new(),
     };
-    for unit in targets.iter().filter_map(|path| Unit::root(loader.db, search, path)) {
+    let loose = task_files.iter().map(|path| Unit::loose_tasks(loader.db, search, path));
+    for unit in targets.iter().filter_map(|path| Unit::root(loader.db, search, path)).chain(loose) {
         builder.include(None, &unit, 0);
     }
     while let Some((index, unit)) = builder.pending.pop_front() {

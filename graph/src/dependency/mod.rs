@@ -152,8 +152,17 @@ pub enum DefinitionKind {
 impl DependencyGraph {
     /// Each of the `targets` is a playbook, or the folder of a role that no playbook applies.
     pub fn build(db: &dyn Db, search: &Search, targets: &[PathBuf], passwords: &[Vec<u8>]) -> DependencyGraph {
-        let loader = Loader { db, passwords };
-        let (mut graph, holders) = build::build(loader, search, targets);
+        DependencyGraph::with_task_files(Loader { db, passwords }, search, targets, &[])
+    }
+
+    /// Also with files of tasks that none of the `targets` need include.
+    pub fn with_task_files(
+        loader: Loader<'_>,
+        search: &Search,
+        targets: &[PathBuf],
+        task_files: &[PathBuf],
+    ) -> DependencyGraph {
+        let (mut graph, holders) = build::build(loader, search, targets, task_files);
         templates::add_to(&mut graph.structure, &holders, loader);
         DependencyGraph { with_templates: graph, reads: OnceLock::new() }
     }
@@ -184,7 +193,7 @@ impl Deref for DependencyGraph {
 impl DefinitionGraph {
     /// The `targets` are as for [`DependencyGraph::build`].
     pub fn build(loader: Loader<'_>, search: &Search, targets: &[PathBuf]) -> DefinitionGraph {
-        build::build(loader, search, targets).0
+        build::build(loader, search, targets, &[]).0
     }
 
     /// Every place that may define `name`, ordered by the first play that reaches it.

@@ -87,6 +87,13 @@ impl Unit {
         Some(Unit::role(Arc::new(search.clone()), role, FromFiles::default(), &[]))
     }
 
+    /// A file of tasks by itself, in no role.
+    pub fn loose_tasks(db: &dyn Db, search: &Search, path: &Path) -> Arc<Unit> {
+        let id = UnitId::Tasks { file: fs::canonical(db, path), base: name_of(&search.playbook_dir) };
+        let search = Arc::new(search.clone());
+        Arc::new(Unit { id, search, role: None, collections: Arc::default(), files: vec![path.to_owned()] })
+    }
+
     pub fn visits<'db>(self: &Arc<Unit>, loader: Loader<'db>) -> &'db [Visit] {
         visits(loader.db, Arc::clone(self), loader.passwords.to_vec())
     }

@@ -63,7 +63,17 @@ pub fn parse(text: &str, file: Name) -> Result<Node, Problem> {
 
 /// Parses the text that stands in `whole`, which is hidden for a decrypted vault.
 pub(crate) fn parse_at(text: &str, whole: Span) -> Result<Node, Problem> {
-    build::document(text, whole, is_json(text))
+    build::document(text, whole, is_json(text)).map_err(|problem| conflict(text, whole).unwrap_or(problem))
+}
+
+/// The first marker of a merge conflict, which is then why the text does not parse.
+fn conflict(text: &str, whole: Span) -> Option<Problem> {
+    const OPENING: &str = "<<<<<<<";
+    let mut lines = crate::span::line_starts(text);
+    let start = lines.find(|&start| text[start..].starts_with(OPENING))?;
+    lines.find(|&start| text[start..].starts_with(">>>>>>>"))?;
+    let marker = Offsets::verbatim(whole).span(start, start + OPENING.len());
+    Some(Problem::new(marker, "the file has the markers of a merge conflict").with_help("resolve the conflict"))
 }
 
 /// What the filter `from_yaml` returns.

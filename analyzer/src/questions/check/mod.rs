@@ -19,6 +19,7 @@
 
 mod evidence;
 mod explore;
+mod reach;
 pub mod stand_ins;
 mod switches;
 mod unreached;
@@ -34,6 +35,8 @@ use crate::{
     invocation::Invocation,
     report::{Finding, Read, Report, Setting},
 };
+pub use reach::variations_reaching;
+pub(super) use uses::is_ansibles_own;
 
 /// What there is to check.
 #[derive(Clone, Debug, Default)]
@@ -57,6 +60,8 @@ pub struct Files {
     pub variables: Vec<PathBuf>,
     /// Manuals, scripts and samples: a name that they mention is one that users are told about.
     pub others: Vec<PathBuf>,
+    /// All of the above that are files, and those that are of none of these kinds.
+    pub all: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug)]

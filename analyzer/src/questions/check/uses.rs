@@ -301,7 +301,7 @@ impl Uses {
 }
 
 /// The names of the files or roles that a node includes, where they are templates.
-fn chosen_files(node: &Node) -> Vec<&Lazy> {
+pub(super) fn chosen_files(node: &Node) -> Vec<&Lazy> {
     let names = match node {
         Node::Import { file: name, .. } | Node::RoleEntry { name, .. } => vec![name],
         Node::Task { task, .. } => {
@@ -321,7 +321,7 @@ fn chosen_files(node: &Node) -> Vec<&Lazy> {
 }
 
 /// The variable whose value an expression has, but for a default or a change of type or case.
-fn subject(expr: &Expr) -> Option<Name> {
+pub(super) fn subject(expr: &Expr) -> Option<Name> {
     match &expr.kind {
         ExprKind::Name(name) => Some(*name),
         ExprKind::Filter(input, applied)
@@ -340,7 +340,7 @@ fn alias(value: &Lazy) -> Option<Name> {
 }
 
 /// Whether Ansible or AWX may define the name. Projects have names of their own that start with `ansible_`.
-pub(super) fn is_ansibles_own(name: &str) -> bool {
+pub(in crate::questions) fn is_ansibles_own(name: &str) -> bool {
     let is_fact =
         name.strip_prefix("ansible_").is_some_and(|short| facts::fact(short, Version::NEWEST_ANSIBLE).is_some());
     is_fact || facts::is_connection_variable(name) || tables::is_unprefixed_magic(name) || tables::is_from_awx(name)

@@ -3,6 +3,7 @@
 mod coverage;
 mod discovery;
 mod switches;
+mod unused;
 
 use serde_json::Value;
 

@@ -79,7 +79,8 @@ fn suppressions_and_the_baseline_apply() {
     assert_eq!(project.alarms("").len(), 2);
     assert_eq!(project.run("check --write-baseline").status, 0);
     let summary = &project.check("")["summary"];
-    assert_eq!([&summary["errors"], &summary["warnings"], &summary["baselined"], &summary["suppressed"]], [0, 0, 2, 1]);
+    // The third is the note that nothing reads `listen_address`.
+    assert_eq!([&summary["errors"], &summary["warnings"], &summary["baselined"], &summary["suppressed"]], [0, 0, 3, 1]);
 }
 
 #[test]

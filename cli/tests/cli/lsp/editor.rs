@@ -160,16 +160,26 @@ impl Editor {
         self.request(&format!("textDocument/{feature}"), self.at(name, marked)).unwrap()
     }
 
-    /// Once the server has caught up, each diagnostic as `file:line rule underlined-text`.
+    /// Once the server has caught up, each finding as `file:line rule underlined-text`.
     pub fn diagnostics(&mut self) -> Vec<String> {
         self.command("status", json!([])).unwrap();
+        self.briefs(|it| !is_remark(it))
+    }
+
+    /// The other diagnostics, once the server has gone over the whole repository.
+    pub fn remarks(&mut self) -> Vec<String> {
+        self.request("workspace/symbol", json!({"query": "-"})).unwrap();
+        self.briefs(is_remark)
+    }
+
+    fn briefs(&self, is_wanted: fn(&Value) -> bool) -> Vec<String> {
         let all = self.shown.iter().flat_map(|(name, diagnostics)| diagnostics.iter().map(move |it| (name, it)));
         let brief = |(name, it): (&String, &Value)| {
             let place = self.place(&json!({"uri": self.uri(name), "range": it["range"]}));
             let (line, text) = place[name.len()..].split_once(' ').unwrap();
             format!("{name}{line} {} {text}", it["code"].as_str().unwrap()).trim_end().to_owned()
         };
-        all.map(brief).collect()
+        all.filter(|(_, it)| is_wanted(it)).map(brief).collect()
     }
 
     /// A location as `file:line first-line-of-its-text`.
@@ -215,6 +225,11 @@ impl Editor {
         };
         offset(&range["start"])..offset(&range["end"])
     }
+}
+
+/// A blind spot, the witness of a file, or the dimming of a definition.
+pub fn is_remark(diagnostic: &Value) -> bool {
+    diagnostic["code"] == "not-checked" || diagnostic["code"] == "witness" || diagnostic["severity"] == 4
 }
 
 impl Drop for Editor {

@@ -3,12 +3,15 @@
 mod actions;
 mod completion;
 mod context;
+mod definitions;
 mod diagnostics;
 mod editor;
 mod hover;
+mod live;
 mod navigation;
 mod protocol;
 mod random_edits;
+mod rename;
 
 /// Only `cp` runs the role that registers `token`, and `node` reads it from there.
 const CLUSTER: &str = "

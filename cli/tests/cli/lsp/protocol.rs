@@ -23,7 +23,7 @@ fn the_exit_status_says_whether_a_shutdown_came_first() {
 fn odd_messages_do_not_end_the_server() {
     let project = Project::new(CLUSTER);
     let mut editor = Editor::start(&project);
-    assert_eq!(editor.request("textDocument/rename", json!({})), Err(METHOD_NOT_FOUND));
+    assert_eq!(editor.request("textDocument/formatting", json!({})), Err(METHOD_NOT_FOUND));
     assert_eq!(editor.request("textDocument/hover", json!({"position": 1})), Err(INVALID_PARAMS));
     editor.notify("textDocument/didChange", json!([]));
     editor.notify("$/cancelRequest", json!({"id": 999}));

@@ -83,9 +83,15 @@ fn analyzed(project: &Project) -> Vec<String> {
     sorted(findings)
 }
 
+/// Without what the editor adds to `analyze`: remarks, unused variables, and the faults of files that the run misses.
 fn shown(editor: &Editor, project: &Project) -> Vec<String> {
+    let is_added = |it: &Value| {
+        let message = it["message"].as_str().unwrap();
+        let is_unreached = message.contains("\nwitness: ") || message.contains("no run reaches this file");
+        super::editor::is_remark(it) || it["code"] == "unused-variable" || is_unreached
+    };
     let all = editor.shown.iter().flat_map(|(name, diagnostics)| diagnostics.iter().map(move |it| (name, it)));
-    sorted(all.map(|(name, it)| {
+    sorted(all.filter(|(_, it)| !is_added(it)).map(|(name, it)| {
         let place = it["range"]["start"]["line"].as_u64().zip(it["range"]["start"]["character"].as_u64());
         brief(project, name, place, [&it["severity"], &it["code"], &it["message"]])
     }))
