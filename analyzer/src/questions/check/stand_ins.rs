@@ -88,6 +88,9 @@ fn unfilled(Survey { uses, inventory, .. }: &Survey) -> Vec<String> {
             sets.extend(leaves(inventory, name).into_iter().map(String::from));
         }
     }
+    // A stand-in would lack the variables that the run gives to the hosts that it adds.
+    let filled = Vec::from_iter(uses.filled_groups.iter().filter_map(|names| uses.spell(names))).join(",");
+    sets.retain(|set: &String| !filled.split(',').any(|group| set.split('+').any(|own| own == group.trim())));
     sets.into_iter().collect()
 }
 

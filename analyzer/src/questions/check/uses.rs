@@ -28,6 +28,8 @@ pub(super) struct Uses {
     pub patterns: Vec<Lazy>,
     /// The groups that expressions look up: the name, or a variable that holds it.
     pub groups: IndexSet<GroupName>,
+    /// The names of the groups that `add_host` and `group_by` fill.
+    pub filled_groups: Vec<Lazy>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -181,6 +183,12 @@ impl Uses {
     }
 
     fn task(&mut self, task: &Task) {
+        let options: &[&str] = match task.action {
+            Action::AddHost => &["groups", "groupname", "group"],
+            Action::GroupBy => &["key"],
+            _ => &[],
+        };
+        self.filled_groups.extend(options.iter().filter_map(|option| task.arg(option)).cloned());
         task.looping.iter().for_each(|looping| self.guard(&looping.source));
         for assertion in task.expressions.iter().filter(|_| task.action == Action::Assert) {
             if let Conditional::Text(snippet) = assertion {

@@ -152,3 +152,13 @@ fn a_file_of_a_submodule_that_is_not_checked_out_is_not_missing() {
     std::fs::create_dir_all(project.path("vendor/kit")).unwrap();
     assert_eq!(project.alarms(""), [""; 0]);
 }
+
+#[test]
+fn a_group_that_the_run_fills_gets_no_stand_ins() {
+    let project = Project::new(
+        "-- site.yml --\n- hosts: localhost\n  tasks:\n  - add_host: {name: new, groups: fresh, user: me}\n\
+         - hosts: fresh\n  tasks:\n  - debug: {msg: '{{ user }}'}\n",
+    );
+    assert_eq!(project.alarms(""), [""; 0]);
+    assert_eq!(project.check("")["summary"]["reads"]["proven"], 1);
+}
