@@ -11,6 +11,9 @@ inputs:
   fail-on:
     description: What fails the job, with commas between several, such as `warning,unchecked`. By default, `fail-on` in playproof.yml, else `error`.
     default: ""
+  since:
+    description: For `check`, the revision whose findings are left out. `auto` is the base of a pull request, and nothing on other events. An empty value reports all.
+    default: auto
   working-directory:
     description: The folder to run in.
     default: .
@@ -54,5 +57,19 @@ runs:
         PLAYPROOF_COMMAND: ${{ inputs.command }}
         PLAYPROOF_ARGS: ${{ inputs.args }}
         PLAYPROOF_FAIL_ON: ${{ inputs.fail-on }}
+        PLAYPROOF_SINCE: ${{ inputs.command == 'check' && inputs.since || '' }}
       run: |
-        printf '%s\n' "$PLAYPROOF_COMMAND --format github ${PLAYPROOF_FAIL_ON:+--fail-on '$PLAYPROOF_FAIL_ON'} $PLAYPROOF_ARGS" | xargs "$RUNNER_TEMP/playproof/bin/playproof"
+        since=$PLAYPROOF_SINCE
+        if [ "$since" = auto ]; then
+          since=
+          if [ "$GITHUB_EVENT_NAME" = pull_request ] && ! [[ $PLAYPROOF_ARGS =~ --(since|upgrade-from|fix|write-baseline) ]]; then
+            since="origin/$GITHUB_BASE_REF..."
+            # The usual checkout is the merge into the base, without its history.
+            if [ "$(git rev-parse HEAD)" = "$GITHUB_SHA" ]; then
+              since=$(git cat-file commit HEAD | sed -n '2s/^parent //p')
+              git cat-file -e "$since" 2> /dev/null || git fetch --quiet --no-tags --depth=1 origin "$since"
+            fi
+          fi
+        fi
+        printf '%s\n' "--format github ${PLAYPROOF_FAIL_ON:+--fail-on '$PLAYPROOF_FAIL_ON'} $PLAYPROOF_ARGS" |
+          xargs "$RUNNER_TEMP/playproof/bin/playproof" "$PLAYPROOF_COMMAND" ${since:+"--since=$since"}

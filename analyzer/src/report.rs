@@ -192,6 +192,9 @@ pub enum Repair {
     Respell { span: Span, name: String },
     /// Give the reading task these conditions, which are the setter's.
     CopyWhen(Vec<String>),
+    /// Test the conditional's value. It `is_convertible` if it is a number or text that may spell a value, to which an
+    /// Ansible before 2.19 gave another type when it came out of a template.
+    MakeBoolean { is_convertible: bool },
 }
 
 /// Ordered from best to worst.

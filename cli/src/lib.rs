@@ -22,7 +22,9 @@ pub mod sources;
 pub mod text;
 pub mod triage;
 
+mod changes;
 mod excerpt;
+mod patch;
 mod progress;
 mod status;
 mod threads;

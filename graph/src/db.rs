@@ -17,6 +17,7 @@ use ustr::UstrMap;
 use crate::{
     Name, Refusal,
     disk::{self, Access, Contents, Entry, Listing, Source},
+    former::{Differences, Former},
     path::{name_of, normalize},
 };
 
@@ -39,6 +40,7 @@ pub struct Database {
     storage: salsa::Storage<Self>,
     inputs: Arc<RwLock<Inputs>>,
     on_disk: bool,
+    differences: Arc<Differences>,
     executed: Arc<Mutex<Option<Vec<salsa::IngredientIndex>>>>,
 }
 
@@ -102,6 +104,11 @@ impl Database {
         db
     }
 
+    /// A database that sees the disk as it was before these paths changed. It is not to be told of later changes.
+    pub fn formerly(differences: BTreeMap<PathBuf, Former>) -> Database {
+        Database { differences: Arc::new(Differences(differences)), ..Database::new() }
+    }
+
     pub fn stamp(&self) -> Stamp {
         self.inputs().changed
     }
@@ -137,7 +144,7 @@ impl Database {
                 log.push(database_key.ingredient_index());
             }
         })));
-        Database { storage, inputs: Arc::default(), on_disk, executed }
+        Database { storage, inputs: Arc::default(), on_disk, differences: Arc::default(), executed }
     }
 
     pub(crate) fn lay_over(&mut self, path: &Path, text: Option<String>) {
@@ -195,7 +202,7 @@ impl Database {
         let laid_over = self.inputs().overlay.get(Path::new(path.as_str())).cloned();
         match laid_over {
             Some(text) => Contents::from_bytes(path, text.as_bytes()),
-            None if self.on_disk => disk::contents(path),
+            None if self.on_disk => self.differences.contents(path).unwrap_or_else(|| disk::contents(path)),
             None => Contents::missing(path),
         }
     }
@@ -203,6 +210,7 @@ impl Database {
     fn read_listing(&self, folder: Name) -> Listing {
         let folder = Path::new(folder.as_str());
         let mut listing = if self.on_disk { disk::listing(folder) } else { Listing::default() };
+        self.differences.amend(folder, &mut listing);
         for below in self.inputs().laid_over_below(folder) {
             let mut names = below.iter();
             if let Some(name) = names.next().and_then(|name| name.to_str()) {

@@ -10,7 +10,7 @@
 //! | --- | --- |
 //! | the project as a whole | [`platforms`], [`dependency`], [`prefetch`], [`resolve`] |
 //! | one file or source at a time | [`inventory`], [`load`], [`plugins`], [`search`], [`config`] |
-//! | files as inputs | `changes`, [`fs`], [`db`], `disk` |
+//! | files as inputs | `changes`, [`fs`], [`db`], [`former`], `disk` |
 //! | text, with no file | [`playbook`], [`yaml`], [`vault`], [`lazy`], [`jinja`], [`literal`] |
 //! | plain types | [`path`], [`data`], [`span`], [`version`], `name` |
 
@@ -20,6 +20,7 @@ pub mod data;
 pub mod db;
 pub mod dependency;
 mod disk;
+pub mod former;
 pub mod fs;
 pub mod inventory;
 pub mod jinja;

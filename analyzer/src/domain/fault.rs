@@ -5,7 +5,10 @@ use std::rc::Rc;
 use playproof_graph::{Data, Name, Span, inventory::HostId};
 
 use super::{Cond, Doubt, Mark, Marked, Value, Who};
-use crate::{ansible::python, report::Rule};
+use crate::{
+    ansible::python,
+    report::{Repair, Rule},
+};
 
 #[derive(Clone)]
 pub struct Fault {
@@ -26,6 +29,7 @@ pub struct Fault {
     pub hard: bool,
     /// Other failures in the same definition, which Ansible would meet only once this one is cured.
     pub behind: Option<Rc<[Raised]>>,
+    pub repair: Option<Repair>,
 }
 
 #[derive(Clone)]
@@ -98,6 +102,7 @@ impl Fault {
             in_secret_text: false,
             hard: false,
             behind: None,
+            repair: None,
         }
     }
 

@@ -162,6 +162,9 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
         }
         Cause::Platform | Cause::Blank => {}
     }
+    for repair in failures.iter().flat_map(|failure| &failure.faults).filter_map(|fault| fault.repair.as_ref()) {
+        finding.repairs.extend((!finding.repairs.contains(repair)).then(|| repair.clone()));
+    }
     let through = fault
         .via
         .iter()

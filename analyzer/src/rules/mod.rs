@@ -42,6 +42,7 @@ rules! {
     TemplateSyntax => "template-syntax",
     UnknownPlugin => "unknown-plugin",
     UnsupportedVersion => "unsupported-version",
+    Deprecated => "deprecated",
     BackReference => "back-reference",
     FailingAssertion => "failing-assertion",
     InvalidConditional => "invalid-conditional",

@@ -16,7 +16,7 @@ use super::{Arguments, Environment, Interpreter};
 use crate::{
     ansible::tables::Shape,
     domain::{BlindSpot, Cause, Cond, Fault, Op, Sym, Traits, Unchecked, Value, shapes},
-    report::Rule,
+    report::{Repair, Rule},
 };
 
 impl<E: Environment> Interpreter<'_, E> {
@@ -198,6 +198,15 @@ impl<E: Environment> Interpreter<'_, E> {
                 span,
                 format!("this gives a value of type {type_name}, and from Ansible 2.19 a conditional must give a bool"),
             );
+            let is_convertible = match self.settle(arm) {
+                Value::Known(Data::Str(text)) => {
+                    let text = text.trim().to_lowercase();
+                    ["true", "false", "yes", "no", "0"].contains(&&*text) || text.starts_with(['[', '{'])
+                }
+                Value::Known(data) => matches!(data, Data::Int(_) | Data::Float(_)),
+                _ => !arm.is_list() && !arm.is_map(),
+            };
+            let fault = Fault { repair: Some(Repair::MakeBoolean { is_convertible }), ..fault };
             self.raise(
                 *when,
                 fault.help("make the test explicit, with `| bool`, `| length > 0` or `is truthy`".to_string()),

@@ -14,6 +14,7 @@ pub mod snapshot;
 pub mod tags;
 
 mod corrections;
+mod fixing;
 mod guessed_version;
 mod rows;
 

@@ -63,7 +63,7 @@ impl Plan {
         }
         let start = |((run, _), origin): (&(Run, _), _)| Start { invocation: run.invocation.clone(), origin };
         let starts = runs.iter().zip(origins).map(start).collect();
-        let repository = Repository { files: listing.files, starts, only_included: is_given };
+        let repository = Repository { files: listing.files, starts, only_included: is_given, is_brief: false };
         Ok(Plan { repository, runs, is_cut_short: listing.is_cut_short })
     }
 

@@ -3,7 +3,10 @@
 use std::collections::HashMap;
 
 use gen_lsp_types::{CodeAction, CodeActionKind, CodeActionParams, Command, TextEdit, WorkspaceEdit};
-use playproof_analyzer::report::{Finding, Repair, Rule};
+use playproof_analyzer::{
+    questions::check::porting::{Edit, Porting},
+    report::{Finding, Repair, Rule},
+};
 use playproof_graph::{
     Name, Span,
     yaml::{self, Node, NodeKind},
@@ -14,14 +17,9 @@ use super::{
     requests::{Answer, View},
     text::line_at,
 };
-use crate::output::hosts;
+use crate::{output::hosts, patch, triage::Outcome};
 
 const REASON: &str = "TODO: say why";
-
-struct Edit {
-    span: Span,
-    text: String,
-}
 
 pub fn answer(view: &View, params: &CodeActionParams) -> Answer<Vec<CodeAction>> {
     let wanted = |kind: &CodeActionKind| matches!(kind, CodeActionKind::QuickFix | CodeActionKind::Empty);
@@ -39,7 +37,7 @@ pub fn answer(view: &View, params: &CodeActionParams) -> Answer<Vec<CodeAction>>
                 continue;
             }
             let diagnostic = diagnostics::diagnostic(&view.places, analysis, reported, finding.span);
-            for action in fixes(view, finding) {
+            for action in rewrite(view, &analysis.outcome, finding).into_iter().chain(fixes(view, finding)) {
                 // A read that fails for several tasks has a finding for each.
                 if !actions.iter().any(|known| known.title == action.title && known.edit == action.edit) {
                     let (kind, diagnostics) = (Some(CodeActionKind::QuickFix), Some(vec![diagnostic.clone()]));
@@ -51,18 +49,34 @@ pub fn answer(view: &View, params: &CodeActionParams) -> Answer<Vec<CodeAction>>
     Ok(actions)
 }
 
+/// What `check --fix` would do.
+fn rewrite(view: &View, outcome: &Outcome, finding: &Finding) -> Option<CodeAction> {
+    if finding.rule != Rule::InvalidConditional {
+        return None;
+    }
+    let invocations = Vec::from_iter(outcome.runs.iter().map(|(run, _)| &run.invocation));
+    let rewrite = Porting::new(view.db, &invocations, &[], &[]).rewrite(finding, patch::USUAL_FROM)?;
+    let action = editing(view, rewrite.title.clone(), patch::spelling(view.db, &rewrite)?);
+    Some(CodeAction { is_preferred: Some(rewrite.keeps_meaning), ..action })
+}
+
+/// The edits are in one file, and new lines end as its own do.
+fn editing(view: &View, title: String, edits: &[Edit]) -> CodeAction {
+    let file = edits[0].span.file;
+    let is_crlf = view.places.text(file).as_str().contains("\r\n");
+    let edits = edits.iter().map(|Edit { span, text }| TextEdit {
+        range: view.places.range(*span),
+        new_text: if is_crlf { text.replace('\n', "\r\n") } else { text.clone() },
+    });
+    let changes = Some(HashMap::from([(view.documents.uri(file), edits.collect())]));
+    CodeAction { title, edit: Some(WorkspaceEdit { changes, ..WorkspaceEdit::default() }), ..CodeAction::default() }
+}
+
 fn fixes(view: &View, finding: &Finding) -> Vec<CodeAction> {
     if finding.span.is_hidden() || finding.task.as_ref().is_some_and(|task| task.span.is_hidden()) {
         return Vec::new();
     }
-    let editing = |title: String, Edit { span, text }| {
-        // New lines end as the file's own do.
-        let is_crlf = view.places.text(span.file).as_str().contains("\r\n");
-        let new_text = if is_crlf { text.replace('\n', "\r\n") } else { text };
-        let edits = vec![TextEdit { range: view.places.range(span), new_text }];
-        let changes = Some(HashMap::from([(view.documents.uri(span.file), edits)]));
-        CodeAction { title, edit: Some(WorkspaceEdit { changes, ..WorkspaceEdit::default() }), ..CodeAction::default() }
-    };
+    let editing = |title: String, edit: Edit| editing(view, title, &[edit]);
     let repaired = finding.repairs.iter().filter_map(|repair| match repair {
         Repair::Respell { span, name } => {
             let action = editing(format!("Change to `{name}`"), Edit { span: *span, text: name.clone() });
@@ -80,7 +94,7 @@ fn fixes(view: &View, finding: &Finding) -> Vec<CodeAction> {
             let command = Some(Command { title: title.clone(), tooltip: None, command, arguments });
             Some(CodeAction { title, command, ..CodeAction::default() })
         }
-        Repair::SelectTags { .. } => None,
+        Repair::SelectTags { .. } | Repair::MakeBoolean { .. } => None,
     });
     let text = view.places.text(finding.span.file);
     let is_template = view.is_template(finding.span.file);

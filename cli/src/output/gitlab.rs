@@ -10,7 +10,7 @@ pub fn render(view: &View) -> String {
     let issues = view.all_items().into_iter().map(|item| {
         let at = view.anchor(&item);
         json!({
-            "description": words::one_line(&item),
+            "description": words::one_line(&item) + &words::elsewhere(view, &item),
             "check_name": item.label(),
             "fingerprint": item.fingerprint,
             "severity": match item.severity {

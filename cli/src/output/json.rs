@@ -8,7 +8,7 @@ use super::{Show, View, coverage, words};
 use crate::{
     sources::{Location, Sources},
     text::{self, pretty},
-    triage::Reported,
+    triage::{self, Base, Reported},
 };
 
 /// A location's fields. They are null for the command line.
@@ -56,6 +56,7 @@ pub(super) fn render(view: &View) -> String {
             baselined: outcome.baselined,
             aborted: outcome.aborted,
             coverage: outcome.coverage.as_ref().map(|it| Coverage { reads: it.written, reached: it.reached() }),
+            comparison: outcome.comparison.as_ref().map(comparison),
         },
         runs: runs.collect(),
         reads: view.shows(Show::Unknown).then(|| reads.collect()),
@@ -83,6 +84,15 @@ fn finding<'a>(view: &'a View, reported: &'a Reported) -> Finding<'a> {
         runs: view.outcome.run_names(reported).collect(),
         fingerprint: &reported.fingerprint,
         witness: view.outcome.coverage.as_ref().map(|_| view.outcome.witness(&reported.runs)),
+        change: view.outcome.change_in_ansible(finding.span),
+        changed_line: view.outcome.changed_line(finding.span).map(place),
+    }
+}
+
+fn comparison(triage::Comparison { base, mended, unchanged, .. }: &triage::Comparison) -> Comparison {
+    match base {
+        Base::Revision(id) => Comparison::Since { since: id.clone(), unchanged: *unchanged, mended: *mended },
+        Base::Ansible(version) => Comparison::Upgrade { upgrade_from: version.to_string(), unchanged: *unchanged },
     }
 }
 
@@ -148,6 +158,17 @@ struct Finding<'a> {
     /// Absent outside `check`, and null for a finding that needs no run.
     #[serde(skip_serializing_if = "Option::is_none")]
     witness: Option<Option<&'a [String]>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    change: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changed_line: Option<Place>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Comparison {
+    Since { since: String, unchanged: usize, mended: usize },
+    Upgrade { upgrade_from: String, unchanged: usize },
 }
 
 #[derive(Serialize)]
@@ -185,6 +206,8 @@ struct Summary {
     aborted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     coverage: Option<Coverage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    comparison: Option<Comparison>,
 }
 
 #[derive(Serialize)]

@@ -33,7 +33,7 @@ use crate::{
     excerpt::Excerpts,
     fail_on::FailOn,
     sources::{Location, Sources, relative},
-    triage::Outcome,
+    triage::{Base, Comparison, Outcome},
 };
 use items::{Item, Notes};
 
@@ -110,7 +110,9 @@ impl View<'_> {
     }
 
     fn shows(&self, what: Show) -> bool {
-        self.show.contains(&what) || self.show.contains(&Show::All)
+        // The deprecations are part of what an upgrade is asked about.
+        let is_upgrade = matches!(self.outcome.comparison, Some(Comparison { base: Base::Ansible(_), .. }));
+        self.show.contains(&what) || self.show.contains(&Show::All) || (what == Show::Notes && is_upgrade)
     }
 
     fn excerpts(&self) -> Excerpts<'_> {
@@ -133,14 +135,16 @@ impl View<'_> {
     }
 
     /// Where a CI system should pin a finding. It can show only files of the checkout, so a read in an installed
-    /// role is pinned to its task, and failing that, like a fault on the command line, to the playbook.
+    /// role is pinned to its task, and failing that, like a fault on the command line, to the playbook. A review
+    /// shows only changed lines, so the one that causes a finding comes first.
     fn anchor(&self, item: &Item) -> Location {
         let playbook = item.runs.first().and_then(|&run| {
             let invocation = &self.outcome.runs[run].0.invocation;
             let path = playproof_graph::fs::normalize(&invocation.cwd.join(invocation.playbooks.first()?));
             Some(Span { file: playproof_graph::fs::canonical(self.db, &path), start: 0, end: 0 })
         });
-        let places = [Some(item.span), item.task.map(|task| task.span), playbook].into_iter().flatten();
+        let changed = item.rule.and(self.outcome.changed_line(item.span));
+        let places = [changed, Some(item.span), item.task.map(|task| task.span), playbook].into_iter().flatten();
         let inside = places.clone().find(|span| span.path().starts_with(&self.workspace.repository));
         let nowhere = || Location { file: ".".into(), line: 1, column: 1, end_line: 1, end_column: 1 };
         inside.into_iter().chain(places).find_map(|span| self.in_repository(span)).unwrap_or_else(nowhere)

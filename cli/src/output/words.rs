@@ -12,7 +12,7 @@ use super::{
 use crate::{
     sources::Location,
     text::{command, severity},
-    triage::Outcome,
+    triage::{Base, Outcome},
 };
 
 /// The label of the command that shows a finding of `check`.
@@ -94,6 +94,7 @@ pub(super) fn particulars(view: &View, item: &Item) -> Vec<(&'static str, String
     let witness = item.rule.and(view.outcome.witness(&item.runs));
     let clauses = item.condition.into_iter().flat_map(clauses).map(|(label, text)| (label, Some(text.to_owned())));
     let about = [
+        ("change", item.rule.and(view.outcome.change_in_ansible(item.span)).map(str::to_owned)),
         ("task", task),
         ("hosts", Some(hosts::fold(&item.hosts))),
         (
@@ -132,6 +133,12 @@ pub(super) fn headline(item: &Item) -> String {
     plain(&format!("{}{}", if item.rule.is_none() { "not checked: " } else { "" }, item.message))
 }
 
+/// Where a finding is, if CI shows it at the changed line that causes it.
+pub(super) fn elsewhere(view: &View, item: &Item) -> String {
+    let at = item.rule.and(view.outcome.changed_line(item.span)).and_then(|_| view.in_repository(item.span));
+    at.map(|at| format!(" (at {at})")).unwrap_or_default()
+}
+
 /// The whole of an item as lines of plain text, for the formats that have one field for it.
 pub(super) fn story(view: &View, item: &Item) -> String {
     let steps = item.trace.iter().map(|step| match view.sources.locate(step.span) {
@@ -139,7 +146,7 @@ pub(super) fn story(view: &View, item: &Item) -> String {
         None => format!("note: {}", plain(&step.message)),
     });
     let particulars = particulars(view, item).into_iter().map(|(label, text)| format!("{label}: {text}"));
-    [headline(item)].into_iter().chain(steps).chain(particulars).collect::<Vec<_>>().join("\n")
+    [headline(item) + &elsewhere(view, item)].into_iter().chain(steps).chain(particulars).collect::<Vec<_>>().join("\n")
 }
 
 /// A line about the notes that a format for people leaves out.
@@ -194,7 +201,7 @@ pub(super) fn tally(outcome: &Outcome) -> String {
     }
     let blind_spots = outcome.not_checked.len();
     let is_clean = parts.is_empty();
-    let new = if hidden.iter().any(|(n, _)| *n > 0) { "new " } else { "" };
+    let new = if outcome.comparison.is_some() || hidden.iter().any(|(n, _)| *n > 0) { "new " } else { "" };
     match blind_spots {
         0 if is_clean => parts.push(format!("No {new}findings")),
         0 => {}
@@ -204,6 +211,14 @@ pub(super) fn tally(outcome: &Outcome) -> String {
         _ => parts.push(format!("{} not checked", count(blind_spots, "place"))),
     }
     parts.extend(hidden.iter().filter(|(n, _)| *n > 0).map(|(n, how)| format!("{n} {how}")));
+    if let Some(comparison) = &outcome.comparison {
+        let base = match &comparison.base {
+            Base::Revision(id) => format!("at {id:.9}"),
+            Base::Ansible(version) => format!("on Ansible {version}"),
+        };
+        parts.extend((comparison.mended > 0).then(|| format!("{} mended", comparison.mended)));
+        parts.extend((comparison.unchanged > 0).then(|| format!("{} already there {base}", comparison.unchanged)));
+    }
     let findings = parts.join(", ");
     if outcome.runs.iter().all(|(_, report)| report.is_idle()) {
         let findings = if is_clean && blind_spots == 0 { String::new() } else { format!(". {findings}") };

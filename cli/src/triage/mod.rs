@@ -4,6 +4,7 @@
 
 pub mod baseline;
 mod checked;
+mod compared;
 mod fingerprint;
 mod merge;
 pub mod suppression;
@@ -20,6 +21,7 @@ use crate::{
 };
 use baseline::Baseline;
 pub use checked::Coverage;
+pub use compared::{Base, Comparison, Key, key};
 use suppression::Suppressions;
 
 /// What some runs found together.
@@ -38,6 +40,8 @@ pub struct Outcome {
     pub baselined: usize,
     /// Only from `check`.
     pub coverage: Option<Coverage>,
+    /// Only with `--since` or `--upgrade-from`.
+    pub comparison: Option<Comparison>,
 }
 
 #[derive(Clone, Debug)]

@@ -15,7 +15,7 @@ use petgraph::{algo::tarjan_scc, graphmap::DiGraphMap};
 const CRATES: &[(&str, &str)] = &[
     (
         "cli",
-        "commands lsp output triage excerpt discovery run workspace settings fail_on args sources status problems text progress threads",
+        "commands lsp output changes patch triage excerpt discovery run workspace settings fail_on args sources status problems text progress threads",
     ),
     (
         "analyzer",
@@ -23,7 +23,7 @@ const CRATES: &[(&str, &str)] = &[
     ),
     (
         "graph",
-        "platforms dependency prefetch resolve inventory load plugins search config changes fs db disk playbook yaml vault lazy \
+        "platforms dependency prefetch resolve inventory load plugins search config changes fs db former disk playbook yaml vault lazy \
      jinja literal path data span version name",
     ),
 ];

@@ -43,7 +43,7 @@ pub(super) struct OpenStart {
     pub runs: Vec<(Variation, Arc<Report>)>,
 }
 
-pub(super) fn explore(db: &Database, starts: &[Start]) -> Explored {
+pub(super) fn explore(db: &Database, starts: &[Start], is_brief: bool) -> Explored {
     let (roles, playbooks): (Vec<usize>, Vec<usize>) =
         (0..starts.len()).partition(|&at| starts[at].origin == Origin::Role);
     let open = |indexes: &[usize]| {
@@ -64,7 +64,10 @@ pub(super) fn explore(db: &Database, starts: &[Start]) -> Explored {
         !playbooks.iter().all(|role| applied.contains(&fs::canonical(db, &fs::normalize(&cwd.join(role)))))
     };
     explored.starts.extend(open(&Vec::from_iter(roles.into_iter().filter(is_left))));
-    explored.narrow(db, starts);
+    let spent: usize = explored.starts.iter().flat_map(|start| &start.runs).map(|(_, report)| report.effort).sum();
+    if !is_brief || spent < budget(starts) / 10 {
+        explored.narrow(db, starts);
+    }
     explored
 }
 

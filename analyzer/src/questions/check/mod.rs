@@ -19,6 +19,8 @@
 
 mod evidence;
 mod explore;
+mod input_run;
+pub mod porting;
 mod reach;
 pub mod stand_ins;
 mod switches;
@@ -46,6 +48,8 @@ pub struct Repository {
     pub starts: Vec<Start>,
     /// Count and check only the files that the starts may include. The others still tell which names exist.
     pub only_included: bool,
+    /// In a large project, try no limit, tag or `--check`, and do not say so: it is only there to be compared with.
+    pub is_brief: bool,
 }
 
 /// The files of a repository, by what Ansible takes them for. Paths are absolute.
@@ -163,7 +167,7 @@ pub struct FeatureInput {
 }
 
 pub fn check(db: &Database, repository: &Repository) -> Checked {
-    let explored = explore::explore(db, &repository.starts);
+    let explored = explore::explore(db, &repository.starts, repository.is_brief);
     let written = written::Written::of(db, repository, &explored);
     let mut checked = witness::confirm(db, &repository.starts, &written, &explored);
     unreached::add(db, repository, &written, &explored, &mut checked);
@@ -178,6 +182,19 @@ pub fn inputs(db: &Database, invocation: &Invocation) -> Vec<FeatureInput> {
     let start = Start { invocation, origin: Origin::Sample };
     let explored = explore::Explored { starts: vec![explore::OpenStart::new(db, 0, &start)], untried: Vec::new() };
     witness::inputs(db, &[start], &explored)
+}
+
+impl Checked {
+    /// Each run stays one witness.
+    pub fn add(&mut self, witness: Witness) {
+        match self.witnesses.iter_mut().find(|it| (it.start, &it.variation) == (witness.start, &witness.variation)) {
+            Some(known) => {
+                Arc::make_mut(&mut known.report).findings.extend_from_slice(&witness.findings);
+                known.findings.extend(witness.findings);
+            }
+            None => self.witnesses.push(witness),
+        }
+    }
 }
 
 impl Start {

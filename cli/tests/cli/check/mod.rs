@@ -2,8 +2,11 @@
 
 mod coverage;
 mod discovery;
+mod fix;
+mod since;
 mod switches;
 mod unused;
+mod upgrade;
 
 use serde_json::Value;
 

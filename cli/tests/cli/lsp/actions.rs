@@ -36,6 +36,16 @@ fn the_suggested_spelling_is_taken() {
 }
 
 #[test]
+fn a_conditional_gets_the_fix_of_check() {
+    let task = |when: &str| format!("  - ping:\n    when: {when}");
+    check(
+        "Make the condition boolean",
+        &task("probe.stdout or probe.rc"),
+        &task("(probe.stdout or probe.rc) is truthy"),
+    );
+}
+
+#[test]
 fn the_setters_when_is_copied_into_any_form_of_when() {
     let task = "  - debug:\n      msg: |\n        {{ db_port }}";
     for (own, expected) in [

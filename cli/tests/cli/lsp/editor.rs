@@ -193,7 +193,8 @@ impl Editor {
     pub fn apply(&mut self, edit: &Value) {
         for (uri, edits) in edit["changes"].as_object().unwrap() {
             let name = self.name(&json!(uri));
-            for edit in edits.as_array().unwrap() {
+            // Each range is in the text as it was.
+            for edit in edits.as_array().unwrap().iter().rev() {
                 self.splice(&name, self.bytes(&name, &edit["range"]), edit["newText"].as_str().unwrap());
             }
         }
