@@ -36,7 +36,7 @@ fn main() -> io::Result<()> {
 /// Adjacent texts are joined.
 fn body(statements: &[Stmt]) -> Value {
     let mut nodes = Vec::new();
-    for node in statements.iter().map(statement) {
+    for node in statements.iter().filter(|stmt| !matches!(stmt, Stmt::Unset(..))).map(statement) {
         match (nodes.last_mut(), node) {
             (Some(Value::String(before)), Value::String(text)) => before.push_str(&text),
             (_, node) => nodes.push(node),
@@ -77,6 +77,7 @@ fn statement(stmt: &Stmt) -> Value {
             json!(["FromImport", expr(name), each(names, |(name, alias)| json!([**name, **alias])), with_context])
         }
         Stmt::Do(_, value) => json!(["ExprStmt", expr(value)]),
+        Stmt::Unset(_) => unreachable!("it is left out, since it is not written"),
         Stmt::Break(_) => json!(["Break"]),
         Stmt::Continue(_) => json!(["Continue"]),
     }

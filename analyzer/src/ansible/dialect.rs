@@ -296,6 +296,31 @@ impl Dialect {
         self.before(21)
     }
 
+    /// The controller may run Python 2, which orders any two values and has `iteritems`.
+    pub fn may_run_on_python_2(self) -> bool {
+        self.before(12)
+    }
+
+    /// Run-time text on the right of `%`, or of `+` after a number, gives `NotImplemented` in place of an error.
+    pub fn unsafe_text_takes_any_operand(self) -> bool {
+        !self.before(14) && self.before(19)
+    }
+
+    /// The output of a macro or of a `set` block is put together as that of a whole template is.
+    pub fn joins_captured_output(self) -> bool {
+        !self.before(13)
+    }
+
+    /// `first_found` takes no notice of a `skip` that is given beside its terms.
+    pub fn first_found_ignores_skip_keyword(self) -> bool {
+        !self.before(16) && self.before(19)
+    }
+
+    /// Going through `hostvars` meets the implicit localhost.
+    pub fn hostvars_lists_localhost(self) -> bool {
+        !self.before(16) && self.before(19)
+    }
+
     fn before(self, minor: u8) -> bool {
         self.ansible < Version(2, minor)
     }

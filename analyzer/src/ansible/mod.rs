@@ -2,12 +2,14 @@
 //!
 //! This layer never knows of a run: no host, no task, no symbolic value.
 
+mod commands;
 mod dialect;
 mod platforms;
 mod precedence;
 pub mod python;
 pub mod tables;
 
+pub use commands::prints_plain_lines;
 pub use dialect::Dialect;
 pub use platforms::Platforms;
 pub use precedence::Level;

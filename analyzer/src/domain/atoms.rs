@@ -3,13 +3,13 @@
 //! Comparisons with constants know of each other by construction, with no axioms. The first constant `x` is
 //! compared with gets an atom `a`; the second is `!a & b`, and so on, so no two can hold at once. A new bound
 //! `x < k` splits the interval between its two neighbours with one new atom, so bounds nest and leave no gap.
+//! A test for a part of a text is placed likewise, between the tests that imply it and those that it implies.
 
-use super::symbols::STORE;
 use std::cmp::Ordering;
 
 use playproof_graph::{Data, inventory::HostId};
 
-use super::{Atom, Cond, Obstacle, Op, Sym, Traits, Value, Who, shapes};
+use super::{Atom, Cond, Obstacle, Op, Sym, Traits, Value, Who, shapes, symbols::STORE};
 use crate::ansible::{python, tables::Shape};
 
 #[derive(Default)]
@@ -20,6 +20,33 @@ pub(super) struct Tests {
     listed: Option<Cond>,
     /// Ascending. Each condition implies the next.
     bounds: Vec<(Data, bool, Cond)>,
+    parts: Vec<(Place, Data, Cond)>,
+}
+
+/// Where in a text a part of it is sought.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Start,
+    End,
+    Anywhere,
+}
+
+/// Relating each test of a text to all the others is quadratic, so it stops at this many.
+const MOST_RELATED: usize = 24;
+
+impl Place {
+    fn finds(self, part: &Data, whole: &Data) -> bool {
+        part.as_str().zip(whole.as_str()).is_some_and(|(part, whole)| match self {
+            Place::Start => whole.starts_with(part),
+            Place::End => whole.ends_with(part),
+            Place::Anywhere => whole.contains(part),
+        })
+    }
+
+    /// Whether a text that has `part` here must have `other` at `place`.
+    fn implies(self, part: &Data, place: Place, other: &Data) -> bool {
+        (place == self || place == Place::Anywhere) && place.finds(other, part)
+    }
 }
 
 #[derive(Clone)]
@@ -27,6 +54,7 @@ pub(super) enum Test {
     Truth,
     Equals(Data),
     Below(Data, bool),
+    Part(Place, Data),
 }
 
 impl Sym {
@@ -36,7 +64,8 @@ impl Sym {
             (_, Op::Equals, [Value::Sym(sym), Value::Known(data)] | [Value::Known(data), Value::Sym(sym)]) => {
                 sym.equals(data)
             }
-            (Shape::Int, ..) => !self.equals(&Data::Int(0)),
+            (Shape::Int | Shape::Float, ..) => !self.equals(&Data::Int(0)),
+            _ if self.op == Op::BoundMethod || self.spelled_number().is_some() => Cond::TRUE,
             (Shape::List { non_empty: true, .. }, ..) => Cond::TRUE,
             (Shape::Map { keys, .. }, ..) if keys.iter().any(|key| key.is_certain()) => Cond::TRUE,
             (_, Op::Lines, [Value::Sym(text)]) => text.truth(),
@@ -64,6 +93,10 @@ impl Sym {
                 _ => Cond::FALSE,
             },
             (Shape::Int, Data::Int(number)) => self.below(number.saturating_add(1)) & !self.below(*number),
+            (Shape::Int, Data::Float(number)) if number.fract() == 0.0 => self.equals(&Data::Int(*number as i64)),
+            (Shape::Float, _) if constant.as_float().is_some() => {
+                self.bounded(constant, true) & !self.bounded(constant, false)
+            }
             (Shape::Str, Data::Str(text))
                 if let Some(number) = self.input_of("string").filter(|it| matches!(it.shape, Shape::Int)) =>
             {
@@ -77,13 +110,8 @@ impl Sym {
                     !self.truth()
                 }
             }
-            // Before 2.19 a number or a list becomes text, and back, as it passes through a template.
-            (Shape::Int, Data::Str(text)) => {
-                let is_text =
-                    Sym::intern(Op::Call("is text".into()), vec![self.clone().into()], &shapes::BOOL, Traits::OPAQUE);
-                self.is_spelled(text) & is_text.truth()
-            }
-            (Shape::Any | Shape::Float, _) | (Shape::Str, Data::List(_) | Data::Bool(_)) => {
+            // Before 2.19 text that looks like a list or a bool is read back as one.
+            (Shape::Any, _) | (Shape::Str, Data::List(_) | Data::Bool(_)) => {
                 (if constant.truthy() { self.truth() } else { !self.truth() }) & self.listed(constant)
             }
             _ => Cond::FALSE,
@@ -102,11 +130,44 @@ impl Sym {
         self.bounded(&Data::Int(bound), false)
     }
 
-    /// Whether this is less than `bound` (or equal, if `inclusive`): an int, or the text of a version.
+    /// Whether this text has `part` at `place`.
+    pub fn has_part(&self, place: Place, part: &Data) -> Cond {
+        if !part.truthy() {
+            return Cond::TRUE;
+        }
+        let truth = self.truth();
+        let tests = self.tests.borrow();
+        if let Some((.., cond)) = tests.parts.iter().find(|(at, other, _)| (*at, other) == (place, part)) {
+            return *cond;
+        }
+        let (mut lower, mut upper) = (Cond::FALSE, truth);
+        for (whole, equal) in tests.equals.iter().take(MOST_RELATED) {
+            if place.finds(part, whole) { lower |= truth & *equal } else { upper &= !*equal }
+        }
+        for (at, other, found) in tests.parts.iter().take(MOST_RELATED) {
+            if at.implies(other, place, part) {
+                lower |= *found;
+            } else if place.implies(part, *at, other) {
+                upper &= *found;
+            }
+        }
+        drop(tests);
+        let cond = lower | (upper & self.atom(Test::Part(place, part.clone())));
+        self.tests.borrow_mut().parts.push((place, part.clone(), cond));
+        cond
+    }
+
+    /// How many constants it was compared with before this one.
+    pub fn compared_before(&self, constant: &Data) -> Option<usize> {
+        self.tests.borrow().equals.iter().position(|(other, _)| other == constant)
+    }
+
+    /// Whether this is less than `bound` (or equal, if `inclusive`): a number, or the text of a version.
     pub fn bounded(&self, bound: &Data, inclusive: bool) -> Cond {
         let order = |other: &Data| match (other, bound) {
             (Data::Str(a), Data::Str(b)) => python::compare_versions(a, b).unwrap_or_else(|| a.cmp(b)),
-            _ => other.as_int().cmp(&bound.as_int()),
+            (Data::Int(a), Data::Int(b)) => a.cmp(b),
+            _ => other.as_float().partial_cmp(&bound.as_float()).unwrap_or(Ordering::Equal),
         };
         let tests = self.tests.borrow();
         let found = tests
@@ -125,7 +186,7 @@ impl Sym {
     }
 
     /// The symbol of which this is `filter`, without arguments.
-    fn input_of(&self, filter: &str) -> Option<&Sym> {
+    pub(super) fn input_of(&self, filter: &str) -> Option<&Sym> {
         match (self.op, self.args.as_slice()) {
             (Op::Call(name), [Value::Sym(input)]) if name == filter => Some(input),
             _ => None,
@@ -143,7 +204,11 @@ impl Sym {
             return *cond;
         }
         let earlier = self.tests.borrow().listed.unwrap_or(Cond::FALSE);
-        let cond = !earlier & self.atom(Test::Equals(constant.clone()));
+        let agrees =
+            |(place, part, found): &(Place, Data, Cond)| if place.finds(part, constant) { *found } else { !*found };
+        let possible =
+            self.tests.borrow().parts.iter().take(MOST_RELATED).map(agrees).fold(!earlier, |all, one| all & one);
+        let cond = possible & self.atom(Test::Equals(constant.clone()));
         let mut tests = self.tests.borrow_mut();
         tests.equals.push((constant.clone(), cond));
         tests.listed = Some(earlier | cond);
@@ -160,7 +225,7 @@ impl Sym {
                 Value::Known(data) => {
                     text.strip_prefix(&*python::to_str(data)).map_or(Cond::FALSE, |text| spell(rest, text))
                 }
-                Value::Sym(sym) => {
+                Value::Sym(sym) if matches!(sym.shape, Shape::Str | Shape::Int | Shape::Any) => {
                     Cond::any((1..=text.len()).filter(|&at| text.is_char_boundary(at)).map(|at| {
                         let (own, others) = (&text[..at], spell(rest, &text[at..]));
                         match sym.shape {
@@ -261,6 +326,7 @@ impl Cond {
             let local = match (sym.localize(host), test) {
                 (Value::Sym(local), _) if local == sym => atom.cond(),
                 (Value::Sym(local), Test::Truth) => local.truth(),
+                (Value::Sym(local), Test::Part(place, part)) => local.has_part(place, &part),
                 (Value::Sym(local), Test::Equals(constant)) => local.equals(&constant),
                 (Value::Sym(local), Test::Below(bound, inclusive)) => local.bounded(&bound, inclusive),
                 _ => Sym::lasting_opaque().truth(),

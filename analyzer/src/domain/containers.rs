@@ -11,6 +11,8 @@ use crate::ansible::tables::Shape;
 
 /// Counting guarded items exactly costs their number times this.
 const MOST_COUNTED: i64 = 32;
+/// The values under keys that are not known are kept apart while there are this few.
+const MOST_VALUES: usize = 4;
 
 #[derive(PartialEq, Eq)]
 pub struct List {
@@ -90,6 +92,13 @@ impl Map {
         *self = Map { rest: Some(Sym::unique(None, &shapes::MAP, Traits::OPAQUE)), ..known };
     }
 
+    /// Writes `value` under a key that is not known.
+    pub fn set_unknown(&mut self, value: Value) {
+        let known = std::mem::take(self).spelled_out();
+        let added = Sym::intern(Op::Entries, vec![value], &shapes::MAP, Traits::OPAQUE);
+        *self = Map { rest: Some(known.rest.as_ref().map_or(added.clone(), |own| both(own, &added))), ..known };
+    }
+
     /// Lists the keys that the shape of `rest` promises, and drops `rest` if it can have no others.
     pub fn spelled_out(mut self) -> Map {
         if let Some(sym) = self.rest.clone()
@@ -137,12 +146,20 @@ impl Value {
         Value::list(values.into_iter().map(Item::one))
     }
 
+    /// A tuple that is only partly known is kept as a list.
+    pub fn tuple_of(values: impl IntoIterator<Item = Value>) -> Value {
+        match Value::list_of(values) {
+            Value::Known(Data::List(items)) => Data::Tuple(items).into(),
+            partial => partial,
+        }
+    }
+
     /// What iterating gives: the items of a list, the keys of a map, the characters of a string.
     pub fn items(&self) -> Option<Cow<'_, [Item]>> {
         Some(Cow::Owned(match self {
             Value::List(list) => return Some(Cow::Borrowed(&list.items)),
             Value::Known(data) => crate::ansible::python::iterate(data).ok()?.into_iter().map(Item::one).collect(),
-            Value::Sym(sym) if !self.is_map() => vec![sym.summary()],
+            Value::Sym(sym) if !self.is_map() => sym.summaries(),
             _ => self.pairs()?.into_iter().map(|(key, _)| key).collect(),
         }))
     }
@@ -152,10 +169,11 @@ impl Value {
         let map = self.to_map()?.spelled_out();
         let known =
             map.entries.into_iter().map(|(key, entry)| (Item { when: entry.when, ..Item::one(key) }, entry.value));
-        let others = map.rest.map(|rest| {
-            let key = rest.summary();
-            let value = rest.under(key.value.clone());
-            (key, value)
+        let others = map.rest.iter().flat_map(|rest| {
+            rest.summaries().into_iter().map(|key| {
+                let value = rest.under(key.value.clone());
+                (key, value)
+            })
         });
         Some(known.chain(others).collect())
     }
@@ -225,6 +243,20 @@ impl Value {
     }
 }
 
+/// The unknown keys of two maps together.
+fn both(first: &Sym, second: &Sym) -> Sym {
+    if first.op == Op::Entries && second.op == Op::Entries && first.args.len() + second.args.len() <= MOST_VALUES {
+        let values = first.args.iter().chain(second.args.iter().filter(|value| !first.args.contains(value)));
+        return Sym::intern(Op::Entries, values.cloned().collect(), &shapes::MAP, Traits::OPAQUE);
+    }
+    Sym::intern(
+        Op::Call("combine".into()),
+        vec![first.clone().into(), second.clone().into()],
+        &shapes::MAP,
+        Traits::OPAQUE,
+    )
+}
+
 fn guard(when: Cond) -> Traits {
     if when.is_true() { Traits::NONE } else { when.traits() | Traits::GUARDED }
 }
@@ -255,9 +287,7 @@ pub fn combine(under: &Value, over: &Value, recursive: bool) -> Value {
             };
         }
         merged.rest = Some(match merged.rest {
-            Some(own) => {
-                Sym::intern(Op::Call("combine".into()), vec![own.into(), rest.into()], &shapes::MAP, Traits::OPAQUE)
-            }
+            Some(own) => both(&own, &rest),
             None => rest,
         });
     }

@@ -18,8 +18,8 @@ pub enum Doubt {
     /// A module other than `setup` gathers the fact, perhaps in an earlier run.
     EarlierFact,
     ConnectionSetting,
-    /// A macro that was imported without context reads it.
-    WithoutContext,
+    /// An empty value would fail here, and may only hold the place of one that the user supplies.
+    Placeholder,
     /// An undefined value is passed to a plugin that playproof does not model.
     PassedToPlugin,
     /// A role that is not installed may supply the filter or test.

@@ -27,6 +27,8 @@ pub struct Fault {
     pub in_secret_text: bool,
     /// A filter has turned it into an error that no guard and no false `when` swallows.
     pub hard: bool,
+    /// A conditional gave no bool. Its truth is known all the same.
+    pub is_only_mistyped: bool,
     /// Other failures in the same definition, which Ansible would meet only once this one is cured.
     pub behind: Option<Rc<[Raised]>>,
     pub repair: Option<Repair>,
@@ -35,20 +37,11 @@ pub struct Fault {
 #[derive(Clone)]
 pub enum Cause {
     /// A variable: the task's own, or one read through `hostvars`.
-    Name {
-        name: Name,
-        of: Option<Who>,
-    },
+    Name { name: Name, of: Option<Who> },
     /// A key of `ansible_facts`. The name is empty when only the run knows it.
-    Fact {
-        name: Name,
-        of: Who,
-    },
+    Fact { name: Name, of: Who },
     /// `key` is `None` when only the run knows it.
-    Key {
-        key: Option<Data>,
-        container: Marked<Value>,
-    },
+    Key { key: Option<Data>, container: Marked<Value> },
     /// A table or a set of files has no entry for the host's platform, which the project therefore does not support.
     Platform,
     /// An inline `if` without `else`, which renders as nothing.
@@ -58,6 +51,8 @@ pub enum Cause {
         variable: Option<String>,
         message: String,
         help: Option<String>,
+        /// Other places that explain it.
+        trace: Vec<(Span, String)>,
     },
 }
 
@@ -101,13 +96,17 @@ impl Fault {
             mark: Mark::PUBLIC,
             in_secret_text: false,
             hard: false,
+            is_only_mistyped: false,
             behind: None,
             repair: None,
         }
     }
 
     pub fn other(rule: Rule, span: Span, message: String) -> Fault {
-        Fault { hard: true, ..Fault::new(Cause::Other { rule, variable: None, message, help: None }, span) }
+        Fault {
+            hard: true,
+            ..Fault::new(Cause::Other { rule, variable: None, message, help: None, trace: Vec::new() }, span)
+        }
     }
 
     pub fn about(mut self, name: impl ToString) -> Fault {
@@ -132,6 +131,18 @@ impl Fault {
             Cause::Other { variable, .. } => variable.clone(),
             Cause::Platform | Cause::Blank => None,
         }
+    }
+
+    pub fn traced(mut self, steps: Vec<(Span, String)>) -> Fault {
+        if let Cause::Other { trace, .. } = &mut self.cause {
+            *trace = steps;
+        }
+        self
+    }
+
+    /// An operation raised, as opposed to a name or a file being missing.
+    pub fn is_exception(&self) -> bool {
+        self.hard && matches!(self.cause, Cause::Other { rule: Rule::TypeMismatch | Rule::InvalidValue, .. })
     }
 
     /// Whether the task really fails here, as opposed to a guess or an unsupported platform.

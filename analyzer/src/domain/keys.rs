@@ -88,6 +88,14 @@ impl Value {
         }
     }
 
+    /// Whether it is a map that lists this key, under some condition.
+    pub fn has_entry(&self, key: &str) -> bool {
+        match self {
+            Value::Map(map) => map.entries.contains_key(&Data::from(key)),
+            other => other.as_known().is_some_and(|data| data.get(key).is_some()),
+        }
+    }
+
     fn nth<'a>(&self, items: impl Iterator<Item = &'a Item> + Clone, index: i64) -> Found {
         if let Some(item) = items.clone().take_while(|item| item.is_certain()).nth(index as usize) {
             return Found::certain(item.value.clone());
@@ -95,8 +103,11 @@ impl Value {
         let doubt = items.clone().any(|item| item.many).then_some(Doubt::UnknownLength);
         let when = !Sym::apply(Op::Length, vec![self.clone()], &shapes::INT).below(index.saturating_add(1));
         if self.has_at_least(index.saturating_add(1)).is_none() || index > 64 {
-            let mut values = items.map(|item| &item.value);
-            let first = values.next().filter(|first| values.all(|other| other == *first));
+            let items = Vec::from_iter(items);
+            let first = match items[..] {
+                [one, other] if one.many && other.many => Some(&other.value),
+                _ => items.first().map(|first| &first.value).filter(|first| items.iter().all(|it| it.value == **first)),
+            };
             return Found {
                 when,
                 value: first.cloned().unwrap_or_else(Value::opaque),
@@ -165,11 +176,32 @@ impl Sym {
 
     /// The value under a key that the shape does not list, supposing there is one.
     pub fn under(&self, key: Value) -> Value {
+        if self.op == Op::Entries {
+            let (mut arms, mut left) = (Vec::new(), Cond::TRUE);
+            for (index, value) in self.args.iter().enumerate() {
+                let which = vec![self.clone().into(), key.clone(), Data::Int(index as i64).into()];
+                let is_last = index + 1 == self.args.len();
+                let is_it = if is_last { Cond::TRUE } else { Sym::apply(Op::Key, which, &shapes::BOOL).truth() };
+                arms.push((left & is_it, value.clone()));
+                left &= !is_it;
+            }
+            return Value::choice(arms);
+        }
         let shape = match self.shape {
             Shape::List { item, .. } | Shape::Map { rest: Some(item), .. } => item,
             _ => &shapes::ANY,
         };
         Value::shaped(Sym::apply(Op::Key, vec![self.clone().into(), key], shape))
+    }
+
+    /// The items that stand for all those of this list, or for all the keys of this map. There are two, since the items
+    /// can differ from each other: one may pass a test that another fails.
+    pub fn summaries(&self) -> Vec<Item> {
+        let first = self.summary();
+        let (Value::Sym(item), false) = (&first.value, self.traits.has(Traits::OPAQUE)) else { return vec![first] };
+        let other = Sym::apply(Op::Element, vec![self.clone().into(), Data::Int(1).into()], item.shape);
+        let second = Item { when: !self.clone().count().below(2), value: other.into(), many: true };
+        vec![first, second]
     }
 
     /// One item that stands for all those of this list, or for all the keys of this map.

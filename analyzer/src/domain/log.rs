@@ -13,6 +13,16 @@ pub struct Log {
     /// The definitions and template files that it evaluated. Their faults are among `raised`.
     pub nested: Vec<Reached<Rc<Evaluated>>>,
     pub notes: Vec<Note>,
+    /// Where an operation may raise. That is never reported, but a task that is expected to fail may fail so.
+    pub risks: Vec<(Cond, Risk)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Risk {
+    /// It raises on some of the values that the run can supply, as `from_json` does.
+    RunTime,
+    /// playproof cannot tell whether it can.
+    Unknown,
 }
 
 #[derive(Clone)]

@@ -29,6 +29,7 @@ mod tests;
 mod traits;
 mod value;
 
+pub use atoms::Place;
 pub use blind_spot::{BlindSpot, Names, Unchecked};
 pub use choice::{Choice, merge_lists};
 pub use column::Column;
@@ -37,7 +38,7 @@ pub use containers::{Entry, Item, List, Map, combine};
 pub use doubt::{Doubt, Given, Obstacle};
 pub use fault::{Cause, Fault, Raised};
 pub use keys::Found;
-pub use log::{Evaluated, Log, Note, Reached};
+pub use log::{Evaluated, Log, Note, Reached, Risk};
 pub use mark::{Mark, Marked};
 pub use phrases::{Phrase, Phrased, Phrases};
 pub use size::width;

@@ -65,8 +65,14 @@ pub enum Op {
     /// The value under a key, and whether there is one.
     Key,
     Has,
-    /// Stands for every element of a list.
+    /// Stands for the elements of a list. A second argument tells two of them apart.
     Element,
+    /// A map with keys that are not known. The arguments are the values that those keys may have.
+    Entries,
+    /// A method that is not called, as in `table.items`.
+    BoundMethod,
+    /// Text that is templated when it is read.
+    Template,
     /// Known and unknown pieces of a string.
     Concat,
     Length,
@@ -268,6 +274,29 @@ impl Sym {
     /// Whether it comes from the user or the controller's environment, and not from a host or a computation.
     pub fn is_from_outside(&self) -> bool {
         self.owner.is_none() && !self.traits.has(Traits::OPAQUE | Traits::MINE)
+    }
+
+    /// Whether it is a gathered fact, or a part of one.
+    pub fn is_fact(&self) -> bool {
+        match (self.op, self.args.first()) {
+            (Op::Leaf { owner: Some(_), serial: 0, .. }, _) => !self.traits.has(Traits::OPAQUE),
+            (Op::Key | Op::Element, Some(Value::Sym(whole))) => whole.is_fact(),
+            _ => false,
+        }
+    }
+
+    /// Whether this text cannot look like a list or a dict.
+    pub fn is_plain_text(&self) -> bool {
+        match (self.op, self.args.first()) {
+            (Op::Concat, Some(Value::Sym(start))) => start.is_plain_text(),
+            (Op::Concat, Some(start)) => start.as_str().is_some_and(|start| !start.starts_with(['[', '{'])),
+            _ => self.is_fact() || self.spelled_number().is_some(),
+        }
+    }
+
+    /// The number of which this is the text.
+    pub fn spelled_number(&self) -> Option<&Sym> {
+        self.input_of("string").filter(|number| matches!(number.shape, Shape::Int | Shape::Float))
     }
 
     pub fn is_older_than(&self, other: &Sym) -> bool {

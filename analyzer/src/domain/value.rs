@@ -10,9 +10,9 @@ use std::{
     sync::Arc,
 };
 
-use playproof_graph::{Data, inventory::HostId, jinja::ast::Macro};
+use playproof_graph::{Data, Name, inventory::HostId, jinja::ast::Macro};
 
-use super::{Choice, Column, Cond, Entry, Fault, Item, List, Map, Obstacle, Op, Sym, Traits, Who, shapes};
+use super::{Choice, Column, Cond, Entry, Fault, Item, List, Map, Marked, Obstacle, Op, Sym, Traits, Who, shapes};
 use crate::ansible::tables::Shape;
 
 /// The value of `omit`.
@@ -42,6 +42,8 @@ pub struct Closure {
     pub depth: usize,
     /// It was imported without context, so Ansible's variables may be out of its reach.
     pub isolated: bool,
+    /// For the body of a `call`: the names of the loops and blocks around it, which the macro that calls it cannot see.
+    pub captured: Vec<(Name, Marked<Value>)>,
 }
 
 /// A mapping whose keys are looked up in the state of the run.
@@ -119,6 +121,10 @@ impl Value {
 
     pub fn as_sym(&self) -> Option<&Sym> {
         if let Value::Sym(sym) = self { Some(sym) } else { None }
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.as_str().is_some() || self.as_sym().is_some_and(|sym| matches!(sym.shape, Shape::Str))
     }
 
     pub fn is_list(&self) -> bool {

@@ -35,6 +35,21 @@ pub(super) fn finding(world: &World, history: &History, phrases: &Phrases, merge
     Finding { withheld: Some(Withheld { rule, span, subject: variable.unwrap_or(cause) }), ..finding }
 }
 
+/// A note for each further read of the same name in the definition that `first` is about.
+pub(super) fn other_reads(first: &Finding, merged: &Merged) -> Vec<Finding> {
+    let faults = merged.failures.iter().flat_map(|failure| &failure.faults).filter(|fault| !fault.in_secret_text);
+    let places =
+        BTreeSet::from_iter(faults.map(|fault| fault.span).filter(|span| *span != first.span && span.in_file()));
+    let note = |span| Finding {
+        severity: crate::report::Severity::Note,
+        span,
+        trace: vec![TraceStep { span: first.span, message: "the run stops here first".into() }],
+        repairs: Vec::new(),
+        ..first.clone()
+    };
+    places.into_iter().map(note).collect()
+}
+
 /// The fault of an `assert` or a `fail` that is certain to stop the run.
 pub fn assertion(task: &Task) -> Option<Fault> {
     let message = match task.action {
@@ -153,7 +168,9 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
             (finding.rule, finding.message, finding.help) = (*rule, message.into(), Some(SEE_EXPLAIN.into()));
             finding.cause = format!("{message} {}", fs::snippet(world.setup.db, span));
         }
-        Cause::Other { rule, message, help, .. } => {
+        Cause::Other { rule, message, help, trace, .. } => {
+            let steps = trace.iter().filter(|(span, _)| span.in_file() && !fault.in_secret_text);
+            finding.trace.extend(steps.map(|(span, message)| TraceStep { span: *span, message: message.clone() }));
             (finding.rule, finding.message, finding.help) = (*rule, message.clone(), help.clone());
             finding.cause = format!("{message} {}", fs::snippet(world.setup.db, span));
             if *rule == Rule::FailingAssertion {

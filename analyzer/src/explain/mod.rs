@@ -38,7 +38,9 @@ pub fn report(world: &World, history: &History, verdicts: Verdicts, notes: Notes
             let verdict = if failure.is_definite() { Verdict::Fails } else { Verdict::MayFail };
             failure.faults.iter().for_each(|fault| reads.fail(fault, verdict, findings.len()));
         }
-        findings.push((merged.failures[0].step, finding::finding(world, history, &phrases, merged)));
+        let (step, first) = (merged.failures[0].step, finding::finding(world, history, &phrases, merged));
+        let others = finding::other_reads(&first, merged);
+        findings.extend([first].into_iter().chain(others).map(|finding| (step, finding)));
     }
     let read = |tally: Tally| {
         let (reason, obstacle) = match (tally.failure, tally.doubt) {

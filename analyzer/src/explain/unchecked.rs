@@ -43,7 +43,7 @@ pub fn reason(world: &World, spots: &BlindSpots, doubt: Doubt, obstacle: Option<
         (Doubt::OptionalFact, _) => "not every machine has this fact",
         (Doubt::EarlierFact, _) => "an earlier run or play may have gathered it",
         (Doubt::ConnectionSetting, _) => "it depends on the connection's settings",
-        (Doubt::WithoutContext, _) => "it is read by a macro that was imported without context",
+        (Doubt::Placeholder, _) => "an empty value would fail here, but may only hold the place of the real one",
         (Doubt::PassedToPlugin, _) => "an undefined value is passed to a plugin that playproof does not model",
         (Doubt::PluginOfMissingRole, _) => "a role that is not installed may supply this plugin",
         (Doubt::TooDeep, _) => "its definition nests too deeply to follow",

@@ -47,6 +47,8 @@ rules! {
     FailingAssertion => "failing-assertion",
     InvalidConditional => "invalid-conditional",
     InvalidLoop => "invalid-loop",
+    TypeMismatch => "type-mismatch",
+    InvalidValue => "invalid-value",
     MissingArgument => "missing-argument",
     MissingFile => "missing-file",
     MissingHandler => "missing-handler",

@@ -10,7 +10,9 @@ use playproof_graph::{
 use super::{Attempt, Effect, Execution, results::TaskResult};
 use crate::{
     ansible::{Level, tables::Shape},
-    domain::{BlindSpot, Cond, Fault, Item, Log, Map, Mark, Marked, Names, Phrase, Raised, Sym, Traits, Value, shapes},
+    domain::{
+        BlindSpot, Cond, Fault, Item, Log, Map, Mark, Marked, Names, Op, Phrase, Raised, Sym, Traits, Value, shapes,
+    },
     report::Rule,
     state::Slot,
     template::{Arguments, Wanted},
@@ -132,16 +134,13 @@ impl Execution<'_, '_> {
 
     fn source(&mut self, looping: &Loop) -> Marked<Vec<Item>> {
         let Some(lookup) = looping.lookup else {
-            let Marked { value: source, mark } = self.eval.marked(|eval| eval.lazy(&looping.source));
+            let Marked { value: source, mark } =
+                self.eval.marked(|eval| eval.wanting(Wanted::Items, |eval| eval.lazy(&looping.source)));
             for (when, arm) in source.arms().iter() {
                 self.check_list(*when, arm, looping);
             }
-            if self.eval.settings.dialect.refuses_ranges() && is_bare_range(&looping.source) {
-                let message = "from Ansible 2.19, a template cannot give a range".into();
-                let fault = Fault::other(Rule::InvalidLoop, looping.source.span, message);
-                self.eval.raise(Cond::TRUE, fault.help("add `| list`".to_owned()));
-            }
-            return self.eval.marked(|eval| eval.items(&source)).and(mark);
+            self.eval.template_items_again(&source);
+            return self.eval.marked(|eval| eval.items(&source)).and(mark).map(|items| self.finished(looping, items));
         };
         // Ansible strips the text of a `with_*` before it templates it.
         let stripped = match &looping.source.kind {
@@ -155,7 +154,7 @@ impl Execution<'_, '_> {
         // `first_found` passes over the names that do not template.
         let Marked { value: terms, mark } = self.eval.marked(|eval| match lookup.as_str() {
             "first_found" => eval.shield(|eval| eval.wanting(Wanted::FileName, |eval| eval.written(source, true))),
-            _ => eval.lazy(source),
+            _ => eval.wanting(Wanted::Items, |eval| eval.lazy(source)),
         });
         let look_up = |eval: &mut Eval| {
             eval.each_arm(&terms, |eval, terms| {
@@ -180,7 +179,21 @@ impl Execution<'_, '_> {
             let items = eval.consume(items);
             eval.items(&items)
         });
-        items.and(mark)
+        items.and(mark).map(|items| self.finished(looping, items))
+    }
+
+    /// The items as the task sees them. From 2.19, `omit` takes an item or a key out.
+    fn finished(&self, looping: &Loop, mut items: Vec<Item>) -> Vec<Item> {
+        for item in &mut items {
+            if self.eval.settings.dialect.keeps_types() {
+                item.when &= !item.value.omitted();
+                item.value = super::setters::without_omitted(&item.value);
+            } else {
+                item.value = self.eval.with_written_braces(&looping.source, item.value.clone());
+            }
+        }
+        items.retain(|item| !item.when.is_false());
+        items
     }
 
     fn check_list(&mut self, when: Cond, source: &Value, looping: &Loop) {
@@ -188,13 +201,20 @@ impl Execution<'_, '_> {
             Value::Known(Data::List(_) | Data::Tuple(_)) => return,
             Value::Known(data) => data.type_name(),
             Value::Map(_) => "dict",
-            Value::Sym(sym) if matches!(sym.shape, Shape::Str) && self.eval.settings.dialect.keeps_types() => "str",
+            Value::Truth(_) => "bool",
+            Value::Sym(sym) if matches!(sym.shape, Shape::Map { .. }) && !sym.traits.has(Traits::OPAQUE) => "dict",
+            Value::Sym(sym) if matches!(sym.shape, Shape::Int) => "int",
+            Value::Sym(sym) if sym.op == Op::BoundMethod && !self.eval.settings.dialect.keeps_types() => "method",
+            Value::Sym(sym) if matches!(sym.shape, Shape::Str) => {
+                let stays_text = self.eval.settings.dialect.keeps_types() || sym.is_plain_text();
+                if stays_text || self.is_plain_output(&looping.source) { "str" } else { return }
+            }
             _ => return,
         };
         let help = match type_name {
             "dict" => "add `| dict2items`",
             "NoneType" => "give it the value `[]`, or add `| default([], true)`",
-            _ => "make it a list; with a lookup, use `query`",
+            _ => "make it a list: of a command take `stdout_lines`, and with a lookup use `query`",
         };
         let fault = Fault::other(
             Rule::InvalidLoop,
@@ -202,6 +222,16 @@ impl Execution<'_, '_> {
             format!("`loop` needs a list, and this is of type {type_name}"),
         );
         self.eval.raise(when, fault.help(help.to_string()));
+    }
+
+    /// Whether this is `{{ result.stdout }}`, of a command that prints no list.
+    fn is_plain_output(&mut self, source: &Lazy) -> bool {
+        let LazyKind::Template(snippet) = &source.kind else { return false };
+        let [Stmt::Output(Expr { kind: ExprKind::Attr(result, key), .. })] = &snippet.template().body[..] else {
+            return false;
+        };
+        let (ExprKind::Name(name), "stdout") = (&result.kind, key.as_str()) else { return false };
+        self.eval.env.registered_command(*name).is_some_and(|command| crate::ansible::prints_plain_lines(&command))
     }
 
     /// An undefined source fails the task only if `when`, evaluated without an item, does not skip it.
@@ -267,14 +297,6 @@ impl Execution<'_, '_> {
         map.set_when("skip_reason", empty & gives_reason, Value::text("No items in the list"));
         map.finish()
     }
-}
-
-fn is_bare_range(source: &Lazy) -> bool {
-    let LazyKind::Template(snippet) = &source.kind else { return false };
-    let [Stmt::Output(Expr { kind: ExprKind::Call(callee, _), .. })] = &snippet.template().body[..] else {
-        return false;
-    };
-    matches!(callee.kind, ExprKind::Name(name) if name == "range")
 }
 
 fn with_entries(result: &Value, entries: &[(Name, Value)]) -> Value {

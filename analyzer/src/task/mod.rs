@@ -25,8 +25,6 @@ mod until;
 
 pub use arguments::{Validation, validate_option};
 pub use effect::{Effect, Included, Meta, Owner, RoleInclude, Store};
-
-use crate::template::Environment;
 use playproof_graph::{
     Name, Span,
     playbook::{Action, Task},
@@ -37,9 +35,9 @@ use crate::{
         Level,
         tables::{Executor, Shape},
     },
-    domain::{BlindSpot, Cond, Item, Log, Mark, Marked, Names, Sym, Unchecked, Value, shapes},
+    domain::{BlindSpot, Cond, Item, Log, Mark, Marked, Names, Phrase, Risk, Sym, Unchecked, Value, shapes},
     state::{Enclosing, Slot},
-    template::Arguments,
+    template::{Arguments, Environment},
     vars::{Context, Eval},
 };
 
@@ -132,13 +130,15 @@ impl<'a> Execution<'_, 'a> {
         } else {
             (Cond::TRUE, Cond::FALSE)
         };
-        let (ran, undecided) = (path & !before_when & when, before_when | in_when);
+        let ran = path & !before_when & when & !(in_when & self.handled());
+        let undecided = before_when | (in_when & !ran);
         self.carry_on(undecided);
         if ran.is_false() {
             return Attempt { ran, broken: undecided, result: self.skipped() };
         }
         self.focus(ran);
         let ((notify, arguments), broken) = self.failing(|execution| (execution.keywords(), execution.arguments()));
+        let broken = broken | (ran & self.may_raise());
         // Where a failure stops the run, the analysis carries on as though the action had worked.
         let acts = ran & !(broken & self.handled());
         self.eval.set_path(acts);
@@ -240,6 +240,26 @@ impl<'a> Execution<'_, 'a> {
     /// Binds a loop variable, or the task's own register.
     fn bind(&mut self, name: Name, value: Value, span: Span) {
         self.eval.env.bind(name, Slot { when: Cond::TRUE, value, mark: self.mark, span });
+    }
+
+    /// The condition under which a filter, test or lookup in the task raises. Like a module, one is taken to succeed
+    /// unless the playbook expects otherwise.
+    fn may_raise(&mut self) -> Cond {
+        let risks = self.eval.take_risks();
+        if risks.is_empty() || self.handled().is_false() {
+            return Cond::FALSE;
+        }
+        let path_of = |wanted| Cond::any(risks.iter().filter(|(_, risk)| *risk == wanted).map(|(path, _)| *path));
+        let (run_time, unknown) = match self.action {
+            Action::SetFact => (path_of(Risk::RunTime), path_of(Risk::Unknown)),
+            Action::Debug | Action::Assert => (path_of(Risk::RunTime), Cond::FALSE),
+            // Where a module runs, it is the module that the playbook expects to fail.
+            _ if self.task.register.is_some() => (Cond::FALSE, path_of(Risk::RunTime)),
+            _ => return Cond::FALSE,
+        };
+        let raises = self.fresh(&shapes::BOOL).truth();
+        self.eval.phrase(raises, Phrase::Fails(self.task.span));
+        self.handled() & ((run_time & raises) | (unknown & Sym::opaque().truth()))
     }
 
     /// The host goes on after a failure here.

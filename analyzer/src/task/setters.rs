@@ -41,6 +41,8 @@ impl Execution<'_, '_> {
                     _ => arm.clone(),
                 }
             });
+            let value =
+                self.task.arg(name).map_or(value.clone(), |written| self.eval.with_written_braces(written, value));
             let when = self.eval.path() & !omitted;
             let slot = Slot {
                 when: if repeats { when.for_some_item() } else { when },
@@ -136,7 +138,7 @@ impl Execution<'_, '_> {
 }
 
 /// `omit` takes a key out of the dicts inside an argument too.
-fn without_omitted(value: &Value) -> Value {
+pub(super) fn without_omitted(value: &Value) -> Value {
     let Some(mut map) = value.to_map().filter(|_| value.as_sym().is_none()) else { return value.clone() };
     map.entries.retain(|_, entry| {
         let omitted = entry.value.omitted();

@@ -7,9 +7,17 @@ use playproof_graph::{
     lazy::{Lazy, LazyKind},
 };
 
-use super::{Arguments, Environment, Interpreter, Site, arguments::Pure, expr::site};
+use super::{
+    Arguments, Environment, Interpreter, Site,
+    arguments::Pure,
+    expr::site,
+    operands::{Operand, is_dict_view},
+};
 use crate::{
-    ansible::{python, python::Returns},
+    ansible::{
+        python,
+        python::{Returns, Types, Use},
+    },
     domain::{
         BlindSpot, Cause, Cond, Doubt, Fault, Found, Given, Mark, Marked, Names, Op, Sym, Traits, Value, View, Who,
         shapes,
@@ -48,9 +56,8 @@ impl<E: Environment> Interpreter<'_, E> {
         self.site = if starts_with_name(expr) { Site::read(expr.span, whole) } else { site(expr) };
         self.site.mark = mark;
         self.pass_over_hosts(expr, base, &container);
-        if container.is_map()
-            && let Some(fault) = self.raw_in_vars(base)
-        {
+        if container.is_map() && self.reads_raw_in_vars(base) {
+            let fault = self.untemplated();
             // Text has an index, though.
             return if matches!(key_value, Some(Value::Known(Data::Int(_)))) { Value::opaque() } else { fault.into() };
         }
@@ -61,26 +68,40 @@ impl<E: Environment> Interpreter<'_, E> {
                 let fault = Fault::other(Rule::UndefinedKey, expr.span, "a view of a dict has no index".into());
                 Fault { hard: false, ..fault.help("add `| list`, as in `(table.keys() | list)[0]`".to_owned()) }.into()
             }
+            // It may be a namespace, which is kept as a map and has no methods.
+            (ExprKind::Attr(_, name), _)
+                if matches!(base.kind, ExprKind::Name(local) if self.template.binds(local))
+                    && python::has_method(&Data::dict([]), name)
+                    && container.arms().iter().any(|(_, arm)| arm.has_entry(name)) =>
+            {
+                Value::opaque()
+            }
             (ExprKind::Attr(_, name), _) => self.attribute(&container, *name),
             (_, key) => self.subscript(&container, &key.unwrap_or(Value::NONE)),
         }
     }
 
-    /// Before 2.19 `vars` holds definitions as they are written, so one that is a template has no keys.
-    fn raw_in_vars(&mut self, read: &Expr) -> Option<Fault> {
-        let (ExprKind::Attr(base, _) | ExprKind::Item(base, _)) = &read.kind else { return None };
-        let is_vars = matches!(base.kind, ExprKind::Name(name) if name == "vars" && !self.template.binds(name));
-        if !is_vars || self.settings.dialect.hostvars_must_template() {
-            return None;
+    fn reads_raw_in_vars(&mut self, read: &Expr) -> bool {
+        let (ExprKind::Attr(base, _) | ExprKind::Item(base, _)) = &read.kind else { return false };
+        if !matches!(base.kind, ExprKind::Name(name) if name == "vars" && !self.template.binds(name)) {
+            return false;
         }
         let site = self.site;
         let name = self.forgiving(|eval| eval.key_name(read)).0;
         self.site = site;
-        matches!(self.env.as_written(name?.value)?.value.kind, LazyKind::Template(_)).then(|| {
-            let message = "before Ansible 2.19, `vars` gives this variable untemplated, as text without keys";
-            let fault = Fault::other(Rule::UndefinedKey, site.span, message.into());
-            Fault { hard: false, read: site.read, ..fault.help("use `lookup('vars', name)`".to_owned()) }
-        })
+        name.is_some_and(|name| self.is_raw_in_vars(name.value))
+    }
+
+    /// Before 2.19 `vars` holds definitions as they are written, so one that is a template has no keys.
+    pub(super) fn is_raw_in_vars(&mut self, name: Name) -> bool {
+        !self.settings.dialect.hostvars_must_template()
+            && self.env.as_written(name).is_some_and(|lazy| matches!(lazy.value.kind, LazyKind::Template(_)))
+    }
+
+    fn untemplated(&self) -> Fault {
+        let message = "before Ansible 2.19, `vars` gives this variable untemplated, as text without keys";
+        let fault = Fault::other(Rule::UndefinedKey, self.site.span, message.into());
+        Fault { hard: false, read: self.site.read, ..fault.help("use `lookup('vars', name)`".to_owned()) }
     }
 
     /// The key in `container.key` or `container[key]`, if it is known.
@@ -96,15 +117,28 @@ impl<E: Environment> Interpreter<'_, E> {
     }
 
     pub(super) fn attribute(&mut self, container: &Value, name: Name) -> Value {
-        let is_method = |value: &Value| match value {
-            Value::Known(data) => python::has_method(data, &name),
-            Value::Map(_) => python::has_method(&Data::dict([]), &name),
-            _ => false,
-        };
-        if is_method(container) {
-            return Value::opaque();
+        let key = Value::text(&name);
+        if !python::may_have_method(Types::NUMBER | Types::STR | Types::LIST | Types::DICT, &name) {
+            return self.subscript(container, &key);
         }
-        self.subscript(container, &Value::text(&name))
+        // A dot finds a method before a key. Only a dict has these three, so anything else would fail as well.
+        let is_of_dicts = matches!(name.as_str(), "items" | "keys" | "values");
+        self.each_arm(container, |eval, container| {
+            let types = match container {
+                Value::View(_) => Types::DICT,
+                Value::Sym(sym) if is_of_dicts && sym.op != Op::BoundMethod && !sym.traits.has(Traits::OPAQUE) => {
+                    let types = eval.types(Operand { value: container, expr: None });
+                    if types.meets(Types::DICT) { Types::DICT } else { types }
+                }
+                _ => eval.types(Operand { value: container, expr: None }),
+            };
+            match types {
+                Types::NOTHING => eval.subscript(container, &key),
+                _ if !python::always_has_method(types, &name) => eval.subscript(container, &key),
+                _ if types.meets(Types::NUMBER) || name.starts_with('_') => Value::opaque(),
+                _ => Sym::intern(Op::BoundMethod, vec![key.clone()], &shapes::ANY, Traits::NONE).into(),
+            }
+        })
     }
 
     /// `container[key]`. The site has the mark of the key.
@@ -112,11 +146,23 @@ impl<E: Environment> Interpreter<'_, E> {
         let container =
             if self.settings.dialect.undefined_chains() { container.clone() } else { self.consume(container.clone()) };
         let result = self.each_arm(&container, |eval, container| {
-            if let Value::Undefined(_) = container {
-                return container.clone();
+            match container {
+                Value::Undefined(_) => return container.clone(),
+                Value::Sym(method) if method.op == Op::BoundMethod => return eval.key_of_method(method).into(),
+                _ if eval.template.untemplated.contains(container) && key.as_str().is_some() => {
+                    return eval.untemplated().into();
+                }
+                _ => {}
             }
-            let key = eval.consume(key.clone());
+            // Before 2.19 only a dict looks at an undefined key. Anything else just lacks it.
+            let looks = key.undefined().is_false()
+                || eval.settings.dialect.passes_undefined_on()
+                || (!container.is_text() && eval.types(Operand { value: container, expr: None }).meets(Types::DICT));
+            let key = if looks { eval.consume_as(Use::Itself, key.clone()) } else { key.clone() };
             eval.each_arm(&key, |eval, key| {
+                if let Value::Undefined(_) = key {
+                    return key.clone();
+                }
                 let found = eval.find(container, key);
                 if let (Some(key), false) = (key.as_str(), matches!(container, Value::View(_))) {
                     eval.inputs |= Mark::of_key(key);
@@ -150,6 +196,14 @@ impl<E: Environment> Interpreter<'_, E> {
         } else {
             result
         }
+    }
+
+    fn key_of_method(&self, method: &Sym) -> Fault {
+        let name = method.args[0].as_str().unwrap_or_default();
+        let fault =
+            Fault::other(Rule::TypeMismatch, self.site.span, format!("`.{name}` is a method, which has no keys"));
+        let help = format!("write `['{name}']` for the key of that name, or `.{name}()` to call the method");
+        Fault { hard: false, read: self.site.read, ..fault.about(name).help(help) }
     }
 
     /// Looks `key` up in `container`. Neither is a choice or undefined.
@@ -202,6 +256,8 @@ impl<E: Environment> Interpreter<'_, E> {
                 Given::Absent => Found::ABSENT,
                 Given::Unknown => unknown_entry(view, key),
             },
+            // From 2.19 `omit` is Jinja's global, and no variable.
+            (View::Host(_) | View::Vars, Some("omit")) if self.settings.dialect.keeps_types() => Found::ABSENT,
             (View::Host(who), Some(name)) => self.leniently(|eval| eval.find_of(Some(who), name.into())),
             (View::Vars, Some(name)) => self.leniently(|eval| eval.find_variable(name.into())),
             (View::Facts(who), Some(name)) => {
@@ -311,11 +367,6 @@ fn starts_with_name(expr: &Expr) -> bool {
         ExprKind::Attr(base, _) | ExprKind::Item(base, _) => starts_with_name(base),
         other => matches!(other, ExprKind::Name(_)),
     }
-}
-
-fn is_dict_view(expr: &Expr) -> bool {
-    let ExprKind::Call(callee, _) = &expr.kind else { return false };
-    matches!(callee.kind, ExprKind::Attr(_, name) if matches!(name.as_str(), "keys" | "values" | "items"))
 }
 
 /// Where a table has an entry for some platforms and not for others, the project does not support the others.

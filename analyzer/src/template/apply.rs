@@ -12,10 +12,11 @@ use super::{Environment, Interpreter, Site};
 use crate::{
     ansible::{
         python,
-        python::{Call, Outcome, Returns, Stop},
+        python::{Call, Outcome, Returns, Stop, Types},
         tables::Shape,
     },
-    domain::{Column, Cond, Fault, Given, Marked, Obstacle, Op, Sym, Traits, Value, shapes, width},
+    domain::{Column, Cond, Doubt, Fault, Given, Marked, Obstacle, Op, Risk, Sym, Traits, Value, shapes, width},
+    rules::Rule,
 };
 
 /// The combinations of alternatives for which a function is computed one by one.
@@ -61,11 +62,11 @@ impl<E: Environment> Interpreter<'_, E> {
         arguments
     }
 
-    /// Calls `function`, which uses all of its arguments.
+    /// Calls `function`.
     pub(super) fn apply(&mut self, function: Pure, returns: Returns, mut arguments: Arguments) -> Value {
         if arguments.traits().has(Traits::UNDEFINED) {
-            for value in arguments.values_mut() {
-                *value = self.consume_all(value.clone());
+            for (usage, value) in function.uses(&arguments).into_iter().zip(arguments.values_mut()) {
+                *value = self.consume_as(usage, value.clone());
             }
         }
         // A function of a bool is computed for both of its values.
@@ -171,7 +172,12 @@ impl<E: Environment> Interpreter<'_, E> {
                 Value::Varying(positions) => self.env.sample(&positions).as_int().unwrap_or(0) as usize,
                 _ => 0,
             };
-            let stop = outcomes.swap_remove(own).err().unwrap_or(Stop::Unmodelled);
+            // Only a tuple that is wholly known is kept as one.
+            let may_be_a_tuple = key.1.values().any(|value| matches!(value, Value::List(_)));
+            let stop = match outcomes.swap_remove(own) {
+                Err(Stop::Raises(_) | Stop::Mistyped(_)) if may_be_a_tuple => Stop::Unmodelled,
+                outcome => outcome.err().unwrap_or(Stop::Unmodelled),
+            };
             return self.stopped(stop, function, returns, key.1);
         }
         let value = Column::value(hosts, outcomes.into_iter().map(Result::unwrap_or_default).collect(), false);
@@ -205,21 +211,50 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             (Pure::HasItem, [container, key]) => Ok(python::item(container, key).is_some().into()),
             (Pure::Item, [container, key]) => Ok(python::item(container, key).unwrap_or_default()),
+            (Pure::Types, [value]) => Ok(Data::Int(Types::of(value).regardless_of_truth().bits())),
             (Pure::Truth, [value]) => Ok(value.truthy().into()),
             (Pure::Retype, [value, bare]) => Ok(super::output::retype(value, bare.truthy())),
             _ => Err(Stop::Unmodelled),
         }
     }
 
-    fn stopped(&mut self, stop: Stop, function: Pure, returns: Returns, arguments: Arguments) -> Value {
+    pub(super) fn stopped(&mut self, stop: Stop, function: Pure, returns: Returns, arguments: Arguments) -> Value {
         let input = arguments.positional.first().unwrap_or(&Value::NONE);
         let missing = |eval: &Self, key: Data| eval.fault(eval.lacks(input, Some(key)));
         match stop {
             Stop::Undefined(key) => return missing(self, key).into(),
             Stop::MissingKey(key) => self.raise(Cond::TRUE, Fault { hard: true, ..missing(self, key) }),
-            Stop::Raises(_) | Stop::Unmodelled => {}
+            Stop::Unmodelled => {
+                self.risk(Risk::Unknown);
+                if let Pure::Filter(name) = function {
+                    self.read_attributes(&name, &arguments);
+                }
+            }
+            Stop::Raises(why) | Stop::Mistyped(why) => {
+                let rule = if matches!(stop, Stop::Mistyped(_)) { Rule::TypeMismatch } else { Rule::InvalidValue };
+                let what = function.named().map_or("this".to_owned(), |(_, name)| format!("`{name}`"));
+                let when = if stop == python::UNORDERED { self.on_python_3() } else { Cond::TRUE };
+                // Without an inventory, an empty value may only hold the place of what the user would supply.
+                let is_empty = arguments.values().any(|value| *value == Value::NONE || value.as_str() == Some(""));
+                let doubt = (is_empty && self.env.has_stand_in()).then_some(Doubt::Placeholder);
+                self.raise(when, Fault { doubt, ..Fault::other(rule, self.site.span, format!("{what} fails: {why}")) });
+            }
         }
         symbol(function, returns, arguments, Traits::OPAQUE)
+    }
+}
+
+/// The result of the few functions whose arguments decide its type.
+fn refined(name: &str, returns: Returns, arguments: &Arguments) -> Returns {
+    let is_number = |value: &Value| value.as_known().is_some_and(|data| data.as_float().is_some());
+    match name {
+        // Without a separator, an empty text has no pieces.
+        "split" | "rsplit" if !arguments.get(1, "sep").is_some_and(Value::is_text) => Returns::StrList,
+        "int" | "float" if !arguments.get(1, "default").is_none_or(is_number) => Returns::Any,
+        "truncate" if arguments.positional.first().is_some_and(Value::is_text) => Returns::Str,
+        "combine" if arguments.positional.len() > 1 => Returns::Dict,
+        "from_yaml_all" if arguments.positional.first().is_some_and(Value::is_text) => Returns::List,
+        _ => returns,
     }
 }
 
@@ -233,8 +268,9 @@ fn cost(outcome: &Outcome) -> usize {
 
 /// Stands for the result of a call that cannot be computed.
 pub(super) fn symbol(function: Pure, returns: Returns, arguments: Arguments, traits: Traits) -> Value {
+    let returns = function.named().map_or(returns, |(_, name)| refined(&name, returns, &arguments));
     let shape = match returns {
-        Returns::Any => &shapes::ANY,
+        Returns::Any | Returns::Match => &shapes::ANY,
         Returns::Bool => &shapes::BOOL,
         Returns::Int => &shapes::INT,
         Returns::Float => &shapes::FLOAT,

@@ -6,7 +6,10 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::domain::{Traits, Value};
+use crate::{
+    ansible::python::{self, FunctionKind, Use},
+    domain::{Traits, Value},
+};
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Arguments {
@@ -29,6 +32,8 @@ pub(super) enum Pure {
     HasItem,
     Item,
     Truth,
+    /// The bits of [`python::Types`].
+    Types,
     /// What Ansible before 2.19 makes of a template's result.
     Retype,
 }
@@ -36,6 +41,36 @@ pub(super) enum Pure {
 /// The results of calls for each host or each alternative, which are costly and come up again and again.
 #[derive(Default)]
 pub struct Calls(pub(super) FxHashMap<(Pure, Arguments), Value>);
+
+impl Pure {
+    pub fn named(self) -> Option<(FunctionKind, Name)> {
+        Some(match self {
+            Pure::Filter(name) => (FunctionKind::Filter, name),
+            Pure::Test(name) => (FunctionKind::Test, name),
+            Pure::Method(name) => (FunctionKind::Method, name),
+            Pure::Global(name) => (FunctionKind::Global, name),
+            Pure::Lookup(name) => (FunctionKind::Lookup, name),
+            _ => return None,
+        })
+    }
+
+    /// What it does with each of these arguments.
+    pub fn uses(self, arguments: &Arguments) -> Vec<Use> {
+        let names = Vec::from_iter(arguments.named.iter().map(|(name, _)| *name));
+        let signature = self.named().and_then(|(kind, name)| python::signature(kind, &name));
+        let usual = match self {
+            Pure::Lookup(_) | Pure::Concat | Pure::Slice | Pure::Global(_) => Use::All,
+            Pure::Binary(BinaryOp::Mod) | Pure::Method(_) => Use::Printed,
+            _ => Use::Itself,
+        };
+        match signature.and_then(|signature| signature.bind(arguments.positional.len(), &names).ok()) {
+            Some(bound) if !matches!(self, Pure::Lookup(_)) => {
+                bound.into_iter().map(|parameter| parameter.map_or(usual, |it| it.usage)).collect()
+            }
+            _ => vec![usual; arguments.values().count()],
+        }
+    }
+}
 
 impl Arguments {
     pub fn of(positional: impl IntoIterator<Item = Value>) -> Arguments {
@@ -57,6 +92,11 @@ impl Arguments {
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.positional.iter_mut().chain(self.named.iter_mut().map(|(_, value)| value))
+    }
+
+    /// Leaves the input or the receiver, and returns the others.
+    pub fn split_off_input(&mut self) -> Arguments {
+        Arguments { positional: self.positional.split_off(1), named: std::mem::take(&mut self.named) }
     }
 
     pub fn traits(&self) -> Traits {

@@ -5,15 +5,33 @@ use playproof_graph::{
     jinja::ast::{Args, Expr, ExprKind},
 };
 
-use super::{Arguments, Environment, Interpreter, arguments::Pure, expr::site, locals::alias_of};
+use super::{
+    Arguments, Environment, Interpreter, arguments::Pure, expr::site, jinja_tests::has_affix, locals::alias_of,
+    mismatch::Written, operands::Operand,
+};
 use crate::{
-    ansible::{python, python::Call},
-    domain::{Cond, Fault, Item, Map, Op, Sym, Value, combine, shapes},
+    ansible::{
+        python,
+        python::{Call, FunctionKind, Returns, Types, Use},
+    },
+    domain::{Cond, Fault, Item, Map, Op, Place, Risk, Sym, Value, combine, shapes},
     report::Rule,
 };
 
-const MUTATORS: [&str; 11] =
-    ["append", "extend", "insert", "update", "pop", "remove", "setdefault", "sort", "reverse", "clear", "__setitem__"];
+const MUTATORS: [&str; 12] = [
+    "append",
+    "extend",
+    "insert",
+    "update",
+    "pop",
+    "popitem",
+    "remove",
+    "setdefault",
+    "sort",
+    "reverse",
+    "clear",
+    "__setitem__",
+];
 
 impl<E: Environment> Interpreter<'_, E> {
     pub(super) fn call(&mut self, call: &Expr, callee: &Expr, args: &Args) -> Value {
@@ -50,10 +68,18 @@ impl<E: Environment> Interpreter<'_, E> {
             {
                 let arguments = self.arguments(None, args);
                 let arguments = self.calling(site(call), arguments);
-                self.global(*name, arguments)
+                let written = Written { input: None, args: Some(args) };
+                let check = |eval: &mut Self| eval.check_call(FunctionKind::Global, *name, &arguments, written);
+                self.checked(&arguments, check, |eval| eval.global(*name, arguments.clone()))
             }
             _ => {
-                let callee = self.used(callee);
+                let (value, site) = (self.expr(callee), site(call));
+                let callee = self.passing_undefined(Arguments::of([value]), |eval, value| {
+                    let operand = Operand::new(&value.positional[0], callee);
+                    let broken = eval.check_type(site.span, "a call", Types::METHOD, operand);
+                    eval.unless(broken, |_| value.positional[0].clone())
+                });
+                self.site = site;
                 self.call_value(&callee, args)
             }
         }
@@ -64,6 +90,7 @@ impl<E: Environment> Interpreter<'_, E> {
         let aliases: Vec<_> = args.positional.iter().map(alias_of).collect();
         self.each_arm(callee, |eval, callee| match callee {
             Value::Macro(closure) => eval.call_macro(closure, arguments.clone(), &aliases),
+            Value::Undefined(_) => callee.clone(),
             _ => Value::opaque(),
         })
     }
@@ -74,13 +101,33 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.lookup_call(name != "lookup", arguments)
             }
             "dict" | "namespace" if !arguments.are_concrete() || name == "namespace" => {
-                let start = arguments.positional.pop().map_or(Data::dict([]).into(), |start| self.consume(start));
-                let mut named = Map::default();
-                arguments.named.into_iter().for_each(|(name, value)| named.set(name.as_str(), value));
-                let start = if start.is_list() { self.pairs_to_map(&start) } else { start };
-                combine(&start, &named.finish(), false)
+                // From 2.19 every argument of a call is looked at.
+                let unused = if self.settings.dialect.passes_undefined_on() {
+                    Vec::new()
+                } else {
+                    std::mem::take(&mut arguments.named)
+                };
+                self.passing_undefined(arguments, |eval, mut arguments| {
+                    let start = arguments.positional.pop().unwrap_or(Data::dict([]).into());
+                    let mut named = Map::default();
+                    arguments.named.into_iter().chain(unused).for_each(|(name, value)| named.set(name.as_str(), value));
+                    let start =
+                        if eval.settings.dialect.passes_undefined_on() { eval.perhaps_consume(start) } else { start };
+                    let start = match eval.settle(&start) {
+                        known @ Value::Known(_) => {
+                            eval.apply(Pure::Global("dict".into()), Returns::Dict, Arguments::of([known]))
+                        }
+                        pairs if pairs.is_list() => eval.pairs_to_map(&pairs),
+                        other => other,
+                    };
+                    combine(&start, &named.finish(), false)
+                })
             }
             "undef" => {
+                if let (Some(hint), true) = (arguments.get(0, "hint"), self.settings.dialect.passes_undefined_on()) {
+                    let hint = Operand { value: &self.consume(hint.clone()), expr: None };
+                    self.check_type(self.site.span, "`undef`", Types::STR | Types::NULL, hint);
+                }
                 let fault = Fault::other(
                     Rule::UndefinedVariable,
                     self.site.span,
@@ -90,9 +137,11 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             "now" => {
                 self.env.never_reuse();
-                Sym::fresh(Some(self.env.who()), &shapes::ANY).into()
+                self.passing_undefined(arguments, |eval, _| Sym::fresh(Some(eval.env.who()), &shapes::ANY).into())
             }
-            _ => self.plugin_call(Pure::Global(name), python::global(&name).map(|global| global.returns), arguments),
+            _ => self.passing_undefined(arguments, |eval, arguments| {
+                eval.plugin_call(Pure::Global(name), python::global(&name).map(|global| global.returns), arguments)
+            }),
         }
     }
 
@@ -104,37 +153,52 @@ impl<E: Environment> Interpreter<'_, E> {
         {
             return self.call_value(&callee, args);
         }
-        let dormant = (method == "get" && !self.settings.dialect.trips_on_unused_defaults())
-            || MUTATORS.contains(&method.as_str());
-        let arguments =
-            if dormant { self.shield(|eval| eval.arguments(None, args)) } else { self.arguments(None, args) };
-        let arguments = self.calling(site(call), arguments);
-        self.passing_undefined(Arguments::of([object]), |eval, object| {
-            let object = &object.positional[0];
-            if MUTATORS.contains(&method.as_str()) {
-                return eval.mutate(receiver, object, method, &arguments);
+        let defers = self.settings.dialect.passes_undefined_on();
+        let dormant = !defers && (method == "get" || MUTATORS.contains(&method.as_str()));
+        let arguments = if dormant {
+            self.shield(|eval| eval.arguments(Some(object), args))
+        } else {
+            self.arguments(Some(object), args)
+        };
+        let mut arguments = self.calling(site(call), arguments);
+        // Before 2.19 only the receiver is sure to be looked at.
+        let unused = if defers { Arguments::default() } else { arguments.split_off_input() };
+        self.passing_undefined(arguments, |eval, mut arguments| {
+            arguments.positional.extend(unused.positional);
+            arguments.named.extend(unused.named);
+            let mut broken = eval.check_method(method, Operand::new(&arguments.positional[0], receiver));
+            // An object of another type may have a method of the same name that takes other arguments.
+            if !eval.types(Operand::new(&arguments.positional[0], receiver)).meets(Types::OTHER) {
+                let written = Written { input: Some(receiver), args: Some(args) };
+                broken |=
+                    eval.under(!broken, |eval| eval.check_call(FunctionKind::Method, method, &arguments, written));
+            } else {
+                eval.risk(Risk::Unknown);
             }
-            eval.each_arm(object, |eval, object| {
-                eval.partial_method(object, &method, &arguments).unwrap_or_else(|| {
-                    let mut arguments = arguments.clone();
-                    arguments.positional.insert(0, object.clone());
-                    eval.plugin_call(
-                        Pure::Method(method),
-                        python::method(&method).map(|method| method.returns),
-                        arguments,
-                    )
-                })
+            let others = arguments.split_off_input();
+            eval.unless(broken, |eval| eval.method(receiver, &arguments.positional[0], method, &others))
+        })
+    }
+
+    fn method(&mut self, receiver: &Expr, object: &Value, method: Name, arguments: &Arguments) -> Value {
+        if MUTATORS.contains(&method.as_str()) {
+            return self.mutate(receiver, object, method, arguments);
+        }
+        self.each_arm(object, |eval, object| {
+            eval.partial_method(object, &method, arguments).unwrap_or_else(|| {
+                let mut arguments = arguments.clone();
+                arguments.positional.insert(0, object.clone());
+                eval.plugin_call(Pure::Method(method), python::method(&method).map(|method| method.returns), arguments)
             })
         })
     }
 
-    fn partial_method(&mut self, object: &Value, method: &str, arguments: &Arguments) -> Option<Value> {
+    pub(super) fn partial_method(&mut self, object: &Value, method: &str, arguments: &Arguments) -> Option<Value> {
         match method {
             "get" => {
                 let key = self.consume(arguments.positional.first()?.clone());
                 let fallback = arguments.positional.get(1).cloned().unwrap_or(Value::NONE);
-                let fallback =
-                    if self.settings.dialect.trips_on_unused_defaults() { self.consume(fallback) } else { fallback };
+
                 Some(self.each_arm(&key, |eval, key| {
                     let found = eval.find(object, key);
                     Value::pick(found.when, found.value, fallback.clone()).given(eval.path)
@@ -146,6 +210,10 @@ impl<E: Environment> Interpreter<'_, E> {
             {
                 let before = Sym::apply(Op::Call("before".into()), vec![object.clone(), wanted.clone()], &shapes::STR);
                 Some(Value::pick(self.contains(object, wanted), before.count().into(), Data::Int(-1).into()))
+            }
+            "startswith" | "endswith" if let [affix] = &arguments.positional[..] => {
+                has_affix(object, if method == "startswith" { Place::Start } else { Place::End }, affix)
+                    .map(Value::from)
             }
             "has_key" => Some(self.contains(object, arguments.positional.first()?).into()),
             _ if object.as_known().is_some() => None,
@@ -196,8 +264,13 @@ impl<E: Environment> Interpreter<'_, E> {
             arguments.named.iter().map(|(name, value)| Some((*name, value.to_data()?))).collect();
         if let (Some(data), Some(positional), Some(named), false) = (object.as_known(), positional, named, repeats) {
             let call = Call { positional: &positional, named: &named, ansible: self.settings.dialect.ansible };
-            let (changed, result) = python::mutate(data, method, call)?.ok()?;
-            return Some((changed.into(), result.into()));
+            return Some(match python::mutate(data, method, call)? {
+                Ok((changed, result)) => (changed.into(), result.into()),
+                Err(stop) => {
+                    let arguments = Arguments::of([object.clone()]);
+                    (Value::opaque(), self.stopped(stop, Pure::Method(method.into()), Returns::Any, arguments))
+                }
+            });
         }
         let changed = match (method, arguments.positional.as_slice()) {
             ("append" | "extend", [added]) => {
@@ -205,6 +278,8 @@ impl<E: Environment> Interpreter<'_, E> {
                     vec![Item::one(added.clone())]
                 } else {
                     let added = self.consume(added.clone());
+                    let added =
+                        if self.settings.dialect.passes_undefined_on() { self.consume_items(added) } else { added };
                     self.items(&added)
                 };
                 Value::list(
@@ -216,7 +291,12 @@ impl<E: Environment> Interpreter<'_, E> {
             ("update", given) => {
                 let mut named = Map::default();
                 arguments.named.iter().for_each(|(name, value)| named.set(name.as_str(), value.clone()));
-                let given: Vec<Value> = given.iter().map(|other| self.consume(other.clone())).collect();
+                let given = Vec::from_iter(given.iter().map(|other| {
+                    let other = self.consume(other.clone());
+                    let other =
+                        if self.settings.dialect.passes_undefined_on() { self.perhaps_consume(other) } else { other };
+                    if other.is_list() { self.pairs_to_map(&other) } else { other }
+                }));
                 given
                     .iter()
                     .chain([&named.finish()])
@@ -227,14 +307,23 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.insert(&mut map, Cond::TRUE, key, value.clone());
                 map.finish()
             }
-            _ => return None,
+            _ => {
+                // Each takes at most a key or an index, and then a value that it may never look at.
+                for (index, value) in arguments.values().enumerate() {
+                    self.consume_as(if index == 0 { Use::Itself } else { Use::Unused }, value.clone());
+                }
+                self.perhaps_consume(object.clone());
+                self.risk(Risk::Unknown);
+                return None;
+            }
         };
         Some((changed, Value::NONE))
     }
 
     fn pairs_to_map(&mut self, pairs: &Value) -> Value {
         let mut map = Map::default();
-        for pair in self.items(pairs) {
+        let pairs = self.consume_items(pairs.clone());
+        for pair in self.items(&pairs) {
             let [key, value] =
                 [0, 1].map(|index| Some(pair.value.key(&Data::Int(index))).filter(|found| !found.when.is_false()));
             let [key, value] = [key, value].map(|part| part.map_or_else(Value::opaque, |found| found.value));

@@ -5,7 +5,7 @@ use playproof_graph::{Data, jinja::ast::CompareOp};
 use super::{Arguments, Environment, Interpreter, apply::READING_DISCOUNT, arguments::Pure};
 use crate::{
     ansible::{python, python::Returns, tables::Shape},
-    domain::{Cond, Item, Op, Sym, Traits, Value, shapes, width},
+    domain::{Cond, Item, Op, Place, Sym, Traits, Value, View, shapes, width},
 };
 
 /// A run-time value is compared one by one with the items of a list up to this long.
@@ -25,6 +25,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 let settled = self.settle(&truths);
                 self.truth(&settled)
             }
+            Value::View(View::Facts(who)) => self.env.has_facts(*who),
             Value::View(view) => {
                 let spread = self.spread(*view);
                 self.truth(&spread)
@@ -36,9 +37,14 @@ impl<E: Environment> Interpreter<'_, E> {
     pub(super) fn compare(&mut self, op: CompareOp, left: Value, right: Value) -> Cond {
         let right = self.consume(right);
         // Python never looks at the item when there is nothing to compare it with.
-        let nothing_to_search = matches!(op, CompareOp::In | CompareOp::NotIn)
-            && right.as_known().and_then(Data::as_slice).is_some_and(<[Data]>::is_empty);
-        let left = if nothing_to_search { Value::NONE } else { self.consume(left) };
+        let searches =
+            matches!(op, CompareOp::In | CompareOp::NotIn) && right.is_list() && !left.undefined().is_false();
+        let looks = if searches { self.truth(&right) } else { Cond::TRUE };
+        let left = self.under(looks, |eval| eval.consume(left));
+        // Two lists are ordered by their items.
+        if !matches!(op, CompareOp::Eq | CompareOp::Ne | CompareOp::In | CompareOp::NotIn) {
+            [&left, &right].into_iter().for_each(|side| drop(self.perhaps_consume(side.clone())));
+        }
         match op {
             CompareOp::Eq => self.equals(&left, &right),
             CompareOp::Ne => !self.equals(&left, &right),
@@ -58,13 +64,12 @@ impl<E: Environment> Interpreter<'_, E> {
             _ if right.is_choice() => self.equals(right, left),
             _ if left == right => Cond::TRUE,
             _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Eq, left, right),
-            (Value::Sym(sym), Value::Known(data)) | (Value::Known(data), Value::Sym(sym)) => {
-                let keeps_types = self.settings.dialect.keeps_types();
-                if keeps_types && matches!((sym.shape, data), (Shape::Int, Data::Str(_))) {
-                    Cond::FALSE
-                } else {
-                    sym.equals(data)
-                }
+            (Value::Sym(sym), Value::Known(data)) | (Value::Known(data), Value::Sym(sym)) => sym.equals(data),
+            (Value::View(View::Facts(who)), Value::Known(Data::Dict(keys)))
+            | (Value::Known(Data::Dict(keys)), Value::View(View::Facts(who)))
+                if keys.is_empty() =>
+            {
+                !self.env.has_facts(*who)
             }
             (partial, Value::Known(data)) | (Value::Known(data), partial) => match (partial, data) {
                 (Value::List(_), Data::List(_)) | (Value::Map(_), Data::Dict(_)) if !data.truthy() => {
@@ -85,12 +90,21 @@ impl<E: Environment> Interpreter<'_, E> {
 
     fn less(&mut self, left: &Value, right: &Value) -> Cond {
         let is_number = |sym: &Sym| matches!(sym.shape, Shape::Int | Shape::Any);
+        let is_real = |sym: &Sym, bound: &Data| {
+            matches!(sym.shape, Shape::Float | Shape::Any) && bound.as_float().is_some_and(f64::is_finite)
+        };
         match (left, right) {
             _ if left.is_choice() => self.any_arm(left, |eval, left| eval.less(left, right)),
             _ if right.is_choice() => self.any_arm(right, |eval, right| eval.less(left, right)),
             _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Lt, left, right),
             (Value::Sym(sym), Value::Known(Data::Int(bound))) if is_number(sym) => sym.below(*bound),
             (Value::Known(Data::Int(bound)), Value::Sym(sym)) if is_number(sym) => !sym.below(bound.saturating_add(1)),
+            (Value::Sym(sym), Value::Known(bound)) if is_real(sym, bound) => sym.bounded(bound, false),
+            (Value::Known(bound), Value::Sym(sym)) if is_real(sym, bound) => !sym.bounded(bound, true),
+            (Value::Sym(sym), Value::Known(Data::Float(bound))) if is_number(sym) => sym.below(bound.ceil() as i64),
+            (Value::Known(Data::Float(bound)), Value::Sym(sym)) if is_number(sym) => {
+                !sym.below((bound.floor() + 1.0) as i64)
+            }
             (Value::Sym(_), Value::Sym(_)) => !self.equals(left, right) & unknown(Op::Less, left, right),
             _ => unknown(Op::Less, left, right),
         }
@@ -107,7 +121,12 @@ impl<E: Environment> Interpreter<'_, E> {
             (Value::View(_), _) => self.forgiving(|eval| eval.find(container, wanted).when).0,
             _ if container.is_map() => self.find(container, wanted).when,
             (Value::Sym(sym), _) if matches!(sym.shape, Shape::Any) => sym.has(wanted.clone()),
-            (Value::Sym(sym), _) => {
+            (Value::Sym(sym), Value::Known(part @ Data::Str(_)))
+                if matches!(sym.shape, Shape::Str) && sym.op != Op::Concat =>
+            {
+                sym.has_part(Place::Anywhere, part)
+            }
+            (Value::Sym(sym), _) if !container.is_list() || sym.traits.has(Traits::OPAQUE) => {
                 let in_known_piece = |text| {
                     sym.op == Op::Concat && sym.args.iter().filter_map(Value::as_str).any(|piece| piece.contains(text))
                 };
@@ -117,24 +136,26 @@ impl<E: Environment> Interpreter<'_, E> {
                     sym.truth() & unknown(Op::Contains, container, wanted)
                 }
             }
-            (Value::List(_) | Value::Known(Data::List(_) | Data::Tuple(_)), _) => {
+            _ if container.is_list() => {
                 let items = container.items().unwrap_or_default();
                 if items.len() > MOST_CANDIDATES && container.as_known().is_some() {
                     return unknown(Op::Contains, container, wanted);
                 }
                 let wanted = self.settle_among(wanted, &items);
-                let mut found = Cond::FALSE;
+                let (mut found, room) = (Cond::FALSE, items.iter().filter(|item| item.many).count().min(2));
                 for item in items.iter() {
                     // It stops at the first that is equal.
                     if !item.value.undefined().is_false() {
                         self.under(item.when & !found, |eval| eval.consume(item.value.clone()));
                     }
-                    // One summary item cannot be equal to two things, but the list can hold both.
-                    let is_it = if item.many && item.value.as_sym().is_some() && item.value != wanted {
-                        unknown(Op::Contains, &item.value, &wanted)
-                    } else {
-                        self.equals(&item.value, &wanted)
-                    };
+                    let mut is_it = self.equals(&item.value, &wanted);
+                    // Two summary items cannot be equal to three things, but the list can hold them all.
+                    if let (Value::Sym(sym), Value::Known(data), true) = (&item.value, &wanted, item.many)
+                        && !is_it.is_false()
+                        && sym.compared_before(data).is_none_or(|earlier| earlier >= room)
+                    {
+                        is_it |= unknown(Op::Contains, &item.value, &wanted);
+                    }
                     found |= item.when & is_it;
                 }
                 found

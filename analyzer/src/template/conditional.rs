@@ -12,15 +12,16 @@ use playproof_graph::{
     span::Offsets,
 };
 
-use super::{Arguments, Environment, Interpreter};
+use super::{Arguments, Environment, Interpreter, operands::Operand};
 use crate::{
-    ansible::tables::Shape,
-    domain::{BlindSpot, Cause, Cond, Fault, Op, Sym, Traits, Unchecked, Value, shapes},
+    ansible::{python::Types, tables::Shape},
+    domain::{BlindSpot, Cause, Cond, Fault, Op, Raised, Sym, Traits, Unchecked, Value, shapes},
     report::{Repair, Rule},
 };
 
 impl<E: Environment> Interpreter<'_, E> {
-    /// Evaluates the entries in order, each only where those before it hold. An entry that fails is false.
+    /// Evaluates the entries in order, each only where those before it hold. An entry that fails is false,
+    /// unless only its type is wrong: then what it guards is analyzed as it will be once that is mended.
     pub fn conditionals<'c>(&mut self, entries: impl IntoIterator<Item = &'c Conditional>) -> Cond {
         self.all_hold(entries, false)
     }
@@ -39,7 +40,10 @@ impl<E: Environment> Interpreter<'_, E> {
             holds &= self.under(holds, |eval| {
                 // What a conditional reads decides whether something happens, but is no part of any value.
                 let inputs = std::mem::take(&mut eval.inputs);
-                let (truth, failed) = eval.failing(|eval| eval.conditional(entry, listed));
+                let before = eval.log.raised.len();
+                let truth = eval.conditional(entry, listed);
+                let stops = |raised: &&Raised| raised.fault.is_real() && !raised.fault.is_only_mistyped;
+                let failed = Cond::any(eval.log.raised[before..].iter().filter(stops).map(Raised::cond));
                 eval.inputs = inputs;
                 truth & !failed
             });
@@ -138,6 +142,7 @@ impl<E: Environment> Interpreter<'_, E> {
             && matches!(template.body.as_slice(), [Stmt::Output(Expr { kind: ExprKind::Name(_), .. })])
         {
             return self.each_arm(&value, |eval, value| match eval.settle(value).as_str() {
+                None if let Some(number) = value.as_sym().and_then(Sym::spelled_number) => number.clone().into(),
                 Some("" | "false" | "False" | "0") => Cond::FALSE.into(),
                 Some(text) if text.contains(' ') => {
                     eval.forgiving(|eval| eval.evaluate_again(value, snippet.span(), false)).0
@@ -190,7 +195,18 @@ impl<E: Environment> Interpreter<'_, E> {
                 (_, Some(Shape::Str)) => "str",
                 (_, Some(Shape::Int)) => "int",
                 _ if arm.is_list() => "list",
-                _ if arm.is_map() => "dict",
+                (_, Some(Shape::Float)) => "float",
+                _ if arm.is_map() || matches!(arm, Value::View(_)) => "dict",
+                _ if let types = self.types(Operand { value: arm, expr: None })
+                    && !types.meets(Types::BOOL | Types::OTHER)
+                    && types != Types::NOTHING =>
+                {
+                    if types == Types::METHOD {
+                        "method"
+                    } else {
+                        "str or NoneType"
+                    }
+                }
                 _ => continue,
             };
             let fault = Fault::other(
@@ -209,7 +225,10 @@ impl<E: Environment> Interpreter<'_, E> {
             let fault = Fault { repair: Some(Repair::MakeBoolean { is_convertible }), ..fault };
             self.raise(
                 *when,
-                fault.help("make the test explicit, with `| bool`, `| length > 0` or `is truthy`".to_string()),
+                Fault {
+                    is_only_mistyped: true,
+                    ..fault.help("make the test explicit, with `| bool`, `| length > 0` or `is truthy`".to_string())
+                },
             );
         }
     }

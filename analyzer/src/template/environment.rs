@@ -27,10 +27,14 @@ pub trait Environment: Sized {
     fn as_written(&mut self, name: Name) -> Option<Marked<Lazy>>;
     /// Whether the inventory gives some host a definition of this name that has Jinja in it.
     fn is_templated_in_inventory(&mut self, name: Name) -> bool;
+    /// The place of the definition that wins somewhere under `when`.
+    fn defined_at(&mut self, name: Name, when: Cond) -> Option<Span>;
     /// Templates one part of such a definition.
     fn part(&mut self, name: Name, part: Marked<&Lazy>) -> Rc<Evaluated>;
     /// The names that have a definition and that `matches` accepts, each with the condition under which it does.
     fn names(&mut self, matches: &dyn Fn(Name) -> bool) -> Vec<(Marked<Name>, Cond)>;
+    /// The names in the `hostvars` of a host, apart from facts and magic variables.
+    fn names_of(&mut self, host: Who) -> Vec<Name>;
     /// The host whose `hostvars` the text at hand is templated for.
     fn viewpoint(&mut self) -> Option<Who>;
 

@@ -11,10 +11,13 @@ use playproof_graph::{
     span::Offsets,
 };
 
-use super::{Arguments, Environment, Interpreter, Site, arguments::Pure};
+use super::{Arguments, Environment, Interpreter, Site, arguments::Pure, mismatch::Written, operands::Operand};
 use crate::{
-    ansible::{python::Returns, tables::Shape},
-    domain::{Cause, Cond, Fault, Item, Map, Marked, Phrase, Raised, Traits, Value},
+    ansible::{
+        python::{Returns, Types, Use},
+        tables::Shape,
+    },
+    domain::{Cause, Cond, Fault, Item, Map, Marked, Phrase, Raised, Risk, Traits, Value},
 };
 
 /// A partly known list may not grow past this.
@@ -38,34 +41,49 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             ExprKind::Slice(base, bounds) => {
                 let whole = if self.settings.dialect.undefined_chains() { self.expr(base) } else { self.used(base) };
-                let bounds = Vec::from_iter(
-                    bounds.iter().map(|bound| bound.as_ref().map_or(Value::NONE, |bound| self.used(bound))),
+                let mut broken = self.check_type(
+                    expr.span,
+                    "a slice",
+                    Types::STR | Types::SEQUENCE | Types::RANGE,
+                    Operand::new(&whole, base),
                 );
+                let bounds = Vec::from_iter(bounds.iter().map(|bound| {
+                    let Some(bound) = bound else { return Value::NONE };
+                    let value = self.used(bound);
+                    let operand = Operand::new(&value, bound);
+                    let check = |eval: &mut Self| {
+                        eval.check_type(expr.span, "the bound of a slice", Types::WHOLE | Types::NULL, operand)
+                    };
+                    broken |= self.under(!broken & !whole.undefined(), check);
+                    value
+                }));
+                self.site = site(expr);
                 let slice = |eval: &mut Self, whole: &Value| match whole {
                     Value::Undefined(_) => whole.clone(),
                     _ => eval.slice([std::slice::from_ref(whole), &bounds].concat()),
                 };
-                if whole.undefined().is_false() { slice(self, &whole) } else { self.each_arm(&whole, slice) }
+                self.unless(broken, |eval| {
+                    if whole.undefined().is_false() { slice(eval, &whole) } else { eval.each_arm(&whole, slice) }
+                })
             }
             ExprKind::List(items) => Value::list_of(self.each(items)),
-            ExprKind::Tuple(items) => match Value::list_of(self.each(items)) {
-                Value::Known(Data::List(items)) => Data::Tuple(items).into(),
-                partial => partial,
-            },
+            ExprKind::Tuple(items) => Value::tuple_of(self.each(items)),
             ExprKind::Dict(entries) => {
                 let mut map = Map::default();
                 for (key, value) in entries {
-                    let (key, value) = (self.used(key), self.expr(value));
+                    let (written, key, value) = (key, self.used(key), self.expr(value));
+                    self.check_type(written.span, "a key", Types::HASHABLE, Operand::new(&key, written));
                     self.insert(&mut map, Cond::TRUE, &key, value);
                 }
                 map.finish()
             }
             ExprKind::Not(operand) => (!self.condition(operand)).into(),
-            ExprKind::Neg(operand) => {
-                let operand = self.used(operand);
-                self.binary(BinaryOp::Sub, Data::Int(0).into(), operand)
+            ExprKind::Neg(operand) | ExprKind::Pos(operand) => {
+                let value = self.used(operand);
+                let broken = self.check_type(expr.span, "a sign", Types::NUMBER, Operand::new(&value, operand));
+                let op = if matches!(expr.kind, ExprKind::Neg(_)) { BinaryOp::Sub } else { BinaryOp::Add };
+                self.unless(broken, |eval| eval.binary(op, Data::Int(0).into(), value))
             }
-            ExprKind::Pos(operand) => self.used(operand),
             ExprKind::And(left, right) | ExprKind::Or(left, right) => {
                 let first = self.used(left);
                 let truth = self.phrased_truth(&first, left.span);
@@ -82,21 +100,34 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.branch(goes_on, second, |_| first)
             }
             ExprKind::Binary(op, left, right) => {
-                let (left, right) = (self.used(left), self.used(right));
-                self.binary(*op, left, right)
+                let (first, second) = (self.used(left), self.expr(right));
+                let has_no_field = |text: &Value| text.as_str().map_or(text.is_text(), |text| !text.contains('%'));
+                let second = match op {
+                    BinaryOp::Mod if has_no_field(&first) => self.perhaps_consume(second),
+                    _ => self.consume(second),
+                };
+                let broken =
+                    self.check_binary(*op, expr.span, [Operand::new(&first, left), Operand::new(&second, right)]);
+                self.site = site(expr);
+                self.unless(broken, |eval| eval.binary(*op, first, second))
             }
             ExprKind::Concat(parts) => {
                 let parts = parts.iter().map(|part| self.expr(part)).collect::<Vec<_>>();
-                let parts = parts.into_iter().map(|part| self.consume_all(part)).collect();
+                let parts = parts.into_iter().map(|part| self.consume_as(Use::Printed, part)).collect();
                 self.concat(parts)
             }
             ExprKind::Compare(first, rest) => {
-                let (mut left, mut holds) = (self.expr(first), Cond::TRUE);
-                for (op, right) in rest {
+                let (mut left, mut holds) = ((self.expr(first), &**first), Cond::TRUE);
+                for (op, written) in rest {
                     if self.path.meets(holds) {
                         holds &= self.under(holds, |eval| {
-                            let right = eval.expr(right);
-                            eval.compare(*op, std::mem::replace(&mut left, right.clone()), right)
+                            let right = eval.expr(written);
+                            let (left, of_left) = std::mem::replace(&mut left, (right.clone(), written));
+                            let operands = [Operand::new(&left, of_left), Operand::new(&right, written)];
+                            let broken = eval.check_comparison(*op, expr.span, operands);
+                            eval.site = site(expr);
+                            let result = eval.unless(broken, |eval| eval.compare(*op, left, right).into());
+                            eval.truth(&result)
                         });
                     }
                 }
@@ -113,15 +144,16 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             ExprKind::Filter(input, applied) => {
                 let guards = matches!(applied.name.as_str(), "default" | "d" | "type_debug");
-                let input = if guards { self.shield(|eval| eval.expr(input)) } else { self.expr(input) };
-                self.applied_filter(input, applied, site(expr))
+                let value = if guards { self.shield(|eval| eval.expr(input)) } else { self.expr(input) };
+                self.applied_filter(value, Some(input), applied, site(expr))
             }
             ExprKind::Test(input, applied) => {
                 let guards = super::jinja_tests::accepts_undefined(&applied.name, self.settings.dialect);
-                let input = if guards { self.shield(|eval| eval.expr(input)) } else { self.expr(input) };
-                let arguments = self.arguments(Some(input), &applied.args);
+                let value = if guards { self.shield(|eval| eval.expr(input)) } else { self.expr(input) };
+                let arguments = self.arguments(Some(value), &applied.args);
                 let arguments = self.calling(site(expr), arguments);
-                self.test(self.plugin_in_force(PluginKind::Test, applied.name, applied.is_builtin), arguments)
+                let name = self.plugin_in_force(PluginKind::Test, applied.name, applied.is_builtin);
+                self.checked_test(name, arguments, Written { input: Some(input), args: Some(&applied.args) })
             }
             ExprKind::Call(callee, args) => self.call(expr, callee, args),
             ExprKind::Error => Value::opaque(),
@@ -173,36 +205,40 @@ impl<E: Environment> Interpreter<'_, E> {
             match self.settle(key) {
                 Value::Known(key) => map.set_when(key, when & *arm, value.clone()),
                 _ => {
-                    self.under(when & *arm, |eval| eval.consume_all(value.clone()));
-                    map.open();
+                    map.set_unknown(self.under(when & *arm, |eval| eval.consume_all(value.clone())));
                 }
             }
         }
     }
 
     pub(super) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Value {
-        let is = |value: &Value, wanted: fn(&Shape) -> bool| value.as_sym().is_some_and(|sym| wanted(sym.shape));
-        let is_text = |value: &Value| value.as_str().is_some() || is(value, |shape| matches!(shape, Shape::Str));
         let is_int = |value: &Value| {
-            matches!(value, Value::Known(Data::Int(_))) || is(value, |shape| matches!(shape, Shape::Int))
+            matches!(value, Value::Known(Data::Int(_)))
+                || value.as_sym().is_some_and(|it| matches!(it.shape, Shape::Int))
         };
         self.each_arm(&left, |eval, left| {
             eval.each_arm(&right, |eval, right| {
                 let partial = !(left.is_concrete() && right.is_concrete())
                     || matches!((left, right), (Value::List(_), _) | (_, Value::List(_)));
                 if op == BinaryOp::Add && partial {
-                    if is_text(left) || is_text(right) {
-                        return eval.concat(vec![left.clone(), right.clone()]);
+                    // Where this does not raise, it gives `NotImplemented`.
+                    if right.is_text() && eval.types(Operand { value: left, expr: None }).is_within(Types::NUMBER) {
+                        return Value::opaque();
                     }
                     if left.is_list() || right.is_list() {
-                        let items: Vec<Item> = [left, right].into_iter().flat_map(|side| eval.items(side)).collect();
+                        // Text that is added to a list was read back as one.
+                        let side = |side: &Value| if side.is_text() { Value::opaque() } else { side.clone() };
+                        let items: Vec<Item> = [left, right].into_iter().flat_map(|it| eval.items(&side(it))).collect();
                         return if items.len() > MOST_ITEMS { Value::opaque() } else { Value::list(items) };
+                    }
+                    if left.is_text() || right.is_text() {
+                        return eval.concat(vec![left.clone(), right.clone()]);
                     }
                 }
                 let returns = match op {
-                    BinaryOp::Mod if is_text(left) => Returns::Str,
+                    BinaryOp::Mod if left.is_text() => Returns::Str,
                     BinaryOp::Div => Returns::Float,
-                    _ if is_int(left) && is_int(right) => Returns::Int,
+                    _ if is_int(left) && is_int(right) && op != BinaryOp::Pow => Returns::Int,
                     _ => Returns::Any,
                 };
                 eval.apply(Pure::Binary(op), returns, Arguments::of([left.clone(), right.clone()]))
@@ -214,6 +250,10 @@ impl<E: Environment> Interpreter<'_, E> {
     fn slice(&mut self, values: Vec<Value>) -> Value {
         let whole = &values[0];
         let returns = if whole.is_list() { Returns::List } else { Returns::Any };
+        // A step of zero raises.
+        if values[3].as_known().is_none() {
+            self.risk(Risk::Unknown);
+        }
         let bounds = Option::<Vec<_>>::from_iter(values[1..].iter().map(|bound| bound.as_known().map(Data::as_int)));
         if let (Value::List(list), Some([start, stop, step])) = (whole, bounds.as_deref())
             && list.items.iter().all(Item::is_certain)

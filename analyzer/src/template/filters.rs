@@ -1,16 +1,29 @@
 //! Filters that deal in undefined values or in other filters. Those on known values are in [`python`].
 
-use playproof_graph::{Data, Name, jinja::ast::Applied, plugins::PluginKind};
+use playproof_graph::{
+    Data, Name,
+    jinja::ast::{Applied, Expr},
+    plugins::PluginKind,
+};
 
-use super::{Arguments, Environment, Interpreter, Site, arguments::Pure};
+use super::{Arguments, Environment, Interpreter, Site, arguments::Pure, mismatch::Written, operands::Operand};
 use crate::{
-    ansible::{python, python::Returns},
-    domain::{BlindSpot, Cond, Doubt, Fault, Item, Sym, Traits, Unchecked, Value, shapes},
+    ansible::{
+        python,
+        python::{FunctionKind, Returns, Stop, Types},
+    },
+    domain::{BlindSpot, Cause, Cond, Doubt, Fault, Found, Item, Risk, Sym, Traits, Unchecked, Value, View, shapes},
     report::Rule,
 };
 
 impl<E: Environment> Interpreter<'_, E> {
-    pub(super) fn applied_filter(&mut self, input: Value, applied: &Applied, site: Site) -> Value {
+    pub(super) fn applied_filter(
+        &mut self,
+        input: Value,
+        of_input: Option<&Expr>,
+        applied: &Applied,
+        site: Site,
+    ) -> Value {
         let arguments = match applied.name.as_str() {
             // These evaluate their arguments, but may never use them.
             "default" | "d" | "ternary" => self.shield(|eval| eval.arguments(Some(input), &applied.args)),
@@ -20,7 +33,13 @@ impl<E: Environment> Interpreter<'_, E> {
         if applied.name == "regex_replace" {
             self.check_regex_replace(applied);
         }
-        self.filter(self.plugin_in_force(PluginKind::Filter, applied.name, applied.is_builtin), arguments)
+        let name = self.plugin_in_force(PluginKind::Filter, applied.name, applied.is_builtin);
+        self.checked_filter(name, arguments, Written { input: of_input, args: of_input.map(|_| &applied.args) })
+    }
+
+    fn checked_filter(&mut self, name: Name, arguments: Arguments, written: Written) -> Value {
+        let check = |eval: &mut Self| eval.check_call(FunctionKind::Filter, name, &arguments, written);
+        self.checked(&arguments, check, |eval| eval.filter(name, arguments.clone()))
     }
 
     pub(super) fn filter(&mut self, name: Name, mut arguments: Arguments) -> Value {
@@ -28,11 +47,29 @@ impl<E: Environment> Interpreter<'_, E> {
         match name.as_str() {
             "default" | "d" => {
                 let fallback = arguments.get(1, "default_value").cloned().unwrap_or_else(|| Value::text(""));
-                let if_false = arguments.get(2, "boolean").map_or(Cond::FALSE, |flag| self.truth(flag));
+                let defers = self.settings.dialect.passes_undefined_on();
+                let if_false = arguments.get(2, "boolean").map_or(Cond::FALSE, |flag| {
+                    let flag = self.under(Cond::from(defers) | !input.undefined(), |eval| eval.consume(flag.clone()));
+                    if defers {
+                        let operand = Operand { value: &flag, expr: None };
+                        self.check_type(
+                            self.site.span,
+                            "from Ansible 2.19, the `boolean` of `default`",
+                            Types::BOOL,
+                            operand,
+                        );
+                    }
+                    self.truth(&flag)
+                });
                 if if_false.is_false() && input.undefined().is_false() {
                     return input;
                 }
                 self.each_arm(&input, |eval, arm| match arm {
+                    Value::Undefined(fault) if fault.is_exception() => arm.clone(),
+                    // From 2.19 the result of an `if` without `else` is false, but not undefined.
+                    Value::Undefined(fault) if defers && matches!(fault.cause, Cause::Blank) => {
+                        Value::pick(if_false, fallback.clone(), arm.clone())
+                    }
                     Value::Undefined(_) => fallback.clone(),
                     _ if if_false.is_false() => arm.clone(),
                     _ => Value::pick(if_false & !eval.truth(arm), fallback.clone(), arm.clone()),
@@ -63,30 +100,49 @@ impl<E: Environment> Interpreter<'_, E> {
                     }
                 })
             }
-            // Unlike a dot, it never looks for a key. A template's own name may hold a namespace or an import.
-            "attr"
-                if input.is_map()
-                    && input.as_sym().is_none()
-                    && self.local_names().next().is_none()
-                    && let Some(key) = arguments.get(1, "name").and_then(Value::as_str)
-                    && !python::has_method(&Data::dict([]), key) =>
-            {
-                let fault =
-                    Fault::other(Rule::UndefinedKey, self.site.span, "`attr` does not read the keys of a dict".into());
-                Fault { hard: false, ..fault.help("write `table[key]`".to_owned()) }.into()
+            "attr" if let Some(attribute) = arguments.get(1, "name") => {
+                let attribute =
+                    self.passing_undefined(Arguments::of([attribute.clone()]), |_, it| it.positional[0].clone());
+                self.each_arm(&input, |eval, input| {
+                    eval.each_arm(&attribute, |eval, attribute| eval.attr(input, attribute))
+                })
+            }
+            // Before 2.19 it indexes an undefined container as a subscript does.
+            "extract" if !self.settings.dialect.passes_undefined_on() && arguments.traits().has(Traits::UNDEFINED) => {
+                self.defined_filter(name, arguments)
             }
             "type_debug" if !input.is_concrete() => Sym::unique(None, &shapes::STR, Traits::OPAQUE).into(),
             "json_query" | "community.general.json_query"
                 if !self.settings.dialect.passes_undefined_on() && arguments.traits().has(Traits::UNDEFINED) =>
             {
                 arguments.positional[0] = self.hardening(|eval| eval.consume_all(input));
-                self.plugin_call(Pure::Filter(name), Some(Returns::Any), arguments)
+                self.passing_undefined(arguments, |eval, arguments| eval.defined_filter(name, arguments))
             }
             // Before 2.9 a test could be written as a filter.
             _ if python::filter(&name).is_none() && python::test(&name).is_some() && !is_higher_order(&name) => {
                 self.test(name, arguments)
             }
-            _ => self.passing_undefined(arguments, |eval, arguments| eval.defined_filter(name, arguments)),
+            _ => self.passing_to(Pure::Filter(name), arguments, |eval, arguments| eval.defined_filter(name, arguments)),
+        }
+    }
+
+    /// Unlike a dot, `attr` never looks for a key. A template's own name may hold a namespace or an import.
+    fn attr(&mut self, input: &Value, attribute: &Value) -> Value {
+        let types = self.types(Operand { value: input, expr: None });
+        let is_local_map = input.is_map() && self.local_names().next().is_some();
+        match (input, attribute) {
+            (Value::Undefined(_), _) => input.clone(),
+            (_, Value::Undefined(_)) => attribute.clone(),
+            (_, Value::Known(Data::Str(name))) if !is_local_map && !python::may_have_method(types, name) => {
+                let message = format!("`attr` does not read the keys of {}", types.describe());
+                let fault = Fault::other(Rule::UndefinedKey, self.site.span, message);
+                Fault { hard: false, read: self.site.read, ..fault.help("write `table[key]`".to_owned()) }.into()
+            }
+            _ => {
+                let found =
+                    Found { when: Sym::opaque().truth(), value: Value::opaque(), doubt: Some(Doubt::OpaqueValue) };
+                self.or_undefined(found, |eval| eval.lacks(input, None))
+            }
         }
     }
 
@@ -101,7 +157,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 "map" => Some(eval.map(&arguments)),
                 "select" | "reject" | "selectattr" | "rejectattr" => Some(eval.select(&name, &arguments)),
                 "extract" => Some(eval.extract(&arguments)),
-                _ if is_random(&name) => Some(eval.random(&name, input)),
+                _ if is_random(&name) => Some(eval.random(name, &arguments)),
                 _ if arguments.are_concrete() => None,
                 _ => eval.partial_filter(&name, &arguments),
             };
@@ -118,12 +174,8 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.check_plugin(name, matches!(function, Pure::Test(_)), self.site.span, self.site.mark);
             }
             // Whether it trips over an undefined value inside its argument is its own affair.
-            let (_, inside) =
-                self.forgiving(|eval| arguments.values().for_each(|value| drop(eval.consume_all(value.clone()))));
-            for raised in inside {
-                let fault = Fault { doubt: Some(Doubt::PassedToPlugin), ..Fault::clone(&raised.fault) };
-                self.raise(raised.cond(), fault);
-            }
+            arguments.values().for_each(|value| drop(self.perhaps_consume(value.clone())));
+            self.risk(if matches!(function, Pure::Lookup(_)) { Risk::RunTime } else { Risk::Unknown });
             return super::apply::symbol(function, Returns::Any, arguments, Traits::OPAQUE);
         };
         self.apply(function, returns, arguments)
@@ -131,12 +183,13 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// The result of a filter, test or lookup whose name only the run knows.
     pub(super) fn unknown_plugin(&mut self) -> Value {
+        self.risk(Risk::Unknown);
         self.give_up(BlindSpot::new(Unchecked::UnknownExpression, self.site.span).voiding_task());
         Value::opaque()
     }
 
     /// Makes the failures in `work` into errors that nothing swallows.
-    fn hardening(&mut self, work: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub(super) fn hardening(&mut self, work: impl FnOnce(&mut Self) -> Value) -> Value {
         let before = self.log.raised.len();
         let value = work(self);
         for raised in &mut self.log.raised[before..] {
@@ -149,6 +202,7 @@ impl<E: Environment> Interpreter<'_, E> {
         let attribute = arguments.named("attribute").filter(|_| arguments.positional.len() == 1);
         let filter =
             arguments.positional.get(1).and_then(Value::as_str).map(|name| self.plugin_named(PluginKind::Filter, name));
+        let named = arguments.positional.get(1).map(|value| Operand { value, expr: None });
         let items = self.each_item(&arguments.positional[0], |eval, item| {
             item.with(match (attribute, filter) {
                 (Some(attribute), _) => {
@@ -161,7 +215,15 @@ impl<E: Environment> Interpreter<'_, E> {
                         None => value,
                     }
                 }
-                (None, Some(filter)) => eval.filter(filter, passed_on(&item.value, arguments, 2)),
+                (None, Some(filter)) => {
+                    eval.checked_filter(filter, passed_on(&item.value, arguments, 2), Written::default())
+                }
+                (None, None)
+                    if let Some(name) = named
+                        && !eval.check_type(eval.site.span, "`map`", Types::STR, name).is_false() =>
+                {
+                    Value::opaque()
+                }
                 (None, None) => eval.unknown_plugin(),
             })
         });
@@ -175,9 +237,11 @@ impl<E: Environment> Interpreter<'_, E> {
             let subject = attribute.map_or_else(|| item.value.clone(), |attribute| eval.dotted(&item.value, attribute));
             let verdict = match arguments.positional.get(position).map(Value::as_str) {
                 None => subject,
-                Some(Some(test)) => {
-                    eval.test(eval.plugin_named(PluginKind::Test, test), passed_on(&subject, arguments, position + 1))
-                }
+                Some(Some(test)) => eval.checked_test(
+                    eval.plugin_named(PluginKind::Test, test),
+                    passed_on(&subject, arguments, position + 1),
+                    Written::default(),
+                ),
                 Some(None) => eval.unknown_plugin(),
             };
             let verdict = eval.consume(verdict);
@@ -194,6 +258,12 @@ impl<E: Environment> Interpreter<'_, E> {
         let of_arguments = std::mem::replace(&mut self.site.mark, self.inputs);
         let mut value = self.subscript(container, &arguments.positional[0]);
         self.site.mark = of_arguments;
+        if let (Value::View(View::Vars), Some(name)) = (container, arguments.positional[0].as_str())
+            && value.is_map()
+            && self.is_raw_in_vars(name.into())
+        {
+            self.template.untemplated.push(value.clone());
+        }
         if self.settings.dialect.extract_raises() && container.as_known().is_some() {
             value = self.hardening(|eval| eval.consume(value));
         }
@@ -204,12 +274,27 @@ impl<E: Environment> Interpreter<'_, E> {
         keys.iter().fold(value, |value, key| self.subscript(&value, key))
     }
 
-    fn random(&mut self, name: &str, input: &Value) -> Value {
+    fn random(&mut self, name: Name, arguments: &Arguments) -> Value {
+        let input = &self.settle(&arguments.positional[0]);
+        let types = self.types(Operand { value: input, expr: None });
         self.env.never_reuse();
         let owner = Some(self.env.who());
         let items = input.items().filter(|_| input.is_list()).unwrap_or_default();
-        match name {
+        match name.as_str() {
+            "shuffle" if !types.meets(Types::ITERABLE | Types::OTHER) => input.clone(),
             "shuffle" => Value::list(self.items(input).into_iter().map(|item| Item { many: true, ..item })),
+            _ if input.as_known().is_some_and(|data| !data.truthy())
+                && arguments.positional.len() == 1
+                && arguments.named("start").is_none() =>
+            {
+                self.stopped(
+                    Stop::Raises("there is nothing to choose from"),
+                    Pure::Filter(name),
+                    Returns::Any,
+                    arguments.clone(),
+                )
+            }
+            _ if types.is_within(Types::WHOLE) => Sym::fresh(owner, &shapes::INT).into(),
             _ if (1..=16).contains(&items.len()) && items.iter().all(Item::is_certain) => {
                 let position = Sym::fresh(owner, &shapes::INT);
                 let last = items.len() - 1;
@@ -221,12 +306,18 @@ impl<E: Environment> Interpreter<'_, E> {
                     items.iter().enumerate().map(|(index, item)| (is_at(index), item.value.clone())).collect(),
                 )
             }
-            _ => Sym::fresh(owner, &shapes::ANY).into(),
+            _ => {
+                self.risk(Risk::Unknown);
+                Sym::fresh(owner, &shapes::ANY).into()
+            }
         }
     }
 
     /// Follows an attribute path such as `stat.exists` or `results.0`.
     pub(super) fn dotted(&mut self, value: &Value, attribute: &Value) -> Value {
+        if *attribute == Value::NONE {
+            return value.clone();
+        }
         let Some(path) = attribute.as_str() else { return self.subscript(value, attribute) };
         path.split('.').fold(value.clone(), |value, part| {
             self.subscript(&value, &part.parse().map_or_else(|_| Data::from(part), Data::Int).into())

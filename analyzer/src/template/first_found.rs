@@ -3,13 +3,17 @@
 use playproof_graph::Data;
 
 use super::{Arguments, Environment, Interpreter, Sought, Target};
-use crate::domain::{Cond, Item, Map, Value};
+use crate::domain::{Cond, Item, Map, Risk, Value};
 
 impl<E: Environment> Interpreter<'_, E> {
     /// Unlike `with_first_found`, a call passes over no undefined name.
     pub(super) fn first_found_call(&mut self, mut arguments: Arguments) -> Value {
+        let before = self.log.raised.len();
         for value in arguments.values_mut() {
             *value = self.consume_all(value.clone());
+        }
+        if self.path.implies(self.failed_since(before)) {
+            return Value::opaque();
         }
         let folder = if self.settings.dialect.lookups_follow_the_action() {
             self.env.folder_for_action()
@@ -25,7 +29,8 @@ impl<E: Environment> Interpreter<'_, E> {
         let mut options = Map::default();
         arguments.named.iter().for_each(|(name, value)| options.set(name.as_str(), value.clone()));
         let mut options = options.finish();
-        let mut skip = self.flag(&options, "skip");
+        let has_skip = arguments.positional.is_empty() || !self.settings.dialect.first_found_ignores_skip_keyword();
+        let mut skip = if has_skip { self.flag(&options, "skip") } else { Cond::FALSE };
         let terms = if arguments.positional.is_empty() {
             vec![Item::one(options.clone())]
         } else {
@@ -34,6 +39,9 @@ impl<E: Environment> Interpreter<'_, E> {
         let mut candidates = Vec::new();
         for term in self.flatten(terms, 2, true) {
             let is_options = term.value.is_map();
+            if term.value.as_known().is_some_and(|data| data.as_float().is_some()) {
+                self.risk(Risk::Unknown);
+            }
             let [files, paths] = [
                 if is_options { term.value.key(&"files".into()).value } else { term.value.clone() },
                 (if is_options { &term.value } else { &options }).key(&"paths".into()).value,
@@ -52,6 +60,10 @@ impl<E: Environment> Interpreter<'_, E> {
                     let (path, file) =
                         self.forgiving(|eval| (eval.consume(path.value.clone()), eval.consume(file.value.clone()))).0;
                     let is_whole = path.as_str() == Some("") || file.as_str().is_some_and(|file| file.starts_with('/'));
+                    // An empty name finds the folder itself.
+                    if is_whole && file.as_str() == Some("") {
+                        return Value::list_of([Value::opaque()]);
+                    }
                     let value = if is_whole { file } else { self.concat(vec![path, Value::text("/"), file]) };
                     candidates.push(Item { when, value, many: false });
                 }

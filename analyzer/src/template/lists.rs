@@ -2,10 +2,13 @@
 
 use playproof_graph::Data;
 
-use super::{Arguments, Environment, Interpreter, arguments::Pure};
+use super::{Arguments, Environment, Interpreter, arguments::Pure, operands::Operand};
 use crate::{
-    ansible::{python::Returns, tables::Shape},
-    domain::{Cond, Item, Map, Sym, Traits, Value, combine, merge_lists},
+    ansible::{
+        python::{Returns, Types, Use},
+        tables::Shape,
+    },
+    domain::{Cond, Doubt, Found, Item, Map, Sym, Traits, Value, combine, merge_lists},
 };
 
 /// Work that is quadratic in the items stops at this many pairs.
@@ -59,9 +62,16 @@ impl<E: Environment> Interpreter<'_, E> {
         let (input, others) = arguments.positional.split_first()?;
         let shape = input.as_sym().map(|sym| sym.shape);
         let is_plain = arguments.values().count() == 1;
+        self.read_attributes(name, arguments);
         Some(match (name, shape) {
             ("bool", Some(Shape::Bool)) | ("int", Some(Shape::Int)) | ("string", Some(Shape::Str)) => input.clone(),
+            ("bool" | "int" | "float", _) if let Some(number) = input.as_sym().and_then(Sym::spelled_number) => {
+                self.filter(name.into(), Arguments::of([number.clone().into()]))
+            }
+            ("float", Some(Shape::Float)) => input.clone(),
             ("list" | "sort" | "unique" | "reverse", Some(Shape::List { .. })) => input.clone(),
+            ("json_query" | "community.general.json_query", _) => self.json_query(input, others.first()?)?,
+            ("min" | "max", _) if !input.is_map() => self.extreme(name, arguments),
             // From 2.19 it trips over an undefined item, even one that is never used.
             ("list", _)
                 if self.settings.dialect.trips_on_undefined_items() && input.traits().has(Traits::UNDEFINED) =>
@@ -108,10 +118,16 @@ impl<E: Environment> Interpreter<'_, E> {
                 }
                 Value::list(flat)
             }
-            ("join", None) if arguments.values().count() <= 2 => {
-                let list = self.consume_all(input.clone());
+            ("join", None) if arguments.values().count() <= 2 && arguments.named("attribute").is_none() => {
+                let usage = if self.settings.dialect.trips_on_undefined_items() && input.is_list() {
+                    Use::All
+                } else {
+                    Use::Items
+                };
+                let list = self.consume_as(usage, input.clone());
                 let items = Some(self.items(&list)).filter(|items| items.iter().all(Item::is_certain))?;
                 let separator = arguments.get(1, "d").cloned().unwrap_or_else(|| Value::text(""));
+                let separator = self.consume_as(Use::Printed, separator);
                 self.concat(items.into_iter().flat_map(|item| [separator.clone(), item.value]).skip(1).collect())
             }
             ("combine", _) if arguments.named("list_merge").is_none() => {
@@ -119,9 +135,17 @@ impl<E: Environment> Interpreter<'_, E> {
                     arguments.named("recursive").map_or(Some(false), |flag| Some(flag.as_known()?.truthy()))?;
                 let given =
                     arguments.positional.iter().map(|value| Item::one(self.consume_all(value.clone()))).collect();
-                let mut merged = Value::from(Data::dict([]));
-                for item in self.flatten(given, 1, true) {
-                    let next = self.settle(&item.value);
+                let (mut merged, given) = (Value::from(Data::dict([])), self.flatten(given, 1, true));
+                // One value alone is returned as it is.
+                if others.is_empty() && !given.iter().all(|item| item.value.is_map()) {
+                    return None;
+                }
+                for item in &given {
+                    let (next, span) = (self.settle(&item.value), self.site.span);
+                    if given.iter().filter(|other| other.when.is_true()).count() > 1 {
+                        let operand = Operand { value: &next, expr: None };
+                        self.under(item.when, |eval| eval.check_type(span, "`combine`", Types::DICT, operand));
+                    }
                     merged = Value::pick(item.when, combine(&merged, &next, recursive), merged);
                 }
                 merged
@@ -157,6 +181,49 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             _ => return None,
         })
+    }
+
+    /// Reads the `attribute` of each item, for the filters that would leave that to a symbol.
+    pub(super) fn read_attributes(&mut self, filter: &str, arguments: &Arguments) {
+        let position = match filter {
+            "groupby" if arguments.get(2, "default").is_none() => 1,
+            "sum" => 1,
+            "join" | "max" | "min" | "unique" => 2,
+            "sort" => 3,
+            _ => return,
+        };
+        let is_one = |name: &&Value| **name != Value::NONE && name.as_str().is_none_or(|name| !name.contains(','));
+        let Some(attribute) = arguments.get(position, "attribute").filter(is_one) else { return };
+        let input = &arguments.positional[0];
+        // What is never compared is never needed.
+        let is_needed = match filter {
+            "max" | "min" | "sort" => input.has_at_least(2).is_none_or(|several| !several.is_false()),
+            // Ansible falls back on comparing whole items, unless an attribute is really named.
+            "unique" => attribute.as_known().is_some_and(Data::truthy),
+            _ => true,
+        };
+        self.each_item(input, |eval, item| {
+            let key = eval.dotted(&item.value, attribute);
+            item.with(if is_needed { eval.consume(key) } else { eval.perhaps_consume(key) })
+        });
+    }
+
+    /// `min` and `max` of a list.
+    fn extreme(&mut self, filter: &str, arguments: &Arguments) -> Value {
+        let (list, is_plain) = (&arguments.positional[0], arguments.values().count() == 1);
+        let items = self.items(list);
+        let is_bool = |item: &Item| self.types(Operand { value: &item.value, expr: None }).is_within(Types::BOOL);
+        let value = match &items[..] {
+            [only] if !only.many => only.value.clone(),
+            _ if is_plain && items.iter().all(is_bool) => {
+                let items = self.each_item(list, |eval, item| item.with(eval.consume(item.value.clone())));
+                self.all_or_any(&items, filter == "min").into()
+            }
+            _ => self.apply(Pure::Filter(filter.into()), Returns::Any, arguments.clone()),
+        };
+        let doubt = items.iter().any(|item| item.many).then_some(Doubt::UnknownLength);
+        let found = Found { when: Cond::any(items.iter().map(|item| item.when)), value, doubt };
+        self.or_undefined(found, |eval| eval.lacks(list, Some(Data::Int(0))))
     }
 
     pub fn flatten(&mut self, items: Vec<Item>, levels: i64, skip_nulls: bool) -> Vec<Item> {
@@ -209,7 +276,7 @@ impl<E: Environment> Interpreter<'_, E> {
         Some(Value::list(
             self.templated_pairs(map)?
                 .into_iter()
-                .map(|(key, value)| key.with(Value::list_of([key.value.clone(), value]))),
+                .map(|(key, value)| key.with(Value::tuple_of([key.value.clone(), value]))),
         ))
     }
 
@@ -218,14 +285,17 @@ impl<E: Environment> Interpreter<'_, E> {
         if lists.iter().flatten().all(Item::is_certain) {
             let length = lists.iter().map(Vec::len).min().unwrap_or(0);
             return Value::list_of(
-                (0..length).map(|index| Value::list_of(lists.iter().map(|list| list[index].value.clone()))),
+                (0..length).map(|index| Value::tuple_of(lists.iter().map(|list| list[index].value.clone()))),
             );
         }
         // Which items meet is not known, so one row stands for all.
         let when = lists.iter().fold(Cond::TRUE, |all, list| all & Cond::any(list.iter().map(|item| item.when)));
-        let row =
-            lists.iter().map(|list| if let [only] = list.as_slice() { only.value.clone() } else { Value::opaque() });
-        Value::list([Item { when, value: Value::list_of(row), many: true }])
+        let row = lists.iter().map(|list| match list.as_slice() {
+            [only] => only.value.clone(),
+            [first, second] if first.many && second.many && second.when.implies(first.when) => first.value.clone(),
+            _ => Value::opaque(),
+        });
+        Value::list([Item { when, value: Value::tuple_of(row), many: true }])
     }
 
     pub(super) fn product(&mut self, lists: &[Value]) -> Option<Value> {
@@ -240,7 +310,7 @@ impl<E: Environment> Interpreter<'_, E> {
             };
             rows = rows.iter().flat_map(|row| items.iter().map(|item| extend(row, item))).collect();
         }
-        Some(Value::list(rows.into_iter().map(|(row, values)| row.with(Value::list_of(values)))))
+        Some(Value::list(rows.into_iter().map(|(row, values)| row.with(Value::tuple_of(values)))))
     }
 
     pub(super) fn subelements(&mut self, list: &Value, key: &Value, skip_missing: Cond) -> Value {
@@ -249,7 +319,8 @@ impl<E: Environment> Interpreter<'_, E> {
             None => self.items(list),
         };
         let mut rows = Vec::new();
-        for parent in parents {
+        for mut parent in parents {
+            parent.value = self.under(parent.when, |eval| eval.consume(parent.value.clone()));
             let skipped =
                 if parent.value.as_sym().is_some() { Cond::FALSE } else { self.flag(&parent.value, "skipped") };
             let children = self.dotted(&parent.value, key);
@@ -259,7 +330,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 rows.push(Item {
                     when: when & child.when,
                     many: parent.many || child.many,
-                    value: Value::list_of([parent.value.clone(), child.value]),
+                    value: Value::tuple_of([parent.value.clone(), child.value]),
                 });
             }
         }
@@ -268,14 +339,8 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// Known items keep their guards in their new order. Otherwise any item may be anywhere.
     fn sorted(&mut self, list: &Value, arguments: &Arguments) -> Value {
-        let list = self.consume_all(list.clone());
+        let list = self.consume_as(Use::Items, list.clone());
         let mut items = self.items(&list);
-        for item in items.iter().filter(|_| {
-            arguments.named("attribute").is_some_and(|name| name.as_str().is_some_and(|name| !name.contains(',')))
-        }) {
-            let key = self.dotted(&item.value, arguments.named("attribute").unwrap_or(&Value::NONE));
-            self.under(item.when, |eval| eval.consume(key));
-        }
         if arguments.values().count() == 1 && items.iter().all(|item| item.value.as_str().is_some()) {
             items.sort_by_cached_key(|item| item.value.as_str().map(str::to_lowercase));
         } else if items.len() > 1 {

@@ -11,12 +11,20 @@ use playproof_graph::{
     },
 };
 
-use super::{Environment, Interpreter, Site};
-use crate::domain::{Cause, Cond, Doubt, Fault, Found, Item, Map, Mark, Marked, Sym, Traits, Value, shapes};
+use super::{Environment, Interpreter, Site, operands::Operand};
+use crate::{
+    ansible::python::{self, Types},
+    domain::{Cond, Fault, Found, Item, Map, Mark, Marked, OMIT, Risk, Sym, Traits, Value, shapes},
+    rules::Rule,
+};
 
 #[derive(Default)]
 pub(super) struct Locals {
     pub frames: Vec<Vec<Local>>,
+    /// How many of them belong to the templates that include this one.
+    pub top_frames: usize,
+    /// How many of them a template that is loaded without context cannot see.
+    pub hidden_frames: usize,
     pub loops: Vec<Pass>,
     /// What imported templates define, for their own macros to find.
     pub imported: Vec<(Name, Marked<Value>)>,
@@ -32,6 +40,10 @@ pub(super) struct Locals {
     /// Only the reads matter, not the text.
     pub discards: bool,
     pub isolated: bool,
+    /// The file that was rendered last has a final newline of its own.
+    pub ends_in_newline: bool,
+    /// What `extract` has taken from `vars` before 2.19, which is really the text of a template.
+    pub untemplated: Vec<Value>,
     /// Templates inside string literals are rendered, as in a conditional from 2.19.
     pub renders_literals: bool,
 }
@@ -43,6 +55,8 @@ pub(super) struct Local {
     pub mark: Mark,
     /// The name whose list or dict this may be the very same object as.
     pub alias: Option<Name>,
+    /// A later `set` has taken the name, and has not yet given it a value.
+    pub is_unset: bool,
 }
 
 /// One pass through a `for`.
@@ -83,9 +97,36 @@ impl<E: Environment> Interpreter<'_, E> {
         result
     }
 
+    /// Runs a block, which sees what its template has set at the top, and nothing of a loop or a block around it.
+    pub(super) fn unscoped(&mut self, work: impl FnOnce(&mut Self)) {
+        let (depth, frames) = (self.template.top_frames + 1, &mut self.template.frames);
+        frames.resize_with(frames.len().max(depth), Vec::new);
+        let inner = frames.split_off(depth);
+        let unset = Vec::from_iter(frames[depth - 1].extract_if(.., |local| local.is_unset));
+        let loops = std::mem::take(&mut self.template.loops);
+        work(self);
+        self.template.loops = loops;
+        self.template.frames[depth - 1].extend(unset);
+        self.template.frames.extend(inner);
+    }
+
     pub(super) fn name(&mut self, name: Name) -> Value {
         let mut found = Found::ABSENT;
-        for local in self.template.frames.iter().rev().flatten().filter(|local| local.name == name) {
+        for local in self
+            .template
+            .frames
+            .iter()
+            .skip(self.template.hidden_frames)
+            .rev()
+            .flatten()
+            .filter(|local| local.name == name)
+        {
+            if local.is_unset {
+                let message =
+                    format!("`{name}` is undefined here, because a `set` further down makes it the template's own");
+                let unset = self.unset(name, message, "give the `set` another name, or move it up");
+                return Value::pick(found.when, found.value, unset);
+            }
             self.inputs |= local.mark;
             found = found.or(Found { when: local.when, value: local.value.clone(), doubt: None });
             if self.path.implies(found.when) {
@@ -100,11 +141,23 @@ impl<E: Environment> Interpreter<'_, E> {
         {
             self.take(value.clone())
         } else if self.template.isolated {
-            Fault { doubt: Some(Doubt::WithoutContext), ..self.fault(Cause::Name { name, of: None }) }.into()
+            let message = format!("`{name}` is undefined in a template that is loaded without context");
+            let help = "add `with context` to the `import`, or pass the value to the macro";
+            match name.as_str() {
+                "omit" if self.settings.dialect.keeps_types() => Value::text(OMIT),
+                "caller" => Value::opaque(),
+                _ => self.unset(name, message, help),
+            }
         } else {
             self.under(!found.when, |eval| eval.variable(name))
         };
         Value::pick(found.when, found.value, outer)
+    }
+
+    /// A name that Jinja's scoping leaves undefined, whatever Ansible has for it.
+    pub(super) fn unset(&self, name: Name, message: String, help: &str) -> Value {
+        let fault = Fault::other(Rule::UndefinedVariable, self.site.span, message).about(name).help(help.to_owned());
+        Fault { hard: false, ..self.fault(fault.cause) }.into()
     }
 
     /// The names that the template has set for itself here.
@@ -122,6 +175,36 @@ impl<E: Environment> Interpreter<'_, E> {
         self.write_local(depth, name, value, alias);
     }
 
+    pub(super) fn declare_unset(&mut self, name: Name) {
+        self.set_local(name, Marked::public(Value::NONE), None);
+        let frame = self.template.frames.last_mut().into_iter().flatten();
+        frame.filter(|local| local.name == name).for_each(|local| local.is_unset = true);
+    }
+
+    /// Raises where `value` does not have one item for each of `count` names.
+    fn check_unpacking(&mut self, value: &Value, count: usize) {
+        let span = self.site.span;
+        self.check_type(span, "unpacking", Types::ITERABLE, Operand { value, expr: None });
+        self.each_arm(value, |eval, arm| {
+            let length = match eval.settle(arm) {
+                Value::Known(data) => python::iterate(&data).ok().map(|items| items.len() as i64),
+                _ => None,
+            };
+            match length {
+                Some(length) if length != count as i64 => {
+                    let how = if length < count as i64 { "fewer" } else { "more" };
+                    let message = format!("a value is unpacked into {count} names, and has {how} items");
+                    let help = "to go through the keys and values of a dict, write `.items()`";
+                    let fault = Fault::other(Rule::InvalidValue, span, message);
+                    eval.raise(Cond::TRUE, fault.help((!arm.is_list()).then(|| help.to_owned())));
+                }
+                Some(_) => {}
+                None => eval.risk(Risk::Unknown),
+            }
+            Value::NONE
+        });
+    }
+
     pub(super) fn assign(&mut self, target: &Target, value: Marked<Value>, alias: Option<Name>) {
         match target {
             Target::Name(name, _) => self.set_local(*name, value, alias),
@@ -131,6 +214,10 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             Target::Tuple(targets) => {
                 let (mark, value) = (value.mark, self.consume(value.value));
+                if let Some(Target::Name(_, span)) = targets.first() {
+                    self.site.span = *span;
+                    self.check_unpacking(&value, targets.len());
+                }
                 for (index, target) in targets.iter().enumerate() {
                     let part = self.each_arm(&value, |eval, arm| {
                         let found = eval.find(arm, &Data::Int(index as i64).into());
@@ -184,12 +271,21 @@ impl<E: Environment> Interpreter<'_, E> {
         let (path, frames) = (self.path, &mut self.template.frames);
         frames.resize_with(frames.len().max(1), Vec::new);
         match frames[depth].iter_mut().find(|local| local.name == name) {
-            Some(old) if old.when.implies(path) => *old = Local { name, when: path, value, mark, alias },
+            Some(old) if old.is_unset || old.when.implies(path) => {
+                *old = Local { name, when: path, value, mark, alias, is_unset: false }
+            }
             Some(old) => {
                 let value = Value::choice(vec![(path, value), (old.when & !path, old.value.clone())]);
-                *old = Local { name, when: old.when | path, value, mark: mark | old.mark, alias: alias.or(old.alias) };
+                *old = Local {
+                    name,
+                    when: old.when | path,
+                    value,
+                    mark: mark | old.mark,
+                    alias: alias.or(old.alias),
+                    is_unset: false,
+                };
             }
-            None => frames[depth].push(Local { name, when: path, value, mark, alias }),
+            None => frames[depth].push(Local { name, when: path, value, mark, alias, is_unset: false }),
         }
     }
 

@@ -2,14 +2,34 @@
 
 use playproof_graph::{Data, Name, lazy::is_template, plugins::PluginKind};
 
-use super::{Arguments, Environment, Interpreter, Sought, Target, arguments::Pure};
+use super::{
+    Arguments, Environment, Interpreter, Sought, Target, arguments::Pure, mismatch::Written, operands::Operand,
+};
 use crate::{
-    ansible::{python, python::Returns},
-    domain::{BlindSpot, Cause, Cond, Given, Item, Mark, Marked, Op, Raised, Sym, Traits, Value, View, shapes},
+    ansible::{
+        python,
+        python::{FunctionKind, Returns, Types},
+    },
+    domain::{BlindSpot, Cause, Cond, Given, Item, Mark, Marked, Op, Raised, Risk, Sym, Traits, Value, View, shapes},
 };
 
 impl<E: Environment> Interpreter<'_, E> {
     pub(super) fn lookup_call(&mut self, wants_list: bool, mut arguments: Arguments) -> Value {
+        if arguments.positional[0].as_str().is_none() {
+            let name = self.passing_undefined(Arguments::of([arguments.positional[0].clone()]), |eval, name| {
+                let name = eval.consume_all(name.positional[0].clone());
+                let broken = if name.traits().has(Traits::OPAQUE) {
+                    Cond::FALSE
+                } else {
+                    eval.check_type(eval.site.span, "a lookup's name", Types::STR, Operand { value: &name, expr: None })
+                };
+                eval.unless(broken, |_| name)
+            });
+            if name.undefined().is_true() {
+                return name;
+            }
+            self.risk(Risk::Unknown);
+        }
         let name = self
             .given(Some(&arguments.positional.remove(0)))
             .and_then(|name| name.as_str().map(|name| self.plugin_named(PluginKind::Lookup, name)));
@@ -17,31 +37,51 @@ impl<E: Environment> Interpreter<'_, E> {
         let wants_list = wants_list || arguments.named("wantlist").is_some_and(|flag| self.truth(flag).is_true());
         let lenient = arguments.named("errors").is_some_and(|errors| errors.as_str() != Some("strict"));
         arguments.named.retain(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
-        // Before 2.19 the default of `vars` is not touched unless it is needed.
-        let is_dormant = |(key, _): &mut (Name, Value)| {
-            name == "vars" && *key == "default" && !self.settings.dialect.trips_on_unused_defaults()
-        };
-        let dormant = Vec::from_iter(arguments.named.extract_if(.., is_dormant));
+        // The default of `env` is not touched unless it is needed, and before 2.19 neither is that of `vars`.
+        let ignores_default = name == "env" || (name == "vars" && !self.settings.dialect.trips_on_unused_defaults());
+        let dormant = Vec::from_iter(arguments.named.extract_if(.., |(key, _)| ignores_default && *key == "default"));
         self.passing_undefined(arguments, |eval, mut arguments| {
+            // Before 2.19 the terms are templated once more, with all that is inside them.
+            for term in &mut arguments.positional {
+                *term = match name.as_str() {
+                    _ if !eval.settings.dialect.passes_undefined_on() => eval.consume_all(term.clone()),
+                    "first_found" | "list" => continue,
+                    "nested" | "together" if term.is_map() => Value::list(eval.items(term)),
+                    "indexed_items" | "items" | "nested" | "together" => eval.consume_items(term.clone()),
+                    "dict" if term.is_map() => continue,
+                    "subelements" if term.is_list() => continue,
+                    _ if term.traits().has(Traits::UNDEFINED) => {
+                        eval.perhaps_consume(term.clone());
+                        return Value::opaque();
+                    }
+                    _ => continue,
+                };
+            }
             arguments.named.extend(dormant);
-            let call = |eval: &mut Self| match name.as_str() {
-                "first_found" => eval.first_found_call(arguments),
-                _ => eval.lookup(name, arguments),
+            let call = |eval: &mut Self| {
+                let broken = eval.check_call(FunctionKind::Lookup, name, &arguments, Written::default());
+                eval.unless(broken, |eval| match name.as_str() {
+                    "first_found" => eval.first_found_call(arguments),
+                    _ => eval.lookup(name, arguments),
+                })
             };
-            let results = match name.as_str() {
-                _ if !lenient => call(eval),
-                // An undefined variable is not one of the errors that can be ignored.
-                "vars" | "template" | "first_found" => {
-                    let mark = eval.log.raised.len();
-                    let results = call(eval);
-                    let is_other =
-                        |raised: &mut Raised| matches!(raised.fault.cause, Cause::Other { .. } | Cause::Platform);
-                    eval.log.raised.extract_if(mark.., is_other).for_each(drop);
-                    results
-                }
-                _ => eval.forgiving(call).0,
-            };
-            if wants_list { results } else { eval.each_arm(&results, Self::unlisted) }
+            let shaped =
+                |eval: &mut Self, results| if wants_list { results } else { eval.each_arm(&results, Self::unlisted) };
+            if !lenient {
+                let results = call(eval);
+                return shaped(eval, results);
+            }
+            let risks = eval.log.risks.len();
+            let (results, mut raised) = eval.intercepting(call);
+            // An undefined variable is not one of the errors that can be ignored.
+            let is_undefined =
+                |raised: &mut Raised| !matches!(raised.fault.cause, Cause::Other { .. } | Cause::Platform);
+            let undefined = Vec::from_iter(raised.extract_if(.., is_undefined));
+            eval.raise_again(undefined);
+            let (results, is_risky) = (shaped(eval, results), eval.log.risks.drain(risks..).count() > 0);
+            let failed = Cond::any(raised.iter().filter(|raised| raised.fault.doubt.is_none()).map(Raised::cond));
+            let failed = if is_risky { failed | Sym::opaque().truth() } else { failed };
+            Value::pick(failed, if wants_list { Data::list([]).into() } else { Value::NONE }, results).given(eval.path)
         })
     }
 
@@ -57,9 +97,7 @@ impl<E: Environment> Interpreter<'_, E> {
             }),
             "varnames" => self.varnames(terms),
             // What the environment holds is never read.
-            "env" => each(self, &mut |_, term| {
-                Sym::intern(Op::Call(name), vec![term.clone()], &shapes::STR, Traits::STATE).into()
-            }),
+            "env" => each(self, &mut |eval, term| eval.env_lookup(term, arguments.named("default"))),
             "file" | "unvault" => each(self, &mut |eval, term| eval.file_lookup(term)),
             "template" => each(self, &mut |eval, term| eval.template_lookup(term, &arguments)),
             "first_found" => {
@@ -73,6 +111,9 @@ impl<E: Environment> Interpreter<'_, E> {
             "inventory_hostnames" => self.inventory_hostnames(terms),
             "pipe" | "password" | "url" | "lines" => {
                 terms.iter().for_each(|term| drop(self.consume_all(term.clone())));
+                if name != "password" {
+                    self.risk(Risk::RunTime);
+                }
                 self.env.never_reuse();
                 let owner = Some(self.env.who());
                 if name == "lines" {
@@ -101,8 +142,17 @@ impl<E: Environment> Interpreter<'_, E> {
             ("dict", [map]) => self.each_arm(map, |eval, map| {
                 eval.dict_items(map, "key".into(), "value".into()).unwrap_or_else(Value::opaque)
             }),
-            ("nested" | "cartesian", _) if terms.iter().all(Value::is_list) => self.product(terms)?,
-            ("together", _) => self.zip(terms),
+            ("nested" | "cartesian", _) if terms.iter().all(Value::is_list) => as_lists(self.product(terms)?),
+            ("together", _) => {
+                // The shorter lists are filled up with nulls.
+                let lists = Vec::from_iter(terms.iter().map(|term| self.items(term)));
+                let longest = lists.iter().map(Vec::len).max().filter(|_| lists.iter().flatten().all(Item::is_certain));
+                let filled = |list: Vec<Item>| {
+                    let missing = longest.map_or(0, |longest| longest - list.len());
+                    Value::list(list.into_iter().chain(std::iter::repeat_n(Item::one(Data::None), missing)))
+                };
+                as_lists(self.zip(&Vec::from_iter(lists.into_iter().map(filled))))
+            }
             ("indexed_items", _) => {
                 let flat = self.flatten(items(), 1, false);
                 let exact = flat.iter().all(Item::is_certain);
@@ -143,6 +193,18 @@ impl<E: Environment> Interpreter<'_, E> {
         }
     }
 
+    fn env_lookup(&mut self, term: &Value, default: Option<&Value>) -> Value {
+        if term.as_str().is_none_or(|name| name.trim().is_empty()) {
+            self.risk(Risk::Unknown);
+        }
+        let text = Sym::intern(Op::Call("env".into()), vec![term.clone()], &shapes::STR, Traits::STATE);
+        let Some(default) = default.filter(|default| default.as_str() != Some("")) else { return text.into() };
+        // Whoever runs the playbook may always set the variable, so a default that is never used must do no harm.
+        let is_set = Sym::intern(Op::Has, vec![text.clone().into()], &shapes::BOOL, Traits::OPAQUE).truth();
+        let default = self.under(!is_set, |eval| eval.perhaps_consume(default.clone()));
+        if default.is_text() { text.into() } else { Value::pick(is_set, text.into(), default) }
+    }
+
     fn vars_lookup(&mut self, term: &Value, default: Option<&Value>) -> Value {
         let term = self.settle(term);
         let Some(name) = term.as_str().map(Name::from) else {
@@ -157,7 +219,10 @@ impl<E: Environment> Interpreter<'_, E> {
         }
         let value = self.or_missing(found, name);
         match default {
-            Some(default) => self.filter("default".into(), Arguments::of([value, default.clone()])),
+            Some(default) => {
+                let value = self.filter("default".into(), Arguments::of([value, default.clone()]));
+                self.consume(value)
+            }
             None => self.consume(value),
         }
     }
@@ -183,7 +248,10 @@ impl<E: Environment> Interpreter<'_, E> {
         self.inputs |= Mark::SECRET;
         match text.filter(|text| !playproof_graph::vault::is_vault(text)) {
             Some(text) => Value::text(text.trim_end()),
-            None => Sym::intern(Op::Call("file".into()), vec![term.clone()], &shapes::STR, Traits::STATE).into(),
+            None => {
+                self.risk(Risk::RunTime);
+                Sym::intern(Op::Call("file".into()), vec![term.clone()], &shapes::STR, Traits::STATE).into()
+            }
         }
     }
 
@@ -224,4 +292,12 @@ impl<E: Environment> Interpreter<'_, E> {
             None => Sym::unique(None, &shapes::STR_LIST, Traits::OPAQUE).into(),
         }
     }
+}
+
+/// The rows of a lookup are lists, where those of a filter are tuples.
+fn as_lists(rows: Value) -> Value {
+    let as_list = |row: &Value| {
+        if let Value::Known(Data::Tuple(items)) = row { Data::List(items.clone()).into() } else { row.clone() }
+    };
+    rows.items().map_or(rows.clone(), |rows| Value::list(rows.iter().map(|row| row.with(as_list(&row.value)))))
 }

@@ -9,7 +9,7 @@
 //! for `verdict/` to decide.
 //!
 //! Precision is lost in three places: a function of a partly known value gives a symbol of which only the type is
-//! known; a list of unknown length is one summary item; and a spent budget makes the task's reads unknown.
+//! known; a list of unknown length is two summary items; and a spent budget makes the task's reads unknown.
 
 mod access;
 mod apply;
@@ -25,11 +25,15 @@ mod files;
 mod filters;
 mod first_found;
 mod jinja_tests;
+mod json_query;
 mod lists;
 mod locals;
 mod lookups;
+mod mismatch;
+mod operands;
 mod output;
 mod plugins;
+mod result;
 mod statements;
 mod undefined;
 mod variables;
@@ -46,7 +50,7 @@ use playproof_graph::{Data, Name, Span};
 
 use crate::{
     ansible::Settings,
-    domain::{BlindSpot, Cause, Cond, Fault, Log, Mark, Marked, Note, Phrase, Phrased, Raised, Reached, Value},
+    domain::{BlindSpot, Cause, Cond, Fault, Log, Mark, Marked, Note, Phrase, Phrased, Raised, Reached, Risk, Value},
 };
 
 pub struct Interpreter<'e, E> {
@@ -146,6 +150,11 @@ impl<'e, E: Environment> Interpreter<'e, E> {
         (work(self), self.failed_since(before))
     }
 
+    /// The risks that have been met since this was last asked.
+    pub fn take_risks(&mut self) -> Vec<(Cond, Risk)> {
+        std::mem::take(&mut self.log.risks)
+    }
+
     /// Runs `work`, and returns its faults in place of raising them. [`Interpreter::raise_again`] passes them on.
     pub fn intercepting<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Vec<Raised>) {
         let before = self.log.raised.len();
@@ -181,6 +190,7 @@ impl<'e, E: Environment> Interpreter<'e, E> {
             .nested
             .extend(log.nested.into_iter().map(|inner| Reached { shielded: shielded || inner.shielded, ..inner }));
         self.log.notes.extend(log.notes);
+        self.log.risks.extend(log.risks);
     }
 
     /// `cond`, or a constant if the path settles it.
@@ -195,6 +205,9 @@ impl<'e, E: Environment> Interpreter<'e, E> {
     pub fn raise(&mut self, missing: Cond, fault: impl Into<Rc<Fault>>) {
         if self.path.meets(missing) {
             let mut fault = fault.into();
+            if fault.doubt.is_some() {
+                self.risk(Risk::Unknown);
+            }
             if self.text.has(Mark::SECRET) && fault.via.is_empty() {
                 Rc::make_mut(&mut fault).in_secret_text = true;
             }

@@ -3,15 +3,14 @@
 use playproof_graph::{
     Data,
     jinja::ast::{ExprKind, Stmt, Template},
-    lazy::Snippet,
+    lazy::{LazyKind, Snippet},
     literal,
 };
 
 use super::{Arguments, Environment, Interpreter, arguments::Pure};
 use crate::{
     ansible::{python, python::Returns, tables::Shape},
-    domain::{Cause, Cond, Fault, Item, Map, Op, Sym, Traits, Value, shapes},
-    report::Rule,
+    domain::{Cond, Item, Map, Op, Sym, Traits, Value, shapes},
 };
 
 /// Text is computed for each combination of alternatives while it has this few choices and combinations.
@@ -23,28 +22,15 @@ const MOST_BYTES: usize = 4 << 20;
 const MOST_SPELLED: usize = 8;
 
 /// What the text of a task's argument is needed for.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Wanted {
     #[default]
     Text,
     /// Only to be matched with the files that exist.
     FileName,
     Nothing,
-}
-
-/// From 2.19 an inline `if` without `else` renders as nothing only beside other text.
-fn without_blanks(value: Value) -> Value {
-    if value.undefined().is_false() {
-        return value;
-    }
-    value.map_arms(|arm| match arm {
-        Value::Undefined(blank) if matches!(blank.cause, Cause::Blank) => {
-            let message = "from Ansible 2.19, an `if` without `else` cannot be the whole of a template";
-            let fault = Fault::other(Rule::UnsupportedVersion, blank.span, message.into());
-            fault.help("add `else ''`".to_owned()).into()
-        }
-        other => other.clone(),
-    })
+    /// The source of a loop.
+    Items,
 }
 
 impl<E: Environment> Interpreter<'_, E> {
@@ -78,7 +64,13 @@ impl<E: Environment> Interpreter<'_, E> {
     fn typed(&mut self, snippet: &Snippet, deferred: bool) -> Value {
         let (template, nested) = (snippet.template(), self.log.nested.len());
         let value = self.separately(|eval| eval.inline(template, deferred));
-        let value = self.env.budget().paid_for(value);
+        let mut value = self.env.budget().paid_for(value);
+        // The pairs of `groupby` lose their names as they leave the template. From 2.19 a variable keeps them.
+        if template.plugins.iter().any(|plugin| plugin.name == "groupby")
+            && !(deferred && self.settings.dialect.keeps_types())
+        {
+            value = value.map_arms(|arm| arm.as_known().map_or(arm.clone(), |data| without_tuples(data).into()));
+        }
         if self.settings.dialect.keeps_types() {
             return value;
         }
@@ -91,6 +83,9 @@ impl<E: Environment> Interpreter<'_, E> {
         {
             return value;
         }
+        if let Some(kept) = self.text_that_stays(template, &value) {
+            return kept;
+        }
         let bare = nested == self.log.nested.len()
             && matches!(template.body.as_slice(), [Stmt::Output(only)] if matches!(only.kind, ExprKind::Name(_)));
         let eval = self;
@@ -102,7 +97,12 @@ impl<E: Environment> Interpreter<'_, E> {
                 literal.filter(|data| data.as_str().is_none()).map_or_else(|| arm.clone(), Value::from)
             }
             Value::Varying(_) if is_native => arm.clone(),
+            // One that a variable holds has become a list by now.
+            Value::Known(tuple @ Data::Tuple(_)) if makes_tuple(template) => Data::Str(python::to_str(tuple)).into(),
             Value::Known(data) => retype(data, bare).into(),
+            Value::Sym(number) if !bare && !is_native && matches!(number.shape, Shape::Int | Shape::Float) => {
+                Sym::apply(Op::Call("string".into()), vec![arm.clone()], &shapes::STR).into()
+            }
             Value::Varying(column) if column.is_name => arm.clone(),
             Value::Varying(_) => {
                 eval.apply(Pure::Retype, Returns::Any, Arguments::of([arm.clone(), Data::Bool(bare).into()]))
@@ -118,23 +118,38 @@ impl<E: Environment> Interpreter<'_, E> {
         })
     }
 
+    /// Before 2.19, what `to_json` and its kin made stays text, however many variables pass it on. `None` if this
+    /// template does not just pass on text that looks like a list or a dict.
+    fn text_that_stays(&mut self, template: &Template, value: &Value) -> Option<Value> {
+        let (Value::Known(Data::Str(text)), [Stmt::Output(only)]) = (value, &template.body[..]) else { return None };
+        if !text.starts_with(['[', '{']) || !self.settings.dialect.joins_captured_output() {
+            return None;
+        }
+        let mut read = only;
+        while let ExprKind::Filter(input, applied) = &read.kind
+            && matches!(applied.name.as_str(), "default" | "d" | "mandatory")
+        {
+            read = input;
+        }
+        match self.env.as_written(super::operands::root(read)?).map(|lazy| lazy.value.kind) {
+            Some(LazyKind::Const(_)) => None,
+            Some(LazyKind::Template(_)) if matches!(only.kind, ExprKind::Name(_)) => Some(value.clone()),
+            _ if retype(value.as_known()?, false).as_str().is_some() => None,
+            _ => Some(Value::opaque()),
+        }
+    }
+
     pub(super) fn inline(&mut self, template: &Template, deferred: bool) -> Value {
         if !self.compiles(template) {
             return Value::opaque();
         }
         self.resolve_names(&template.body);
-        let (body, last_text) = match template.body.split_last() {
-            Some((Stmt::Text(text), before)) if text.ends_with('\n') => (before, &text[..text.len() - 1]),
-            _ => (template.body.as_slice(), ""),
-        };
+        self.collect_blocks(&template.body);
+        let (body, last_text) = without_final_newline(template);
         if let ([Stmt::Output(only)], "") = (body, last_text) {
             let value = self.expr(only);
 
-            return match deferred {
-                true => self.consume(value),
-                false if self.settings.dialect.refuses_lone_blank() => self.output(without_blanks(value)),
-                false => self.output(value),
-            };
+            return if deferred { self.definition_result(value) } else { self.task_result(only, value) };
         }
         let mut nodes = Vec::new();
         self.statements(body, &mut nodes);
@@ -172,9 +187,14 @@ impl<E: Environment> Interpreter<'_, E> {
     /// The value of a template's output: a lone node keeps its type.
     pub(super) fn join(&mut self, mut nodes: Vec<Value>) -> Value {
         if nodes.len() > 1 {
-            nodes.retain(|node| *node != Value::NONE && node.as_str() != Some(""));
+            nodes.retain(|node| self.is_output(node));
         }
         if nodes.len() == 1 { nodes.remove(0) } else { self.combinations(nodes, true) }
+    }
+
+    /// Null stands for no output. From 2.19 an empty text counts, so that what is beside it loses its type.
+    fn is_output(&self, node: &Value) -> bool {
+        *node != Value::NONE && (node.as_str() != Some("") || self.settings.dialect.keeps_types())
     }
 
     /// `a ~ b`.
@@ -208,6 +228,8 @@ impl<E: Environment> Interpreter<'_, E> {
                 arms = crossed;
             } else {
                 let piece = if part.is_choice() {
+                    let part =
+                        part.map_arms(|arm| if native && *arm == Value::NONE { Value::text("") } else { arm.clone() });
                     Sym::apply(Op::Call("string".into()), vec![part], &shapes::STR).into()
                 } else {
                     part
@@ -221,7 +243,10 @@ impl<E: Environment> Interpreter<'_, E> {
 
     fn text_of(&mut self, mut parts: Vec<Value>, native: bool) -> Value {
         if native {
-            parts.retain(|part| *part != Value::NONE && part.as_str() != Some(""));
+            parts.retain(|part| self.is_output(part));
+            if parts.is_empty() && self.settings.dialect.keeps_types() {
+                return Value::NONE;
+            }
             // Before 2.19 a printed list is read back as one, whatever white space follows it.
             let is_padding = |part: &Value| {
                 !self.settings.dialect.keeps_types() && part.as_str().is_some_and(|text| text.trim().is_empty())
@@ -287,6 +312,22 @@ impl<E: Environment> Interpreter<'_, E> {
     }
 }
 
+/// Jinja drops a template's final newline. Gives the statements before the text that ends in one, and the rest of that.
+pub(super) fn without_final_newline(template: &Template) -> (&[Stmt], &str) {
+    match template.body.split_last() {
+        Some((Stmt::Text(text), before)) if text.ends_with('\n') => (before, &text[..text.len() - 1]),
+        _ => (template.body.as_slice(), ""),
+    }
+}
+
+fn makes_tuple(template: &Template) -> bool {
+    let [Stmt::Output(only)] = &template.body[..] else { return false };
+    match &only.kind {
+        ExprKind::Filter(_, applied) => matches!(applied.name.as_str(), "splitext" | "win_splitdrive"),
+        other => matches!(other, ExprKind::Tuple(_)),
+    }
+}
+
 /// Before 2.19 a template gives text, and text that looks like a list, a dict or a bool is read back as one.
 /// A `bare` name whose definition is a number or null keeps it.
 pub(super) fn retype(data: &Data, bare: bool) -> Data {
@@ -296,6 +337,14 @@ pub(super) fn retype(data: &Data, bare: bool) -> Data {
         Data::Str(text) if text.starts_with(['[', '{']) || matches!(&**text, "True" | "False") => {
             literal::parse_rendered(text).unwrap_or_else(|| data.clone())
         }
+        _ => data.clone(),
+    }
+}
+
+fn without_tuples(data: &Data) -> Data {
+    match data {
+        Data::List(items) | Data::Tuple(items) => Data::list(items.iter().map(without_tuples)),
+        Data::Dict(entries) => Data::dict(entries.iter().map(|(key, value)| (key.clone(), without_tuples(value)))),
         _ => data.clone(),
     }
 }

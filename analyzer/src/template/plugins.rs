@@ -27,6 +27,10 @@ impl<E: Environment> Interpreter<'_, E> {
             self.raise(Cond::TRUE, fault);
             return false;
         }
+        if let Some(problem) = template.loose_header.as_ref().filter(|_| dialect.keeps_types()) {
+            let fault = Fault::other(Rule::TypeMismatch, problem.span, problem.message.clone());
+            self.raise(Cond::TRUE, fault.help(problem.help.clone()));
+        }
         for feature in template.features.iter().filter(|feature| feature.since > dialect.jinja) {
             let message =
                 format!("{} needs Jinja2 {}, and the target is {}", feature.what, feature.since, dialect.jinja);

@@ -6,15 +6,19 @@ use playproof_graph::{
     Data, Name, Span,
     jinja::{
         Syntax,
-        ast::{Applied, Expr, For, Macro, Stmt},
+        ast::{Applied, Expr, ExprKind, For, Macro, Stmt},
+        walk,
     },
 };
 
 use super::{
     Arguments, Environment, Interpreter, Site, Sought,
     locals::{Pass, alias_of},
+    operands::Operand,
+    output::{retype, without_final_newline},
 };
 use crate::{
+    ansible::python::Types,
     domain::{
         BlindSpot, Closure, Cond, Fault, Given, Item, Map, Mark, Marked, Phrase, Sym, Traits, Unchecked, Value, shapes,
     },
@@ -58,7 +62,7 @@ impl<E: Environment> Interpreter<'_, E> {
                     (eval.template.syntax, eval.template.dir, eval.template.discards) = (syntax.clone(), dir, discard);
                     let mut nodes = Vec::new();
                     eval.file(file, &mut nodes);
-                    eval.join(nodes)
+                    eval.join(nodes).map_arms(|text| if *text == Value::NONE { Value::text("") } else { text.clone() })
                 });
                 eval.enter(&evaluated, Cond::TRUE, None);
                 evaluated.value.clone()
@@ -115,6 +119,7 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             Stmt::FilterBlock { filters, body } => {
                 let text = self.filtered(filters, body);
+                let text = self.consume(text);
                 self.emit(text, out);
             }
             Stmt::With { bindings, body } => {
@@ -128,21 +133,33 @@ impl<E: Environment> Interpreter<'_, E> {
                     eval.statements(body, out);
                 });
             }
-            Stmt::Macro(definition) => self.set_local(definition.name, self.closure(definition), None),
+            Stmt::Macro(definition) => self.set_local(definition.name, self.closure(definition, Vec::new()), None),
             Stmt::CallBlock { call, caller } => {
-                self.template.imported.push(("caller".into(), self.closure(caller)));
+                let inner = self.template.frames.iter().skip(1).flatten().filter(|local| !local.is_unset);
+                let mut names = Vec::from_iter(inner.map(|local| local.name));
+                names.extend(self.template.loops.last().map(|_| Name::from("loop")));
+                let captured = names.into_iter().map(|name| (name, self.marked(|eval| eval.name(name)))).collect();
+                self.template.imported.push(("caller".into(), self.closure(caller, captured)));
                 let text = self.used(call);
                 self.template.imported.pop();
                 self.emit(text, out);
             }
-            Stmt::Block { block, .. } => self.block(block.name, 0, out),
+            Stmt::Block { block, scoped: true } => self.block(block.name, 0, out),
+            Stmt::Block { block, scoped: false } => self.unscoped(|eval| eval.block(block.name, 0, out)),
+            Stmt::Unset(name) => self.declare_unset(*name),
             Stmt::Extends(name) => {
                 self.template.parent = Some(self.used(name));
                 self.at(name.span, self.inputs);
             }
             Stmt::Include { name, ignore_missing, with_context } => {
                 self.each_template(name, *ignore_missing, out, |eval, path, out| {
-                    eval.module(path, *with_context, out).map_or((), drop)
+                    eval.module(path, *with_context, out);
+                    // Jinja drops a template's final newline, and Ansible puts back only that of the outermost.
+                    if let (true, Some(last)) = (std::mem::take(&mut eval.template.ends_in_newline), out.last_mut())
+                        && let Some(text) = last.as_str().and_then(|text| text.strip_suffix('\n'))
+                    {
+                        *last = if text.is_empty() { Value::NONE } else { Value::text(text) };
+                    }
                 });
             }
             Stmt::Import { name, alias, with_context } => {
@@ -196,11 +213,16 @@ impl<E: Environment> Interpreter<'_, E> {
     ) -> Value {
         let Marked { value: arguments, mark } = arguments;
         let definition = &closure.definition;
-        let hidden = self.template.frames.split_off(closure.depth.min(self.template.frames.len()));
+        self.check_macro_call(definition, &arguments);
+        let kept = closure.depth.min(self.template.frames.len());
+        let hidden = self.template.frames.split_off(kept);
+        let floor = if closure.isolated { kept } else { 0 };
+        let floor = std::mem::replace(&mut self.template.hidden_frames, floor);
         let outer = (std::mem::take(&mut self.template.loops), self.template.isolated, self.template.parent.take());
         self.template.isolated = closure.isolated;
         let text = self.deeper(|eval| {
             eval.in_frame(|eval| {
+                closure.captured.iter().for_each(|(name, value)| eval.set_local(*name, value.clone(), None));
                 for (position, (name, default)) in definition.params.iter().enumerate() {
                     let given = arguments
                         .get(position, name)
@@ -240,9 +262,29 @@ impl<E: Environment> Interpreter<'_, E> {
             })
         });
         (self.template.loops, self.template.isolated, self.template.parent) = outer;
-        self.template.frames.truncate(closure.depth);
+        self.template.hidden_frames = floor;
+        self.template.frames.truncate(kept.max(1));
         self.template.frames.extend(hidden);
         text.unwrap_or_else(Value::opaque)
+    }
+
+    /// A macro takes more arguments than it names only if it reads `varargs` or `kwargs`.
+    fn check_macro_call(&mut self, definition: &Macro, arguments: &Arguments) {
+        let is_extra = |name: &Name| !name.is_empty() && definition.params.iter().all(|(param, _)| param != name);
+        let extras = [
+            ("varargs", arguments.positional.len() > definition.params.len(), "more arguments than it takes"),
+            ("kwargs", arguments.named.iter().any(|(name, _)| is_extra(name)), "an argument that it does not take"),
+        ];
+        for (catches, _, what) in extras.into_iter().filter(|(_, is_given, _)| *is_given) {
+            let mut is_read = false;
+            walk::each_expr(&definition.body, &mut |expr| {
+                is_read |= matches!(expr.kind, ExprKind::Name(it) if it == catches)
+            });
+            if !is_read {
+                let message = format!("the macro `{}` is given {what}", definition.name);
+                self.raise(Cond::TRUE, Fault::other(Rule::TypeMismatch, self.site.span, message));
+            }
+        }
     }
 
     fn file(&mut self, path: Name, out: &mut Vec<Value>) {
@@ -254,9 +296,19 @@ impl<E: Environment> Interpreter<'_, E> {
             std::mem::replace(&mut self.text, if is_vaulted { Mark::PRIVATE | Mark::SENSITIVE } else { loaded.mark });
         let template = self.take(loaded).parsed;
         if self.compiles(&template) {
-            collect_blocks(&template.body, &mut self.template.blocks);
+            self.collect_blocks(&template.body);
             self.resolve_names(&template.body);
-            self.statements(&template.body, out);
+            match without_final_newline(&template) {
+                ([Stmt::Output(only)], "") if self.template.depth == 0 => {
+                    let value = self.expr(only);
+                    let value = self.task_result(only, value);
+                    self.emit(value, out);
+                    self.statements(&template.body[1..], out);
+                }
+                _ => self.statements(&template.body, out),
+            }
+            self.template.ends_in_newline =
+                matches!(template.body.last(), Some(Stmt::Text(text)) if text.ends_with('\n'));
         } else {
             self.emit(Value::opaque(), out);
         }
@@ -272,6 +324,10 @@ impl<E: Environment> Interpreter<'_, E> {
     fn module(&mut self, path: Name, with_context: bool, out: &mut Vec<Value>) -> Option<Vec<(Name, Marked<Value>)>> {
         let outer = (std::mem::take(&mut self.template.blocks), self.template.isolated, self.template.parent.take());
         self.template.isolated |= !with_context;
+        // Without context, it sees none of the names of the template that loads it.
+        let hidden = if with_context { self.template.hidden_frames } else { self.template.frames.len().max(1) };
+        let hidden = std::mem::replace(&mut self.template.hidden_frames, hidden);
+        let top_frames = std::mem::replace(&mut self.template.top_frames, self.template.frames.len().max(1));
         let names = self.deeper(|eval| {
             eval.in_frame(|eval| {
                 eval.file(path, out);
@@ -285,6 +341,7 @@ impl<E: Environment> Interpreter<'_, E> {
             })
         });
         (self.template.blocks, self.template.isolated, self.template.parent) = outer;
+        (self.template.top_frames, self.template.hidden_frames) = (top_frames, hidden);
         names
     }
 
@@ -352,6 +409,8 @@ impl<E: Environment> Interpreter<'_, E> {
 
     fn iterate(&mut self, each: &Arc<For>, source: Marked<Value>, out: &mut Vec<Value>) {
         let Marked { value: source, mark } = source;
+        let broken = self.check_type(each.source.span, "`for`", Types::ITERABLE, Operand::new(&source, &each.source));
+        let source = self.unless(broken, |eval| source.given(eval.path));
         let (mut items, alias) = (self.items(&source), alias_of(&each.source));
         for item in &mut items {
             self.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(each.source.span));
@@ -408,7 +467,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 let mut nodes = Vec::new();
                 self.under(when, |eval| work(eval, &mut nodes));
                 if !nodes.is_empty() {
-                    out.push(Value::pick(when, self.under(when, |eval| eval.join(nodes)), Value::text("")));
+                    out.push(Value::pick(when, self.under(when, |eval| eval.join(nodes)), Value::NONE));
                 }
             }
         }
@@ -416,9 +475,9 @@ impl<E: Environment> Interpreter<'_, E> {
 
     fn filtered(&mut self, filters: &[Applied], body: &[Stmt]) -> Value {
         let text = self.in_frame(|eval| eval.captured(body));
-        filters
-            .iter()
-            .fold(text, |text, filter| self.applied_filter(text, filter, Site { span: filter.span, ..Site::default() }))
+        filters.iter().fold(text, |text, filter| {
+            self.applied_filter(text, None, filter, Site { span: filter.span, ..Site::default() })
+        })
     }
 
     fn captured(&mut self, body: &[Stmt]) -> Value {
@@ -426,7 +485,16 @@ impl<E: Environment> Interpreter<'_, E> {
         self.resolve_names(body);
         self.statements(body, &mut nodes);
         self.template.discards = discards;
-        self.concat(nodes)
+        let (dialect, joined) = (self.settings.dialect, self.join(nodes));
+        if dialect.keeps_types() || (dialect.joins_captured_output() && self.settings.config.jinja2_native) {
+            return joined;
+        }
+        // Whether text that looks like a list is read back as one depends on who renders the template.
+        joined.map_arms(|arm| {
+            let text = if *arm == Value::NONE { Value::text("") } else { self.concat(vec![arm.clone()]) };
+            let is_literal = text.as_known().is_some_and(|data| retype(data, false) != *data);
+            if is_literal && dialect.joins_captured_output() { Value::opaque() } else { text }
+        })
     }
 
     fn emit(&self, value: Value, out: &mut Vec<Value>) {
@@ -435,9 +503,9 @@ impl<E: Environment> Interpreter<'_, E> {
         }
     }
 
-    fn closure(&self, definition: &Arc<Macro>) -> Marked<Value> {
+    fn closure(&self, definition: &Arc<Macro>, captured: Vec<(Name, Marked<Value>)>) -> Marked<Value> {
         let (depth, isolated) = (self.template.frames.len().max(1), self.template.isolated);
-        Marked::public(Value::Macro(Rc::new(Closure { definition: definition.clone(), depth, isolated })))
+        Marked::public(Value::Macro(Rc::new(Closure { definition: definition.clone(), depth, isolated, captured })))
     }
 
     fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
@@ -451,6 +519,15 @@ impl<E: Environment> Interpreter<'_, E> {
         Some(result)
     }
 
+    pub(super) fn collect_blocks(&mut self, body: &[Stmt]) {
+        for statement in body.iter().filter(|it| !matches!(it, Stmt::Macro(_) | Stmt::CallBlock { .. })) {
+            if let Stmt::Block { block, .. } = statement {
+                self.template.blocks.push(block.clone());
+            }
+            statement.bodies().for_each(|body| self.collect_blocks(body));
+        }
+    }
+
     fn needs_extension(&mut self, extension: &str, span: Span) {
         if !self.settings.config.jinja2_extensions.iter().any(|enabled| enabled.ends_with(extension)) {
             let fault = Fault::other(
@@ -462,25 +539,6 @@ impl<E: Environment> Interpreter<'_, E> {
                 Cond::TRUE,
                 fault.help(format!("add `jinja2_extensions = jinja2.ext.{extension}` to ansible.cfg")),
             );
-        }
-    }
-}
-
-fn collect_blocks(body: &[Stmt], blocks: &mut Vec<Arc<Macro>>) {
-    for statement in body {
-        match statement {
-            Stmt::Block { block, .. } => {
-                blocks.push(block.clone());
-                collect_blocks(&block.body, blocks);
-            }
-            Stmt::If { branches, otherwise } => {
-                branches.iter().map(|(_, body)| body).chain([otherwise]).for_each(|body| collect_blocks(body, blocks))
-            }
-            Stmt::For(each) => [&each.body, &each.otherwise].into_iter().for_each(|body| collect_blocks(body, blocks)),
-            Stmt::With { body, .. } | Stmt::FilterBlock { body, .. } | Stmt::SetBlock { body, .. } => {
-                collect_blocks(body, blocks)
-            }
-            _ => {}
         }
     }
 }

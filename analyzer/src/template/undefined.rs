@@ -3,7 +3,10 @@
 use std::rc::Rc;
 
 use super::{Environment, Interpreter};
-use crate::domain::{Cause, Cond, Item, Map, Raised, Traits, Value};
+use crate::{
+    ansible::python::Use,
+    domain::{Cause, Cond, Doubt, Fault, Item, Map, Raised, Traits, Value},
+};
 
 impl<E: Environment> Interpreter<'_, E> {
     /// Uses a value: fails where it is undefined, and carries on with what is left.
@@ -62,6 +65,47 @@ impl<E: Environment> Interpreter<'_, E> {
         })
     }
 
+    /// Uses the items of a list, but nothing inside them.
+    pub(super) fn consume_items(&mut self, value: Value) -> Value {
+        self.each_arm(&value, |eval, arm| match arm {
+            Value::List(_) => {
+                Value::list(eval.each_item(arm, |eval, item| item.with(eval.consume(item.value.clone()))))
+            }
+            other => other.clone(),
+        })
+    }
+
+    /// Hands a value to something that may trip over what is undefined in it, pass that on, or never look at it. So no
+    /// `default` further out settles the doubt.
+    pub(super) fn perhaps_consume(&mut self, value: Value) -> Value {
+        let (value, inside) = self.forgiving(|eval| eval.consume_all(value));
+        for raised in inside {
+            self.raise(
+                raised.cond(),
+                Fault { doubt: Some(Doubt::PassedToPlugin), hard: true, ..Fault::clone(&raised.fault) },
+            );
+        }
+        value
+    }
+
+    /// Uses a value as a function's parameter does.
+    pub(super) fn consume_as(&mut self, usage: Use, value: Value) -> Value {
+        if !value.traits().has(Traits::UNDEFINED) {
+            return value;
+        }
+        let value = match usage {
+            Use::Printed if self.settings.dialect.trips_on_undefined_items() => self.consume_all(value),
+            Use::All => self.consume_all(value),
+            Use::Items => {
+                let value = self.consume(value);
+                self.consume_items(value)
+            }
+            Use::Itself | Use::Checked | Use::Printed | Use::Values => self.consume(value),
+            Use::Unused => value,
+        };
+        self.perhaps_consume(value)
+    }
+
     /// Applies `work` to each alternative that the path allows.
     pub fn each_arm(&mut self, value: &Value, mut work: impl FnMut(&mut Self, &Value) -> Value) -> Value {
         if !value.is_choice() {
@@ -81,7 +125,13 @@ impl<E: Environment> Interpreter<'_, E> {
         if !value.is_choice() {
             return test(self, value);
         }
-        Cond::any(value.arms().iter().map(|(when, arm)| *when & test(self, arm)))
+        // Narrowing the path for each alternative would cost more, and few of them raise.
+        Cond::any(value.arms().iter().map(|(when, arm)| {
+            let before = self.log.raised.len();
+            let holds = test(self, arm);
+            self.log.raised[before..].iter_mut().for_each(|raised| raised.missing &= *when);
+            *when & holds
+        }))
     }
 
     /// Runs `work`, and turns the undefined values that it trips over into its result.
@@ -123,7 +173,8 @@ impl<E: Environment> Interpreter<'_, E> {
                     .collect();
                 Rc::make_mut(&mut raised.fault).behind = Some(all);
             }
-            if raised.fault.hard || (raised.fault.doubt.is_some() && arms.len() >= MOST_GUESSES) {
+            let is_deferred = raised.fault.is_exception() && self.settings.dialect.passes_undefined_on();
+            if (raised.fault.hard && !is_deferred) || (raised.fault.doubt.is_some() && arms.len() >= MOST_GUESSES) {
                 self.log.raised.push(raised);
             } else {
                 arms.push((rest & raised.cond(), Value::Undefined(raised.fault.clone())));

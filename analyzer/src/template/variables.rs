@@ -11,8 +11,8 @@ use playproof_graph::{
 use super::{Environment, Interpreter};
 use crate::{
     domain::{
-        Cause, Cond, Doubt, Evaluated, Fault, Found, Item, Map, Mark, Marked, Note, Op, Raised, Reached, Sym, Traits,
-        Value, Who, shapes,
+        Cause, Cond, Doubt, Evaluated, Fault, Found, Item, Map, Mark, Marked, Note, Op, Raised, Reached, Risk, Sym,
+        Traits, Value, Who, shapes,
     },
     report::Rule,
 };
@@ -138,6 +138,11 @@ impl<E: Environment> Interpreter<'_, E> {
         let path = self.path & when;
         self.inputs |= evaluated.mark;
         self.log.nested.push(Reached { what: evaluated.clone(), path, shielded: self.shielded });
+        for risk in [Risk::RunTime, Risk::Unknown] {
+            if evaluated.log.risks.iter().any(|(_, other)| *other == risk) {
+                self.under(when, |eval| eval.risk(risk));
+            }
+        }
         for raised in evaluated.log.raised.iter().filter(|raised| path.meets(raised.cond())) {
             let fault = read.map_or_else(|| raised.fault.clone(), |read| Rc::new(raised.fault.through(read)));
             self.log.raised.push(Raised { path: path & raised.path, missing: raised.missing, fault });

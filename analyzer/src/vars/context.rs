@@ -113,6 +113,19 @@ impl<'a> Context<'a> {
         self.answers().forget_answer(name);
     }
 
+    /// The text of the command whose result `name` holds.
+    pub fn registered_command(&mut self, name: Name) -> Option<String> {
+        self.never_reuse();
+        let span = self.defined_at(name, self.reach)?;
+        let definitions = self.state.untracked().world.setup.graph().definitions(name);
+        let task = definitions
+            .iter()
+            .filter_map(|found| found.task.as_ref())
+            .find(|task| task.register == Some((name, span)))?;
+        let written = task.arg(playproof_graph::yaml::kv::RAW_PARAMS).or(task.arg("cmd"))?;
+        written.as_written().map(str::to_owned)
+    }
+
     pub fn bound(&self) -> &[(Name, Slot)] {
         &self.own.items
     }
@@ -184,6 +197,11 @@ impl Environment for Context<'_> {
         self.written_winner(name)
     }
 
+    fn defined_at(&mut self, name: Name, when: Cond) -> Option<Span> {
+        let stack = self.definitions(name, false);
+        stack.definitions.iter().find(|definition| definition.when.meets(when)).map(|definition| definition.span)
+    }
+
     fn part(&mut self, name: Name, part: Marked<&Lazy>) -> Rc<Evaluated> {
         self.definition(name, part)
     }
@@ -192,6 +210,7 @@ impl Environment for Context<'_> {
         self.never_reuse();
         let mut names = self.state.defined_names(self.viewpoint);
         names.extend(self.own.items.iter().map(|(name, _)| Marked::public(*name)));
+        names.extend(super::magic::NAMES.iter().map(|name| Marked::public(Name::from(name))));
         names.retain(|name| matches(name.value));
         let written = |found: &&Definition| !matches!(found.source, Source::Unread(..));
         let when = |name: Marked<Name>| {
@@ -203,6 +222,11 @@ impl Environment for Context<'_> {
             )
         };
         names.into_iter().map(when).collect()
+    }
+
+    fn names_of(&mut self, host: Who) -> Vec<Name> {
+        self.never_reuse();
+        self.state.defined_names(Some(host)).into_iter().map(|name| name.value).collect()
     }
 
     fn viewpoint(&mut self) -> Option<Who> {

@@ -7,12 +7,15 @@ use playproof_graph::{
     inventory::HostId,
     lazy::{Lazy, LazyKind, Var, Vars},
     playbook::Task,
+    span::Offsets,
 };
 
 use super::{TaskState, magic, magic::Magic};
 use crate::{
     ansible::Level,
-    domain::{Column, Cond, Doubt, Found, Mark, Marked, Origin, Sym, Traits, Value, Who, same, shapes, supplied_value},
+    domain::{
+        Column, Cond, Doubt, Found, Mark, Marked, Op, Origin, Sym, Traits, Value, Who, same, shapes, supplied_value,
+    },
     state::{FrameKind, Lane, Layer, Scope, Slot, Slots, World},
 };
 
@@ -228,7 +231,14 @@ impl Definition {
     }
 
     fn stored(level: Level, slot: &Slot) -> Definition {
-        Definition::new(level, slot.when, slot.span, slot.mark, Source::Stored(slot.value.clone(), None))
+        let source = match slot.value.as_sym().filter(|sym| sym.op == Op::Template).and_then(|sym| sym.args[0].as_str())
+        {
+            Some(text) => {
+                Source::Written(Lazy::text(text, Offsets::verbatim(Span { end: slot.span.start, ..slot.span })))
+            }
+            None => Source::Stored(slot.value.clone(), None),
+        };
+        Definition::new(level, slot.when, slot.span, slot.mark, source)
     }
 
     pub(super) fn unread(level: Level, when: Cond, value: Value, doubt: Doubt) -> Definition {

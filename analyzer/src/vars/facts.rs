@@ -25,7 +25,8 @@ pub const FACT_CACHE: &str = "<fact cache>";
 impl TaskState<'_> {
     /// A fact under its top-level name, such as `ansible_hostname`.
     pub(super) fn injected_fact(&self, who: Who, name: Name) -> Option<Marked<Found>> {
-        Some(self.injected(self.lane_of(who).variables.facts(), who, name)).filter(|found| !found.value.when.is_false())
+        let found = self.injected(self.lane_of(who).variables.facts(), who, name);
+        (!found.value.when.is_false() || found.value.doubt.is_some()).then_some(found)
     }
 
     /// A key of `ansible_facts`.
@@ -149,6 +150,10 @@ impl TaskState<'_> {
         }
         if when.is_false() {
             return Found::ABSENT;
+        }
+        // A guard takes such a name to be absent. A bare read shows that the author knows of an interface of that name.
+        if fact.is_none() && !facts::looks_like_interface(&name) {
+            return Found { doubt: Some(Doubt::OptionalFact), ..Found::ABSENT };
         }
         let traits = if fact.is_some_and(|fact| fact.platform) { Traits::PLATFORM } else { Traits::STATE };
         let sym = Sym::named(Some(who), name, shape, traits);

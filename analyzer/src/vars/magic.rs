@@ -1,9 +1,8 @@
 //! The variables that Ansible itself defines. Each is one line of the table, whose variant says where it can be read.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use playproof_graph::{Data, Name, inventory::HostId, playbook::Play};
-use std::path::PathBuf;
 
 use super::TaskState;
 use crate::{
@@ -70,7 +69,7 @@ magic! {
     "ansible_search_path" => Task(|state, _| state.play().map(|_| paths(&state.search_path())));
     "role_names" | "ansible_play_role_names" => Task(|state, _| Some(names(state.exports()?.roles())));
     "ansible_dependent_role_names" => Task(|state, _| Some(names(state.exports()?.dependencies())));
-    "ansible_role_names" => Task(|state, _| state.exports().map(|all| names(&[all.roles(), all.dependencies()].concat())));
+    "ansible_role_names" => Task(|state, _| state.exports().map(|all| names(&Vec::from_iter(indexmap::IndexSet::<Name>::from_iter([all.roles(), all.dependencies()].concat())))));
     "role_name" => Task(|state, _| Some(Value::text(&state.role()?.location.name)));
     "ansible_role_name" => Task(|state, _| Some(Value::text(&state.role()?.full_name())));
     "role_path" => Task(|state, _| Some(path(&state.role()?.location.path)));
@@ -141,10 +140,11 @@ impl TaskState<'_> {
 
     /// `hostvars`, as a map.
     pub(super) fn all_hosts(&self) -> Marked<Value> {
+        let lists_implicit = self.world.setup.settings.dialect.hostvars_lists_localhost();
         let hosts = &self.world.hosts;
         self.with_mark_of_names(self.cache.versioned(("hostvars".into(), 0, 0), hosts.version(), || {
             let mut map = Map::default();
-            for host in (0..self.world.lanes.hosts()).filter(|&host| !hosts.is_implicit(host)) {
+            for host in (0..self.world.lanes.hosts()).filter(|&host| lists_implicit || !hosts.is_implicit(host)) {
                 map.set(hosts.inventory().host_name(host).as_str(), Value::View(View::Host(Who::Host(host))));
             }
             map.finish()

@@ -25,7 +25,8 @@ fn one_cause_gives_one_error_and_an_independent_fault_its_own() {
 fn no_read_is_proven_for_being_behind_another_failure_in_its_dict() {
     let vars = "-- group_vars/all.yml --\ndb:\n  a: '{{ user }}'\n  b: '{{ user }}'\n  c: '{{ password }}'\n";
     let project = play("  - debug: msg={{ db.a }}\n", vars);
-    assert_eq!(findings(&project, "2.16"), ["user", "password"].map(|name| (Severity::Error, name.to_owned())));
+    let expected = [(Severity::Error, "user"), (Severity::Note, "user"), (Severity::Error, "password")];
+    assert_eq!(findings(&project, "2.16"), expected.map(|(severity, name)| (severity, name.to_owned())));
     let reads = project.analyze("-i one, site.yml --ansible-version 2.16").reads;
     assert_eq!(reads.iter().map(|read| read.verdict).collect::<Vec<_>>(), [Verdict::Fails; 4]);
 }

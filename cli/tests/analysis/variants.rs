@@ -36,6 +36,8 @@ fn trailing_spaces_comments_and_an_end_marker_change_nothing() {
         // Spaces at the end of a block scalar's line would be part of its value.
         Some("yml" | "yaml") if text.contains("|\n") || text.contains(">\n") || text.contains("-\n") => text.to_owned(),
         Some("yml" | "yaml") if !text.is_empty() => text.replace('\n', "  \n") + "\n# größer\n...\n",
+        // So would those of a template that is only text.
+        Some("j2") if !text.contains('{') => text.to_owned(),
         _ => text.replace('\n', " \t\n") + "\n\n",
     });
 }

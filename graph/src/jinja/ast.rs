@@ -13,6 +13,8 @@ pub struct Template {
     pub features: Vec<Feature>,
     /// Every filter and test that is applied, which Jinja2 looks up when it compiles the template.
     pub plugins: Vec<PluginUse>,
+    /// An option of the `#jinja2:` header that Ansible takes only before 2.19.
+    pub loose_header: Option<Problem>,
     /// Why the file gave no text. The only error then says the same in words.
     pub unread: Option<Unread>,
 }
@@ -77,6 +79,8 @@ pub enum Stmt {
         target: Target,
         value: Expr,
     },
+    /// Not written. It opens a frame in which a later `set` hides the name from the frames inside.
+    Unset(Name),
     /// `{% set x | f %}…{% endset %}`.
     SetBlock {
         target: Target,

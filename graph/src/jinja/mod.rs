@@ -11,6 +11,7 @@ mod context;
 mod expression;
 mod lexer;
 mod parser;
+mod scoping;
 mod statement;
 mod syntax;
 #[cfg(test)]
@@ -24,6 +25,7 @@ pub use syntax::Syntax;
 use crate::span::Offsets;
 use ast::Template;
 use parser::Parser;
+use syntax::Header;
 
 /// Parses a templated YAML scalar. In a string inside `{{ }}`, Ansible makes a backslash stand for itself.
 pub fn parse_template(text: &str, offsets: &Offsets) -> Template {
@@ -60,8 +62,9 @@ pub(crate) fn parse_file_without_header(text: &str, offsets: &Offsets, syntax: &
 }
 
 fn parse(text: &str, offsets: &Offsets, mut syntax: Syntax, plain_backslashes: bool) -> Template {
-    let (start, problem) = syntax.read_header(text, offsets);
+    let Header { end: start, problem, loose } = syntax.read_header(text, offsets);
     let mut template = Parser::new(text, start, offsets, &syntax).template(plain_backslashes);
     template.errors.splice(..0, problem.map(Into::into));
+    template.loose_header = loose;
     template
 }

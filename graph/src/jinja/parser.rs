@@ -61,6 +61,7 @@ impl<'a> Parser<'a> {
     pub fn template(mut self, plain_backslashes_in_output: bool) -> Template {
         self.plain_backslashes_in_output = plain_backslashes_in_output;
         self.output.body = self.statements();
+        super::scoping::declare_unset(&mut self.output.body);
         for (range, since, what) in std::mem::take(&mut self.lexer.features) {
             self.feature(self.span(range.start, range.end), since, what, None);
         }

@@ -21,6 +21,15 @@ pub struct Syntax {
     pub(super) lstrip_blocks: bool,
 }
 
+#[derive(Default)]
+pub(super) struct Header {
+    /// Where the template proper starts.
+    pub end: usize,
+    pub problem: Option<Problem>,
+    /// An option that Ansible takes only before 2.19.
+    pub loose: Option<Problem>,
+}
+
 impl Default for Syntax {
     fn default() -> Syntax {
         Syntax {
@@ -60,15 +69,25 @@ impl Syntax {
         }
     }
 
-    /// Applies the text's `#jinja2:` line, if it has one. Returns where the template proper starts.
-    pub(super) fn read_header(&mut self, text: &str, offsets: &Offsets) -> (usize, Option<Problem>) {
-        let Some(rest) = text.strip_prefix(HEADER) else { return (0, None) };
+    /// Applies the text's `#jinja2:` line, if it has one.
+    pub(super) fn read_header(&mut self, text: &str, offsets: &Offsets) -> Header {
+        let Some(rest) = text.strip_prefix(HEADER) else { return Header::default() };
         let line = rest.split_inclusive('\n').next().unwrap_or_default();
-        let mut problem = None;
+        let (mut problem, mut loose) = (None, None);
         let mut start = HEADER.len();
         for pair in line.trim_end().split(',') {
             match pair.split_once(':').and_then(|(option, value)| Some((option, literal::parse(value.trim())?))) {
-                Some((option, value)) => self.set(option.trim(), &value),
+                Some((option, value)) => {
+                    self.set(option.trim(), &value);
+                    let span = offsets.span(start, start + pair.len());
+                    loose = loose.or_else(|| {
+                        refusal(option.trim(), &value).map(|(why, help)| Problem {
+                            span,
+                            message: format!("from Ansible 2.19, {why}"),
+                            help: Some(help.into()),
+                        })
+                    });
+                }
                 None => {
                     problem.get_or_insert(Problem {
                         span: offsets.span(start, start + pair.len()),
@@ -79,6 +98,24 @@ impl Syntax {
             }
             start += pair.len() + 1;
         }
-        (HEADER.len() + line.len(), problem)
+        Header { end: HEADER.len() + line.len(), problem, loose }
+    }
+}
+
+/// Why Ansible refuses an option from 2.19, and what to do about it.
+fn refusal(option: &str, value: &Data) -> Option<(&'static str, &'static str)> {
+    let is_delimiter = ["block", "variable", "comment"]
+        .iter()
+        .any(|tag| matches!(option.strip_prefix(tag), Some("_start_string" | "_end_string")));
+    match (option, value) {
+        ("trim_blocks" | "lstrip_blocks" | "keep_trailing_newline", Data::Bool(_))
+        | ("line_statement_prefix" | "line_comment_prefix", Data::Str(_) | Data::None)
+        | ("newline_sequence", Data::Str(_)) => None,
+        (_, Data::Str(_)) if is_delimiter => None,
+        ("trim_blocks" | "lstrip_blocks" | "keep_trailing_newline", _) => {
+            Some(("this option must be a boolean", "write `True` or `False`, without quotes"))
+        }
+        _ if is_delimiter || option.starts_with("line_") => Some(("this option must be a string", "put it in quotes")),
+        _ => Some(("a `#jinja2:` header cannot set this option", "remove it")),
     }
 }

@@ -24,7 +24,7 @@ pub fn frame_names(body: &[Stmt]) -> Vec<(Name, Span)> {
 pub fn each_expr<'a>(body: &'a [Stmt], visit: &mut impl FnMut(&'a Expr)) {
     for stmt in body {
         match stmt {
-            Stmt::Text(_) | Stmt::Break(_) | Stmt::Continue(_) => {}
+            Stmt::Text(_) | Stmt::Unset(_) | Stmt::Break(_) | Stmt::Continue(_) => {}
             Stmt::Output(expr)
             | Stmt::Set { value: expr, .. }
             | Stmt::Extends(expr)
@@ -129,7 +129,7 @@ fn defaults(definition: &Macro) -> impl Iterator<Item = &Expr> {
     definition.params.iter().filter_map(|(_, default)| default.as_ref())
 }
 
-fn free_names(body: &[Stmt], enters_frames: bool) -> Vec<(Name, Span)> {
+pub(super) fn free_names(body: &[Stmt], enters_frames: bool) -> Vec<(Name, Span)> {
     let mut scope = Scope { enters_frames, ..Scope::default() };
     scope.frame(body);
     scope.free
@@ -173,7 +173,7 @@ impl<'a> Scope<'a> {
 
     fn stmt(&mut self, stmt: &'a Stmt) {
         match stmt {
-            Stmt::Text(_) | Stmt::Break(_) | Stmt::Continue(_) => {}
+            Stmt::Text(_) | Stmt::Unset(_) | Stmt::Break(_) | Stmt::Continue(_) => {}
             Stmt::Output(expr) | Stmt::Extends(expr) | Stmt::Include { name: expr, .. } | Stmt::Do(_, expr) => {
                 self.expr(expr);
             }

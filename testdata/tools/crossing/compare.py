@@ -120,6 +120,8 @@ def output_difference(row: Row, outcomes: set[str], verdict: Verdict) -> Differe
         return Difference.FALSE_ALARM if is_false else None
     if outcomes == {"ok"}:
         return None
+    if not verdict.reads <= {"proven"}:
+        return Difference.UNKNOWN
     if "undefined" in outcomes:
-        return Difference.WRONG_PROOF if verdict.reads <= {"proven"} else Difference.UNKNOWN
+        return Difference.WRONG_PROOF
     return Difference.MISSED_TYPE if outcomes == {"type"} and not row.is_run_time else Difference.OTHER

@@ -51,6 +51,8 @@ def run(rows: Sequence[Row], playbook_command: Path) -> list[Json]:
                 {"evaluate": {"source": f"{folder}/{index}.in", "dest": f"{folder}/{index}.out"}},
             ]
         (folder / "site.yml").write_text(playbook(tasks))
+        (folder / "ansible.csv").write_text("a\tb\n")
+        (folder / "ansible.ini").write_text("[global]\na=b\n")
         environment = {
             **os.environ,
             "ANSIBLE_ACTION_PLUGINS": str(Path(__file__).parent / "action_plugins"),

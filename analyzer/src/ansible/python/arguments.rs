@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use playproof_graph::{Data, data::Dict};
 
-use super::{Call, Outcome, Stop, operators::items, try_str};
+use super::{Call, Fit, Outcome, Stop, Types, operators::items, try_str};
 
 /// One argument, which may have been left out.
 #[derive(Clone, Copy)]
@@ -61,6 +61,14 @@ impl<'a> Arg<'a> {
     /// The argument, unless it is left out or `None`.
     pub fn given(self) -> Option<Arg<'a>> {
         self.0.filter(|data| !matches!(data, Data::None)).map(|_| self)
+    }
+
+    /// The argument, where the function is about to use it in a way that only these types allow.
+    pub fn of(self, types: Types) -> Result<Arg<'a>, Stop> {
+        match self.0.map(|data| Fit::of(Types::of(data), types)) {
+            Some(Fit::Never) => Err(Stop::Mistyped("an argument, or an item of one, has the wrong type")),
+            _ => Ok(self),
+        }
     }
 
     pub fn or_none(self) -> Data {

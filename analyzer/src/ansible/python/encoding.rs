@@ -7,7 +7,7 @@ use sha2::Digest;
 use uuid::Uuid;
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
     arguments::Arg,
     limits::{MAX_SIZE, require},
     strings::joined,
@@ -69,7 +69,7 @@ pub(super) fn urlencode(call: Call) -> Outcome {
             "&",
             pairs.iter().map(|pair| match pair.as_slice() {
                 Some([key, value]) => field(key, value),
-                _ => Err(Stop::Unmodelled),
+                _ => Arg(Some(pair)).of(Types::ITERABLE).and(Err(Stop::Unmodelled)),
             }),
         ),
         other => Ok(encoded(other, PATH)?.into()),

@@ -64,7 +64,7 @@ registry! {
     "title" => Str, text::title;
     "tojson" => Str, json::tojson;
     "trim" => Str, text::trim;
-    "truncate" => Str, text::truncate;
+    "truncate" => Any, text::truncate;
     "upper" => Str, |call| Ok(call.input()?.text()?.to_uppercase().into());
     "urlencode" => Str, encoding::urlencode;
     "urlize" => Str, unmodelled;
@@ -79,7 +79,7 @@ registry! {
     "bool" => Bool, numbers::bool;
     "checksum" | "sha1" => Str, |call| encoding::digest(&call.input()?.text()?, "sha1");
     "combinations" => List, |call| sequences::selections(call, false);
-    "combine" => Dict, mappings::combine;
+    "combine" => Any, mappings::combine;
     "comment" => Str, text::comment;
     "commonpath" => Str, paths::commonpath;
     "dict2items" => List, mappings::dict2items;
@@ -88,7 +88,7 @@ registry! {
     "flatten" => List, sequences::flatten;
     "from_json" => Any, json::from_json;
     "from_yaml" => Any, yaml::from_yaml;
-    "from_yaml_all" => List, yaml::from_yaml_all;
+    "from_yaml_all" => Any, yaml::from_yaml_all;
     "hash" => Str, encoding::hash;
     "human_readable" => Str, numbers::human_readable;
     "human_to_bytes" => Int, numbers::human_to_bytes;
@@ -105,7 +105,7 @@ registry! {
     "regex_escape" => Str, re::escape;
     "regex_findall" => List, re::findall;
     "regex_replace" => Str, re::replace;
-    "regex_search" => Any, re::search;
+    "regex_search" => Match, re::search;
     "rekey_on_member" => Dict, mappings::rekey_on_member;
     "relpath" => Str, paths::relpath;
     "root" => Float, numbers::root;

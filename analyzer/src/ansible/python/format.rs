@@ -122,7 +122,7 @@ fn percent_field(rest: &mut &str, value: &Data) -> Result<String, Stop> {
         (spec.fill, spec.align) = (Some('0'), Some('='));
     }
     match (kind, value) {
-        (_, _) if value.as_float().is_none() => Err(Stop::Raises("the format needs a number")),
+        (_, _) if value.as_float().is_none() => Err(Stop::Mistyped("the format needs a number")),
         ('d' | 'i' | 'u', Data::Float(number)) => spec.number('d', &Data::Int(truncated(*number)?)),
         ('i' | 'u', _) => spec.number('d', value),
         _ => spec.number(kind, value),

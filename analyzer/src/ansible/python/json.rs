@@ -6,7 +6,7 @@ use playproof_graph::{Data, data::Dict};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
     arguments::Arg,
     limits::{self, push, require},
     operators::sort_by_key,
@@ -14,7 +14,7 @@ use super::{
 };
 
 pub(super) fn from_json(call: Call) -> Outcome {
-    let text = call.input()?.data()?.as_str().ok_or(Stop::Raises("the value is not a string"))?;
+    let text = call.input()?.data()?.as_str().ok_or(Stop::Mistyped("the value is not a string"))?;
     // Ansible gives such keys a meaning of its own.
     require(!text.contains("\"__ansible_"))?;
     match serde_json::from_str(text) {
@@ -33,7 +33,7 @@ pub(super) fn to_json(call: Call, nice: bool) -> Outcome {
     let (input, [indent, sort_keys, ensure_ascii, separators]) =
         call.bind(["indent", "sort_keys", "ensure_ascii", "separators"])?;
     require(call.positional.len() <= if nice { 3 } else { 1 } && !(nice && separators.0.is_some()))?;
-    let indent = if nice && indent.0.is_none() { Some(4) } else { indentation(indent)? };
+    let indent = if nice && indent.0.is_none() { Some(4) } else { indentation(input, indent)? };
     let separators = match separators.given().map(Arg::data).transpose()?.map(Data::as_slice) {
         None => [if nice || indent.is_some() { "," } else { ", " }, ": "],
         Some(Some([Data::Str(item), Data::Str(key)])) => [&**item, &**key],
@@ -46,14 +46,17 @@ pub(super) fn to_json(call: Call, nice: bool) -> Outcome {
 /// Jinja2's own filter, whose result is safe in HTML.
 pub(super) fn tojson(call: Call) -> Outcome {
     let (input, [indent]) = call.bind(["indent"])?;
-    let indent = indentation(indent)?;
+    let indent = indentation(input, indent)?;
     let style =
         Style { indent, separators: [if indent.is_some() { "," } else { ", " }, ": "], sort_keys: true, ascii: true };
     let escape = |text: String, c: char| text.replace(c, &format!("\\u{:04x}", c as u32));
     Ok("<>&'".chars().fold(style.dump(input.data()?)?, escape).into())
 }
 
-fn indentation(indent: Arg) -> Result<Option<usize>, Stop> {
+fn indentation(input: Arg, indent: Arg) -> Result<Option<usize>, Stop> {
+    if input.flag() && input.str().is_err() && input.items().is_ok() {
+        indent.of(Types::WHOLE | Types::STR | Types::NULL)?;
+    }
     indent.given().map(|indent| limits::width(indent.int()?)).transpose()
 }
 

@@ -26,14 +26,26 @@ const FUNCTIONS: &[&str] =
 pub(super) fn json_query(call: Call) -> Outcome {
     let (input, [query]) = call.bind(["expr"])?;
     let (input, query) = (input.data()?, query.str()?);
-    // The crate panics on an index that overflows.
-    let long_number = query.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() > 9);
-    require(query.len() <= MAX_QUERY_BYTES && !long_number)?;
+    require(is_tame(query))?;
     let mut survey = Survey { orders: FxHashMap::default(), all_sorted: true, growth: size(input)? };
     let value = survey.input(input)?;
     let expression = jmespath::compile(query).map_err(|_| Stop::Unmodelled)?;
     survey.query(expression.as_ast())?;
     survey.result(&*expression.search(value).map_err(|_| Stop::Unmodelled)?)
+}
+
+pub fn parse_query(query: &str) -> Option<Ast> {
+    if is_tame(query) { jmespath::parse(query).ok() } else { None }
+}
+
+/// The value of a literal in a query, unless it holds an object.
+pub fn query_literal(value: &Variable) -> Option<Data> {
+    Survey { orders: FxHashMap::default(), all_sorted: true, growth: 0 }.result(value).ok()
+}
+
+/// The crate panics on an index that overflows.
+fn is_tame(query: &str) -> bool {
+    query.len() <= MAX_QUERY_BYTES && query.split(|c: char| !c.is_ascii_digit()).all(|digits| digits.len() <= 9)
 }
 
 struct Survey {

@@ -3,7 +3,7 @@
 use playproof_graph::{Data, Version};
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
     arguments::Arg,
     format,
     limits::{MAX_DEPTH, MAX_ITEMS, MAX_SIZE, bounded_list, require, size},
@@ -71,6 +71,9 @@ fn dict(call: Call) -> Outcome {
 /// The tuples that `combine` makes of the terms, each flattened into a list.
 fn rows(call: Call, combine: fn(Call) -> Outcome) -> Outcome {
     let terms = terms(call)?;
+    if call.ansible >= Version(2, 19) {
+        terms.iter().try_for_each(|term| Arg(Some(term)).of(Types::ITERABLE).map(drop))?;
+    }
     // What becomes of a term that is no list, and of lists three deep, depends on the release and the lookup.
     let is_flat = |item: &Data| item.as_slice().is_none_or(|inner| inner.iter().all(|it| it.as_slice().is_none()));
     require(
@@ -145,7 +148,7 @@ fn take_list<'a>(element: &'a Data, path: &[&str]) -> Result<(Data, &'a [Data]),
             rest.shift_remove(&key);
             &values[..]
         }
-        _ if deeper.is_empty() => return Err(Stop::Raises("the subelement is not a list")),
+        _ if deeper.is_empty() => return Err(Stop::Mistyped("the subelement is not a list")),
         inner => {
             let (inner, values) = take_list(inner, deeper)?;
             rest.insert(key, inner);

@@ -12,7 +12,7 @@ use super::{
     sequences::{flattened, folded, is_null},
 };
 
-const NOT_A_DICT: Stop = Stop::Raises("the value is not a dict");
+const NOT_A_DICT: Stop = Stop::Mistyped("the value is not a dict");
 
 /// Python's `dict()`.
 pub(super) fn dict(call: Call) -> Outcome {
@@ -70,13 +70,16 @@ pub(super) fn dict2items(call: Call) -> Outcome {
 /// Each entry as a dict of two, under these names.
 pub(super) fn entry_dicts(data: &Data, names: [Data; 2]) -> Result<impl Iterator<Item = Data>, Stop> {
     let entries = data.as_dict().ok_or(NOT_A_DICT)?.iter();
+    if entries.len() > 0 {
+        names.iter().try_for_each(|name| as_key(name).map(drop))?;
+    }
     Ok(entries.map(move |(key, value)| Data::dict(names.clone().into_iter().zip([key.clone(), value.clone()]))))
 }
 
 pub(super) fn items2dict(call: Call) -> Outcome {
     let (input, names) = call.bind(["key_name", "value_name"])?;
     let [key_name, value_name] = entry_names(names)?;
-    let items = input.data()?.as_slice().ok_or(Stop::Raises("the value is not a list"))?;
+    let items = input.data()?.as_slice().ok_or(Stop::Mistyped("the value is not a list"))?;
     let entry = |item| -> Result<_, Stop> {
         Ok((as_key(member(item, &key_name)?)?.clone(), member(item, &value_name)?.clone()))
     };
@@ -107,7 +110,7 @@ pub(super) fn subelements(call: Call) -> Outcome {
     for element in elements(input.data()?)? {
         match path.iter().try_fold(element, member) {
             Ok(Data::List(values)) => pairs.extend(values.iter().map(|value| pair((element, value)))),
-            Ok(_) => return Err(Stop::Raises("the subelement is not a list")),
+            Ok(_) => return Err(Stop::Mistyped("the subelement is not a list")),
             Err(Stop::MissingKey(_)) if skip_missing.flag() => {}
             Err(stop) => return Err(stop),
         }
@@ -179,11 +182,11 @@ pub(super) fn elements(data: &Data) -> Result<Vec<&Data>, Stop> {
 
 fn member<'a>(data: &'a Data, key: &Data) -> Result<&'a Data, Stop> {
     require(data.as_dict().is_some() || key.as_str().is_some())?;
-    data.as_dict().ok_or(NOT_A_DICT)?.get(key).ok_or_else(|| Stop::MissingKey(key.clone()))
+    data.as_dict().ok_or(NOT_A_DICT)?.get(as_key(key)?).ok_or_else(|| Stop::MissingKey(key.clone()))
 }
 
 fn entry_names([key, value]: [Arg; 2]) -> Result<[Data; 2], Stop> {
-    Ok([key.str_or("key")?.into(), value.str_or("value")?.into()])
+    Ok([key.0.cloned().unwrap_or("key".into()), value.0.cloned().unwrap_or("value".into())])
 }
 
 fn pair((key, value): (&Data, &Data)) -> Data {

@@ -1,11 +1,11 @@
 //! The methods of `str`, `list` and `dict`, by name.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use playproof_graph::{Data, data::Dict};
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
     arguments::unmodelled,
     format,
     limits::{MAX_ITEMS, require},
@@ -90,6 +90,37 @@ pub fn has_method(receiver: &Data, name: &str) -> bool {
     }
 }
 
+pub fn always_has_method(types: Types, name: &str) -> bool {
+    !types.meets(Types::OTHER | Types::METHOD | Types::OMIT) && samples(types).all(|data| has_method(data, name))
+}
+
+pub fn may_have_method(types: Types, name: &str) -> bool {
+    types.meets(Types::OTHER | Types::VIEW) || samples(types).any(|data| has_method(data, name))
+}
+
+pub fn is_python_2_method(name: &str) -> bool {
+    matches!(
+        name,
+        "decode" | "has_key" | "iteritems" | "iterkeys" | "itervalues" | "viewitems" | "viewkeys" | "viewvalues"
+    )
+}
+
+/// A value of each of these types. A range has the methods of a tuple.
+fn samples(types: Types) -> impl Iterator<Item = &'static Data> {
+    static SAMPLES: LazyLock<[(Types, Data); 7]> = LazyLock::new(|| {
+        [
+            (Types::NULL, Data::None),
+            (Types::WHOLE, Data::Int(0)),
+            (Types::FLOAT, Data::Float(0.0)),
+            (Types::STR, "".into()),
+            (Types::SEQUENCE, Data::list([])),
+            (Types::RANGE | Types::VIEW, Data::tuple([])),
+            (Types::DICT, Data::dict([])),
+        ]
+    });
+    SAMPLES.iter().filter(move |(of, _)| types.meets(*of)).map(|(_, data)| data)
+}
+
 /// Calls a method that changes its receiver, and gives the new receiver and the result. `None` if the receiver has
 /// no such method. Here `args` holds the arguments alone, without the receiver.
 pub fn mutate(receiver: &Data, method: &str, args: Call) -> Option<Result<(Data, Data), Stop>> {
@@ -124,6 +155,7 @@ fn mutate_list(items: &mut Vec<Data>, method: &str, args: Call) -> Outcome {
         }
         ("pop", []) => return Ok(items.remove(at(-1)?)),
         ("pop", [Data::Int(index)]) => return Ok(items.remove(at(*index)?)),
+        ("pop", [index]) if index.as_int().is_none() => return Err(Stop::Mistyped("the index is not an integer")),
         ("remove", [item]) => {
             items.remove(items.iter().position(|other| other == item).ok_or(NOT_IN_LIST)?);
         }
@@ -172,6 +204,11 @@ fn get(call: Call) -> Outcome {
 
 fn count(call: Call) -> Outcome {
     let [Data::List(items) | Data::Tuple(items), item] = call.positional else { return strings::count(call) };
+    // From 2.19 the items of a variable may not have been unwrapped yet, and then none is counted.
+    require(
+        call.ansible < playproof_graph::Version(2, 19)
+            || !items.iter().any(|other| other == item && other.as_str().is_some()),
+    )?;
     Ok(Data::Int(items.iter().filter(|other| *other == item).count() as i64))
 }
 

@@ -3,7 +3,7 @@
 //! A function gives Ansible's own result or [`Stop::Unmodelled`], never a guess. The controller is taken to run
 //! Python 3 with Jinja2 3. Generators, ranges and dict views are lists.
 //!
-//! To add a filter, give it a line in `filters.rs` and rows in `testdata/expressions/`.
+//! To add a filter, give it a line in `filters.rs` and in `signatures.txt`, and rows in `testdata/expressions/`.
 
 /// Defines a look-up by name, and the list of those names.
 macro_rules! registry {
@@ -41,10 +41,12 @@ mod re;
 mod repr;
 mod sequences;
 mod sets;
+mod signatures;
 mod strings;
 #[cfg(test)]
 mod tests;
 mod text;
+mod types;
 mod versions;
 mod yaml;
 
@@ -52,15 +54,18 @@ use playproof_graph::{Data, Name, Version};
 
 pub use self::{
     filters::filter,
+    json_query::{parse_query, query_literal},
     limits::within_limits,
     lookups::{global, lookup},
-    methods::{has_method, method, mutate},
-    operators::{binary, compare, item, iterate, negate, slice},
+    methods::{always_has_method, has_method, is_python_2_method, may_have_method, method, mutate},
+    operators::{UNORDERED, binary, compare, item, iterate, negate, slice},
     pattern::{group_count, regex},
     predicates::test,
     re::{Escape, EscapeKind, replacement_escapes},
     repr::{repr, to_str, try_str},
     sets::has_arbitrary_order,
+    signatures::{FunctionKind, Raising, Unbound, Use, signature},
+    types::{Fit, Types, binary_fit, comparison_fit},
     versions::compare_versions,
 };
 
@@ -79,6 +84,8 @@ pub enum Stop {
     Undefined(Data),
     /// It raises for want of this key or index, as `subelements` and `items2dict` do.
     MissingKey(Data),
+    /// It raises because a value, or an item of one, has the wrong type.
+    Mistyped(&'static str),
     /// It raises for another reason. The text never quotes an argument, which could be a secret.
     Raises(&'static str),
     /// These arguments are not modelled, or the result would be too large.
@@ -100,6 +107,8 @@ pub enum Returns {
     StrList,
     List,
     Dict,
+    /// What `regex_search` finds: a string, the groups that were asked for, or null.
+    Match,
 }
 
 #[derive(Clone, Copy)]

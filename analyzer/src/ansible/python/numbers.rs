@@ -2,7 +2,9 @@
 
 use playproof_graph::{Data, Version};
 
-use super::{Call, Outcome, Stop, arguments::Arg, limits::require, negate, operators::finite, strings::is_space};
+use super::{
+    Call, Outcome, Stop, Types, arguments::Arg, limits::require, negate, operators::finite, strings::is_space,
+};
 
 /// The first letters of the units of size, each 1024 times the last.
 const UNITS: &str = "BKMGTPEZY";
@@ -91,7 +93,7 @@ fn numeral(text: &str, is_digit: fn(&u8) -> bool) -> Result<Option<String>, Stop
 pub(super) fn abs(call: Call) -> Outcome {
     match call.input()?.data()? {
         Data::Float(number) => Ok(Data::Float(number.abs())),
-        other => match other.as_int().ok_or(Stop::Raises("the value is not a number"))? {
+        other => match other.as_int().ok_or(Stop::Mistyped("the value is not a number"))? {
             ..0 => negate(other),
             number => Ok(Data::Int(number)),
         },
@@ -100,6 +102,9 @@ pub(super) fn abs(call: Call) -> Outcome {
 
 pub(super) fn round(call: Call) -> Outcome {
     let (value, [precision, method]) = call.bind(["precision", "method"])?;
+    if method.0.is_none() {
+        precision.of(Types::WHOLE | Types::NULL)?;
+    }
     let (number, precision) = (value.float()?, precision.int_or(0)?);
     require((0..=i64::from(f64::DIGITS)).contains(&precision))?;
     let scale = 10_f64.powi(precision as i32);
@@ -126,6 +131,9 @@ pub(super) fn pow(call: Call) -> Outcome {
 
 pub(super) fn root(call: Call) -> Outcome {
     let (value, [base]) = call.bind(["base"])?;
+    if base.0.map(to_float) == Some(Ok(None)) {
+        return Err(Stop::Mistyped("the base is not a number"));
+    }
     let (number, base) = (value.float()?, base.0.map_or(Ok(2.0), |_| base.float())?);
     require(base != 0.0)?;
     finite(if base == 2.0 { number.sqrt() } else { number.powf(1.0 / base) })
@@ -162,7 +170,11 @@ pub(super) fn human_to_bytes(call: Call) -> Outcome {
     let (digits, unit) = size.split_at(size.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(size.len()));
     require(!digits.ends_with('.'))?;
     let number: f64 = digits.parse().map_err(|_| Stop::Unmodelled)?;
-    let unit = if unit.is_empty() { default_unit.given().map_or(Ok("B"), Arg::str)? } else { unit.trim() };
+    let unit = if unit.is_empty() {
+        default_unit.of(Types::STR | Types::FALSY.without(Types::NUMBER))?.given().map_or(Ok("B"), Arg::str)?
+    } else {
+        unit.trim()
+    };
     let (letter, rest) = unit.split_at_checked(1).ok_or(Stop::Unmodelled)?;
     let suffix = if bits.flag() { "b" } else { "B" };
     require(rest.is_empty() || (rest == suffix && UNITS[1..].contains(letter)))?;

@@ -12,8 +12,9 @@ use super::{
     limits::{MAX_ITEMS, MAX_SIZE, require, size},
 };
 
-const OPERANDS: Stop = Stop::Raises("the operator does not apply to values of these types");
-const UNORDERED: Stop = Stop::Raises("values of these types cannot be ordered");
+const OPERANDS: Stop = Stop::Mistyped("the operator does not apply to values of these types");
+/// Python 2 orders any two values.
+pub const UNORDERED: Stop = Stop::Mistyped("values of these types cannot be ordered");
 const ZERO_DIVISION: Stop = Stop::Raises("division by zero");
 
 pub fn binary(op: BinaryOp, left: &Data, right: &Data) -> Outcome {
@@ -38,8 +39,12 @@ pub fn binary(op: BinaryOp, left: &Data, right: &Data) -> Outcome {
             _ => Err(OPERANDS),
         },
         (BinaryOp::Mod, Data::Str(template), _) => format::percent(template, right),
-        // The left list may stand for a dict's keys, which subtract as a set.
-        (BinaryOp::Sub, Data::List(_), _) => Err(Stop::Unmodelled),
+        // A list may stand for a dict's keys, which subtract as a set.
+        (BinaryOp::Sub, Data::List(_), _) | (BinaryOp::Sub, _, Data::List(_)) => Err(Stop::Unmodelled),
+        // A tuple may have become a list on its way here.
+        (BinaryOp::Add, Data::List(_), Data::Tuple(_)) | (BinaryOp::Add, Data::Tuple(_), Data::List(_)) => {
+            Err(Stop::Unmodelled)
+        }
         _ => Err(OPERANDS),
     }
 }
@@ -99,7 +104,7 @@ pub(super) fn items(data: &Data) -> Result<Arc<Vec<Data>>, Stop> {
         Data::List(items) | Data::Tuple(items) => Ok(items.clone()),
         Data::Dict(entries) => Ok(Arc::new(entries.keys().cloned().collect())),
         Data::Str(text) => require(text.len() <= MAX_ITEMS).map(|()| Arc::new(text.chars().map(character).collect())),
-        _ => Err(Stop::Raises("the value is not iterable")),
+        _ => Err(Stop::Mistyped("the value is not iterable")),
     }
 }
 
@@ -121,7 +126,7 @@ pub(super) fn is_hashable(data: &Data) -> bool {
 }
 
 pub(super) fn as_key(data: &Data) -> Result<&Data, Stop> {
-    if is_hashable(data) { Ok(data) } else { Err(Stop::Raises("a list or dict cannot be a key")) }
+    if is_hashable(data) { Ok(data) } else { Err(Stop::Mistyped("a list or dict cannot be a key")) }
 }
 
 /// Where an index, which counts from the end when negative, points.
@@ -153,7 +158,7 @@ fn total_order(left: &Data, right: &Data, comparable: &mut bool) -> Ordering {
     }
     match (left, right) {
         (Data::Str(a), Data::Str(b)) => a.cmp(b),
-        (Data::List(a), Data::List(b)) | (Data::Tuple(a), Data::Tuple(b)) => {
+        (Data::List(a) | Data::Tuple(a), Data::List(b) | Data::Tuple(b)) => {
             let differing = a.iter().zip(b.iter()).filter(|(a, b)| a != b);
             let first = differing.map(|(a, b)| total_order(a, b, comparable)).find(|ordering| ordering.is_ne());
             first.unwrap_or(a.len().cmp(&b.len()))

@@ -1,9 +1,10 @@
 //! Paths as `os.path` sees them, and URLs as `urllib.parse` does.
 
-use playproof_graph::Data;
+use playproof_graph::{Data, Version};
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
+    arguments::Arg,
     limits::{push, require},
     operators::contains,
 };
@@ -37,10 +38,12 @@ pub(super) fn splitext(call: Call) -> Outcome {
 pub(super) fn join(call: Call) -> Outcome {
     let input = call.input()?.data()?;
     let parts = input.as_slice().unwrap_or(std::slice::from_ref(input));
-    require(!parts.is_empty())?;
+    if parts.is_empty() {
+        return Err(Stop::Mistyped("there is no part to join"));
+    }
     let mut path = String::new();
     for part in parts {
-        let part = part.as_str().ok_or(Stop::Raises("a part of the path is not a string"))?;
+        let part = part.as_str().ok_or(Stop::Mistyped("a part of the path is not a string"))?;
         if part.starts_with('/') {
             path.clear();
         } else if !path.is_empty() && !path.ends_with('/') {
@@ -80,6 +83,7 @@ pub(super) fn relpath(call: Call) -> Outcome {
 
 pub(super) fn commonpath(call: Call) -> Outcome {
     let paths = call.input()?.data()?.as_slice().ok_or(Stop::Unmodelled)?;
+    paths.iter().try_for_each(|path| Arg(Some(path)).of(Types::STR).map(drop))?;
     let first = paths.first().and_then(Data::as_str).ok_or(Stop::Unmodelled)?;
     let mut shared: Vec<&str> = names(first).collect();
     for path in paths {
@@ -96,6 +100,8 @@ fn names(path: &str) -> impl Iterator<Item = &str> {
 
 pub(super) fn urlsplit(call: Call) -> Outcome {
     let (url, [wanted]) = call.bind(["query"])?;
+    // Before 2.19 any other false value gives empty parts.
+    url.of(if call.ansible < Version(2, 19) { Types::STR | Types::NULL | Types::NUMBER } else { Types::STR })?;
     let url = Url::split(url.str()?)?;
     let (user, host) = url.netloc.rsplit_once('@').map_or((None, url.netloc), |(user, host)| (Some(user), host));
     let (host, port) = match host.strip_prefix('[').map(|rest| rest.split_once(']')) {

@@ -121,7 +121,7 @@ fn truthy(call: Call) -> Result<bool, Stop> {
 
 fn result<'a>(call: Call<'a>) -> Result<&'a Data, Stop> {
     let result = call.input()?.data()?;
-    result.as_dict().map(|_| result).ok_or(Stop::Raises("the test needs a task's result"))
+    result.as_dict().map(|_| result).ok_or(Stop::Mistyped("the test needs a task's result"))
 }
 
 fn field(call: Call, key: &str) -> Result<Option<bool>, Stop> {

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, sync::Arc};
 use playproof_graph::{Data, Version, jinja::ast::BinaryOp};
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
     arguments::Arg,
     binary, has_method, item,
     limits::{self, MAX_DEPTH, MAX_ITEMS, MAX_SIZE, require},
@@ -62,7 +62,7 @@ pub(super) fn length(call: Call) -> Outcome {
         Data::Str(text) => text.chars().count(),
         Data::List(items) | Data::Tuple(items) => items.len(),
         Data::Dict(entries) => entries.len(),
-        _ => return Err(Stop::Raises("the value has no length")),
+        _ => return Err(Stop::Mistyped("the value has no length")),
     };
     Ok(Data::Int(len as i64))
 }
@@ -88,7 +88,11 @@ pub(super) fn join(call: Call) -> Outcome {
 pub(super) fn sum(call: Call) -> Outcome {
     let (input, [attribute, start]) = call.bind(["attribute", "start"])?;
     let (key, start) = (Key::new(call, attribute, false), start.0.cloned().unwrap_or(Data::Int(0)));
+    Arg(Some(&start)).of(Types::ANY.without(Types::STR))?;
     let terms = input.items()?.iter().map(|item| key.of(item)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(first) = terms.first() {
+        binary(BinaryOp::Add, &start, first)?;
+    }
     if let Data::List(start) = &start
         && terms.iter().all(|term| matches!(term, Data::List(_)))
     {
@@ -140,7 +144,7 @@ pub(super) fn sort(call: Call) -> Outcome {
 
 pub(super) fn groupby(call: Call) -> Outcome {
     let (input, [attribute, default, case_sensitive]) = call.bind(["attribute", "default", "case_sensitive"])?;
-    let key = Key::new(call, attribute.given().ok_or(Stop::Unmodelled)?, false);
+    let key = Key::new(call, attribute, false);
     // Jinja2 3.1, which 2.13 was the first to meet, began to ignore case here.
     let fold_case = !case_sensitive.flag() && call.ansible >= Version(2, 13);
     require(call.ansible >= Version(2, 13) || default.0.or(case_sensitive.0).is_none())?;
@@ -161,6 +165,9 @@ pub(super) fn groupby(call: Call) -> Outcome {
 
 pub(super) fn batch(call: Call) -> Outcome {
     let (input, [count, fill]) = call.bind(["linecount", "fill_with"])?;
+    if fill.given().is_some() && input.flag() {
+        count.of(Types::NUMBER)?;
+    }
     let count = limits::width(count.int()?)?;
     require(count > 0)?;
     let padding = || fill.given().map(Arg::or_none).into_iter().cycle();
@@ -182,8 +189,11 @@ pub(super) fn columns(call: Call) -> Outcome {
 pub(super) fn flatten(call: Call) -> Outcome {
     let (input, [levels, skip_nulls]) = call.bind(["levels", "skip_nulls"])?;
     require(call.ansible >= Version(2, 11) || skip_nulls.0.is_none())?;
-    let levels = levels.given().map_or(Ok(i64::MAX), Arg::int)?;
     let items = input.items()?;
+    if items.iter().any(|item| item.as_slice().is_some()) {
+        levels.of(Types::NUMBER | Types::NULL)?;
+    }
+    let levels = levels.given().map_or(Ok(i64::MAX), Arg::int)?;
     // Older releases end a list at its first null.
     require(call.ansible >= Version(2, 11) || !flattened(&items, levels, false)?.iter().any(is_null))?;
     Ok(Data::list(flattened(&items, levels, skip_nulls.flag_or(true))?))

@@ -25,6 +25,8 @@ pub fn has_arbitrary_order(filter: &str, ansible: Version) -> bool {
 pub(super) fn unique(call: Call) -> Outcome {
     let (input, [case_sensitive, attribute]) = call.bind(["case_sensitive", "attribute"])?;
     require(call.ansible >= PYTHON_SETS || !is_hashable(input.data()?))?;
+    // Ansible falls back on comparing whole items, unless an attribute is really named.
+    require(attribute.given().is_none() || attribute.flag())?;
     let (items, key) = (input.items()?, Key::new(call, attribute, !case_sensitive.flag()));
     let keys = items.iter().map(|item| key.of(item)).collect::<Result<Vec<_>, _>>()?;
     if all_hashable(&keys)? {
@@ -40,6 +42,8 @@ pub(super) fn select(call: Call, keep: fn(bool, bool) -> bool, both: bool) -> Ou
     let (left, [right]) = call.bind(["b"])?;
     let lists = matches!((left.data()?, right.data()?), (Data::List(_), Data::List(_)));
     let against_keys = !both && !is_hashable(left.data()?) && right.dict().is_ok();
+    // The right operand is searched for each item of the left, so perhaps never.
+    require(both || left.flag() || right.items().is_ok())?;
     let (left, right) = (left.items()?, right.items()?);
     let hashable = all_hashable(&left)? & all_hashable(&right)?;
     let as_sets = hashable && call.ansible >= PYTHON_SETS;

@@ -3,7 +3,7 @@
 use playproof_graph::Data;
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
     arguments::Arg,
     limits::{self, MAX_SIZE, bounded_list, push, require},
     slice,
@@ -137,6 +137,7 @@ pub(super) fn partition(call: Call, side: Side) -> Outcome {
 fn window<'a>(call: Call<'a>) -> Result<(Data, usize, Arg<'a>), Stop> {
     let (text, [needle, start, end]) = call.bind([""; 3])?;
     let whole = text.str()?;
+    needle.of(Types::STR | Types::TUPLE)?;
     if start.0.is_none() {
         return Ok((text.or_none(), 0, needle));
     }
@@ -200,7 +201,7 @@ pub(super) fn replaced(text: &str, old: &str, new: &str, count: i64) -> Result<S
 pub(super) fn join(call: Call) -> Outcome {
     let (separator, [items]) = call.bind([""])?;
     let items = items.items()?;
-    joined(separator.str()?, items.iter().map(|item| item.as_str().ok_or(Stop::Raises("an item is not a string"))))
+    joined(separator.str()?, items.iter().map(|item| item.as_str().ok_or(Stop::Mistyped("an item is not a string"))))
 }
 
 pub(super) fn joined<T: AsRef<str>>(separator: &str, parts: impl Iterator<Item = Result<T, Stop>>) -> Outcome {

@@ -29,7 +29,7 @@ fn results_are_those_of_ansible() {
                 Ok(value) => repr(&without_tuples(value)) == *expected,
                 Err(Stop::Undefined(_)) => expected == "undefined",
                 Err(Stop::MissingKey(_)) => fails(expected),
-                Err(Stop::Raises(_)) => expected == "error",
+                Err(Stop::Raises(_) | Stop::Mistyped(_)) => expected == "error",
                 Err(Stop::Unmodelled) => disputed,
             };
             if !agrees {
@@ -242,16 +242,23 @@ impl Evaluator {
     }
 
     fn call(&mut self, kind: &'static str, name: &str, positional: &[Data], named: &[(Name, Data)]) -> Outcome {
-        let (function, registered) = match kind {
-            "filter" => (filter(name), name.rsplit('.').next().unwrap()),
-            "test" => (test(name), name),
-            "method" => (method(name), name),
-            "lookup" => (lookup(name), name),
-            _ => (global(name), name),
+        let (of_kind, function, registered) = match kind {
+            "filter" => (FunctionKind::Filter, filter(name), name.rsplit('.').next().unwrap()),
+            "test" => (FunctionKind::Test, test(name), name),
+            "method" => (FunctionKind::Method, method(name), name),
+            "lookup" => (FunctionKind::Lookup, lookup(name), name),
+            _ => (FunctionKind::Global, global(name), name),
         };
         let function = function.unwrap_or_else(|| panic!("no {kind} `{name}`"));
         self.called.insert((kind, registered.to_owned()));
         let value = (function.call)(Call { positional, named, ansible: self.ansible })?;
+        if let Some(signature) = signature(of_kind, name) {
+            let names = Vec::from_iter(named.iter().map(|(name, _)| *name));
+            let bound = signature.bind(positional.len(), &names).unwrap_or_else(|why| panic!("`{name}`: {why:?}"));
+            for (parameter, given) in bound.iter().zip(positional.iter().chain(named.iter().map(|(_, it)| it))) {
+                assert!(parameter.is_none_or(|it| it.fit(Types::of(given)) != Fit::Never), "`{name}` takes {given:?}");
+            }
+        }
         // A fallback that the caller passes, and `none | bool`, are the exceptions to `returns`.
         let exempt = positional[positional.len().min(1)..].contains(&value) || matches!(value, Data::None);
         assert!(exempt || is_a(&value, function.returns), "`{name}` gave {value:?}");
@@ -262,6 +269,7 @@ impl Evaluator {
 fn is_a(value: &Data, returns: Returns) -> bool {
     match returns {
         Returns::Any => true,
+        Returns::Match => matches!(value, Data::Str(_) | Data::List(_)),
         Returns::Bool => matches!(value, Data::Bool(_)),
         Returns::Int => matches!(value, Data::Int(_)),
         Returns::Float => matches!(value, Data::Float(_)),

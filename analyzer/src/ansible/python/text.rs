@@ -3,7 +3,7 @@
 use playproof_graph::{Data, Version};
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
     arguments::Arg,
     limits::{self, MAX_SIZE, push, require},
     repr,
@@ -101,6 +101,9 @@ pub(super) fn wordcount(call: Call) -> Outcome {
 /// Only lines that fit, or that are short words with single spaces between them, are modelled.
 pub(super) fn wordwrap(call: Call) -> Outcome {
     let (text, [width, _, separator]) = call.bind(["width", "break_long_words", "wrapstring"])?;
+    if text.flag() {
+        width.of(Types::NUMBER)?;
+    }
     let (text, width) = (text.str()?, limits::width(width.int_or(79)?)?);
     require(text.is_ascii() && width > 0)?;
     let mut wrapped = Vec::new();

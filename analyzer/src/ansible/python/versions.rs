@@ -21,8 +21,7 @@ pub(super) fn test(call: Call) -> Outcome {
         return Err(Stop::Raises("a version is empty"));
     }
     let scheme = if strict.flag() { "strict" } else { scheme.given().map_or(Ok("loose"), Arg::str)? };
-    let ordering = operators::order(&parts(&left.text()?, scheme)?, &parts(&right.text()?, scheme)?)
-        .map_err(|_| Stop::Raises("one version has a number where the other has a word"))?;
+    let ordering = operators::order(&parts(&left.text()?, scheme)?, &parts(&right.text()?, scheme)?)?;
     Ok(Data::Bool(match operator.str_or("eq")? {
         "==" | "=" | "eq" => ordering.is_eq(),
         "!=" | "<>" | "ne" => ordering.is_ne(),

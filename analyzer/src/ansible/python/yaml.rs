@@ -9,7 +9,7 @@ use playproof_graph::{Data, Version, yaml::parse_data};
 use rustc_hash::FxHashSet;
 
 use super::{
-    Call, Outcome, Stop,
+    Call, Outcome, Stop, Types,
     limits::{self, push, require},
     operators::sort_by_key,
     pattern::{Flags, Matcher},
@@ -58,7 +58,8 @@ pub(super) fn from_yaml_all(call: Call) -> Outcome {
 pub(super) fn to_yaml(call: Call, nice: bool) -> Outcome {
     let (input, [indent, width, flow, sort_keys, explicit_start]) =
         call.bind(["indent", "width", "default_flow_style", "sort_keys", "explicit_start"])?;
-    let (data, indent, width) = (input.data()?, indent.int_or(if nice { 4 } else { 2 })?, width.int_or(80)?);
+    let (data, indent, width) =
+        (input.data()?, indent.of(Types::NUMBER | Types::NULL)?.int_or(if nice { 4 } else { 2 })?, width.int_or(80)?);
     limits::size(data)?;
     require(call.positional.len() <= 1 + usize::from(nice) && !(nice && flow.0.is_some()))?;
     // How a lone scalar ends depends on whether PyYAML was built with libyaml.

@@ -121,6 +121,16 @@ pub fn interface() -> &'static Shape {
         .get_or_init(|| Reader::new(&TABLE, Version::OLDEST_ANSIBLE, &|_| Arg::Absent).entry("@interface").into_shape())
 }
 
+/// An interface's name is one word, has a digit, or starts with the word for a kind of device.
+pub fn looks_like_interface(name: &str) -> bool {
+    const DEVICES: [&str; 16] = [
+        "bond", "br", "bridge", "cilium", "docker", "en", "eth", "kube", "ovs", "tap", "team", "tun", "veth", "vlan",
+        "vxlan", "wg",
+    ];
+    name.contains(|letter: char| letter.is_ascii_digit())
+        || name.split_once('_').is_none_or(|(first, _)| DEVICES.contains(&first))
+}
+
 /// Whether this variable, given with its prefix, configures the connection, and so is never a fact.
 pub fn is_connection_variable(name: &str) -> bool {
     let Some(name) = name.strip_prefix("ansible_") else { return false };
