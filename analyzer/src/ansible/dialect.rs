@@ -272,6 +272,11 @@ impl Dialect {
         !self.before(19)
     }
 
+    /// In check mode, `uri` skips itself before it looks for its `src`.
+    pub fn uri_skips_before_seeking(self) -> bool {
+        !self.before(19)
+    }
+
     /// A task with `async` fails in check mode.
     pub fn refuses_jobs_in_check_mode(self) -> bool {
         self.before(19)

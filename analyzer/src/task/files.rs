@@ -15,6 +15,7 @@ use crate::{
 impl Execution<'_, '_> {
     /// Reports a source that is in none of the places where Ansible looks, and that no earlier task may have made.
     pub(super) fn seek_source(&mut self, arguments: &Arguments, checking: Cond) {
+        let skips_first = self.eval.settings.dialect.uri_skips_before_seeking();
         let mut switch = |name, usual: bool| {
             arguments.named(name).map_or(usual.into(), |flag| self.eval.as_switch(flag.clone()).as_written())
         };
@@ -22,7 +23,7 @@ impl Execution<'_, '_> {
             Action::Script => (&["_raw_params", "cmd"], Cond::TRUE),
             Action::Copy => (&["src"], !switch("remote_src", false)),
             Action::Unarchive => (&["src"], !switch("remote_src", false) & switch("copy", true)),
-            Action::Uri => (&["src"], !switch("remote_src", false) & !checking),
+            Action::Uri => (&["src"], !switch("remote_src", false) & !(checking & skips_first.into())),
             Action::Assemble => (&["src"], !switch("remote_src", true) & !checking),
             _ => return,
         };

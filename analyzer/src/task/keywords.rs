@@ -188,7 +188,9 @@ impl<'a> Execution<'_, 'a> {
             };
             let is_plain = is_module
                 && (ONLY_FOR_THE_MODULE.contains(&name.as_str()) || (name == "msg" && task.register.is_none()));
-            let wanted = if is_plain { Wanted::Nothing } else { Wanted::Text };
+            // An empty command fails with a result of its own.
+            let may_show = name == "_raw_params" && task.register.is_some() && !self.handled().is_false();
+            let wanted = if is_plain && !may_show { Wanted::Nothing } else { Wanted::Text };
             let Marked { value, mark } = self.eval.marked(|eval| eval.wanting(wanted, |eval| eval.lazy(value)));
             self.argument_marks.push((Marked { value: name, mark: spelled.mark }, mark));
             arguments.named.retain(|(other, _)| *other != name || name.is_empty());
