@@ -16,14 +16,26 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
+import fleet
 import generate
 
 KUBESPRAY = "kubernetes-sigs+kubespray-46dbdd3994"
 KOLLA = "openstack+kolla-ansible-1a681814eb"
 OPENSHIFT = "openshift+openshift-ansible-6446011216"
 SMALL_PROJECT_ROLES = 50
+HERE = Path(__file__).resolve().parent
+FLEET_SIZES = (200, 2000, 20000)
+FLEET_COMMANDS = {
+    **{
+        name.removesuffix(".yml"): f"analyze {name}"
+        for name in fleet.project()
+        if "/" not in name and name.endswith(".yml") and name != "target.yml"
+    },
+    "graph": "graph site.yml",
+}
 # A command that has taken this long over its runs so far is not run again.
 ENOUGH_SECONDS = 30
 
@@ -102,13 +114,27 @@ JOBS = {
     "project-x10": Job("large", "playproof analyze --ansible-version 2.18 -i hosts.ini site.yml", (0,)),
     "limits": Job(KUBESPRAY, f"playproof limits --ansible-version 2.18 {cluster(1000)}"),
     "tags": Job(KUBESPRAY, f"playproof tags --ansible-version 2.18 {cluster(3)}"),
+    **{
+        f"{workers}-unlike": Job(
+            KUBESPRAY,
+            "playproof analyze --ansible-version 2.18 -i inventory/sample/inventory.ini"
+            f" -i ../unlike-{workers}/hosts.ini -b cluster.yml",
+        )
+        for workers in (200, 2000)
+    },
+    **{
+        f"{name}-{hosts}": Job(f"fleet-{hosts}", f"playproof {command}", (0,) if name == "graph" else (1,))
+        for name, command in FLEET_COMMANDS.items()
+        for hosts in FLEET_SIZES
+    },
+    "fleet-limits": Job("fleet-200", "playproof limits site.yml"),
 }
 
 ROWS = {
-    "syntax-check": [Target("time", "syntax-check", "kubespray", ">=", 20)],
+    "syntax-check": [Target("time", "syntax-check", "kubespray", ">=", 25)],
     "ansible-lint": [Target("time", "ansible-lint", "kubespray", ">=", 150)],
-    "astl": [Target("time", "astl", "kubespray", ">=", 1)],
-    "memory": [Target("memory", "kubespray", None, "<", 100)],
+    "astl": [Target("time", "astl", "kubespray", ">=", 2.5)],
+    "memory": [Target("memory", "kubespray", None, "<", 70)],
     "1000": [Target("time", "1000-workers", "kubespray", "<=", 3)],
     "10000": [
         Target("time", "10000-workers", "1000-workers", "<=", 12),
@@ -118,7 +144,21 @@ ROWS = {
     "openshift": [Target("time", "openshift", "kubespray", "<=", 5)],
     "project": [Target(quantity, "project-x10", "project", "<=", 12) for quantity in ("time", "memory")],
     "limits": [Target("time", "limits", "1000-workers", "<=", 15)],
-    "tags": [Target("time", "tags", "syntax-check", "<=", 8)],
+    "tags": [Target("time", "tags", "syntax-check", "<=", 1)],
+    "unlike": [
+        Target("time", "200-unlike", "kubespray", "<=", 4),
+        Target("time", "2000-unlike", "200-unlike", "<=", 10),
+        Target("memory", "2000-unlike", None, "<", 1000),
+    ],
+    **{
+        f"fleet-{name}": [
+            Target(quantity, f"{name}-{more}", f"{name}-{fewer}", "<=", 15)
+            for fewer, more in pairwise(FLEET_SIZES)
+            for quantity in ("time", "memory")
+        ]
+        for name in FLEET_COMMANDS
+    },
+    "fleet-limits": [Target("time", "fleet-limits", "site-200", "<=", 30)],
 }
 RELATIONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
 
@@ -131,7 +171,14 @@ class Bench:
         path = os.pathsep.join([*([str(peers)] if peers else []), os.environ["PATH"]])
         self.env = {"PATH": path, "HOME": str(scratch), "LC_ALL": "C.UTF-8"}
 
-    def prepare(self, projects: set[str], trees: Path | None) -> None:
+    def prepare(self, projects: set[str], trees: Path | None, seed: int) -> None:
+        def write(script: str, hosts: int, folder: str) -> None:
+            subprocess.run(
+                [sys.executable, HERE / script, str(hosts), self.scratch / folder, f"--seed={seed}"], check=True
+            )
+
+        for workers in (200, 2000):
+            write("kubespray.py", workers, f"unlike-{workers}")
         for workers in (3, 1000, 10000):
             (self.scratch / f"workers-{workers}.ini").write_text(generate.kubespray_inventory(workers))
         (self.scratch / "openshift.ini").write_text(OPENSHIFT_INVENTORY)
@@ -139,6 +186,8 @@ class Bench:
         for project in projects:
             if project in generated:
                 generate.write_project(self.scratch / project, generated[project])
+            elif project.startswith("fleet-"):
+                write("fleet.py", int(project.removeprefix("fleet-")), project)
             elif trees and (trees / project).is_dir():
                 shutil.copytree(trees / project, self.scratch / project, symlinks=True)
             else:
@@ -184,17 +233,17 @@ class Bench:
 
 def report(results: dict[str, Measurement], targets: list[Target]) -> bool:
     """Prints both tables, and returns whether every target is met."""
-    print(f"{'job':15}{'median':>12}{'peak':>10}{'runs':>6}  reads")
+    print(f"{'job':24}{'median':>12}{'peak':>10}{'runs':>6}  reads")
     for name, result in results.items():
         milliseconds, runs = result.of("time") * 1000, len(result.warm) or 1
-        print(f"{name:15}{milliseconds:9.1f} ms{result.megabytes:7.0f} MB{runs:6}  {result.remark}".rstrip())
-    print(f"\n{'ratio':44}{'measured':>9}  target")
+        print(f"{name:24}{milliseconds:9.1f} ms{result.megabytes:7.0f} MB{runs:6}  {result.remark}".rstrip())
+    print(f"\n{'ratio':60}{'measured':>9}  target")
     verdicts = []
     for target in targets:
         value = results[target.job].of(target.quantity) / (results[target.per].of(target.quantity) if target.per else 1)
         label = f"{target.quantity} of {target.job} " + (f"/ {target.per}" if target.per else "in MB")
         verdicts.append(RELATIONS[target.relation](value, target.bound))
-        print(f"{label:44}{value:9.2f}  {target.relation:2} {target.bound:<6g}{'met' if verdicts[-1] else 'MISSED'}")
+        print(f"{label:60}{value:9.2f}  {target.relation:2} {target.bound:<6g}{'met' if verdicts[-1] else 'MISSED'}")
     return all(verdicts)
 
 
@@ -207,6 +256,7 @@ def main() -> int:
     parser.add_argument("--trees", type=Path, metavar="DIR", help="holds the public projects")
     parser.add_argument("--peers", type=Path, metavar="DIR", help="holds the peers' programs (default: PATH)")
     parser.add_argument("--runs", type=int, default=11, help="timed runs of each command (default: 11)")
+    parser.add_argument("--seed", type=int, default=1, help="of the generated fleets (default: 1)")
     options = parser.parse_args()
     if unknown := [row for row in options.rows if row not in ROWS]:
         parser.error(f"no row is named {unknown[0]}; there are {', '.join(ROWS)}")
@@ -216,7 +266,7 @@ def main() -> int:
     jobs = {name: job for name, job in JOBS.items() if any(name in (target.job, target.per) for target in targets)}
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.binary.absolute(), options.peers and options.peers.absolute())
-        bench.prepare({job.project for job in jobs.values()}, options.trees)
+        bench.prepare({job.project for job in jobs.values()}, options.trees, options.seed)
         return 0 if report(bench.measure(jobs, options.runs), targets) else 1
 
 

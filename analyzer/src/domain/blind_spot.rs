@@ -4,7 +4,10 @@
 //! written, and findings are judged there. Where it is true, each name in a spot's reach may have any value, so
 //! guards open and keys are in doubt. A proof must hold in both.
 
-use std::{path::PathBuf, rc::Rc};
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
 use playproof_graph::{Name, Span};
 
@@ -145,6 +148,23 @@ impl BlindSpot {
         let spot = self.of_source(name, Level::SetFact).hiding_tasks();
         let is_any_file = matches!(spot.replaces, Some((Level::SetFact, _)));
         BlindSpot { reruns: is_any_file.then_some(folder), ..spot }
+    }
+
+    /// It may render any template of its role or playbook again, with other variables.
+    pub fn rendering_again(self) -> BlindSpot {
+        let folder = self.span.path().parent().unwrap_or(Path::new("/"));
+        let in_role =
+            folder.ancestors().find(|it| ["tasks", "handlers", "templates"].iter().any(|name| it.ends_with(name)));
+        BlindSpot { reruns: Some(in_role.and_then(Path::parent).unwrap_or(folder).join("templates")), ..self }
+    }
+
+    pub fn may_rerun(&self, file: &Path) -> bool {
+        // Ansible also looks for a template beside the folder `templates`.
+        let is_beside = |folder: &Path| {
+            let is_yaml = file.extension().is_some_and(|ending| ending == "yml" || ending == "yaml");
+            folder.ends_with("templates") && file.parent() == folder.parent() && !is_yaml
+        };
+        self.reruns.as_deref().is_some_and(|folder| file.starts_with(folder) || is_beside(folder))
     }
 
     pub fn hiding_tasks(self) -> BlindSpot {

@@ -1,5 +1,6 @@
-//! One known value for each host of a kind.
+//! One known value for each host of a lane.
 
+use rustc_hash::FxHashMap;
 use std::{
     cell::RefCell,
     hash::{Hash, Hasher},
@@ -16,8 +17,8 @@ pub struct Column {
     pub values: Vec<Data>,
     /// The values are the hosts' own names.
     pub is_name: bool,
-    /// The hosts of each lane in which they are known to agree.
-    uniform_in: RefCell<Vec<Rc<[HostId]>>>,
+    /// The hosts of each lane in which they are known to agree, by the first of them.
+    uniform_in: RefCell<FxHashMap<HostId, Rc<[HostId]>>>,
 }
 
 impl Column {
@@ -29,16 +30,19 @@ impl Column {
     }
 
     pub fn of(&self, host: HostId) -> &Data {
-        &self.values[self.hosts.binary_search(&host).unwrap_or(0)]
+        // The hosts are usually a whole inventory, without a gap.
+        let guess = host.wrapping_sub(self.hosts[0]);
+        let is_there = self.hosts.get(guess) == Some(&host);
+        &self.values[if is_there { guess } else { self.hosts.binary_search(&host).unwrap_or(0) }]
     }
 
     /// Whether the hosts of a lane all have the same value.
     pub fn is_uniform(&self, hosts: &Rc<[HostId]>) -> bool {
         let mut known = self.uniform_in.borrow_mut();
-        known.iter().any(|other| Rc::ptr_eq(other, hosts)) || {
+        known.get(&hosts[0]).is_some_and(|other| Rc::ptr_eq(other, hosts)) || {
             let first = self.of(hosts[0]);
             let is_uniform = hosts.iter().all(|&host| self.of(host) == first);
-            known.extend(is_uniform.then(|| hosts.clone()));
+            known.extend(is_uniform.then(|| (hosts[0], hosts.clone())));
             is_uniform
         }
     }

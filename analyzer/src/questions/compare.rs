@@ -1,6 +1,10 @@
 //! What narrowing a run causes, against the whole run.
 
-use std::{cmp::Reverse, sync::Arc};
+use crate::Session;
+use std::{
+    cmp::Reverse,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use playproof_graph::{Span, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -91,6 +95,8 @@ pub(super) struct Whole<'a> {
     pub report: Arc<Report>,
     findings: FxHashMap<FindingKey, Severity>,
     triage: Triage<'a>,
+    /// Those that no thread is using. Runs that skip a few tags share most of their steps.
+    sessions: Arc<Mutex<Vec<Session>>>,
 }
 
 pub(super) type FindingKey = (Rule, Span, Option<Span>, Option<String>);
@@ -113,7 +119,7 @@ impl<'a> Whole<'a> {
             let worst = findings.entry(key(finding)).or_insert(severity);
             *worst = severity.max(*worst);
         }
-        Whole { invocation, report, findings, triage }
+        Whole { invocation, report, findings, triage, sessions: Arc::default() }
     }
 
     /// The report itself is the error when there is nothing to compare with.
@@ -134,7 +140,15 @@ impl<'a> Whole<'a> {
             Flag::Tags => invocation.tags = values.collect(),
             Flag::SkipTags => invocation.skip_tags = values.collect(),
         }
-        let report = analyze(db, &invocation);
+        let idle = || self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        let report = if flag == Flag::SkipTags {
+            let session = idle().pop().unwrap_or_default();
+            let report = session.analyze(db, &invocation);
+            idle().push(session);
+            report
+        } else {
+            analyze(db, &invocation)
+        };
         Trial { caused: self.compare(db, &report), report }
     }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use playproof_graph::{Data, inventory::HostId, lazy::Lazy, playbook::Task};
+use playproof_graph::{Data, inventory::HostId, playbook::Task};
 use rustc_hash::FxHashMap;
 
-use super::{Active, Evaluation, Run, steps::Inclusion};
+use super::{Active, Evaluation, Inclusion, Run};
 use crate::{
     ansible::Level,
     domain::{BlindSpot, Cond, Marked, Names, Sym, Traits, Unchecked},
@@ -21,6 +21,9 @@ impl Run<'_> {
         let mut metas: FxHashMap<Meta, Active> = FxHashMap::default();
         let mut batch = None;
         let is_fatal = scope.enclosing.rescued && self.fails_every_host(task, scope);
+        let setting = scope.enclosing.other_keyword(&task.keywords, "any_errors_fatal");
+        let is_templated = is_fatal && setting.is_some_and(|setting| setting.as_const().is_none());
+        let is_set = if is_templated { Sym::opaque().truth() } else { Cond::TRUE };
         let present = if is_fatal { outcomes.iter().map(|it| (it.lane, it.reach)).collect() } else { Vec::new() };
         // Unless it stops every host, and so the run, a failure only parts its host from the others until then.
         let fails = |it: &Evaluation<Outcome>| {
@@ -69,7 +72,7 @@ impl Run<'_> {
                     }
                     Effect::Meta { when, action } => metas.entry(action).or_default().push((lane, when)),
                     Effect::Fail { when } if is_fatal && !once => {
-                        let anywhere = on_any_host(&self.world.lanes[lane], when);
+                        let anywhere = on_any_host(&self.world.lanes[lane], when) & is_set;
                         for &(other, reach) in &present {
                             let other = &mut self.world.lanes[other];
                             other.control.follows_failure |= reach & anywhere & !other.control.failed;
@@ -120,12 +123,12 @@ impl Run<'_> {
         self.include_all(task, scope, includes);
     }
 
-    /// Whether `any_errors_fatal` sends every host to the `rescue` when one fails.
+    /// Whether `any_errors_fatal` may send every host to the `rescue` when one fails.
     fn fails_every_host(&self, task: &Task, scope: &Scope) -> bool {
-        let setting = scope.enclosing.other_keyword(&task.keywords, "any_errors_fatal").and_then(Lazy::as_const);
+        let setting = scope.enclosing.other_keyword(&task.keywords, "any_errors_fatal");
         self.world.setup.dialect().rescues_every_host()
             && !self.is_free
-            && setting.map_or(self.world.setup.config().any_errors_fatal, Data::truthy)
+            && setting.map_or(self.world.setup.config().any_errors_fatal, |it| it.as_const().is_none_or(Data::truthy))
     }
 
     /// Each entry is the receiver, the host whose values these are, and the effect.

@@ -1,5 +1,6 @@
 //! Which hosts a play runs on, and changes to the inventory during the run.
 
+use crate::state::World;
 use playproof_graph::{
     Name, Span, fs,
     inventory::{self, GroupId, HostId},
@@ -179,8 +180,15 @@ impl Run<'_> {
             let parent = self.group(parent.map(|name| name.as_str()));
             self.world.hosts.inventory_mut().add_child(parent, group);
         }
-        let was_member = self.world.hosts.inventory().hosts[hosts[0]].groups.contains(&group);
-        self.world.lanes[lane].variables.join(group, when, was_member);
+        let World { lanes, hosts: all, .. } = &mut self.world;
+        let was_member = |host: HostId| all.inventory().hosts[host].groups.contains(&group);
+        for leaf in lanes.leaves(lane) {
+            lanes.split_by(leaf, |host| !when.is_true() && was_member(host));
+        }
+        for leaf in lanes.leaves(lane) {
+            let (when, first) = (lanes[leaf].adopt(when), lanes[leaf].hosts()[0]);
+            lanes[leaf].variables.join(group, when, was_member(first));
+        }
         hosts.iter().for_each(|&host| self.world.hosts.inventory_mut().add_member(group, host));
     }
 

@@ -219,3 +219,12 @@ impl Run<'_> {
         self.notes.problem(self.step, rule, severity, Problem { span, message, help });
     }
 }
+
+/// One lane's wish to include something.
+struct Inclusion {
+    lane: LaneId,
+    when: Cond,
+    what: Included,
+    index: usize,
+    items: Vec<(Name, Slot)>,
+}

@@ -19,7 +19,7 @@ use crate::{
     explain::Notes,
     invocation::Invocation,
     report::{Finding, HostTies, Report, Rule, Severity},
-    state::{History, Hosts, Lane, PlayScope, Scope, Setup, World},
+    state::{History, Hosts, PlayScope, Scope, Setup, World},
     vars::{Cache, Ties, Watch},
     verdict::Ledger,
 };
@@ -105,9 +105,6 @@ impl<'a> Run<'a> {
         let hosts =
             Vec::from_iter(BTreeSet::from_iter(lanes.flat_map(|lane| world.lanes[lane].hosts().iter().copied())));
         let names = |hosts: &[HostId]| Vec::from_iter(hosts.iter().map(|&host| world.hosts.shown_name(host)));
-        let mut kinds =
-            Vec::from_iter(world.lanes.iter().map(Lane::hosts).filter(|hosts| !world.hosts.is_implicit(hosts[0])));
-        kinds.sort_unstable_by_key(|hosts| hosts[0]);
         let report = explain::report(&world, &history, ledger.close(&world), notes);
         let tasks = report.findings.iter().filter_map(|finding| finding.task.as_ref());
         Report {
@@ -115,7 +112,7 @@ impl<'a> Run<'a> {
             hosts: names(&hosts),
             tasks: history.tasks.len(),
             effort,
-            kinds: kinds.into_iter().map(|hosts| names(hosts)).collect(),
+            kinds: world.kinds().iter().map(|hosts| names(hosts)).collect(),
             groups,
             tags: history.tags.iter().copied().collect(),
             limit_dependent: self.ties.shared,

@@ -1,9 +1,10 @@
 //! Control flow: blocks, roles and dynamic includes.
 
+use super::Inclusion;
 use std::sync::Arc;
 
 use playproof_graph::{
-    Data, Name,
+    Data,
     lazy::Vars,
     playbook::{Keywords, Task},
 };
@@ -18,15 +19,6 @@ use crate::{
 
 /// How often a file may include itself when only the run can tell whether it does.
 const MOST_RETRIES: usize = 2;
-
-/// One lane's wish to include something.
-pub(super) struct Inclusion {
-    pub lane: LaneId,
-    pub when: Cond,
-    pub what: Included,
-    pub index: usize,
-    pub items: Vec<(Name, Slot)>,
-}
 
 impl Run<'_> {
     pub(super) fn steps(&mut self, nodes: &[Node], active: &Active) {

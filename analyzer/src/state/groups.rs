@@ -1,15 +1,18 @@
 //! Keeps lanes in step with the inventory: who is in which group, and which variables follow from that.
 
+use super::{Groups, hosts::Unevenly};
+use rustc_hash::FxBuildHasher;
 use std::{
-    hash::{Hash, Hasher},
+    hash::{BuildHasher, Hash, Hasher},
     path::PathBuf,
+    rc::Rc,
     sync::Arc,
 };
 
 use playproof_graph::{
     Name, fs,
     inventory::{self, GroupId, HostId},
-    lazy::{LazyKind, Vars},
+    lazy::Vars,
     playbook::VarsFile,
 };
 use rustc_hash::{FxHashMap, FxHasher};
@@ -20,6 +23,9 @@ use crate::{
     ansible::tables::Shape,
     domain::{Cond, Item, Map, Mark, Sym, Traits, Value, shapes},
 };
+
+/// The files of each group, by the position of their folder.
+type Loaded = FxHashMap<(usize, GroupId), Vec<Arc<VarsFile>>>;
 
 impl World<'_> {
     /// Gives every host its variables and a lane, after the inventory or the playbook's folder has changed.
@@ -40,20 +46,85 @@ impl World<'_> {
                 layers
             })
             .collect();
-        let signatures: Vec<u64> = (0..self.hosts.vars.len()).map(|host| self.signature(host)).collect();
+        let (folders, mut loaded) = (self.vars_dirs("group_vars"), FxHashMap::default());
+        let mut by_listing: FxHashMap<&[GroupId], Rc<Groups>> = FxHashMap::default();
+        let mut groups = Vec::new();
+        for (host, entry) in self.hosts.inventory.hosts.values().enumerate() {
+            let load = || {
+                let all = self.hosts.inventory.ancestry(host).into_iter().map(|group| (group, Cond::TRUE)).collect();
+                Rc::new(self.load_groups(all, &folders, &mut loaded))
+            };
+            groups.push(by_listing.entry(&entry.groups).or_insert_with(load).clone());
+        }
+        self.hosts.groups = groups;
+        self.hosts.uneven = self.uneven(&loaded);
+        let faulty = loaded.iter().flat_map(|((_, group), files)| files.iter().map(|file| (*group, file.clone())));
+        let mut faulty = Vec::from_iter(faulty.filter(|(_, file)| is_unread(file)));
+        faulty.sort_by_key(|(group, file)| {
+            (*group, file.problems.first().map(|it| it.span), file.vars.locked.first().copied())
+        });
+        let is_in = |host: HostId, group| self.hosts.groups[host].all.iter().any(|(other, _)| *other == group);
+        for host in 0..self.hosts.vars.len() {
+            unread.extend(faulty.iter().filter(|(group, _)| is_in(host, *group)).map(|(_, file)| (host, file.clone())));
+        }
+        // A lane's conditions are about its groups, and a file that was not read is in doubt for a whole lane.
+        let connection = Vec::from_iter(self.hosts.uneven.keys().copied().filter(|name| name.starts_with("ansible_")));
+        let mut signatures = Vec::from_iter((0..self.hosts.vars.len()).map(|host| self.signature(host, &connection)));
+        for (host, file) in &unread {
+            signatures[*host] = FxBuildHasher.hash_one((signatures[*host], Arc::as_ptr(file)));
+        }
         for id in self.lanes.ids() {
-            self.lanes.split_by(id, |host| signatures[host]);
+            let by_groups = self.lanes[id].variables.has_joined();
+            let listed = |host: HostId| by_groups.then_some(&self.hosts.inventory.hosts[host].groups);
+            self.lanes.split_by(id, |host| (signatures[host], listed(host)));
         }
         let new: Vec<HostId> = (self.lanes.hosts()..signatures.len()).collect();
         for hosts in partition(&new, |host| signatures[host]) {
             self.lanes.add(hosts);
         }
-        let (folders, mut loaded) = (self.vars_dirs("group_vars"), FxHashMap::default());
-        let mut unread = Vec::from_iter(unread.into_iter().map(|(host, file)| (self.lanes.of(host).id(), file)));
         for id in self.lanes.ids() {
-            unread.extend(self.load_groups(id, &folders, &mut loaded).into_iter().map(|file| (id, file)));
+            let lane = &self.lanes[id];
+            let load = || Rc::new(self.load_groups(self.memberships(lane), &folders, &mut loaded));
+            let groups = (lane.variables.has_joined()).then(load);
+            self.lanes[id].variables.set_groups(groups);
         }
-        unread
+        unread.retain(|(host, _)| self.lanes.of(*host).hosts()[0] == *host);
+        unread.into_iter().map(|(host, file)| (self.lanes.of(host).id(), file)).collect()
+    }
+
+    pub fn groups_of(&self, host: HostId) -> &Groups {
+        self.lanes.of(host).variables.groups().unwrap_or(&self.hosts.groups[host])
+    }
+
+    /// The inventory's variables for a host, from the highest precedence down.
+    pub fn inventory_vars(&self, host: HostId) -> impl Iterator<Item = &Arc<Vars>> {
+        self.hosts.vars[host].iter().rev().chain(self.groups_of(host).vars.iter().rev().map(|layer| &layer.vars))
+    }
+
+    /// The hosts of each lane, apart where their groups or the names of their variables differ.
+    pub fn kinds(&self) -> Vec<Vec<HostId>> {
+        let key = |host: HostId| {
+            let names = self.hosts.vars[host].iter().map(|layer| Vec::from_iter(layer.entries.keys()));
+            (&self.hosts.inventory.hosts[host].groups, Vec::from_iter(names))
+        };
+        let lanes = self.lanes.iter().filter(|lane| !self.hosts.is_implicit(lane.hosts()[0]));
+        let mut kinds = Vec::from_iter(lanes.flat_map(|lane| partition(lane.hosts(), key)));
+        kinds.sort_unstable_by_key(|hosts| hosts[0]);
+        kinds
+    }
+
+    fn uneven(&self, loaded: &Loaded) -> FxHashMap<Name, Unevenly> {
+        let listed = self.hosts.inventory.groups.values().skip(1).map(|group| &group.vars);
+        let files = loaded.iter().filter(|((_, group), _)| *group != 0).flat_map(|(_, files)| files);
+        let mut uneven = FxHashMap::default();
+        for vars in listed.chain(files.map(|file| &file.vars)).chain(self.hosts.vars.iter().flatten()) {
+            for (name, var) in &vars.entries {
+                let entry = uneven.entry(*name).or_insert(Unevenly { first: var.span, is_templated: false });
+                entry.first = entry.first.min(var.span);
+                entry.is_templated |= var.value.as_const().is_none();
+            }
+        }
+        uneven
     }
 
     /// The condition under which `host` is in `group`, given that the inventory lists it there.
@@ -62,8 +133,8 @@ impl World<'_> {
         if lane.variables.joined().is_empty() {
             return Cond::TRUE;
         }
-        lane.variables
-            .groups()
+        self.groups_of(host)
+            .all
             .iter()
             .find(|(other, _)| *other == group)
             .map_or(Cond::FALSE, |(_, when)| when.localize(host))
@@ -146,8 +217,8 @@ impl World<'_> {
         inventory::vars_in(self.setup.loader(), self.setup.config(), &playproof_graph::path::join(dir, folder), &name)
     }
 
-    /// Equal for hosts that can share a lane: they differ only in the values of constants.
-    fn signature(&self, host: HostId) -> u64 {
+    /// Equal for hosts that can start in one lane. What their variables differ in splits it only once that is read.
+    fn signature(&self, host: HostId, connection: &[Name]) -> u64 {
         let (mut hasher, entry) = (FxHasher::default(), &self.hosts.inventory.hosts[host]);
         let has_facts =
             self.setup.invocation.facts.iter().any(|(name, _)| *name == self.hosts.inventory.host_name(host));
@@ -156,29 +227,34 @@ impl World<'_> {
             || !self.setup.invocation.share_hosts
             || has_facts
             || self.hosts.nameless.iter().any(|&(_, other)| other == host);
-        (&entry.groups, entry.implicit, entry.source, alone.then_some(host)).hash(&mut hasher);
-        for (index, layer) in self.hosts.vars[host].iter().enumerate() {
-            layer.locked.hash(&mut hasher);
-            for (name, var) in &layer.entries {
-                (index, name, var.secret).hash(&mut hasher);
-                match var.value.kind {
-                    LazyKind::Const(_) => {}
-                    LazyKind::Vault(_) if self.setup.invocation.vault_passwords.is_empty() => hasher.write_u8(1),
-                    _ => var.value.span.hash(&mut hasher),
-                }
-            }
+        (entry.implicit, entry.source, alone.then_some(host)).hash(&mut hasher);
+        // With a stand-in or a group of unknown name, `group_names` is no plain list that a column could hold.
+        if self.hosts.stand_in().is_some() || !self.hosts.nameless_groups().is_empty() || self.hosts.has_secret_names()
+        {
+            entry.groups.hash(&mut hasher);
         }
+        // Every task depends on the connection's variables, without a read of them.
+        connection.iter().for_each(|&name| self.way_of_defining(host, name).hash(&mut hasher));
         hasher.finish()
     }
 
-    /// Returns the files that are faulty or locked.
-    fn load_groups(
-        &mut self,
-        id: LaneId,
-        folders: &[PathBuf],
-        loaded: &mut FxHashMap<(usize, GroupId), Vec<Arc<VarsFile>>>,
-    ) -> Vec<Arc<VarsFile>> {
-        let (groups, inventory, mut unread) = (self.memberships(&self.lanes[id]), &self.hosts.inventory, Vec::new());
+    /// Equal for hosts whose inventory defines the name alike, but for the values of their own constants.
+    pub fn way_of_defining(&self, host: HostId, name: Name) -> u64 {
+        let mut way = FxHasher::default();
+        for (index, vars) in self.hosts.vars[host].iter().enumerate() {
+            let defined = vars.entries.get(&name);
+            defined.iter().for_each(|var| {
+                (index + 1, var.secret, var.value.as_const().is_none().then_some(var.span)).hash(&mut way)
+            });
+        }
+        for layer in &self.hosts.groups[host].vars {
+            layer.vars.entries.get(&name).iter().for_each(|var| var.span.hash(&mut way));
+        }
+        way.finish()
+    }
+
+    fn load_groups(&self, groups: Vec<(GroupId, Cond)>, folders: &[PathBuf], loaded: &mut Loaded) -> Groups {
+        let inventory = &self.hosts.inventory;
         let layer = |when, vars: &Arc<Vars>| Layer { when, vars: vars.clone(), mark: Mark::PRIVATE };
         // What the inventory sources say comes first, then the files for `all`, then those for the other groups.
         let mut layers = Vec::from_iter(groups.iter().map(|&(group, when)| layer(when, &inventory.groups[group].vars)));
@@ -188,24 +264,16 @@ impl World<'_> {
                     let load = || self.vars_beside(dir, "group_vars", inventory.group_name(group));
                     let files = loaded.entry((index, group)).or_insert_with(load);
                     layers.extend(files.iter().map(|file| layer(when, &file.vars)));
-                    unread.extend(files.iter().filter(|file| is_unread(file)).cloned());
                 }
             }
         }
         layers.retain(|layer| !layer.vars.entries.is_empty());
-        self.lanes[id].variables.set_groups(groups, layers);
-        unread
+        Groups { all: groups, vars: layers }
     }
 
     fn memberships(&self, lane: &Lane) -> Vec<(GroupId, Cond)> {
         let host = lane.hosts()[0];
-        let mut ancestry = self.hosts.inventory.ancestry(host);
-        if ancestry.is_empty() {
-            ancestry.push(0);
-        }
-        if lane.variables.joined().is_empty() {
-            return ancestry.into_iter().map(|group| (group, Cond::TRUE)).collect();
-        }
+        let ancestry = self.hosts.inventory.ancestry(host);
         let mut when: FxHashMap<GroupId, Cond> = FxHashMap::default();
         for &direct in &self.hosts.inventory.hosts[host].groups {
             let joined = lane

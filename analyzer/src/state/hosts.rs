@@ -1,6 +1,9 @@
 //! The inventory, as the run has changed it.
 
-use std::sync::Arc;
+use super::Groups;
+use playproof_graph::Span;
+use rustc_hash::FxHashMap;
+use std::{rc::Rc, sync::Arc};
 
 use playproof_graph::{
     Name,
@@ -21,6 +24,10 @@ pub struct Hosts {
     pub(super) listed_groups: usize,
     /// Each host's own variables: from the inventory, then from `host_vars`.
     pub(super) vars: Vec<Vec<Arc<Vars>>>,
+    /// Each host's groups. Hosts that are listed in the same ones share the entry.
+    pub(super) groups: Vec<Rc<Groups>>,
+    /// The names that some host has of its own, or from a group other than `all`, each with the first such place.
+    pub(super) uneven: FxHashMap<Name, Unevenly>,
     /// `group_vars` and `host_vars` are loaded; `constructed` does not see them unless it asks.
     pub(super) reads_vars_files: bool,
     /// Hosts that `add_host` made under a name that only the run knows.
@@ -36,12 +43,22 @@ pub struct Hosts {
     secret_names: FxHashSet<Name>,
 }
 
+/// How the inventory defines a name that not every host need have.
+#[derive(Clone, Copy)]
+pub struct Unevenly {
+    pub first: Span,
+    /// Some definition has Jinja in it.
+    pub is_templated: bool,
+}
+
 impl Hosts {
     pub fn new(inventory: Inventory) -> Hosts {
         Hosts {
             inventory,
             listed_groups: usize::MAX,
             vars: Vec::new(),
+            groups: Vec::new(),
+            uneven: FxHashMap::default(),
             reads_vars_files: false,
             nameless: Vec::new(),
             nameless_groups: Vec::new(),
@@ -72,6 +89,10 @@ impl Hosts {
 
     pub fn vars(&self) -> &[Vec<Arc<Vars>>] {
         &self.vars
+    }
+
+    pub fn uneven(&self) -> &FxHashMap<Name, Unevenly> {
+        &self.uneven
     }
 
     pub fn is_implicit(&self, host: HostId) -> bool {

@@ -1,9 +1,9 @@
 //! Hosts that are evaluated together.
 //!
-//! A *kind* is the hosts with the same groups and the same variable names. A *lane* is those of a kind that have
-//! taken the same branches so far. A lane has one state, written in terms of [`Who::Me`], and each task is
-//! evaluated once for it. When a branch depends on a real difference, the lane splits and the task is evaluated
-//! again for each part. A lane of one host names that host outright, so with sharing off no renaming happens.
+//! A *lane* is the hosts that nothing has told apart so far. It has one state, written in terms of [`Who::Me`], and
+//! each task is evaluated once for it. Constants that differ among its hosts are columns. When a task branches on one,
+//! or reads a name that they define in different ways, the lane splits and the task is evaluated again for each part.
+//! A lane of one host names that host outright, so with sharing off no renaming happens.
 
 use std::rc::Rc;
 
@@ -34,8 +34,8 @@ pub struct Lane {
     id: LaneId,
     /// Ascending. Empty for the lane in which play keywords are templated.
     hosts: Rc<[HostId]>,
-    /// All the hosts of its kind, ascending.
-    kind: Rc<[HostId]>,
+    /// The hosts of the lane that it has split from at first. Columns cover them, and so outlast a split.
+    root: Rc<[HostId]>,
     left_play: Cond,
     pub variables: Variables,
     pub control: Control,
@@ -67,8 +67,8 @@ impl Lane {
         &self.hosts
     }
 
-    pub fn kind(&self) -> &Rc<[HostId]> {
-        &self.kind
+    pub fn root(&self) -> &Rc<[HostId]> {
+        &self.root
     }
 
     pub fn who(&self) -> Who {
@@ -90,7 +90,7 @@ impl Lane {
 
     fn new(id: LaneId, hosts: Rc<[HostId]>) -> Lane {
         let (variables, control) = Default::default();
-        Lane { id, kind: hosts.clone(), hosts, left_play: Cond::FALSE, variables, control, settled: None }
+        Lane { id, root: hosts.clone(), hosts, left_play: Cond::FALSE, variables, control, settled: None }
     }
 
     fn localize(&mut self, host: HostId) {
@@ -115,7 +115,6 @@ impl Default for Lanes {
 impl Lanes {
     pub const HOSTLESS: LaneId = 0;
 
-    /// Starts a new kind.
     pub fn add(&mut self, hosts: Vec<HostId>) -> LaneId {
         self.insert(Lane::new(self.nodes.len(), hosts.into()), None)
     }

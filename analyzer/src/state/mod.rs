@@ -19,8 +19,8 @@ pub use hosts::Hosts;
 pub use lanes::{Lane, LaneId, Lanes, partition};
 pub use scope::{Enclosing, Exports, Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
 pub use setup::Setup;
-pub use slots::{Facts, Gathering, Slot, Slots};
-pub use variables::{Change, Layer, Variables};
+pub use slots::{Facts, Gathering, Groups, Layer, Slot, Slots};
+pub use variables::{Change, Variables};
 
 use std::{
     ops::{Deref, DerefMut},

@@ -13,7 +13,7 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashMap;
 
-use super::variables::Layer;
+use super::Layer;
 use crate::domain::{Cond, Mark};
 
 #[derive(Clone)]

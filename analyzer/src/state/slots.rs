@@ -1,7 +1,12 @@
 //! Values that tasks have stored.
 
-use playproof_graph::{Name, Span, inventory::HostId};
+use playproof_graph::{
+    Name, Span,
+    inventory::{GroupId, HostId},
+    lazy::Vars,
+};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 use crate::{
     ansible::tables::facts::Collectors,
@@ -98,4 +103,19 @@ impl Facts {
         let gathered = self.gathered.iter_mut().map(|gathering| &mut gathering.when);
         gathered.chain(self.stored.0.values_mut().map(|slot| &mut slot.when)).for_each(|kept| *kept &= !when);
     }
+}
+
+/// A file of variables, which counts only under a condition.
+#[derive(Clone)]
+pub struct Layer {
+    pub when: Cond,
+    pub vars: Arc<Vars>,
+    pub mark: Mark,
+}
+
+/// Every group of a host, in order of precedence, and the variables that they bring.
+#[derive(Clone, Default)]
+pub struct Groups {
+    pub all: Vec<(GroupId, Cond)>,
+    pub vars: Vec<Layer>,
 }

@@ -1,11 +1,12 @@
 //! What the hosts of one lane hold. Each method that changes a variable adds to the list of changes.
 
-use std::{path::Path, rc::Rc, sync::Arc};
+use super::{Groups, Layer};
+use std::{path::Path, rc::Rc};
 
 use playproof_graph::{
     Name,
     inventory::{GroupId, HostId},
-    lazy::{Var, Vars},
+    lazy::Var,
 };
 use rustc_hash::FxHashMap;
 
@@ -24,9 +25,8 @@ const MOST_ATOMS: usize = 32;
 pub struct Variables {
     /// Groups joined during the run under a condition.
     joined: Vec<(GroupId, Cond)>,
-    /// Every group, in order of precedence, and the variables that they bring.
-    groups: Rc<Vec<(GroupId, Cond)>>,
-    group_vars: Rc<Vec<Layer>>,
+    /// The groups of the lane's hosts, if they have joined some under a condition.
+    groups: Option<Rc<Groups>>,
     /// From `add_host`.
     added: Slots,
     facts: Facts,
@@ -50,14 +50,6 @@ pub enum Change {
     Everything,
 }
 
-/// A file of variables, which counts only under a condition.
-#[derive(Clone)]
-pub struct Layer {
-    pub when: Cond,
-    pub vars: Arc<Vars>,
-    pub mark: Mark,
-}
-
 #[derive(Clone)]
 pub struct IncludedVar {
     pub when: Cond,
@@ -75,21 +67,21 @@ impl Variables {
         &self.changes
     }
 
-    pub fn groups(&self) -> &[(GroupId, Cond)] {
-        &self.groups
+    pub(super) fn groups(&self) -> Option<&Groups> {
+        self.groups.as_deref()
     }
 
-    pub fn group_vars(&self) -> &[Layer] {
-        &self.group_vars
+    pub fn has_joined(&self) -> bool {
+        !self.joined.is_empty()
     }
 
     pub(super) fn joined(&self) -> &[(GroupId, Cond)] {
         &self.joined
     }
 
-    pub(super) fn set_groups(&mut self, groups: Vec<(GroupId, Cond)>, vars: Vec<Layer>) {
+    pub(super) fn set_groups(&mut self, groups: Option<Rc<Groups>>) {
         self.change(Change::Everything);
-        (self.groups, self.group_vars) = (Rc::new(groups), Rc::new(vars));
+        self.groups = groups;
     }
 
     /// To be followed by [`super::World::regroup`].
@@ -250,8 +242,9 @@ impl Variables {
         }
         self.paths = self.paths.iter().map(|(path, when)| (path.localize(host), when.localize(host))).collect();
         renew_budget();
-        let memberships = self.joined.iter_mut().chain(Rc::make_mut(&mut self.groups)).map(|(_, when)| when);
-        let layers = self.vars_files.iter_mut().chain(Rc::make_mut(&mut self.group_vars)).map(|layer| &mut layer.when);
+        let (all, vars) = self.groups.as_mut().map(Rc::make_mut).map(|it| (&mut it.all, &mut it.vars)).unzip();
+        let memberships = self.joined.iter_mut().chain(all.into_iter().flatten()).map(|(_, when)| when);
+        let layers = self.vars_files.iter_mut().chain(vars.into_iter().flatten()).map(|layer| &mut layer.when);
         let gatherings = self.facts.gathered.iter_mut().map(|gathering| &mut gathering.when);
         memberships.chain(layers).chain(gatherings).for_each(|cond| *cond = cond.localize(host));
     }

@@ -197,6 +197,9 @@ impl Execution<'_, '_> {
     }
 
     fn check_list(&mut self, when: Cond, source: &Value, looping: &Loop) {
+        if matches!(source, Value::Varying(column) if column.values.iter().all(|list| list.as_slice().is_some())) {
+            return;
+        }
         let type_name = match self.eval.settle(source) {
             Value::Known(Data::List(_) | Data::Tuple(_)) => return,
             Value::Known(data) => data.type_name(),

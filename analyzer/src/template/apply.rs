@@ -6,7 +6,7 @@ use playproof_graph::{
     inventory::HostId,
     jinja::ast::{Args, CompareOp},
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Environment, Interpreter, Site};
 use crate::{
@@ -152,6 +152,19 @@ impl<E: Environment> Interpreter<'_, E> {
         {
             let members: FxHashSet<&Data> = list.iter().collect();
             outcomes.extend(hosts.iter().map(|&host| Ok(members.contains(column.of(host)).into())));
+        }
+        if let (Pure::Method(method), [Value::Known(Data::List(list)), Value::Varying(column)]) =
+            (function, &arguments.positional[..])
+            && method == "index"
+        {
+            let positions: FxHashMap<&Data, usize> =
+                list.iter().enumerate().rev().map(|(at, item)| (item, at)).collect();
+            let position = |host| positions.get(column.of(host)).map(|&at| Ok(Data::Int(at as i64)));
+            outcomes.extend(
+                hosts
+                    .iter()
+                    .map(|&host| position(host).unwrap_or_else(|| self.compute(function, arguments, Some(host)))),
+            );
         }
         let mut cells = 0;
         for &host in &hosts[outcomes.len()..] {

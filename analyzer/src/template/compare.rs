@@ -22,6 +22,9 @@ impl<E: Environment> Interpreter<'_, E> {
             Value::Undefined(_) => Cond::FALSE,
             Value::Varying(_) => {
                 let truths = self.apply(Pure::Truth, Returns::Bool, Arguments::of([value.clone()]));
+                if matches!(&truths, Value::Varying(column) if self.env.takes_both_branches(column)) {
+                    return either_way(vec![truths]);
+                }
                 let settled = self.settle(&truths);
                 self.truth(&settled)
             }
@@ -63,6 +66,12 @@ impl<E: Environment> Interpreter<'_, E> {
             _ if left.is_choice() => self.any_arm(left, |eval, left| eval.equals(left, right)),
             _ if right.is_choice() => self.equals(right, left),
             _ if left == right => Cond::TRUE,
+            // "All but me" would make a column for each host.
+            (Value::Varying(names), Value::Known(_)) | (Value::Known(_), Value::Varying(names))
+                if names.is_name && self.env.takes_both_branches(names) =>
+            {
+                either_way(vec![left.clone(), right.clone()])
+            }
             _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Eq, left, right),
             (Value::Sym(sym), Value::Known(data)) | (Value::Known(data), Value::Sym(sym)) => sym.equals(data),
             (Value::View(View::Facts(who)), Value::Known(Data::Dict(keys)))
@@ -207,4 +216,9 @@ impl<E: Environment> Interpreter<'_, E> {
 
 fn unknown(op: Op, left: &Value, right: &Value) -> Cond {
     Sym::apply(op, vec![left.clone(), right.clone()], &shapes::BOOL).truth()
+}
+
+/// A test of these values that holds for some hosts, and not for others.
+fn either_way(tested: Vec<Value>) -> Cond {
+    Sym::intern(Op::Call("for some hosts".into()), tested, &shapes::BOOL, Traits::STATE).truth()
 }

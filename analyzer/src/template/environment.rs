@@ -54,6 +54,8 @@ pub trait Environment: Sized {
     fn who(&mut self) -> Who;
     /// The one value that a column has here. Where it has several, the evaluation is void and is done in parts.
     fn settle(&mut self, column: &Rc<Column>) -> Data;
+    /// Whether the hosts differ in a column, and a test of it may be taken as one that only the run can decide.
+    fn takes_both_branches(&mut self, column: &Rc<Column>) -> bool;
     /// One of the values that a column has here, for a message.
     fn sample(&mut self, column: &Rc<Column>) -> Data;
     /// Says that evaluating the same text again would give another value, as with `random`.
@@ -79,6 +81,7 @@ pub trait Environment: Sized {
         &mut self,
         place: Span,
         vars: Vec<(Name, Marked<Value>)>,
+        is_discarded: bool,
         render: &dyn Fn(&mut Interpreter<Self>) -> Value,
     ) -> Rc<Evaluated>;
     /// Whether the project has a filter or test of this name. `Unknown` if a role that is missing might.

@@ -184,7 +184,7 @@ impl<E: Environment> Interpreter<'_, E> {
     /// The result of a filter, test or lookup whose name only the run knows.
     pub(super) fn unknown_plugin(&mut self) -> Value {
         self.risk(Risk::Unknown);
-        self.give_up(BlindSpot::new(Unchecked::UnknownExpression, self.site.span).voiding_task());
+        self.give_up(BlindSpot::new(Unchecked::UnknownExpression, self.site.span).voiding_task().rendering_again());
         Value::opaque()
     }
 

@@ -42,7 +42,7 @@ impl<E: Environment> Interpreter<'_, E> {
         let (site, mut syntax) = (self.site, None::<Syntax>);
         for (option, value) in options.named.iter().filter(|(name, _)| name.ends_with("_string")) {
             let Given::Known(delimiter) = self.given(Some(value)) else {
-                self.give_up(BlindSpot::of_keyword(option, site.span));
+                self.give_up(BlindSpot::of_keyword(option, site.span).rendering_again());
                 return Value::opaque();
             };
             syntax.get_or_insert_default().set(option, &delimiter);
@@ -55,9 +55,12 @@ impl<E: Environment> Interpreter<'_, E> {
         for (when, target) in self.first_existing(&[Item::one(name.clone())], Sought::In("templates"), optional) {
             self.site = site;
             let text = self.under(when, |eval| {
-                let Some(file) = eval.readable(target, |spot, _| spot) else { return Value::opaque() };
+                let reach = |spot: BlindSpot, _: &Value| {
+                    if spot.what == Unchecked::UnknownFile { spot.rendering_again() } else { spot }
+                };
+                let Some(file) = eval.readable(target, reach) else { return Value::opaque() };
                 let place = Span { file, start: u32::from(discard), end };
-                let evaluated = eval.env.template_file(place, vars.to_vec(), &|eval| {
+                let evaluated = eval.env.template_file(place, vars.to_vec(), discard, &|eval| {
                     let dir = Path::new(file.as_str()).parent().map(|dir| dir.to_string_lossy().as_ref().into());
                     (eval.template.syntax, eval.template.dir, eval.template.discards) = (syntax.clone(), dir, discard);
                     let mut nodes = Vec::new();

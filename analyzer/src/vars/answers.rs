@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{
     ReadSet,
     definitions::Stack,
-    read_set::{Dependency, Resolved},
+    read_set::{Checked, Dependency, Resolved},
 };
 use crate::{
     domain::{Value, Who},
@@ -32,6 +32,8 @@ pub struct Cache {
     lanes: Vec<RefCell<Answers>>,
     /// What `hostvars` gives for hosts other than the one that asks. It lasts for one step.
     pub(super) of_others: Table<(HostId, Name), Rc<Resolved>>,
+    /// The large read sets that have been checked in this step, as far as they are about named hosts.
+    pub(super) checked: Table<*const ReadSet, Rc<Checked>>,
     /// Where files were found in this step. Each lane asks for the same.
     pub(super) located: Table<(Rc<str>, Sought), Located>,
     /// The variables of a connection that some file names, as of this step.
@@ -72,6 +74,7 @@ impl Cache {
         self.of_others.get_mut().clear();
         self.located.get_mut().clear();
         self.connection_names.take();
+        self.checked.get_mut().clear();
     }
 
     pub fn has_read(&self, name: Name) -> bool {

@@ -70,8 +70,9 @@ impl TaskState<'_> {
     }
 
     pub(super) fn is_templated_in_inventory(&self, name: Name) -> bool {
-        let mut definitions = inventory_layers(self.world).filter_map(|vars| vars.entries.get(&name));
+        let mut definitions = common_layers(self.world).filter_map(|vars| vars.entries.get(&name));
         definitions.any(|var| var.value.as_const().is_none())
+            || self.world.hosts.uneven().get(&name).is_some_and(|it| it.is_templated)
     }
 
     pub(super) fn is_misspelt(&self, name: Name) -> bool {
@@ -81,8 +82,11 @@ impl TaskState<'_> {
 
 /// Whether nothing defines the name, and the project defines one that it is a slip away from.
 pub fn is_misspelt(world: &World, name: Name) -> bool {
-    let in_inventory =
-        inventory_layers(world).chain(&world.setup.extra_vars).flat_map(|vars| vars.entries.keys().copied());
+    let in_inventory = common_layers(world)
+        .chain(&world.setup.extra_vars)
+        .flat_map(|vars| vars.entries.keys())
+        .chain(world.hosts.uneven().keys())
+        .copied();
     let mut known =
         world.setup.graph().names().chain(in_inventory).map(|name| name.as_str()).chain(magic::NAMES.iter().copied());
     !is_defined_anywhere(world, name) && known.any(|known| is_slip(&name, known))
@@ -105,7 +109,8 @@ pub fn is_set_by_a_task(world: &World, name: Name) -> bool {
 
 /// A place where the inventory defines `name` for some host.
 pub fn in_inventory(world: &World, name: Name) -> Option<Span> {
-    inventory_layers(world).filter_map(|vars| vars.entries.get(&name)).map(|var| var.span).min()
+    let common = common_layers(world).filter_map(|vars| vars.entries.get(&name)).map(|var| var.span);
+    common.chain(world.hosts.uneven().get(&name).map(|it| it.first)).min()
 }
 
 /// Whether no playbook and no role defines the name, so that it is meant to come from somewhere else.
@@ -117,10 +122,7 @@ fn is_fact(world: &World, name: Name) -> bool {
     name.strip_prefix("ansible_").is_some_and(|short| facts::fact(short, world.setup.dialect().ansible).is_some())
 }
 
-/// Hosts of one lane have the same names, so the first stands for all.
-fn inventory_layers<'w>(world: &'w World) -> impl Iterator<Item = &'w Arc<Vars>> {
-    world.lanes.iter().flat_map(|lane| {
-        let own = world.hosts.vars().get(lane.hosts()[0]).into_iter().flatten();
-        lane.variables.group_vars().iter().map(|layer| &layer.vars).chain(own)
-    })
+/// Those of the first host, which include the variables of the group `all`.
+fn common_layers<'w>(world: &'w World) -> impl Iterator<Item = &'w Arc<Vars>> {
+    world.lanes.iter().take(1).flat_map(|lane| world.inventory_vars(lane.hosts()[0]))
 }

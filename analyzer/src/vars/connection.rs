@@ -92,8 +92,7 @@ impl TaskState<'_> {
     }
 
     fn is_written(&self, name: Name) -> bool {
-        let own = self.world.hosts.vars()[self.lane.hosts()[0]].iter().chain(&self.world.setup.extra_vars);
-        let groups = self.lane.variables.group_vars().iter().map(|layer| &layer.vars);
-        own.chain(&self.scope.play.vars).chain(groups).any(|vars| vars.entries.contains_key(&name))
+        let own = self.world.inventory_vars(self.lane.hosts()[0]).chain(&self.world.setup.extra_vars);
+        own.chain(&self.scope.play.vars).any(|vars| vars.entries.contains_key(&name))
     }
 }

@@ -1,6 +1,7 @@
 //! One evaluation of one task on one lane: the interpreter's environment, with what the task has bound for itself.
 
 use super::{Context, Eval, Own};
+use crate::domain::Note;
 use std::{rc::Rc, sync::Arc};
 
 use playproof_graph::{
@@ -48,6 +49,7 @@ impl<'a> Context<'a> {
             in_progress: Vec::new(),
             split: None,
             peers: Vec::new(),
+            both_branches: false,
             watch,
             observations: Observations::default(),
         }
@@ -157,6 +159,25 @@ impl<'a> Context<'a> {
     pub(super) fn answers(&self) -> std::cell::RefMut<'a, Answers> {
         let state = self.state.untracked();
         state.cache.of(state.lane)
+    }
+
+    /// Renders a file whose text nothing uses, and takes both branches wherever the lane's hosts differ. If nothing can
+    /// fail then, nothing can for any of them, and the lane stays whole.
+    fn render_for_all(&mut self, text: Text, render: &dyn Fn(&mut Eval<'_, 'a>) -> Value) -> Option<Rc<Evaluated>> {
+        /// A smaller lane splits, which also tells exactly which reads are reached.
+        const FEWEST_HOSTS: usize = 8;
+        if self.state.untracked().lane.hosts().len() < FEWEST_HOSTS
+            || self.watch.is_some()
+            || !self.in_progress.is_empty()
+        {
+            return None;
+        }
+        self.both_branches = true;
+        let place = Span { start: text.place.start + 1, ..text.place };
+        let evaluated = self.memoised(Text { place, ..text }, None, render);
+        self.both_branches = false;
+        let gave_up = evaluated.log.notes.iter().any(|note| matches!(note, Note::GaveUp(..)));
+        (self.split.is_some() || (evaluated.log.raised.is_empty() && !gave_up)).then_some(evaluated)
     }
 
     /// Notes a read of another host's run-time values. One that is evaluated together with this one must part from it.
@@ -283,6 +304,11 @@ impl Environment for Context<'_> {
         self.sample(column)
     }
 
+    fn takes_both_branches(&mut self, column: &Rc<Column>) -> bool {
+        let is_allowed = self.both_branches && self.in_progress.len() == 1;
+        is_allowed && self.state.uniform(column.clone()).is_none()
+    }
+
     fn sample(&mut self, column: &Rc<Column>) -> Data {
         self.state.sample(column.clone()).0
     }
@@ -332,6 +358,7 @@ impl Environment for Context<'_> {
         &mut self,
         place: Span,
         vars: Vec<(Name, Marked<Value>)>,
+        is_discarded: bool,
         render: &dyn Fn(&mut Interpreter<Self>) -> Value,
     ) -> Rc<Evaluated> {
         let outer = (self.own.items.clone(), std::mem::replace(&mut self.own.in_template_file, true));
@@ -339,7 +366,9 @@ impl Environment for Context<'_> {
         for (name, Marked { value, mark }) in vars {
             self.bind(name, Slot { when: Cond::TRUE, value, mark, span: Span::default() });
         }
-        let evaluated = self.memoised(Text { place, lazy: None, mark: Mark::PUBLIC }, None, render);
+        let text = || Text { place, lazy: None, mark: Mark::PUBLIC };
+        let evaluated = is_discarded.then(|| self.render_for_all(text(), render)).flatten();
+        let evaluated = evaluated.unwrap_or_else(|| self.memoised(text(), None, render));
         (self.own.items, self.own.in_template_file) = outer;
         self.answers().forget_volatile();
         evaluated

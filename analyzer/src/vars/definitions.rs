@@ -3,7 +3,7 @@
 use std::{ops::ControlFlow, rc::Rc, sync::Arc};
 
 use playproof_graph::{
-    Data, Name, Span,
+    Name, Span,
     inventory::HostId,
     lazy::{Lazy, LazyKind, Var, Vars},
     playbook::Task,
@@ -13,9 +13,7 @@ use playproof_graph::{
 use super::{TaskState, magic, magic::Magic};
 use crate::{
     ansible::Level,
-    domain::{
-        Column, Cond, Doubt, Found, Mark, Marked, Op, Origin, Sym, Traits, Value, Who, same, shapes, supplied_value,
-    },
+    domain::{Cond, Doubt, Found, Mark, Marked, Op, Origin, Sym, Traits, Value, Who, same, shapes, supplied_value},
     state::{FrameKind, Lane, Layer, Scope, Slot, Slots, World},
 };
 
@@ -27,6 +25,8 @@ pub struct Stack {
     pub(super) lasts: bool,
     /// Its value says which hosts take part in the run.
     pub(super) lists_participants: bool,
+    /// The lane's hosts define the name in different ways, which this column numbers. The stack is that of the first.
+    pub(super) differs: Option<Value>,
 }
 
 #[derive(Clone)]
@@ -53,9 +53,11 @@ pub enum Source {
 
 /// Collects definitions until one is certain, unless all are wanted.
 pub(super) struct Collector {
-    name: Name,
-    all: bool,
+    pub name: Name,
+    pub all: bool,
     pub found: Vec<Definition>,
+    /// Where the inventory's definitions are left out, because the lane's hosts differ in them, and how they differ.
+    pub gap: Option<(usize, Value)>,
 }
 
 impl TaskState<'_> {
@@ -72,6 +74,7 @@ impl TaskState<'_> {
             Some(who) => self.collect_for_host(who, magic, &mut out),
             None => self.collect_for_task(magic, &mut out),
         });
+        let differs = self.fill_gap(&mut out);
         let (mut definitions, owner) = (out.found, host.unwrap_or(self.who()));
         if races {
             self.allow_for_race(owner, name, &mut definitions);
@@ -83,7 +86,7 @@ impl TaskState<'_> {
             Origin::making(None, || definitions.iter_mut().for_each(|definition| definition.localize(host)));
         }
         let lists_participants = magic.is_some_and(Magic::lists_participants);
-        let stack = Rc::new(Stack { definitions, lasts: magic.is_none_or(Magic::lasts), lists_participants });
+        let stack = Rc::new(Stack { definitions, lasts: magic.is_none_or(Magic::lasts), lists_participants, differs });
         if is_usual && stack.lasts {
             self.cache.of(self.lane).set_stack(name, stack.clone());
         }
@@ -91,8 +94,9 @@ impl TaskState<'_> {
     }
 
     pub(super) fn defined_names(&self, host: Option<Who>) -> Vec<Marked<Name>> {
-        let lane = host.map_or(self.lane, |who| self.lane_of(who));
-        defined_names(self.world, lane, host.is_none().then_some(self.scope), self.task)
+        let (lane, named) = (host.map_or(self.lane, |who| self.lane_of(who)), host.and_then(Who::host));
+        let hosts = if named.is_some() { named.as_slice() } else { lane.hosts() };
+        defined_names(self.world, lane, hosts, host.is_none().then_some(self.scope), self.task)
     }
 
     fn collect_for_task(&self, magic: Option<Magic>, out: &mut Collector) -> ControlFlow<()> {
@@ -161,49 +165,21 @@ impl TaskState<'_> {
         }
         ControlFlow::Continue(())
     }
-
-    fn collect_inventory(&self, who: Who, magic: Option<Magic>, out: &mut Collector) -> ControlFlow<()> {
-        let (lane, name) = (self.lane_of(who), out.name);
-        let Some(host) = who.host().or(lane.hosts().first().copied()) else { return ControlFlow::Continue(()) };
-        out.found(Level::Fact, self.injected_fact(who, name))?;
-        for (layer, vars) in self.world.hosts.vars()[host].iter().enumerate().rev() {
-            // `add_host` is laid over the inventory's own variables, below the files.
-            if layer == 0 {
-                out.slots(Level::HostVar, lane.variables.added())?;
-            }
-            let Some(var) = vars.entries.get(&name) else { continue };
-            let mut definition = Definition::written(Level::HostVar, Cond::TRUE, var, Mark::PRIVATE);
-            if who == Who::Me && var.value.as_const().is_some() {
-                definition.source = Source::Stored(self.host_var_column(name, layer), None);
-            }
-            out.add(definition)?;
-        }
-        out.found(Level::HostVar, self.host_magic(magic, name, who, host))?;
-        out.guarded(Level::GroupVar, lane.variables.group_vars())
-    }
-
-    fn host_var_column(&self, name: Name, layer: usize) -> Value {
-        self.column(name, layer, &|host| {
-            let var = self.world.hosts.vars()[host].get(layer).and_then(|vars| vars.entries.get(&name));
-            var.and_then(|var| var.value.as_const()).cloned().unwrap_or_default()
-        })
-    }
-
-    /// A value for each host of the lane's kind. The layer `usize::MAX` is for magic variables.
-    pub(super) fn column(&self, name: Name, layer: usize, of: &dyn Fn(HostId) -> Data) -> Value {
-        let kind = self.lane.kind();
-        let compute =
-            || Column::value(kind.clone(), kind.iter().map(|&host| of(host)).collect(), name == "inventory_hostname");
-        self.cache.versioned((name, layer, kind[0]), self.world.hosts.version(), compute)
-    }
 }
 
-/// The names that have a definition, apart from facts and magic variables. With no `scope`, those in `hostvars`.
-pub fn defined_names(world: &World, lane: &Lane, scope: Option<&Scope>, task: Option<&Task>) -> Vec<Marked<Name>> {
+/// The names that have a definition for one of these hosts of the lane, apart from facts and magic variables. With no `scope`, those in `hostvars`.
+pub fn defined_names(
+    world: &World,
+    lane: &Lane,
+    hosts: &[HostId],
+    scope: Option<&Scope>,
+    task: Option<&Task>,
+) -> Vec<Marked<Name>> {
     let variables = &lane.variables;
-    let mut layers =
-        Vec::from_iter(variables.group_vars().iter().map(|layer| &layer.vars).chain(&world.setup.extra_vars));
-    layers.extend(lane.hosts().first().into_iter().flat_map(|&host| &world.hosts.vars()[host]));
+    let (mut layers, mut seen) = (Vec::from_iter(&world.setup.extra_vars), rustc_hash::FxHashSet::default());
+    layers.extend(
+        hosts.iter().flat_map(|&host| world.inventory_vars(host)).filter(|vars| seen.insert(Arc::as_ptr(vars))),
+    );
     let mut names = Vec::from_iter(variables.names().chain(world.setup.invocation.supplied.names()));
     if let Some(scope) = scope {
         layers.extend(variables.vars_files().iter().map(|layer| &layer.vars).chain(&scope.play.vars));
@@ -230,7 +206,7 @@ impl Definition {
         Definition::new(level, when, var.span, mark | Mark::secret_if(var.secret), Source::Written(var.value.clone()))
     }
 
-    fn stored(level: Level, slot: &Slot) -> Definition {
+    pub(super) fn stored(level: Level, slot: &Slot) -> Definition {
         let source = match slot.value.as_sym().filter(|sym| sym.op == Op::Template).and_then(|sym| sym.args[0].as_str())
         {
             Some(text) => {
@@ -295,7 +271,7 @@ pub(super) fn is_same_text(old: &Lazy, new: &Lazy) -> bool {
 
 impl Collector {
     pub fn new(name: Name, all: bool) -> Collector {
-        Collector { name, all, found: Vec::new() }
+        Collector { name, all, found: Vec::new(), gap: None }
     }
 
     pub fn add(&mut self, definition: Definition) -> ControlFlow<()> {

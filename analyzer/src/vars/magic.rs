@@ -1,5 +1,6 @@
 //! The variables that Ansible itself defines. Each is one line of the table, whose variant says where it can be read.
 
+use super::Of;
 use std::path::{Path, PathBuf};
 
 use playproof_graph::{Data, Name, inventory::HostId, playbook::Play};
@@ -81,7 +82,7 @@ magic! {
     "ansible_facts" => Host(|_, _, who, _| Some(Value::View(View::Facts(who))));
     "inventory_hostname" => Host(|state, name, who, host| Some(state.host_name(name, who, host, |whole| whole)));
     "inventory_hostname_short" => Host(|state, name, who, host| Some(state.host_name(name, who, host, short_name)));
-    "group_names" => Host(|state, _, who, _| Some(state.group_names(who)));
+    "group_names" => Host(|state, name, who, host| Some(state.group_names(name, who, host)));
     "inventory_file" => Host(|state, name, _, host| state.inventory_path(name, host, |file| Some(file)));
     "inventory_dir" => Host(|state, name, _, host| state.inventory_path(name, host, Path::parent));
     "ansible_connection" => Host(|state, _, _, host| state.world.hosts.is_implicit(host).then(|| Value::text("local")));
@@ -224,7 +225,7 @@ impl TaskState<'_> {
 
     fn host_name(&self, variable: Name, who: Who, host: HostId, part: fn(&str) -> &str) -> Value {
         let of = |host| Data::from(part(&self.world.hosts.inventory().host_name(host)));
-        if who == Who::Me { self.column(variable, usize::MAX, &of) } else { of(host).into() }
+        if who == Who::Me { self.column(variable, Of::Magic, &of) } else { of(host).into() }
     }
 
     fn inventory_path(&self, name: Name, host: HostId, part: fn(&Path) -> Option<&Path>) -> Option<Value> {
@@ -236,12 +237,20 @@ impl TaskState<'_> {
             .then(|| entry.source.and_then(|source| part(Path::new(source.as_str()))).map_or(Value::NONE, path))
     }
 
-    fn group_names(&self, who: Who) -> Value {
+    fn group_names(&self, variable: Name, who: Who, host: HostId) -> Value {
         let name = |group| self.world.hosts.inventory().group_name(group).as_str();
-        let mut groups =
-            Vec::from_iter(self.lane_of(who).variables.groups()[1..].iter().map(|&(group, when)| (name(group), when)));
-        groups.sort_unstable();
+        let of = |host| {
+            let mut groups =
+                Vec::from_iter(self.world.groups_of(host).all[1..].iter().map(|&(group, when)| (name(group), when)));
+            groups.sort_unstable();
+            groups
+        };
         let is_open = self.has_stand_in() || !self.world.hosts.nameless_groups().is_empty();
+        if who == Who::Me && !is_open && !self.lane.variables.has_joined() && !self.world.hosts.has_secret_names() {
+            return self
+                .column(variable, Of::Magic, &|host| Data::list(of(host).into_iter().map(|(name, _)| name.into())));
+        }
+        let groups = of(host);
         let others =
             is_open.then(|| Sym::named(Some(who), "group_names".into(), &shapes::STR_LIST, Traits::OPAQUE).summary());
         Value::list(groups.into_iter().map(|(name, when)| Item { when, ..Item::one(Data::from(name)) }).chain(others))

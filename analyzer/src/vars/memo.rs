@@ -2,7 +2,8 @@
 //!
 //! A result is reused, by any task, any lane and any later run, when each of those reads gives the same answer.
 
-use super::Read;
+use super::{Read, read_set::Checked};
+use rustc_hash::FxHashSet;
 use std::rc::Rc;
 
 use playproof_graph::{Name, Span, lazy::Lazy};
@@ -19,6 +20,9 @@ use crate::{
 const MOST_RESULTS: usize = 12;
 /// Definitions that are computed from one another, at once.
 const MOST_NESTING: usize = 100;
+
+/// A read set with more entries than this is checked in two parts.
+pub(super) const MANY_READS: usize = 100;
 
 #[derive(Default)]
 pub struct Memo {
@@ -90,12 +94,44 @@ impl<'a> Context<'a> {
                 continue;
             }
             let (evaluated, reads) = (evaluated.clone(), reads.clone());
-            if self.still_holds(&reads) {
+            let is_large = reads.dependencies.len() > MANY_READS && reads.crosses_hosts;
+            if is_large && self.large_set_holds(&reads) || !is_large && self.still_holds(&reads) {
                 return Some(evaluated);
             }
             *self.state.reads() = ReadSet::default();
         }
         None
+    }
+
+    /// Many lanes render the same list of all hosts. Only the first need go through it.
+    fn large_set_holds(&mut self, reads: &Rc<ReadSet>) -> bool {
+        let checked = &self.state.untracked().cache.checked;
+        let known = checked.borrow().get(&Rc::as_ptr(reads)).cloned();
+        let parts = known.unwrap_or_else(|| {
+            let (mut of_others, mut own, mut seen) = (ReadSet::default(), ReadSet::default(), FxHashSet::default());
+            for dependency in &reads.dependencies {
+                let part = match dependency {
+                    Dependency::Variable { host: Some(Who::Host(_)), .. } => &mut of_others,
+                    Dependency::Variable { resolved, .. } if !seen.insert(Rc::as_ptr(resolved)) => continue,
+                    Dependency::State(read) => match **read {
+                        Read::Host { .. } | Read::Fact { host: Who::Host(_), .. } => &mut of_others,
+                        // So many hosts never get lanes of their own.
+                        Read::SharesLane { .. } => continue,
+                        _ => &mut own,
+                    },
+                    _ => &mut own,
+                };
+                part.dependencies.push(dependency.clone());
+            }
+            let holds = self.still_holds(&of_others);
+            let of_others = Rc::new(std::mem::take(self.state.reads()));
+            let parts = Rc::new(Checked { _whole: reads.clone(), of_others: holds.then_some(of_others), own });
+            checked.borrow_mut().insert(Rc::as_ptr(reads), parts.clone());
+            parts
+        });
+        let Some(of_others) = parts.of_others.clone() else { return false };
+        self.state.note(Dependency::Nested(of_others));
+        self.still_holds(&parts.own)
     }
 
     fn still_holds(&mut self, reads: &ReadSet) -> bool {

@@ -21,6 +21,7 @@ mod definitions;
 mod distributions;
 mod facts;
 mod files;
+mod inventory;
 mod magic;
 mod memo;
 mod races;
@@ -133,6 +134,8 @@ pub struct Context<'a> {
     in_progress: Vec<(Span, Option<Who>)>,
     split: Option<Vec<Vec<HostId>>>,
     peers: Vec<HostId>,
+    /// The template file at hand takes both branches where the hosts differ. The definitions that it reads never do.
+    both_branches: bool,
     watch: Option<&'a Watch>,
     observations: Observations,
 }
@@ -150,4 +153,16 @@ struct Own {
     /// The connection's variables exist, as they do once the loop's source has been evaluated.
     pub connected: bool,
     pub in_template_file: bool,
+}
+
+/// What tells apart the columns of one name.
+#[derive(Hash)]
+enum Of {
+    Magic,
+    /// This layer of each host's own variables.
+    Layer(usize),
+    /// A number for the way in which each host defines the name.
+    Ways,
+    /// The winning constant, where the host has one, and else this.
+    Winner(Option<String>),
 }

@@ -220,3 +220,12 @@ impl ReadSet {
         }
     }
 }
+
+/// A read set that goes through many hosts, in two parts.
+pub(super) struct Checked {
+    /// It is kept so that no other set takes its address.
+    pub _whole: Rc<ReadSet>,
+    /// What it reads of named hosts, which is the same for every lane. `None` if that no longer holds.
+    pub of_others: Option<Rc<ReadSet>>,
+    pub own: ReadSet,
+}

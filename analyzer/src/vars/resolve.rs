@@ -1,5 +1,6 @@
 //! Resolves a variable: picks among its definitions, and templates the winner.
 
+use crate::template::Environment;
 use std::{ops::ControlFlow, rc::Rc};
 
 use playproof_graph::{
@@ -72,6 +73,9 @@ impl Context<'_> {
     /// The definitions in the state, with the task's own among them.
     pub(super) fn definitions(&mut self, name: Name, all: bool) -> Rc<Stack> {
         let stack = self.state.stack(self.viewpoint, name, all);
+        if let Some(Value::Varying(ways)) = &stack.differs {
+            self.settle(ways);
+        }
         if self.viewpoint.is_some() {
             return stack;
         }
@@ -88,7 +92,7 @@ impl Context<'_> {
             level => level,
         };
         definitions.sort_by_key(rank);
-        Rc::new(Stack { definitions, ..*stack })
+        Rc::new(Stack { definitions, differs: None, ..*stack })
     }
 
     fn collect_own(&mut self, name: Name, stack: &Stack, out: &mut Collector) -> ControlFlow<()> {

@@ -1,7 +1,11 @@
 //! How one host's run depends on which other hosts take part, which is what `--limit` changes.
 
-use super::Read;
-use std::hash::{BuildHasher, Hash};
+use super::{Read, memo::MANY_READS};
+use rustc_hash::FxHashSet;
+use std::{
+    cell::RefCell,
+    hash::{BuildHasher, Hash},
+};
 
 use playproof_graph::inventory::HostId;
 
@@ -21,12 +25,17 @@ pub struct Ties {
     pub batched: bool,
     /// For each host, a digest of the places at which other hosts looked at what its tasks may have set.
     digests: Vec<u64>,
+    /// The step at hand, with the large read sets that it has taken in. Many lanes share those.
+    taken: (u32, FxHashSet<*const ReadSet>),
 }
 
 impl Ties {
     /// Takes in what the hosts `own` read at a step. With `once`, one host ran it for all.
     pub fn add(&mut self, reads: &ReadSet, own: Who, step: u32, once: bool) {
-        reads.each(&|set| once || set.crosses_hosts, &mut |read, at| match &**read {
+        let (last, taken) = std::mem::take(&mut self.taken);
+        let taken = RefCell::new(if last == step { taken } else { FxHashSet::default() });
+        let is_new = |set: &ReadSet| set.dependencies.len() <= MANY_READS || taken.borrow_mut().insert(set);
+        reads.each(&|set| (once || set.crosses_hosts) && is_new(set), &mut |read, at| match &**read {
             Read::Stack { answer, .. } if answer.lists_participants => self.by_position(),
             Read::Stack { host, name, answer, .. } => {
                 let other = host.filter(|host| *host != own).and_then(Who::host);
@@ -43,6 +52,7 @@ impl Ties {
             Read::Fact { host: who @ Who::Host(host), name, .. } if *who != own => self.touch(*host, (name, step, at)),
             _ => {}
         });
+        self.taken = (step, taken.into_inner());
     }
 
     pub fn by_position(&mut self) {

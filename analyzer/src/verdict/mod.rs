@@ -261,8 +261,9 @@ impl Ledger {
 
     pub fn close(mut self, world: &World) -> Verdicts {
         for spot in self.blind_spots.iter() {
-            let Some(folder) = &spot.reruns else { continue };
-            self.reads.doubt_where(|read| read.file != spot.span.file && read.path().starts_with(folder), spot.span);
+            if spot.reruns.is_some() {
+                self.reads.doubt_where(|read| read.file != spot.span.file && spot.may_rerun(read.path()), spot.span);
+            }
         }
         let mut failures = std::mem::take(&mut self.failures);
         let expectations = Expectations::new(world, &self.phrases, &self.files, &self.tasks);
@@ -299,7 +300,7 @@ impl Ledger {
         self.reads.doubt(fault, doubt, obstacle.or_else(|| raised.missing.obstacle()));
         let Some(name) = fault.variable().map(|name| Name::from(&name)) else { return };
         match doubt {
-            _ if !lists_its_name || fault.mark.has(Mark::SECRET) => {}
+            _ if !lists_its_name || fault.mark.has(Mark::SECRET | Mark::PRIVATE) => {}
             Doubt::BlindSpot(spot) if self.possible(world, lane, raised.cond().as_written()) => {
                 self.blind_spots.attribute(name, spot)
             }
@@ -380,7 +381,13 @@ impl Ledger {
         }
         let spelling = match cause {
             Cause::Name { name, .. } if evidence.defined_nowhere && self.failures.len() < MOST_RESPELLED => {
-                let names = defined_names(world, lane, Some(occasion.scope), occasion.task.map(|task| &**task));
+                let names = defined_names(
+                    world,
+                    lane,
+                    lane.hosts().get(..1).unwrap_or_default(),
+                    Some(occasion.scope),
+                    occasion.task.map(|task| &**task),
+                );
                 nearest(name, names.iter().filter(|name| name.mark == Mark::PUBLIC).map(|name| name.value.as_str()))
                     .map(Name::from)
             }

@@ -10,7 +10,7 @@ use playproof_analyzer::{
     invocation::Invocation,
     questions::check::{
         Checked, Repository, Variation, Witness, check,
-        porting::{Outdated, Porting},
+        porting::{Change, Outdated, Porting},
     },
     report::{Finding, Report, Rule, Severity},
 };
@@ -73,6 +73,11 @@ pub fn upgrade(db: &Database, workspace: &Workspace, args: &RunArgs, from: Versi
         } else {
             from < change.release() && change.release() <= target
         };
+        if applies && matches!(change, Change::TypedHeaders) {
+            // A run that renders the file stops at the same header, but offers no fix.
+            let Span { file, end, .. } = finding.span;
+            new.retain(|(rule, span, ..)| *rule != Rule::TypeMismatch || span.file != file || span.start > end);
+        }
         let is_told = |(rule, span, ..): &Key| *rule == finding.rule && *span == finding.span;
         if applies && !new.iter().any(is_told) {
             offer_fix(&mut finding, rewrite.is_some_and(|it| it.keeps_meaning));

@@ -5,6 +5,7 @@ mod conditions;
 mod conformance;
 mod expressions;
 mod findings;
+mod fleets;
 mod generator;
 mod modules;
 mod project;

@@ -130,7 +130,7 @@ fn check_finds_the_faults_of_the_valid_combinations_and_no_others() {
         let db = Database::in_memory(files.iter().map(|(name, text)| (Path::new("/project").join(name), text.clone())));
         let workspace = Workspace::new(&db, "/project".into(), Default::default());
         let outcome = check::find(&db, &workspace, &RunArgs::default()).unwrap();
-        let is_narrowed = |runs: &[usize]| outcome.runs[runs[0]].0.invocation.check;
+        let is_narrowed = |runs: &[usize]| runs.first().is_some_and(|&run| outcome.runs[run].0.invocation.check);
         let found = outcome.findings.iter().filter(|reported| !is_narrowed(&reported.runs));
         let found = BTreeSet::from_iter(found.filter_map(|reported| fault(&db, &reported.finding)));
         let Some(expected) = brute_force(&db, flags) else { continue };

@@ -39,13 +39,10 @@ const NOT_TEMPLATED: [&str; 12] = [
 ];
 
 /// Where this does not hold yet, by the case and a piece of the changed line. docs/proven.md lists each kind.
-const KNOWN_GAPS: [(&str, &str); 8] = [
+const KNOWN_GAPS: [(&str, &str); 5] = [
     ("executor/serial-batch-forgets-public-roles.txt", ""),
     ("order/end-batch-versus-end-play.txt", "serial:"),
-    ("order/any-errors-fatal-rescue-lacks-failed-task.txt", "any_errors_fatal:"),
     ("includes/apply-passes-vars-and-when.txt", "include_tasks:"),
-    ("jinja/arguments-change-delimiters.txt", "variable_start_string"),
-    ("jinja/lookup-template-vars.txt", "lookup("),
     ("values/loop-over-whole-hostvars-templates-every-variable.txt", "gather_facts:"),
     ("values/pop-of-a-missing-key.txt", ".pop("),
 ];

@@ -37,7 +37,7 @@ const USES: [&str; 14] = [
     "debug: {msg: \"{{ groups[VALUE | string] }}\"}",
     "debug: {msg: \"{{ ansible_facts[VALUE | string] }}\"}",
     "debug: {msg: \"{{ lookup('vars', VALUE | string) }}\"}",
-    "debug: {msg: \"{{ 'a' | regex_replace('(a)', '\\\\\\\\1' ~ VALUE) }}\"}",
+    "debug:\n      msg: >-\n        {{ 'a' | regex_replace('(a)', '\\\\1' ~ VALUE) }}",
     "debug: {msg: \"{{ [1] | map(VALUE | string) | list }}\"}",
     "{debug: {}, loop: \"{{ VALUE }}\"}",
     "{debug: {}, when: \"VALUE\"}",
@@ -117,7 +117,7 @@ fn no_command_writes_anything_that_depends_on_a_secret() {
     for rule in
         ["undefined-key", "undefined-hostvar", "undefined-group", "back-reference", "template-syntax", "missing-file"]
     {
-        assert!(first[0].contains(rule), "no {rule}");
+        assert!(first.iter().any(|written| written.contains(rule)), "no {rule}");
     }
     for (index, (first, second)) in first.iter().zip(&second).enumerate() {
         let difference = first.lines().zip(second.lines()).find(|(a, b)| a != b);
