@@ -249,7 +249,7 @@ mod tests {
     fn command_is_closed_and_its_check_mode_depends_on_version_and_creates() {
         assert!(matches!(with("command", &[], NEWEST).real.ok, Shape::Map { rest: None, .. }));
         for (ansible, rc) in [(Version(2, 10), None), (Version(2, 11), Some(Presence::Always))] {
-            let (_, shape) = with("command", &[], ansible).in_check_mode.skips.unwrap();
+            let (_, shape) = with("command", &[("cmd", known("true"))], ansible).in_check_mode.skips.unwrap();
             assert_eq!(presence(shape, "rc"), rc);
         }
         let held_back = with("command", &[("creates", Arg::Unknown)], NEWEST);
