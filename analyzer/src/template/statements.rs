@@ -513,7 +513,7 @@ impl<E: Environment> Interpreter<'_, E> {
 
     fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if self.template.depth >= MOST_DEPTH || !self.burn() {
-            self.give_up(BlindSpot::new(Unchecked::TooDeep, self.site.span));
+            self.give_up(BlindSpot::new(Unchecked::TooDeep, self.site.span).voiding_task());
             return None;
         }
         self.template.depth += 1;

@@ -95,7 +95,10 @@ impl Hostile {
         let report = self.run(version);
         let gave_up = report.list("findings").iter().any(|finding| finding["rule"] == "analysis-limit");
         let summary = &report.0["summary"];
-        assert!((gave_up || summary["reads"]["unknown"] != 0) && summary["errors"] == 0, "{report}");
+        // A run that spends its whole budget could not be analyzed, and says so in its one error.
+        let is_cut_short = |it: &Value| it["rule"] == "analysis-limit" && it["severity"] == "error";
+        let errors = usize::from(summary["aborted"] == true && report.list("findings").iter().any(is_cut_short));
+        assert!((gave_up || summary["reads"]["unknown"] != 0) && summary["errors"] == errors, "{report}");
     }
 
     /// The analysis went on, and found the fault.
