@@ -88,11 +88,6 @@ pub fn template(db: &dyn Db, path: &Path) -> Arc<Template> {
     Loader { db, passwords: &[] }.template(path, None)
 }
 
-/// [`Loader::template`] without passwords.
-pub fn template_with(db: &dyn Db, path: &Path, syntax: &Syntax) -> Arc<Template> {
-    Loader { db, passwords: &[] }.template(path, Some(syntax))
-}
-
 #[salsa::tracked(returns(clone), no_eq)]
 fn lower_playbook(db: &dyn Db, file: File, passwords: Passwords) -> Arc<Playbook> {
     let (entries, problems, unread) = lower(contents::document(db, file, &passwords), playbook::play::entries);
