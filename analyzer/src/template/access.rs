@@ -172,8 +172,8 @@ impl<E: Environment> Interpreter<'_, E> {
                 {
                     return Value::opaque();
                 }
-                let platform = key.traits().has(Traits::PLATFORM) && !key.traits().has(Traits::STATE | Traits::OPAQUE);
-                let asked = key;
+                let platform = is_of_platform(key);
+                let (asked, is_sure) = (key, found.doubt.is_none());
                 let key = match key {
                     Value::Varying(column) if !found.when.is_true() => Some(eval.env.sample(column)),
                     other => other.as_known().cloned(),
@@ -184,6 +184,7 @@ impl<E: Environment> Interpreter<'_, E> {
                     (Value::View(View::Vars), Some(name)) => Cause::Name { name, of: None },
                     (Value::View(View::Facts(who)), Some(name)) => Cause::Fact { name, of: *who },
                     (Value::Known(Data::Dict(_)) | Value::Map(_), _) if platform => Cause::Platform,
+                    (Value::View(View::Vars), None) if platform && is_sure => Cause::Platform,
                     (Value::View(view), None) if let Some(of) = fact_owner(*view, asked) => {
                         Cause::Fact { name: Name::default(), of }
                     }
@@ -266,12 +267,39 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             // A host without facts lacks a fact of any name.
             _ if fact_owner(view, key).is_some_and(|who| self.env.has_facts(who).is_false()) => Found::ABSENT,
+            (View::Vars, None) if let Some(names) = self.names_by_platform(key) => {
+                names.into_iter().fold(Found::ABSENT, |others, (asked, name)| {
+                    let found = self.under(asked, |eval| eval.find_in_view(view, &name));
+                    Found { when: asked & found.when, ..found }.or(others)
+                })
+            }
             (View::Host(_) | View::Vars, None) => {
                 self.pass_over_definitions(&Names::spelled_by(key));
                 unknown_entry(view, key)
             }
             _ => unknown_entry(view, key),
         }
+    }
+
+    /// The variables that a name such as `'sum_' ~ ansible_architecture` can spell, each with its condition. They are a
+    /// table of the platforms that the project supports.
+    pub(super) fn names_by_platform(&mut self, name: &Value) -> Option<Vec<(Cond, Value)>> {
+        let spelled = Names::spelled_by(name);
+        let is_narrow =
+            matches!(spelled, Names::Like(start, end) if start != "ansible_" && start.len() + end.len() > 0);
+        if !is_narrow || !is_of_platform(name) {
+            return None;
+        }
+        let fitting = self.env.names(&|name| spelled.contains(name));
+        if fitting.len() > MOST_ENTRIES {
+            return None;
+        }
+        let mut names = Vec::from_iter(fitting.into_iter().map(|(fitting, _)| {
+            let fitting = Value::text(&self.take(fitting));
+            (self.equals(name, &fitting), fitting)
+        }));
+        names.retain(|(asked, _)| self.path.meets(*asked));
+        (!names.is_empty()).then_some(names)
     }
 
     /// One of these variables is read, and only the run knows which. The reads in its definition go unchecked.
@@ -317,8 +345,7 @@ impl<E: Environment> Interpreter<'_, E> {
             .map(|(name, entry)| (entry.when & self.equals(key, &name.into()), entry.value))
             .collect();
         let when = Cond::any(arms.iter().map(|(when, _)| *when));
-        let platform =
-            key.traits().has(Traits::PLATFORM) && !key.traits().has(Traits::STATE | Traits::OPAQUE) && !when.is_false();
+        let platform = is_of_platform(key) && !when.is_false();
         Found { when, value: Value::choice(arms), doubt: (!platform).then_some(Doubt::UnknownKey) }
     }
 
@@ -345,6 +372,10 @@ impl<E: Environment> Interpreter<'_, E> {
         };
         Some((name, Marked { value: part.clone(), mark: outer.mark | key.map_or(Mark::PUBLIC, Mark::of_key) }))
     }
+}
+
+fn is_of_platform(key: &Value) -> bool {
+    key.traits().has(Traits::PLATFORM) && !key.traits().has(Traits::STATE | Traits::OPAQUE)
 }
 
 fn unknown_entry(view: View, key: &Value) -> Found {

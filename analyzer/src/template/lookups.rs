@@ -208,6 +208,15 @@ impl<E: Environment> Interpreter<'_, E> {
     fn vars_lookup(&mut self, term: &Value, default: Option<&Value>) -> Value {
         let term = self.settle(term);
         let Some(name) = term.as_str().map(Name::from) else {
+            if default.is_none()
+                && let Some(names) = self.names_by_platform(&term)
+            {
+                let when = Cond::any(names.iter().map(|(asked, _)| *asked));
+                self.raise(!when, self.fault(Cause::Platform));
+                return self.under(when, |eval| {
+                    eval.each_arm(&Value::choice(names), |eval, name| eval.vars_lookup(name, None))
+                });
+            }
             let value = self.subscript(&Value::View(View::Vars), &term);
             return if default.is_some() { Value::opaque() } else { self.consume(value) };
         };
