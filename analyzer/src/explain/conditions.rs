@@ -54,6 +54,13 @@ enum Clause {
     MoreHosts(usize),
 }
 
+impl Clause {
+    /// Whether it gives a value to the subject of `atom`.
+    fn compares(self, atom: Atom) -> bool {
+        matches!(self, Clause::Atom(own, true) if !own.is_truth() && own.subject() == atom.subject())
+    }
+}
+
 /// Clauses that together bring the condition about. None if it needs none.
 pub fn condition(world: &World, phrases: &Phrases, subject: &Subject) -> Option<Condition> {
     let local = |cond: Cond| subject.own.map_or(cond, |host| cond.localize(host));
@@ -89,12 +96,18 @@ pub fn condition(world: &World, phrases: &Phrases, subject: &Subject) -> Option<
                 (who + &shown, None)
             }
             Clause::MoreHosts(count) => (format!("likewise on {count} more hosts"), None),
+            // A text that has a certain value is not empty.
+            Clause::Atom(atom, true) if atom.is_truth() && others.clone().any(|(_, (_, it))| it.compares(atom)) => {
+                continue;
+            }
             Clause::Atom(atom, holds) => (of_atom(world, atom, holds), host_of(cond)),
             Clause::Phrase(phrase, holds) => {
-                // A name that is registered twice is tested in the same words.
+                // A name that is registered twice is tested in the same words. If they come out the same each time,
+                // one line says so.
                 let is_namesake = |(other, clause): &(Cond, Clause)| {
                     host_of(*other) == host_of(cond)
-                        && matches!(clause, Clause::Phrase(Phrase::Test(span), _) if quote(world, *span) == quote(world, phrase.span()))
+                        && matches!(*clause, Clause::Phrase(Phrase::Test(span), truth)
+                            if truth != holds && quote(world, span) == quote(world, phrase.span()))
                 };
                 let has_namesake = others.into_iter().any(|(_, other)| is_namesake(other));
                 let at = if has_namesake { format!(" at {}", place(world, phrase.span())) } else { String::new() };
@@ -141,11 +154,13 @@ fn candidates(
     {
         let (own, holds) = (phrased.cond.atoms(), example.satisfies(phrased.cond));
         let of_distribution = own.iter().filter(|atom| Distributions::owns(**atom)).count();
+        let mut shared = own.iter().filter(|atom| atoms.contains(atom));
         let is_wanted = match phrased.phrase {
-            Phrase::ChoosesAny(_) => !holds,
-            _ => of_distribution < own.len(),
+            Phrase::ChoosesAny(_) => !holds && shared.next().is_some(),
+            // The distribution has a clause of its own.
+            _ => shared.any(|atom| !Distributions::owns(*atom)),
         };
-        if is_wanted && own.iter().any(|atom| atoms.contains(atom)) {
+        if is_wanted {
             let is_mixed = of_distribution > 0 && !matches!(phrased.phrase, Phrase::ChoosesAny(_));
             let subjects = rustc_hash::FxHashSet::from_iter(own.iter().map(|atom| atom.subject())).len();
             let breadth = if matches!(phrased.phrase, Phrase::ChoosesAny(_)) { 0 } else { subjects };
@@ -161,7 +176,10 @@ fn candidates(
     worded.sort_by_key(|_, (rank, ..)| *rank);
     let worded = worded.split_off(worded.len().saturating_sub(MOST_PHRASES));
     let (simple, mixed): (Vec<_>, Vec<_>) = worded.into_iter().partition(|(_, (rank, ..))| rank.0);
-    let clause = |(cond, (_, phrase, holds))| (cond, Clause::Phrase(phrase, holds));
+    // What else a phrase tests is of no use here, and would spend the budget of the conjunctions.
+    let clause = |(cond, (_, phrase, holds)): (Cond, _)| {
+        (cond.for_some(&|atom| !atoms.contains(&atom)), Clause::Phrase(phrase, holds))
+    };
     clauses.extend(mixed.into_iter().map(clause));
     for host in hosts.into_iter().filter(|host| bits.iter().any(|bit| bit.owner() == Some(Who::Host(*host)))) {
         let distributions = Distributions::of(Who::Host(host), world.setup.invocation.platforms);
@@ -224,6 +242,9 @@ fn of_atom(world: &World, atom: Atom, holds: bool) -> String {
         }
         _ => match name_of(world, &subject, None) {
             Some(name) if is_flag => format!("{name} is {holds}"),
+            Some(name) if atom.is_truth() && matches!(subject.shape, Shape::Str | Shape::List { .. }) => {
+                format!("{name} is {}", either("not empty", "empty"))
+            }
             Some(name) if atom.is_truth() => format!("{name} is {}", either("true", "false or empty")),
             Some(name) => format!("{name} has a certain value"),
             None => format!(

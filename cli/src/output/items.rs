@@ -97,9 +97,14 @@ pub fn unlisted_notes(outcome: &Outcome) -> usize {
 
 /// The groups, and the items in each, come by section and then by severity.
 pub fn by_cause<'a, 'b>(items: &'b [Item<'a>]) -> Vec<Vec<&'b Item<'a>>> {
+    let missing = items.iter().filter(|item| item.rule == Some(Rule::MissingDependency));
+    let causes: IndexMap<&str, &str> = missing.map(|item| (item.message, item.cause)).collect();
     let mut groups: IndexMap<_, Vec<&Item>> = IndexMap::new();
     for item in items {
-        groups.entry((item.rule.is_some(), item.cause)).or_default().push(item);
+        // A role that is missing has one finding, and a blind spot at each further use.
+        let told = if item.rule.is_none() { causes.get(item.message) } else { None };
+        let key = told.map_or((item.rule.is_some(), item.cause), |cause| (true, *cause));
+        groups.entry(key).or_default().push(item);
     }
     let rank = |item: &Item| (item.section, Reverse(item.severity));
     let mut groups: Vec<_> = groups.into_values().collect();

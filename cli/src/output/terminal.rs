@@ -41,7 +41,7 @@ pub(super) fn render(view: &View) -> String {
     let inputs: FxHashSet<_> = outcome.runs.iter().flat_map(|(_, report)| &report.inputs).map(|it| it.name).collect();
     let inputs = (!inputs.is_empty()).then(|| {
         let inputs = words::count(inputs.len(), "variable");
-        format!("With no inventory, {inputs} that nothing defines count as inputs: see `playproof inputs`")
+        format!("With no inventory, what nothing defines is taken for an input: {inputs}; see `playproof inputs`")
     });
     let inputs = match outcome.coverage.as_ref().map(|coverage| coverage.inputs) {
         Some(0) => None,
@@ -96,7 +96,7 @@ fn other_read(view: &View, first: &Item, other: &Item) -> String {
     if other.hosts != first.hosts && !other.hosts.is_empty() {
         text += &format!(" on {}", hosts::fold(&other.hosts));
     }
-    if other.severity != first.severity {
+    if other.severity != first.severity && other.rule.is_some() {
         text += &format!(" ({})", text::severity(other.severity));
     } else if other.section == Section::OnlyIf && other.condition != first.condition {
         text += " (under a condition of its own)";

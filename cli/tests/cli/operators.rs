@@ -145,3 +145,24 @@ fn a_play_that_matches_nothing_names_the_nearest_group() {
     assert!(finished.status == 0 && finished.stdout.contains("did you mean `webservers`?"), "{}", finished.stdout);
     assert_eq!(project.findings("-i hosts site.yml"), ["note nothing-to-run"]);
 }
+
+#[test]
+fn a_condition_stays_short_among_many_tests_of_the_platform() {
+    let look = "{stat: {path: /a}, register: mark}";
+    let others = (0..40).flat_map(|n| {
+        let test = format!("ansible_distribution == 'Ubuntu' and other{n}.rc == 1 or other{}.rc == 2", n / 2);
+        [format!("{{command: probe, register: other{n}, failed_when: false}}"), format!("{{ping: , when: {test}}}")]
+    });
+    let others = Vec::from_iter(others).join("\n    - ");
+    let include = "{include_tasks: inner.yml, when: [mark.stat.exists, ansible_os_family == 'Debian']}";
+    let project = play(&[&others, look, include]);
+    project.write("inner.yml", &format!("- {look}\n- {{debug: {{msg: '{{{{ missing }}}}'}}, when: mark.stat.exists}}"));
+    assert_eq!(findings(&project)[0]["condition"], "`mark.stat.exists` is true and on Debian-family hosts");
+}
+
+#[test]
+fn a_missing_role_is_told_of_once() {
+    let report = play(&["include_role: {name: gone}"; 3]).run("analyze -i web1, site.yml").stdout;
+    assert_eq!(report.matches("is not installed").count(), 1, "{report}");
+    assert!(["site.yml:3:", "site.yml:4:", "site.yml:5:"].iter().all(|place| report.contains(place)), "{report}");
+}
