@@ -118,7 +118,7 @@ fn of_finding(places: &Places, reported: &Reported, span: Span, runs: Option<Str
     let is_unused = matches!(finding.rule, Rule::UnusedSuppression | Rule::UnusedVariable);
     let details = [
         (!finding.hosts.is_empty()).then(|| format!("hosts: {}", hosts::fold(&finding.hosts))),
-        finding.condition.as_ref().map(|condition| format!("when: {condition}")),
+        finding.condition.as_ref().map(|condition| format!("only if: {condition}")),
         runs,
         finding.help.as_ref().map(|help| format!("help: {help}")),
     ];

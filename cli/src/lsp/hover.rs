@@ -3,7 +3,7 @@
 use gen_lsp_types::{Hover, HoverParams};
 use playproof_analyzer::{
     probe::{Defined, Origin, Sighting, Standing},
-    report::Read,
+    report::{Read, Verdict},
 };
 use playproof_graph::{Name, Span};
 
@@ -53,7 +53,10 @@ pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
     };
     if let Some(read) = read {
         page.code(source(read.span)).prose(&format!(": {}", words::verdict(read.verdict)));
-        read.reason.iter().for_each(|reason| _ = page.prose(&format!(" ({reason})")));
+        // The reason for a failure is its diagnostic, which editors show beside the hover.
+        if let (Verdict::Unknown, Some(reason)) = (read.verdict, &read.reason) {
+            page.prose(&format!(" ({reason})"));
+        }
     }
     if read.is_none_or(|read| read.span != span) {
         page.paragraph().code(source(span));

@@ -1,5 +1,7 @@
 // Starts `playproof lsp`, and shows its active run. All analysis is the server's.
 
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import * as vscode from "vscode";
 import { LanguageClient, State } from "vscode-languageclient/node";
 
@@ -86,6 +88,8 @@ async function start(context: vscode.ExtensionContext, item: vscode.StatusBarIte
     else item.hide();
   });
   try {
+    // The client's own message for a missing program names no remedy.
+    await promisify(execFile)(command, ["--version"]);
     await client.start();
   } catch {
     showStopped(item);
