@@ -85,7 +85,8 @@ def seed_range(text: str) -> range:
 
 
 def summarise(recordings: dict[int, Recording], asked: int, binary: Path) -> int:
-    differences = {seed: check(recording, binary) for seed, recording in recordings.items()}
+    comparisons = {seed: check(recording, binary) for seed, recording in recordings.items()}
+    differences = {seed: comparison.differences for seed, comparison in comparisons.items()}
     tally: Counter[Kind] = Counter()
     for kind in Kind:
         for seed, found in differences.items():
@@ -95,6 +96,7 @@ def summarise(recordings: dict[int, Recording], asked: int, binary: Path) -> int
                 print(line)
     failing = sum(any(map(first_failure, recording.worlds)) for recording in recordings.values())
     print(f"{len(recordings)} of {asked} projects are recorded; Ansible fails on {failing}. Projects with:")
+    print(f"{sum(each.opens_with_certainty for each in comparisons.values()):6} first finding called certain")
     for kind in Kind:
         print(f"{tally[kind]:6} {kind.value}{' (a disagreement)' if kind in DISAGREEMENTS else ''}")
     return int(any(tally[kind] for kind in DISAGREEMENTS))
@@ -112,7 +114,7 @@ def unpack(recording: Recording, folder: Path) -> None:
 
 def reduce(recording: Recording, path: Path, ansible: Path, binary: Path, tries: int) -> None:
     """Shrink the project's most serious difference into a conformance case."""
-    differences, version = check(recording, binary), recording.version
+    differences, version = check(recording, binary).differences, recording.version
     if not differences:
         print(f"{path.stem}: nothing to shrink")
         return

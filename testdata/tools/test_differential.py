@@ -90,6 +90,15 @@ class Comparison(unittest.TestCase):
         self.assertEqual(kinds([FAILS_AT_SECOND], [finding(3), finding(5)]), [Kind.FALSE_ERROR])
         self.assertEqual(kinds([FAILS_AT_SECOND], [finding(5), finding(7)]), [])
 
+    def test_a_certain_first_finding_must_be_hit_in_every_world(self) -> None:
+        certain = [{**finding(5), "certain": True}]
+        self.assertEqual(kinds([FAILS_AT_SECOND, FAILS_AT_SECOND], certain), [])
+        self.assertEqual(kinds([FAILS_AT_SECOND, CLEAN], certain), [Kind.FALSE_CERTAINTY])
+        fails_later = world(row(3), row(5), row(7, "non-zero return code"))
+        self.assertIn(Kind.FALSE_CERTAINTY, kinds([FAILS_AT_SECOND, fails_later], certain))
+        fails_sooner = world(row(3, "non-zero return code"))
+        self.assertEqual(kinds([FAILS_AT_SECOND, fails_sooner], certain), [Kind.OTHER_FAILURE, Kind.FORESTALLED])
+
     def test_hosts_are_compared(self) -> None:
         one_host = world(row(5, host="db1"), row(5, "'inner' is undefined"))
         self.assertEqual(kinds([one_host], [finding(5, host="db1")]), [Kind.WRONG_HOSTS] * 2)

@@ -31,6 +31,7 @@ class Kind(Enum):
     UNKNOWN = "failure at an unknown read"
     UNHIT_WARNING = "warning that no world hits"
     WRONG_HOSTS = "finding for other hosts"
+    FORESTALLED = "first finding called certain, before which a world fails"
     OTHER_FAILURE = "unreported failure of another kind"
 
 
@@ -44,6 +45,12 @@ class Difference:
     name: str
     """The missing name, key or index, by which a shrunk project is known to show the same difference."""
     message: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    differences: list[Difference]
+    opens_with_certainty: bool
 
 
 @dataclass(frozen=True)
@@ -65,11 +72,12 @@ def report_on(project: Project, version: str, binary: Path) -> Json:
         return analyze(binary, Path(scratch), ["--ansible-version", version, *project.args])
 
 
-def check(recording: Recording, binary: Path) -> list[Difference]:
+def check(recording: Recording, binary: Path) -> Comparison:
     try:
-        return compare(recording, report_on(recording.project, recording.version, binary))
+        report = report_on(recording.project, recording.version, binary)
     except NoReport as error:
-        return [Difference(Kind.NO_REPORT, "", "", str(error))]
+        return Comparison([Difference(Kind.NO_REPORT, "", "", str(error))], False)
+    return Comparison(compare(recording, report), first_certain(report) is not None)
 
 
 def compare(recording: Recording, report: Json) -> list[Difference]:
@@ -101,18 +109,35 @@ def compare(recording: Recording, report: Json) -> list[Difference]:
                 if statuses and statuses <= {"ok", "skipped"}:
                     name = finding["variable"] or ""
                     differences.append(Difference(Kind.WRONG_HOSTS, task_of(finding), name, f"{host} does not fail"))
-    for first in alarms(report)[:1]:
-        if first.get("certain") and any(gets_past(world, task_of(first)) for world in recording.worlds):
-            differences.append(
-                Difference(Kind.FALSE_CERTAINTY, task_of(first), first["variable"] or "", first["message"])
-            )
+    if first := first_certain(report):
+        for world in recording.worlds:
+            if not hits(world, first):
+                kind = Kind.FORESTALLED if fails_before(world, first, recording.worlds) else Kind.FALSE_CERTAINTY
+                differences.append(Difference(kind, task_of(first), first["variable"] or "", first["message"]))
     return list(dict.fromkeys(differences))
 
 
-def gets_past(world: World, task: str) -> bool:
-    """A world that has stopped for another reason does not count."""
-    hit = any(row["task"] == task for row in world.rows if row["status"] in ("failed", "ignored"))
-    return not hit and not first_failure(world)
+def first_certain(report: Json) -> Json | None:
+    """The finding at which the report says that the run stops, whatever the flags."""
+    return next((first for first in alarms(report)[:1] if first.get("certain")), None)
+
+
+def hits(world: World, finding: Json) -> bool:
+    """A run that aborts does so at its last task, or at one that it never starts."""
+    failed = {row["task"] for row in world.rows if row["status"] in ("failed", "ignored")}
+    task, started = task_of(finding), tasks_in(world)
+    return task in failed or (bool(world.abort) and (task not in started or task == started[-1]))
+
+
+def fails_before(world: World, finding: Json, worlds: list[World]) -> bool:
+    """Whether the world fails, and no world shows the task of that failure to come after the finding's."""
+    failure, task = first_failure(world), task_of(finding)
+    orders = [order for order in map(tasks_in, worlds) if failure and task in order and failure.task in order]
+    return failure is not None and all(order.index(failure.task) < order.index(task) for order in orders)
+
+
+def tasks_in(world: World) -> list[str]:
+    return [row["task"] for row in world.rows if "task" in row]
 
 
 def first_failure(world: World) -> Failure | None:
