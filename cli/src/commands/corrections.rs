@@ -54,6 +54,8 @@ pub(super) fn lasting(finding: &Finding, flag: Flag) -> Option<&str> {
         _ if flag == Flag::Limit && lacks_host => {
             Some("compute it in a play that this host runs, with `delegate_to` and `run_once`")
         }
+        // Its help only says where to see the value.
+        _ if finding.withheld.is_some() => None,
         _ => finding.help.as_deref(),
     }
 }

@@ -172,8 +172,7 @@ fn share(limits: &Limits, counts: impl Fn(&Limit) -> bool) -> String {
 }
 
 fn coverage(limits: &Limits) -> String {
-    let [hosts, groups] = [(LimitKind::Host, "host"), (LimitKind::Group, "group")]
-        .map(|(kind, noun)| words::count(count(limits, kind, |_| true), noun));
+    let hosts = words::count(count(limits, LimitKind::Host, |_| true), "host");
     let has_idle = count(limits, LimitKind::Host, |row| row.caused.is_idle) > 0;
     let all_safe = format!("Every subset of the {hosts}{} is safe", if has_idle { " that selects a task" } else { "" });
     let verdict = match &limits.coverage {
@@ -194,8 +193,8 @@ fn coverage(limits: &Limits) -> String {
             format!("{all_safe}: {runs} runs cover each number of hosts of {}.", words::count(*kinds, "kind"))
         }
         Coverage::Partial { subsets, reason } => {
-            let others = if *subsets == 0 { String::new() } else { format!(", nor any of {subsets} subsets") };
-            format!("None of the {hosts} and {groups} fails{others}. Not every subset is shown safe: {reason}.")
+            let others = if *subsets > 1 { format!(", nor any of {subsets} subsets") } else { String::new() };
+            format!("No host and no group fails{others}. Not every subset is shown safe: {reason}.")
         }
     };
     match limits.rows.iter().filter(|row| row.kind == LimitKind::Host && row.like.is_some()).count() {

@@ -95,7 +95,7 @@ fn paragraph<R: Row>(sources: &Sources, safety: Safety, reason: &Reason, rows: &
             out.extend(more(caused.unknown.len() - 1));
         }
         Reason::NotChecked => {
-            out += &labelled("cause", "nothing breaks in what was checked, but not all of the run was")
+            out += &labelled("cause", "nothing breaks in what was checked, but part of the run was not checked")
         }
         Reason::NoTask => {}
     }
@@ -114,20 +114,26 @@ fn remedies<R: Row>(rows: &[&R]) -> String {
     lines.enumerate().map(|(index, text)| labelled(if index == 0 { "help" } else { "" }, &text)).collect()
 }
 
-/// The blind spots of the whole run and of each narrowed one, each once.
+/// The blind spots of the whole run and of each narrowed one, each once. One that a row's finding causes is left out.
 pub(super) fn blind_spots<'a>(whole: &'a Report, caused: impl Iterator<Item = &'a Caused>) -> Vec<&'a NotChecked> {
     let mut spots = IndexMap::new();
-    for spot in whole.not_checked.iter().chain(caused.flat_map(|caused| &caused.not_checked)) {
+    let untold = |caused: &'a Caused| {
+        caused.not_checked.iter().filter(|spot| caused.findings.iter().all(|finding| finding.span != spot.span))
+    };
+    for spot in whole.not_checked.iter().chain(caused.flat_map(untold)) {
         spots.entry((spot.span, &spot.what)).or_insert(spot);
     }
     spots.into_values().collect()
 }
 
 pub(super) fn list_blind_spots(sources: &Sources, spots: &[&NotChecked]) -> String {
-    let lines = |spot: &&NotChecked| {
-        layout::not_checked(sources.locate(spot.span), &spot.what) + &labelled("help", &spot.help) + "\n"
+    let mut alike = IndexMap::<_, Vec<Span>>::new();
+    spots.iter().for_each(|spot| alike.entry((&spot.what, &spot.help)).or_default().push(spot.span));
+    let paragraph = |((what, help), spans): ((&String, &String), Vec<Span>)| {
+        let others = spans[1..].iter().map(|span| words::place(sources.locate(*span))).collect();
+        layout::not_checked(sources.locate(spans[0]), what) + &layout::also(others, "json") + &labelled("help", help)
     };
-    spots.iter().map(lines).collect()
+    alike.into_iter().map(|group| paragraph(group) + "\n").collect()
 }
 
 /// What a row causes comes first. Without that, a pass needs every task to have been analyzed.

@@ -6,6 +6,7 @@ use playproof_graph::{Problem, db::Database};
 use serde::Serialize;
 
 use super::{
+    corrections,
     question::{self, Format, Options, texts},
     rows::{self, Grounds, Row},
 };
@@ -19,6 +20,9 @@ use crate::{
     text::pretty,
     triage,
 };
+
+/// Further tags that are unknown for one reason, or select no task, are only counted.
+const MOST_NAMED: usize = 12;
 
 pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<Status, Failure> {
     let (runs, baseline) = (run::plan(db, workspace, &options.run)?, options.gate.baseline(db, workspace)?);
@@ -80,7 +84,9 @@ impl Row for TagRow {
     fn label(rows: &[&TagRow]) -> String {
         let of_flag = |flag| {
             let tags = Vec::from_iter(rows.iter().filter(|row| row.flag == flag).map(|row| question::quoted(&row.tag)));
-            (!tags.is_empty()).then(|| format!("{} {}", question::flag(flag), tags.join(" | ")))
+            let named = if rows[0].caused.findings.is_empty() { tags.len().min(MOST_NAMED) } else { tags.len() };
+            let more = if named < tags.len() { format!(" and {} more", tags.len() - named) } else { String::new() };
+            (named > 0).then(|| format!("{} {}{more}", question::flag(flag), tags[..named].join(" | ")))
         };
         Vec::from_iter([Flag::Tags, Flag::SkipTags].into_iter().filter_map(of_flag)).join("; ")
     }
@@ -90,7 +96,8 @@ impl Row for TagRow {
         for &row in rows {
             let remedy = match (&row.safe_with[..], row.flag) {
                 ([], _) => {
-                    let lasting = row.caused.findings[0].help.as_ref().map(|help| format!("; for good: {help}"));
+                    let lasting = corrections::lasting(&row.caused.findings[0], row.flag);
+                    let lasting = lasting.map(|repair| format!("; for good: {repair}"));
                     format!("no tags to add were found{}", lasting.unwrap_or_default())
                 }
                 (tags, flag) => format!("add {} to {}", texts(tags).join(", "), question::flag(flag)),

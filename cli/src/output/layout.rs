@@ -11,6 +11,8 @@ pub const WIDTH: usize = 120;
 const LONGEST_CODE: usize = 140;
 /// A label, its colon and a space.
 const LABEL_WIDTH: usize = 9;
+/// How many other places with the same cause are listed before the rest is only counted.
+const MOST_OTHERS: usize = 10;
 const BOLD: Style = Style::new().bold();
 
 /// `label: text`, with further lines under the text's start. An empty label continues a list.
@@ -29,6 +31,14 @@ pub fn not_checked(at: Option<Location>, what: &str) -> String {
     let (place, style) = (words::place(at), AnsiColor::Yellow.on_default().bold());
     let taken = place.chars().count() + ": not checked: ".len();
     format!("{place}: {style}not checked{style:#}: {}\n", hanging(what, taken, 4))
+}
+
+/// The other places with one cause. `format` lists all, should they be many.
+pub fn also(others: Vec<String>, format: &str) -> String {
+    let more = others.len().saturating_sub(MOST_OTHERS);
+    let more = (more > 0).then(|| format!("and {more} more; --format {format} lists all"));
+    let listed = others.into_iter().take(MOST_OTHERS).chain(more);
+    listed.enumerate().map(|(index, text)| labelled(if index == 0 { "also" } else { "" }, &text)).collect()
 }
 
 pub fn condition(condition: &Condition) -> String {

@@ -12,9 +12,6 @@ use super::{
 };
 use crate::{Status, excerpt::Excerpts, fail_on::FailOn, text};
 
-/// How many other reads with the same cause are listed before the rest is only counted.
-const MOST_OTHERS: usize = 10;
-
 pub(super) fn render(view: &View) -> String {
     let (outcome, excerpts, items) = (view.outcome, view.excerpts(), view.items());
     let mut out: String = words::read_list(view).iter().map(|line| layout::hanging(line, 0, 4) + "\n").collect();
@@ -73,14 +70,12 @@ fn cause(view: &View, excerpts: &Excerpts, group: &[&Item]) -> String {
     lines.extend(words::particulars(view, &first));
     let help = lines.pop_if(|(label, _)| *label == "help");
     let others: IndexSet<String> = group[1..].iter().map(|other| other_read(view, &first, other)).collect();
-    let more = others.len().saturating_sub(MOST_OTHERS);
-    let more = (more > 0).then(|| format!("and {more} more; --format concise lists all"));
-    let listed = others.into_iter().take(MOST_OTHERS).chain(more);
-    lines.extend(listed.enumerate().map(|(index, text)| (if index == 0 { "also" } else { "" }, text)));
-    out.extend(lines.into_iter().chain(help).map(|(label, text)| match label {
+    out.extend(lines.into_iter().map(|(label, text)| match label {
         words::WITNESS => layout::labelled_whole(label, &text),
         _ => layout::labelled(label, &text),
     }));
+    out += &layout::also(Vec::from_iter(others), "concise");
+    out.extend(help.map(|(label, text)| layout::labelled(label, &text)));
     out + "\n"
 }
 
