@@ -30,9 +30,7 @@ pub use stand_ins::{is_stand_in, stand_in_sets, stand_in_source};
 
 use crate::{
     config::Config,
-    db::Db,
     load::{self, Loader},
-    path,
     playbook::VarsFile,
 };
 
@@ -45,11 +43,6 @@ pub fn vars_in(loader: Loader<'_>, config: &Config, folder: &Path, name: &str) -
     let extensions = Vec::from_iter([""].into_iter().chain(config.yaml_extensions.iter().map(String::as_str)));
     let files = load::find_files(loader.db, folder, name, &extensions, true);
     files.iter().map(|path| load::vars(loader.db, path, loader.passwords)).collect()
-}
-
-/// [`vars_in`] under the default configuration.
-pub fn vars_beside(db: &dyn Db, dir: &Path, folder: &str, name: &str, passwords: &[Vec<u8>]) -> Vec<Arc<VarsFile>> {
-    vars_in(Loader { db, passwords }, &Config::default(), &path::join(dir, folder), name)
 }
 
 /// The name with `_` for each character that a variable's name could not have there.

@@ -140,7 +140,8 @@ fn folders_skip_files_by_version_and_sources_add_up() {
     assert_eq!(selected(&inventory, "localhost"), "127.0.0.1");
     assert_eq!((constant(&inventory, "b", "x"), constant(&inventory, "b", "y")), (1.into(), 2.into()));
     assert_eq!(inventory.dirs, [Path::new("/project/inv")]);
-    assert_eq!(vars_beside(&db, &inventory.dirs[0], "group_vars", "all", &[]).len(), 1);
+    let (loader, folder) = (Loader { db: &db, passwords: &[] }, inventory.dirs[0].join("group_vars"));
+    assert_eq!(vars_in(loader, &Config::default(), &folder, "all").len(), 1);
     let older = Inventory::load(&db, Path::new("/project"), &["inv".into()], &Config::default(), Version(2, 18), &[]);
     assert_eq!(selected(&older, "all"), "c b");
 }
