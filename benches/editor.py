@@ -21,16 +21,17 @@ Json = dict[str, Any]
 
 # A variable, or a path of keys, at the start of a tag.
 READ = re.compile(r"\{\{ ([A-Za-z_]\w*)(?![\w(])")
+UNREACHED_STARTS = 9
 
 
 class Server:
     """A client that does one thing at a time."""
 
-    def __init__(self, program: str, project: Path) -> None:
+    def __init__(self, program: str, project: Path, capabilities: Json | None = None) -> None:
         pipe = subprocess.PIPE
         self.process = subprocess.Popen([program, "lsp"], cwd=project, stdin=pipe, stdout=pipe)
         self.counter = 0
-        capabilities = {"general": {"positionEncodings": ["utf-8"]}}
+        capabilities = {"general": {"positionEncodings": ["utf-8"]}, **(capabilities or {})}
         self.request("initialize", {"rootUri": project.as_uri(), "capabilities": capabilities})
         self.notify("initialized", {})
 
@@ -55,15 +56,24 @@ class Server:
         self.notify("textDocument/didChange", {"textDocument": document, "contentChanges": [{"text": text}]})
         return self.counter
 
-    def diagnostics_after(self, file: Path, text: str) -> list[Json]:
-        version = self.change(file, text)
-        published = self._read_until(lambda message: message.get("params", {}).get("version") == version)
-        return list(published["params"]["diagnostics"])
+    def configure(self, project: Path, run: list[str]) -> None:
+        self.open(project / "playproof.yml", json.dumps({"runs": {"bench": shlex.join(run)}}))
 
-    def ask(self, feature: str, file: Path, before: str) -> Any:
+    def diagnostics(self, file: Path, version: int) -> list[Json]:
+        def is_wanted(message: Json) -> bool:
+            params = message.get("params", {})
+            return bool(params.get("version") == version and params["uri"] == file.as_uri())
+
+        return list(self._read_until(is_wanted)["params"]["diagnostics"])
+
+    def diagnostics_after(self, file: Path, text: str) -> list[Json]:
+        return self.diagnostics(file, self.change(file, text))
+
+    def ask(self, feature: str, file: Path, before: str, **more: str) -> Any:
         """Asks about the position that the text `before` leads up to."""
         position = {"line": before.count("\n"), "character": len(before.rpartition("\n")[2].encode())}
-        return self.request(f"textDocument/{feature}", {"textDocument": {"uri": file.as_uri()}, "position": position})
+        place = {"textDocument": {"uri": file.as_uri()}, "position": position}
+        return self.request(f"textDocument/{feature}", place | more)
 
     def settle(self) -> None:
         """Returns when the diagnostics are up to date."""
@@ -133,7 +143,7 @@ def measure(program: str, project: Path, run: list[str], files: int, edits: int)
         sys.exit("the run has no proven read of the form {{ name }}")
     chosen = chance.sample(list(reads), min(files, len(reads)))
     server, timings, memory = Server(program, project), Timings(), list[float]()
-    server.open(project / "playproof.yml", json.dumps({"runs": {"bench": shlex.join(run)}}))
+    server.configure(project, run)
     for file in chosen:
         server.open(file, file.read_text())
     server.settle()
@@ -165,11 +175,35 @@ def measure(program: str, project: Path, run: list[str], files: int, edits: int)
     return timings, memory
 
 
+def measure_unreached(program: str, project: Path, run: list[str], file: Path, timings: Timings) -> None:
+    """From the start of a new server, so the time includes the run that does not reach the file."""
+    text = file.read_text()
+
+    def start() -> Server:
+        server = Server(program, project)
+        server.configure(project, run)
+        server.open(file, text)
+        if not any(found["code"] == "witness" for found in server.diagnostics(file, 0)):
+            sys.exit(f"the first diagnostics of {file} name no witness")
+        return server
+
+    for turn in range(UNREACHED_STARTS):
+        server = timings.take("first diagnostics, unreached file", start)
+        for name in (f"misspelt_{turn}", f"mistyped_{turn}"):
+            server.settle()
+            found = timings.take("edit, unreached file", server.diagnostics_after, file, f"{text}{{{{ {name} }}}}\n")
+            if not any(name in each["message"] for each in found):
+                sys.exit(f"no diagnostic for {name} in {file}")
+        server.stop()
+        timings.take("cold analyze", analyze, program, project, run)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--playproof", default="target/release/playproof", type=os.path.abspath, help="the program")
     parser.add_argument("--edits", default=1000, type=int, help="how many edits to time (at least 10)")
     parser.add_argument("--files", default=50, type=int, help="how many of the run's files to edit, drawn at random")
+    parser.add_argument("--unreached", type=Path, help="a template of the project that the run does not reach")
     parser.add_argument("project", type=Path, help="the folder in which the run starts")
     parser.add_argument("run", nargs=argparse.REMAINDER, help="the arguments of `playproof analyze`")
     options = parser.parse_args()
@@ -177,9 +211,12 @@ def main() -> int:
         parser.error("--edits must be at least 10")
     project = options.project.resolve()
     timings, memory = measure(options.playproof, project, options.run, options.files, options.edits)
+    goals = {"edit to diagnostics": 1 / 2, "hover": 1 / 20, "completion": 1 / 20}
+    if options.unreached:
+        measure_unreached(options.playproof, project, options.run, project / options.unreached, timings)
+        goals |= {"first diagnostics, unreached file": 3, "edit, unreached file": 1 / 2}
 
     cold = timings.median("cold analyze")
-    goals = {"edit to diagnostics": 1 / 2, "hover": 1 / 20, "completion": 1 / 20}
     rows = [(name, f"{timings.median(name):.1f} ms", timings.median(name) / cold, goals[name]) for name in goals]
     grown = f"{memory[0]:.0f} MB, then {memory[-1]:.0f} MB"
     rows.append((f"memory after 10 and {options.edits} edits", grown, memory[-1] / memory[0], 1.5))
