@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Times `playproof lsp` against a cold `playproof analyze` of the same run.
 
 The project is never written to: the run and the edits are given to the server as unsaved text.

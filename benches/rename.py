@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Renames a variable through `playproof lsp`, in a copy of a project, and checks that `check` says the same after it.
 
 It prints how long the rename took, and the files in which the old name is left.
