@@ -203,7 +203,11 @@ fn of_phrase(world: &World, phrase: Phrase, holds: bool) -> String {
     let either = |yes: &'static str, no: &'static str| if holds { yes } else { no };
     match phrase {
         Phrase::Test(span) => format!("`{}` is {holds}", quote(world, span)),
-        Phrase::HasItems(span) => format!("`{}` {}", quote(world, span), either("has items", "is empty")),
+        Phrase::HasItems(span) => {
+            let written = quote(world, span);
+            let bare = written.strip_prefix("{{").and_then(|it| it.strip_suffix("}}")).filter(|it| !it.contains("{{"));
+            format!("`{}` {}", bare.map_or(&*written, str::trim), either("has items", "is empty"))
+        }
         Phrase::Fails(span) => format!("the task at {} {}", place(world, span), either("fails", "succeeds")),
         Phrase::Changes(span) => {
             format!("the task at {} changes {}", place(world, span), either("something", "nothing"))
