@@ -22,7 +22,7 @@ const MOST_GROWTH: usize = 3;
 
 /// Analyzes one command line. The result is remembered until a file that the run read changes.
 pub fn analyze(db: &Database, invocation: &Invocation) -> Arc<Report> {
-    analyze_query(db, Request::new(db, invocation.clone(), Handle(Weak::new()))).clone()
+    analyze_query(db, Request::new(db, invocation.clone(), Handle::default())).clone()
 }
 
 /// Runs that are much alike, as before and after an edit. Each evaluates only the steps whose inputs have changed, and
@@ -32,8 +32,9 @@ pub struct Session(Arc<Mutex<Kept>>);
 
 impl Session {
     pub fn analyze(&self, db: &Database, invocation: &Invocation) -> Arc<Report> {
-        analyze_query(db, Request::new(db, invocation.clone(), Handle(Arc::downgrade(&self.0)))).clone()
-    }
+        analyze_query(db, Request::new(db, invocation.clone(), self.handle())).clone() }
+
+pub(crate) fn handle(&self) -> Handle { Handle(Arc::downgrade(&self.0)) }
 
     /// How many steps the latest run evaluated, and how many it reused.
     pub fn steps(&self) -> (usize, usize) {
@@ -50,7 +51,7 @@ struct Kept {
 }
 
 // SAFETY: The `Rc`s and pointers in here are shared only among the fields of one `Kept`, so they all move together.
-// None gets out: `Kept::run` is the only way in, its store leaves the thread before it returns, and a `Report` is `Send`.
+// None gets out: `Kept::run` is the only way in, its store leaves the thread before it returns, and its result is `Send`.
 unsafe impl Send for Kept {}
 
 impl Default for Kept {
@@ -59,8 +60,7 @@ impl Default for Kept {
     }
 }
 
-impl Kept {
-    fn run(&mut self, db: &dyn Db, invocation: &Invocation) -> Report {
+impl Kept { fn run<T: Send>(&mut self, work: impl FnOnce(&mut Reuse) -> T ) -> T {
         let size = |kept: &Kept| [kept.store.size(), kept.reuse.steps().map_or(0, Steps::count)];
         // Small projects cost too little to be worth starting afresh.
         if self.first.is_some_and(|first| {
@@ -68,15 +68,24 @@ impl Kept {
         }) {
             *self = Kept::default();
         }
-        let report = self.store.enter(|| run::run(db, invocation, &mut self.reuse));
-        self.first = self.first.or(Some(size(self)));
-        report
+        let result = self.store.enter(|| work(&mut self.reuse));
+        self.first = self.first.or(Some(size(self))); result
     }
 }
 
 /// A session, known by its address. It is only a cache, so it has no bearing on the query's result.
-#[derive(Clone)]
-struct Handle(Weak<Mutex<Kept>>);
+#[derive(Clone, Default)] pub(crate) struct Handle(Weak<Mutex<Kept>>);
+
+impl Handle {
+/// Runs `work` with what the session has kept, or with nothing if there is none.
+pub fn run<T: Send>(&self, work: impl FnOnce(&mut Reuse) -> T) -> T {
+match self.0.upgrade() {
+// A run that was cancelled has left only whole steps behind.
+Some(kept) => kept.lock().unwrap_or_else(PoisonError::into_inner).run(work),
+None => with_store(|| work(&mut Reuse::default())),
+}
+}
+}
 
 impl PartialEq for Handle {
     fn eq(&self, other: &Handle) -> bool {
@@ -102,10 +111,5 @@ struct Request<'db> {
 
 #[salsa::tracked(no_eq, returns(ref))]
 fn analyze_query<'db>(db: &'db dyn Db, request: Request<'db>) -> Arc<Report> {
-    let invocation = request.invocation(db);
-    match request.session(db).0.upgrade() {
-        // A run that was cancelled has left only whole steps behind.
-        Some(kept) => kept.lock().unwrap_or_else(PoisonError::into_inner).run(db, invocation).into(),
-        None => Arc::new(with_store(|| run::run(db, invocation, &mut Reuse::default()))),
-    }
+    Arc::new(request.session(db).run(|reuse| run::run(db, request.invocation(db), reuse)))
 }

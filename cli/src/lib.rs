@@ -24,34 +24,45 @@ pub mod triage;
 
 mod changes;
 mod excerpt;
+mod memory;
 mod patch;
 mod progress;
 mod status;
 mod threads;
 mod workspace;
 
-use std::{process, thread};
+use std::{process, thread, time::Duration};
 
 use clap::Parser;
 use playproof_analyzer::STACK_SIZE;
 use playproof_graph::db::Database;
 
+pub use memory::Allocator;
 pub use status::Status;
 pub use threads::start_threads;
 pub use workspace::Workspace;
 
 /// Runs the process's command line, and exits without freeing the database.
 pub fn main() -> ! {
-    let cli = commands::Cli::parse();
+    if let Err(message) = supervise(commands::Cli::parse()) {
+        message.lines().for_each(output::tell);
+    }
+    process::exit(Status::CouldNotAnalyze as i32)
+}
+
+/// Watches the thread that does the work. That one ends the process, unless it panics, which prints its own message.
+fn supervise(cli: commands::Cli) -> Result<(), String> {
+    const PAUSE: Duration = Duration::from_millis(50);
+    let limit = memory::limit()?;
     start_threads();
     let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
         let db = Database::new();
         process::exit(commands::execute(&db, cli) as i32)
     });
-    match worker {
-        // Joining returns only after a panic, whose message is already printed.
-        Ok(worker) => drop(worker.join()),
-        Err(error) => output::tell(&format!("error: cannot start a thread: {error}")),
+    let worker = worker.map_err(|error| format!("error: cannot start a thread: {error}"))?;
+    while !worker.is_finished() {
+        thread::sleep(PAUSE);
+        memory::check(limit)?;
     }
-    process::exit(Status::CouldNotAnalyze as i32)
+    Ok(())
 }

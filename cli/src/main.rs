@@ -1,5 +1,5 @@
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: playproof::Allocator = playproof::Allocator;
 
 fn main() {
     playproof::main()

@@ -1,14 +1,16 @@
 //! One known value for each host of a lane.
 
-use rustc_hash::FxHashMap;
+use std::cell::OnceCell;
 use std::{
     cell::RefCell,
     hash::{Hash, Hasher},
     rc::Rc,
 };
 
+use rustc_hash::FxHashMap;
 use playproof_graph::{Data, inventory::HostId};
 
+use super::Cond;
 use super::{Value, same, symbols::intern_column};
 
 pub struct Column {
@@ -19,6 +21,7 @@ pub struct Column {
     pub is_name: bool,
     /// The hosts of each lane in which they are known to agree, by the first of them.
     uniform_in: RefCell<FxHashMap<HostId, Rc<[HostId]>>>,
+by_name: OnceCell<FxHashMap<Data, HostId>>,
 }
 
 impl Column {
@@ -26,7 +29,7 @@ impl Column {
         if values.iter().all(|value| same(value, &values[0])) {
             return Value::Known(values[0].clone());
         }
-        Value::Varying(intern_column(Column { hosts, values, is_name, uniform_in: RefCell::default() }))
+        Value::Varying(intern_column(Column { hosts, values, is_name, uniform_in: RefCell::default(), by_name: OnceCell::new() }))
     }
 
     pub fn of(&self, host: HostId) -> &Data {
@@ -36,10 +39,16 @@ impl Column {
         &self.values[if is_there { guess } else { self.hosts.binary_search(&host).unwrap_or(0) }]
     }
 
-    /// Whether the hosts of a lane all have the same value.
+    /// For a column of names: the condition that `Me` has this one.
+pub fn is_named(&self, name: &Data) -> Cond {
+let by_name = self.by_name.get_or_init(|| self.values.iter().cloned().zip(self.hosts.iter().copied()).collect());
+by_name.get(name).map_or(Cond::FALSE, |&host| Cond::is_host(host, self.hosts[self.hosts.len() - 1]))
+}
+
+/// Whether the hosts of a lane all have the same value.
     pub fn is_uniform(&self, hosts: &Rc<[HostId]>) -> bool {
         let mut known = self.uniform_in.borrow_mut();
-        known.get(&hosts[0]).is_some_and(|other| Rc::ptr_eq(other, hosts)) || {
+        hosts.len() == 1 || known.get(&hosts[0]).is_some_and(|other| Rc::ptr_eq(other, hosts)) || {
             let first = self.of(hosts[0]);
             let is_uniform = hosts.iter().all(|&host| self.of(host) == first);
             known.extend(is_uniform.then(|| (hosts[0], hosts.clone())));

@@ -2,7 +2,8 @@
 //!
 //! Equal conditions are the same handle, so "is this read safe" is mostly `reached & missing == FALSE`.
 //! Atoms are ordered by host, which keeps a condition over many hosts linear in size, and within a host oldest
-//! first, since an older test usually selects among newer ones.
+//! first, since an older test usually selects among newer ones. A host's copy of an atom about `Me` is as old as that
+//! atom, so a condition keeps its shape when it is localized.
 
 use std::{
     cell::RefCell,
@@ -65,8 +66,12 @@ impl Cond {
 
     /// `then` where this holds, `otherwise` elsewhere.
     pub fn pick(self, then: Cond, otherwise: Cond) -> Cond {
-        (self & then) | (!self & otherwise)
-    }
+        match self.as_bool() {
+_ if then == otherwise => then,
+Some(holds) => if holds { then } else { otherwise },
+None => STORE.with_borrow_mut(|store| store.on_top(self, then, otherwise)).unwrap_or_else(|| (self & then) | (!self & otherwise)),
+}
+}
 
     pub fn any(conds: impl IntoIterator<Item = Cond>) -> Cond {
         conds.into_iter().fold(Cond::FALSE, Cond::bitor)
@@ -190,7 +195,16 @@ impl Cond {
 impl Atom {
     pub(super) fn new(owner: Option<Who>, traits: Traits) -> Atom {
         STORE.with_borrow_mut(|store| {
-            store.atoms.push((owner, traits));
+            let age = store.copying.map_or(store.atoms.len() as u32, |original| store.atoms[original.index()].2 as u32);
+// Later hosts go on top, so that a loop over hosts extends a condition in constant time.
+let band = match owner {
+// On top, the world as written and the other one add up, where lower down they would multiply.
+_ if traits.has(Traits::BLIND) => 0,
+Some(Who::Me) => 1,
+Some(Who::Host(host)) => u32::MAX - 2 - host as u32,
+None => u32::MAX - 1,
+};
+store.atoms.push((owner, traits, u64::from(band) << 32 | u64::from(age)));
             if let Some(Who::Host(host)) = owner {
                 store.hosts.insert(host);
             }
@@ -198,7 +212,15 @@ impl Atom {
         })
     }
 
-    pub fn cond(self) -> Cond {
+    /// Runs `work`, whose new atoms are copies of this one.
+pub(super) fn copying<T>(self, work: impl FnOnce() -> T) -> T {
+let outer = STORE.with_borrow_mut(|store| store.copying.replace(self));
+let result = work();
+STORE.with_borrow_mut(|store| store.copying = outer);
+result
+}
+
+pub fn cond(self) -> Cond {
         STORE.with_borrow_mut(|store| store.make(self, Cond::TRUE, Cond::FALSE))
     }
 
@@ -297,7 +319,7 @@ fn hard_and(a: Cond, b: Cond) -> Cond {
 #[derive(Clone, Copy)]
 struct Node {
     /// With `atom`, it gives the rank.
-    band: u32,
+place: u64,
     atom: Atom,
     /// Never complemented, which makes the form unique.
     high: Cond,
@@ -312,14 +334,14 @@ struct Node {
 
 impl Node {
     /// Lower ranks are nearer the root.
-    fn rank(&self) -> u64 {
-        u64::from(self.band) << 32 | u64::from(self.atom.0)
-    }
+    fn rank(&self) -> (u64, Atom) { (self.place, self.atom) }
 }
 
 pub(super) struct Diagrams {
     nodes: Vec<Node>,
-    atoms: Vec<(Option<Who>, Traits)>,
+    /// The owner, the traits and the place of each.
+atoms: Vec<(Option<Who>, Traits, u64)>,
+copying: Option<Atom>,
     /// The hosts that have atoms.
     hosts: FxHashSet<HostId>,
     /// The nodes that are not the `parent` of their younger branch.
@@ -346,7 +368,7 @@ pub(super) fn swap(other: &mut Diagrams) {
 impl Default for Diagrams {
     fn default() -> Self {
         let leaf = Node {
-            band: u32::MAX,
+            place: u64::MAX,
             atom: Atom(0),
             high: Cond::TRUE,
             low: Cond::TRUE,
@@ -358,6 +380,7 @@ impl Default for Diagrams {
             nodes: vec![leaf],
             hosts: FxHashSet::default(),
             atoms: Vec::new(),
+copying: None,
             unique: FxHashMap::default(),
             conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
             too_hard: FxHashMap::default(),
@@ -381,7 +404,7 @@ impl Diagrams {
         &self.nodes[(cond.0 >> 1) as usize]
     }
 
-    fn branches(&self, cond: Cond, rank: u64) -> (Cond, Cond) {
+    fn branches(&self, cond: Cond, rank: (u64, Atom)) -> (Cond, Cond) {
         let (node, sign) = (self.node(cond), cond.0 & 1);
         if node.rank() == rank { (Cond(node.high.0 ^ sign), Cond(node.low.0 ^ sign)) } else { (cond, cond) }
     }
@@ -406,22 +429,21 @@ impl Diagrams {
             },
         };
         if cond == next {
-            let (owner, traits) = self.atoms[atom.index()];
-            // Later hosts go on top, so that a loop over hosts extends a condition in constant time.
-            let band = match owner {
-                // On top, the world as written and the other one add up, where lower down they would multiply.
-                _ if traits.has(Traits::BLIND) => 0,
-                Some(Who::Me) => 1,
-                Some(Who::Host(host)) => u32::MAX - 2 - host as u32,
-                None => u32::MAX - 1,
-            };
+            let (_, traits, place) = self.atoms[atom.index()];
             let traits = traits | self.node(high).traits | self.node(low).traits;
-            self.nodes.push(Node { band, atom, high, low, traits, parent: Cond::TRUE, walk: 0 });
+            self.nodes.push(Node { place, atom, high, low, traits, parent: Cond::TRUE, walk: 0 });
         }
         cond
     }
 
-    fn and(&mut self, a: Cond, b: Cond, budget: &mut usize) -> Option<Cond> {
+    /// `test.pick(high, low)` in one node, if `test` is one atom that comes before all of theirs.
+fn on_top(&mut self, test: Cond, high: Cond, low: Cond) -> Option<Cond> {
+let node = *self.node(test);
+let is_on_top = (node.high, node.low) == (Cond::TRUE, Cond::FALSE) && node.rank() < self.node(high).rank().min(self.node(low).rank());
+is_on_top.then(|| if test.0 & 1 == 0 { self.make(node.atom, high, low) } else { self.make(node.atom, low, high) })
+}
+
+fn and(&mut self, a: Cond, b: Cond, budget: &mut usize) -> Option<Cond> {
         if let Some(known) = self.known(a, b) {
             return Some(known);
         }

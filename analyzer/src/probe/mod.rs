@@ -21,6 +21,7 @@ use playproof_graph::{
     span::Offsets,
 };
 
+use crate::{run::Reuse, session::{Handle, Session}};
 use self::recorder::Recorder;
 use crate::{
     domain::with_store,
@@ -38,13 +39,13 @@ pub fn probe(db: &Database, invocation: &Invocation, probe: &Probe) -> Result<Ar
     if let Some(problem) = expression.errors.first() {
         return Err(problem.message.clone());
     }
-    let watch = Watch { watched: Watched::Expression { expression, place: probe.place }, host: probe.host };
+    let watch = Watch::new(Watched::Expression { expression, place: probe.place }, probe.host);
     Ok(Arc::new(watched(db, invocation, &watch, audience(probe.reveal))))
 }
 
 /// Each variable of a host, by name, at the end of the last play that has it. It costs a run.
 pub fn variables(db: &Database, invocation: &Invocation, host: Name, reveal: bool) -> Vec<Sighting> {
-    let watch = Watch { watched: Watched::AllAtEnd, host: Some(host) };
+    let watch = Watch::new(Watched::AllAtEnd, Some(host));
     let mut sightings = watched(db, invocation, &watch, audience(reveal)).sightings;
     sightings.retain(|sighting| sighting.variable.is_some());
     sightings.sort_by_key(|sighting| sighting.variable);
@@ -54,7 +55,7 @@ pub fn variables(db: &Database, invocation: &Invocation, host: Name, reveal: boo
 /// Every read of one variable that the run reaches, without values. It costs a run.
 pub fn reads(db: &Database, invocation: &Invocation, name: Name, host: Option<Name>) -> Vec<Sighting> {
     let variables = Watched::Variables { names: [name].into_iter().collect(), set_by_tasks: false };
-    let mut sightings = watched(db, invocation, &Watch { watched: variables, host }, Audience::User).sightings;
+    let mut sightings = watched(db, invocation, &Watch::new(variables, host), Audience::User).sightings;
     sightings.retain(|sighting| sighting.variable == Some(name));
     sightings
 }
@@ -63,9 +64,10 @@ fn audience(reveal: bool) -> Audience {
     if reveal { Audience::Revealed } else { Audience::User }
 }
 
-/// Records every task and read of one file. It costs a run, and is remembered until a file that the run read changes.
-pub fn survey(db: &Database, invocation: &Invocation, file: &Path) -> Arc<Probed> {
-    survey_query(db, Request::new(db, invocation.clone(), fs::canonical(db, file))).clone()
+/// Records every task and read of one file. It evaluates only the steps of `session` that come to that file, and is
+/// remembered until a file that the run read changes.
+pub fn survey(db: &Database, session: &Session, invocation: &Invocation, file: &Path) -> Arc<Probed> {
+survey_query(db, Request::new(db, invocation.clone(), fs::canonical(db, file), session.handle())).clone()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -191,11 +193,12 @@ impl Probed {
 }
 
 pub(crate) fn watched(db: &dyn Db, invocation: &Invocation, watch: &Watch, audience: Audience) -> Probed {
-    with_store(|| {
-        let mut recorder = Recorder::new(watch, audience);
-        run::observe(db, invocation, watch, &mut recorder);
-        recorder.probed
-    })
+with_store(|| record(db, invocation, Recorder::new(watch, audience), &mut Reuse::default()))
+}
+
+fn record(db: &dyn Db, invocation: &Invocation, mut recorder: Recorder, reuse: &mut Reuse) -> Probed {
+run::observe(db, invocation, recorder.watch, &mut recorder, reuse);
+recorder.probed
 }
 
 fn holds(span: Span, offset: u32) -> bool {
@@ -208,10 +211,13 @@ struct Request<'db> {
     invocation: Invocation,
     #[returns(copy)]
     file: Name,
+#[returns(ref)]
+session: Handle,
 }
 
 #[salsa::tracked(no_eq, returns(ref))]
 fn survey_query<'db>(db: &'db dyn Db, request: Request<'db>) -> Arc<Probed> {
-    let watch = Watch { watched: Watched::File(request.file(db)), host: None };
-    Arc::new(watched(db, request.invocation(db), &watch, Audience::User))
+    let watch = Watch::new(Watched::File(request.file(db)), None);
+    let recorder = Recorder::new(&watch, Audience::User);
+Arc::new(request.session(db).run(|reuse| record(db, request.invocation(db), recorder, reuse)))
 }

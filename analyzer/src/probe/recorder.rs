@@ -1,13 +1,15 @@
 //! Turns the observations of one evaluation into sightings, and completes them when the run has ended.
 
-use crate::explain::task_ref;
 use std::{mem::discriminant, rc::Rc, sync::Arc};
+use std::collections::BTreeSet;
 
+use playproof_graph::playbook::Task;
 use indexmap::IndexMap;
 use playproof_graph::{Name, Span, inventory::HostId};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeSet;
 
+use crate::state::{Lane, Scope};
+use crate::explain::task_ref;
 use super::{Defined, Origin, PlayRun, Probed, Sighting, Standing};
 use crate::{
     ansible::Platforms,
@@ -25,8 +27,7 @@ const MOST_VALUES: usize = 4;
 const MOST_VISITS: usize = 8;
 
 pub(super) struct Recorder<'w> {
-    watch: &'w Watch,
-    audience: Audience,
+    pub watch: &'w Watch, audience: Audience,
     record: Record,
     pub probed: Probed,
 }
@@ -101,10 +102,14 @@ impl Observer for Recorder<'_> {
         self.probed = Probed { sightings, reached: record.reached.into_iter().collect(), names, plays };
     }
 
-    fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger) {
+    fn shared(&mut self, world: &World, lane: LaneId, scope: &Scope, task: Option<&Task>) {
+self.record.note_play(world, &world.lanes[lane], scope, task);
+}
+
+fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger) {
         let (Observations { taken, reached, .. }, record, world) =
             (context.take_observations(), &mut self.record, seen.world);
-        record.note_play(seen);
+        record.note_play(world, seen.lane, seen.scope, seen.task);
         for (span, locals) in reached {
             record.reached.insert(span);
             let is_task = seen.task.is_some_and(|task| task.span == span);
@@ -163,7 +168,7 @@ impl Record {
     }
 
     /// Notes that a lane comes to a task in its play and role.
-    fn note_play(&mut self, Seen { world, lane, scope, task, .. }: Seen) {
+    fn note_play(&mut self, world: &World, lane: &Lane, scope: &Scope, task: Option<&Task>) {
         let (Some(play), Some(_), false) = (&scope.play.play, task, lane.hosts().is_empty()) else { return };
         let (run, lanes) = self.plays.entry(play.span).or_insert_with(|| {
             let name = play.keywords.name.as_ref().unwrap_or(&play.hosts);

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use playproof_graph::{Span, db::Database};
 
+use crate::session::Session;
 use super::{Defined, Probe, Sighting, Standing, probe, survey};
 use crate::{ansible::Level, invocation::Invocation};
 
@@ -97,7 +98,7 @@ fn a_read_in_a_definition_is_a_place() {
 #[test]
 fn secrets_are_masked() {
     let (db, invocation) = project();
-    let mut seen = survey(&db, &invocation, Path::new("/p/t.j2")).sightings.clone();
+    let mut seen = survey(&db, &Session::default(), &invocation, Path::new("/p/t.j2")).sightings.clone();
     for expression in ["pass", "pass ~ 'x'", "hidden", "ansible_facts.hidden", "vars.hidden", "hostvars.cp1.hidden"] {
         let sightings = ask(expression, "cp1", None);
         assert!(sightings[0].secret, "{expression}");
@@ -110,11 +111,11 @@ fn secrets_are_masked() {
 #[test]
 fn a_survey_has_every_start_of_every_read() {
     let (db, invocation) = project();
-    let template = survey(&db, &invocation, Path::new("/p/t.j2"));
+    let template = survey(&db, &Session::default(), &invocation, Path::new("/p/t.j2"));
     assert_eq!(values(template.at(offset(TEMPLATE, "port"))), ["2", "3"]);
     assert!(template.at(offset(TEMPLATE, "groups")).all(|groups| groups.keys.contains(&"cp".into())));
     assert!(template.names_at(offset(TEMPLATE, "port")).contains(&"h".into()));
-    let site = survey(&db, &invocation, Path::new("/p/site.yml"));
+    let site = survey(&db, &Session::default(), &invocation, Path::new("/p/site.yml"));
     assert!(site.at(offset(SITE, "found.stdout")).next().expect("it is read").keys.contains(&"rc".into()));
     let names = site.names_at(offset(SITE, "item.a"));
     for name in ["item", "found", "ansible_hostname", "inventory_hostname"] {

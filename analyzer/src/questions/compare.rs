@@ -1,14 +1,15 @@
 //! What narrowing a run causes, against the whole run.
 
-use crate::Session;
 use std::{
     cmp::Reverse,
     sync::{Arc, Mutex, PoisonError},
 };
 
+use playproof_graph::Name;
 use playproof_graph::{Span, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Session;
 use crate::{
     analyze,
     invocation::{FactCache, Invocation},
@@ -23,6 +24,17 @@ pub enum Flag {
     Limit,
     Tags,
     SkipTags,
+}
+
+/// Is told each row as soon as it is known, on any thread.
+pub type Progress<'a> = &'a (dyn Fn(Tried) + Sync);
+
+pub struct Tried {
+pub flag: Flag,
+pub value: Name,
+pub safety: Safety,
+/// How many rows are to be tried, as far as is known yet.
+pub of: usize,
 }
 
 /// Ordered from best to worst.
@@ -95,7 +107,7 @@ pub(super) struct Whole<'a> {
     pub report: Arc<Report>,
     findings: FxHashMap<FindingKey, Severity>,
     triage: Triage<'a>,
-    /// Those that no thread is using. Runs that skip a few tags share most of their steps.
+    /// Those that no thread is using. Narrowed runs share most of their steps.
     sessions: Arc<Mutex<Vec<Session>>>,
 }
 
@@ -141,14 +153,9 @@ impl<'a> Whole<'a> {
             Flag::SkipTags => invocation.skip_tags = values.collect(),
         }
         let idle = || self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
-        let report = if flag == Flag::SkipTags {
-            let session = idle().pop().unwrap_or_default();
-            let report = session.analyze(db, &invocation);
-            idle().push(session);
-            report
-        } else {
-            analyze(db, &invocation)
-        };
+        let session = idle().pop().unwrap_or_default();
+let report = session.analyze(db, &invocation);
+idle().push(session);
         Trial { caused: self.compare(db, &report), report }
     }
 

@@ -73,7 +73,7 @@ pub fn flow(db: &Database, invocation: &Invocation, variable: Option<Name>) -> F
     let missing = || report.findings.iter().filter_map(|finding| finding.variable.as_deref()).map(Name::from).collect();
     let names = variable.map_or_else(missing, |name| [name].into_iter().collect());
     let watched = Watched::Variables { names, set_by_tasks: variable.is_none() };
-    let probed = probe::watched(db, invocation, &Watch { watched, host: None }, Audience::User);
+    let probed = probe::watched(db, invocation, &Watch::new(watched, None), Audience::User);
     let mut builder = Builder { by_role: variable.is_none(), nodes: IndexSet::new(), edges: IndexMap::new() };
     for play in probed.plays.iter().filter(|_| variable.is_none()) {
         builder.nodes.extend(play.roles.iter().map(|role| tasks_of(Some(play.span), *role)));

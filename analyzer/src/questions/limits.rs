@@ -1,15 +1,16 @@
 //! Whether `--limit` is safe on each host and each group.
 
-use super::{
-    Limit, LimitKind,
-    kinds::{inventory_hosts, kinds},
-    limit::MOST_ONE_BY_ONE,
-};
 use std::sync::Arc;
 
 use playproof_graph::{Name, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::{Progress, Tried};
+use super::{
+    Limit, LimitKind,
+    kinds::{inventory_hosts, kinds},
+    limit::MOST_ONE_BY_ONE,
+};
 use super::{
     Caused, Flag, Safety, Triage, Trial, Whole,
     hosts_to_add::HostSearch,
@@ -36,13 +37,14 @@ pub struct Limits {
 }
 
 /// The error is the report of a command that cannot be analyzed even without a limit.
-pub fn limits(db: &Database, invocation: &Invocation, triage: Triage) -> Result<Limits, Arc<Report>> {
+pub fn limits(db: &Database, invocation: &Invocation, triage: Triage, progress: Progress) -> Result<Limits, Arc<Report>> {
     let whole = Whole::new(db, Invocation { limit: None, ..invocation.clone() }, triage).analyzable()?;
     let (hosts, kinds) = (inventory_hosts(&whole.report), kinds(&whole.report));
     let warm = whole.with_warm_cache();
     let row = |db: &Database, &(limit, kind): &(Name, LimitKind)| {
         let trial = whole.trial(db, Flag::Limit, &[limit]);
-        let to_add = |whole: &Whole, trial: &Trial| -> Option<Arc<[Name]>> {
+        progress(Tried { flag: Flag::Limit, value: limit, safety: trial.caused.safety, of: hosts.len() + whole.report.groups.len() });
+let to_add = |whole: &Whole, trial: &Trial| -> Option<Arc<[Name]>> {
             let search = HostSearch { db, whole, kinds: &kinds, accepts: Safety::Safe, runs: MOST_REPAIR_RUNS };
             if trial.caused.safety.breaks() { Some(search.find(&limit, trial)?.added.into()) } else { Some([].into()) }
         };

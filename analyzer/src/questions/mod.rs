@@ -18,7 +18,7 @@ mod tests;
 pub mod usage;
 mod where_read;
 
-pub use compare::{Caused, Flag, Likelihood, Safety, Triage, is_partial};
+pub use compare::{Caused, Flag, Likelihood, Progress, Safety, Triage, Tried, is_partial};
 pub use correction::{Correction, corrections};
 pub use limit::{Limit, LimitKind};
 pub use limits::{Limits, limits};

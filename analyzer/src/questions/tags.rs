@@ -8,6 +8,7 @@ use std::{
 use playproof_graph::{Name, db::Database};
 use rustc_hash::FxHashSet;
 
+use super::{Progress, Tried};
 use super::{Caused, Flag, Safety, Triage, Trial, Whole, in_parallel};
 use crate::{
     invocation::Invocation,
@@ -44,12 +45,13 @@ pub struct TagRow {
 }
 
 /// Tries the tags that the command names, or else all. The error is the run without tags, if it cannot be analyzed.
-pub fn tags(db: &Database, invocation: &Invocation, triage: Triage) -> Result<Tags, Arc<Report>> {
+pub fn tags(db: &Database, invocation: &Invocation, triage: Triage, progress: Progress) -> Result<Tags, Arc<Report>> {
     let untagged = Invocation { tags: Vec::new(), skip_tags: Vec::new(), ..invocation.clone() };
     let whole = Whole::new(db, untagged, triage).analyzable()?;
     let row = |db: &Database, &(tag, flag): &(Name, Flag)| {
         let trial = whole.trial(db, flag, &[tag]);
-        let search = TagSearch { db, whole: &whole, flag, accepts: Safety::Safe };
+        progress(Tried { flag, value: tag, safety: trial.caused.safety, of: 2 * whole.report.tags.len() });
+let search = TagSearch { db, whole: &whole, flag, accepts: Safety::Safe };
         let safe_with = trial.caused.safety.breaks().then(|| search.find(&[tag], &trial)).flatten().unwrap_or_default();
         (TagRow { tag, flag, caused: trial.caused, safe_with }, trial.report)
     };

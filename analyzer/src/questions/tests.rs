@@ -43,7 +43,7 @@ fn cluster(nodes: usize, site: &str) -> (Database, Invocation) {
 }
 
 fn limits_of((db, invocation): (Database, Invocation)) -> Limits {
-    limits(&db, &invocation, &as_found).expect("the project can be analyzed")
+    limits(&db, &invocation, &as_found, &|_| {}).expect("the project can be analyzed")
 }
 
 fn on_nodes(task: &str) -> String {
@@ -123,7 +123,7 @@ fn a_correction_survives_an_exclusion() {
 #[test]
 fn tags_are_added_until_nothing_breaks() {
     let (db, invocation) = cluster(1, TAGGED);
-    let rows = tags(&db, &invocation, &as_found).expect("the project can be analyzed").rows;
+    let rows = tags(&db, &invocation, &as_found, &|_| {}).expect("the project can be analyzed").rows;
     let broken = rows.iter().filter(|row| row.caused.safety.breaks());
     let broken: Vec<_> = broken.map(|row| (row.flag, row.tag.as_str(), joined(&row.safe_with))).collect();
     let expected = [
@@ -199,7 +199,7 @@ fn limits_agree_with_analyzing_every_subset() {
         let subset =
             |bits: usize| (0..hosts.len()).filter(|at| bits >> at & 1 == 1).map(|at| hosts[at]).collect::<Vec<_>>();
         let all_safe = (1..1 << hosts.len()).all(|bits| is_safe(&subset(bits)));
-        let found = limits(&db, &invocation, &as_found).expect("the project can be analyzed");
+        let found = limits(&db, &invocation, &as_found, &|_| {}).expect("the project can be analyzed");
         assert_eq!(found.every_subset_safe, Some(all_safe), "seed {seed}");
         outcomes[usize::from(all_safe)] += 1;
         for row in found.rows.iter().filter(|row| row.hosts > 0) {

@@ -32,27 +32,30 @@ impl Run<'_> {
         let may_revive = !self.revivals.is_empty() && !once && !outcomes.iter().all(fails);
         let (mut own, mut unhandled) = (Vec::new(), Vec::new());
         for Evaluation { lane, reach, result, .. } in outcomes {
-            for effect in result.effects {
-                match effect {
-                    Effect::Write { owner, .. } | Effect::Gather { owner, .. } | Effect::LoadVars { owner, .. } => {
+            let runner = self.world.lanes[lane].only_host().filter(|_| once);
+let for_others = |effect: &Effect| runner.map_or_else(|| effect.clone(), |host| effect.localize(host));
+for effect in result.effects {
+let is_for_others = matches!(effect, Effect::AddHost { .. }) || matches!(effect, Effect::Meta { action, .. } if action.runs_once());
+match if is_for_others { for_others(&effect) } else { effect } {
+                    ref effect @ (Effect::Write { owner, .. } | Effect::Gather { owner, .. } | Effect::LoadVars { owner, .. }) => {
                         match owner {
                             Owner::Itself if once => {
-                                for other in batch.get_or_insert_with(|| self.batch_lanes()).clone() {
-                                    store(&mut self.world.lanes[other], effect.clone());
-                                }
+                                let theirs = for_others(effect);
+for &other in batch.get_or_insert_with(|| self.batch_lanes()).iter() {
+store(&mut self.world.lanes[other], if other == lane { effect } else { &theirs }.clone()); }
                                 // Under `free`, a host's own result is the latest that it has when it goes on.
-                                own.extend(self.is_free.then_some((lane, effect)));
+                                own.extend(self.is_free.then(|| (lane, effect.clone())));
                             }
-                            Owner::Itself => store(&mut self.world.lanes[lane], effect),
+                            Owner::Itself => store(&mut self.world.lanes[lane], effect.clone()),
                             Owner::Host(host) => {
                                 self.ties.touch(host, self.step);
                                 // Of several hosts that write, the last one's value stays.
                                 if !once && !matches!(effect, Effect::Gather { .. }) {
                                     self.ties.by_position();
                                 }
-                                delegated.push((host, self.world.lanes[lane].hosts().last().copied(), effect))
+                                delegated.push((host, self.world.lanes[lane].hosts().last().copied(), effect.clone()))
                             }
-                            Owner::Unknown => self.delegate_to_unknown(task, &effect),
+                            Owner::Unknown => self.delegate_to_unknown(task, effect),
                         }
                     }
                     Effect::Notify { ran, changed, name } => {
@@ -85,7 +88,8 @@ impl Run<'_> {
                     Effect::Fail { when } if scope.enclosing.rescued => {
                         let lanes =
                             if once { batch.get_or_insert_with(|| self.batch_lanes()).clone() } else { vec![lane] };
-                        lanes.into_iter().for_each(|lane| self.world.lanes[lane].control.failed |= when);
+                        let theirs = runner.map_or(when, |host| when.localize(host));
+for other in lanes { self.world.lanes[other].control.failed |= if other == lane { when } else { theirs }; }
                     }
                     // To assume it away would take these hosts for absent, and prove all that follows.
                     Effect::Fail { when }
@@ -106,7 +110,7 @@ impl Run<'_> {
                         .unread_vars(&file)
                         .into_iter()
                         .for_each(|spot| self.give_up(spot, Some(&[(lane, Cond::TRUE)]))),
-                    Effect::AddHost { .. } | Effect::GroupBy { .. } => changes.push((lane, effect)),
+                    effect @ (Effect::AddHost { .. } | Effect::GroupBy { .. }) => changes.push((lane, effect)),
                 }
             }
         }
@@ -136,10 +140,7 @@ impl Run<'_> {
         // Gathering for a whole group is the same for each member, so the group's lanes can stay whole.
         let mut received: FxHashMap<HostId, Vec<usize>> = FxHashMap::default();
         let mut effects: Vec<Effect> = Vec::new();
-        for (host, source, mut effect) in delegated {
-            if let (Effect::Write { slot, .. }, Some(source)) = (&mut effect, source) {
-                *slot = slot.localize(source);
-            }
+        for (host, source, effect) in delegated { let effect = source.map_or_else(|| effect.clone(), |source| effect.localize(source));
             let known = effects
                 .iter()
                 .rev()
@@ -212,8 +213,8 @@ pub(super) fn on_any_host(lane: &Lane, when: Cond) -> Cond {
 fn store(lane: &mut Lane, effect: Effect) {
     match effect {
         Effect::Write { store: Store::Set, name, slot, .. } => lane.variables.set(name, slot),
-        Effect::Write { store: Store::Facts, name, slot, .. } => lane.variables.facts_mut().write(name, slot),
-        Effect::Gather { gathering, .. } => lane.variables.facts_mut().gather(gathering),
+        Effect::Write { store: Store::Facts, name, slot, .. } => lane.variables.write_fact(name, slot),
+        Effect::Gather { gathering, .. } => lane.variables.gather(gathering),
         Effect::LoadVars { file, merges, .. } => lane.variables.include(&file, merges),
         _ => {}
     }

@@ -2,9 +2,10 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use playproof_graph::{Data, inventory::HostId, lazy::Lazy, playbook::Task};
+use playproof_graph::{Data,  lazy::Lazy, playbook::Task};
 
 use super::{Active, Evaluation, Run, Seen};
+use crate::state::Split;
 use crate::{
     domain::{BlindSpot, Cond, Given, Log, Mark, Marked, Unchecked, Value, renew_budget},
     state::{LaneId, Lanes, Scope},
@@ -21,23 +22,20 @@ const EVALUATION_COST: u64 = 4;
 /// Beside the costliest lane of a step, the others pay this fraction, so that the same loop fits for any fleet.
 const OTHER_LANES_DISCOUNT: u64 = 8;
 
-/// The parts into which a lane must split before it can be evaluated.
-pub(super) type Split = Vec<Vec<HostId>>;
-
 impl Run<'_> {
     pub(super) fn effort(&self) -> usize {
         self.fuel_taken + Cond::work_done() / CONJUNCTIONS_PER_STEP
     }
 
     /// Evaluates `work` for each lane, splitting those whose hosts disagree.
-    pub(super) fn evaluate<T>(
+    pub(super) fn evaluate<T: Clone>(
         &mut self,
         lanes: Active,
         scope: &Scope,
         task: Option<&Task>,
         work: impl Fn(&mut Eval) -> T,
     ) -> Vec<Evaluation<T>> {
-        self.each_lane(lanes, |run, lane, reach| {
+        self.each_lane(lanes, (scope, task), |run, lane, reach| {
             run.attempt(lane, reach, scope, task, |context| {
                 let mut eval = context.interpreter();
                 (work(&mut eval), eval.finish())
@@ -45,33 +43,14 @@ impl Run<'_> {
         })
     }
 
-    pub(super) fn each_lane<T>(
-        &mut self,
-        mut pending: Active,
-        mut attempt: impl FnMut(&mut Self, LaneId, Cond) -> Result<Evaluation<T>, Split>,
-    ) -> Vec<Evaluation<T>> {
-        let mut done = Vec::with_capacity(pending.len());
-        self.cache.start_step();
-        pending.reverse();
-        while let Some((lane, reach)) = pending.pop() {
-            renew_budget();
-            match attempt(self, lane, reach) {
-                Ok(evaluation) => done.push(evaluation),
-                Err(parts) => {
-                    self.world.lanes.split(lane, parts);
-                    pending.extend(self.present(&[(lane, reach)]).into_iter().rev());
-                }
-            }
-        }
-        let costs = done.iter().map(|evaluation| u64::from(evaluation.fuel) + EVALUATION_COST);
+    /// Takes the fuel of one step.
+pub(super) fn charge<T>(&mut self, done: &[Evaluation<T>]) {
+let costs = done.iter().filter(|evaluation| !evaluation.is_shared).map(|evaluation| u64::from(evaluation.fuel) + EVALUATION_COST);
         self.fuel_taken += costs.clone().sum::<u64>() as usize;
         self.fuel =
             self.fuel.saturating_sub(costs.clone().max().unwrap_or(0) + costs.sum::<u64>() / OTHER_LANES_DISCOUNT);
         if !self.world.setup.invocation.switches.is_empty() && self.effort() > MOST_EFFORT_WHEN_OPEN {
-            self.fuel = 0;
-        }
-        done
-    }
+            self.fuel = 0; } }
 
     /// One evaluation for one lane.
     pub(super) fn attempt<T>(
@@ -86,20 +65,20 @@ impl Run<'_> {
         let state = TaskState::new(world, lane, scope, task, &mut self.cache);
         let mut context = Context::new(state, &mut self.reuse.memo, reach, watch);
         let (result, log) = work(&mut context);
-        if let Some(parts) = context.split() {
-            return Err(parts.to_vec());
-        }
+        if log.hangs_on_the_name() { context.split_into_hosts(); }
+if let Some(split) = context.split() { return Err(split); }
+let is_observed = context.has_observations();
         self.ledger.take_notes(&log);
         if let Some((_, observer)) = &mut self.observer {
             let seen = Seen { world, lane: &world.lanes[lane], scope, task, step: self.step, log: &log };
             observer.evaluated(&mut context, seen, &mut self.ledger);
         }
         let Finished { reads, fuel, exhausted } = context.finish();
-        Ok(Evaluation { lane, reach, log: Rc::new(log), reads: Rc::new(reads), fuel, exhausted, result })
+        Ok(Evaluation { lane, reach, log: Rc::new(log), reads: Rc::new(reads), fuel, exhausted, is_observed, is_shared: false, result })
     }
 
     /// Evaluates something that belongs to no host, such as a play's keyword. `None` if it surely fails.
-    pub(super) fn hostless<T>(
+    pub(super) fn hostless<T: Clone>(
         &mut self,
         scope: &Scope,
         task: Option<&Arc<Task>>,
@@ -148,13 +127,14 @@ impl Run<'_> {
         task: Option<&'s Arc<Task>>,
         ran: Cond,
     ) -> Occasion<'s> {
-        Occasion { lane, step: self.step, scope, task, ran, ignored: Cond::FALSE, voided_by: None }
+        Occasion { lane, step: self.step, scope, task, ran, ignored: Cond::FALSE, voided_by: None, is_shared: false }
     }
 
     /// With `once`, one host has evaluated it for the whole batch.
     pub(super) fn judge<T>(&mut self, evaluation: &Evaluation<T>, mut occasion: Occasion, once: bool) {
         renew_budget();
-        self.ties.add(&evaluation.reads, self.world.lanes[evaluation.lane].who(), self.step, once);
+        occasion.is_shared = evaluation.is_shared;
+if !evaluation.is_shared { self.ties.add(&evaluation.reads, self.world.lanes[evaluation.lane].who(), self.step, once); }
         if evaluation.exhausted {
             let first_read = evaluation.log.reads.first().map(|read| read.what);
             let span = occasion.task.map(|task| task.span).or(first_read).unwrap_or_default();
@@ -170,7 +150,8 @@ impl Run<'_> {
                 _ if once => self.batch_lanes(),
                 _ => vec![evaluation.lane],
             };
-            lanes.into_iter().for_each(|lane| self.attach(&spot, lane, when));
+            let theirs = self.world.lanes[evaluation.lane].only_host().map_or(when, |host| when.localize(host));
+lanes.into_iter().for_each(|lane| self.attach(&spot, lane, if lane == evaluation.lane { when } else { theirs }));
         }
     }
 }

@@ -33,7 +33,7 @@ impl Run<'_> {
             }
             Meta::ClearFacts => {
                 for (lane, when) in batch(self) {
-                    self.world.lanes[lane].variables.facts_mut().clear(when);
+                    self.world.lanes[lane].variables.clear_facts(when);
                 }
             }
             Meta::ClearHostErrors => {

@@ -16,6 +16,7 @@ mod meta;
 mod play;
 mod reuse;
 mod roles;
+mod sharing;
 mod start;
 mod steps;
 mod tasks;
@@ -92,7 +93,9 @@ pub trait Observer {
     /// Called once an evaluation stands, and before it is judged.
     fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger);
 
-    /// Called last.
+    /// Called for a lane that takes over another's evaluation, in which nothing was observed.
+fn shared(&mut self, world: &World, lane: LaneId, scope: &Scope, task: Option<&Task>);
+/// Called last.
     fn finished(&mut self, world: &World, history: &History);
 }
 
@@ -116,7 +119,11 @@ struct Evaluation<T> {
     reads: Rc<ReadSet>,
     fuel: u32,
     exhausted: bool,
-    result: T,
+/// An observer has seen something in it, which may differ for another lane.
+is_observed: bool,
+/// It is taken over from another lane of the same step.
+is_shared: bool,
+result: T,
 }
 
 /// What Ansible expands before a play starts.

@@ -1,6 +1,7 @@
 //! Sets a run up from its command line, and sums it up at the end.
 
 use std::path::Path;
+use std::collections::BTreeSet;
 
 use playproof_graph::{
     Name, Span,
@@ -10,7 +11,6 @@ use playproof_graph::{
     load,
     search::Search,
 };
-use std::collections::BTreeSet;
 
 use super::{Observer, Reuse, Run, play::Imports};
 use crate::{
@@ -36,9 +36,7 @@ pub fn run(db: &dyn Db, invocation: &Invocation, reuse: &mut Reuse) -> Report {
 }
 
 /// Runs the playbooks for an observer.
-pub fn observe(db: &dyn Db, invocation: &Invocation, watch: &Watch, observer: &mut dyn Observer) {
-    let mut reuse = Reuse::default();
-    let mut run = Run::new(db, invocation, &mut reuse);
+pub fn observe<'a>(db: &'a dyn Db, invocation: &'a Invocation, watch: &'a Watch, observer: &'a mut dyn Observer, reuse: &'a mut Reuse) { let mut run = Run::new(db, invocation, reuse);
     run.observer = Some((watch, observer));
     if run.playbooks() {
         // This is for the hosts that no play has.

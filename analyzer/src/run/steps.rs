@@ -1,6 +1,5 @@
 //! Control flow: blocks, roles and dynamic includes.
 
-use super::Inclusion;
 use std::sync::Arc;
 
 use playproof_graph::{
@@ -9,6 +8,7 @@ use playproof_graph::{
     playbook::{Keywords, Task},
 };
 
+use super::Inclusion;
 use super::{Active, LaneItems, MOST_NESTING, Node, Run, compile::is_start, effects::on_any_host};
 use crate::{
     domain::{BlindSpot, Cond, Map, Mark, Names, Sym, Unchecked, shapes},
@@ -88,7 +88,7 @@ impl Run<'_> {
             for leaf in self.world.lanes.leaves(*lane) {
                 let lane = &mut self.world.lanes[leaf];
                 for (name, slot) in items {
-                    let slot = if let [only] = **lane.hosts() { slot.localize(only) } else { slot.clone() };
+                    let slot = lane.who().host().map_or_else(|| slot.clone(), |host| slot.localize(host));
                     lane.variables.push_item(*name, slot);
                 }
             }

@@ -20,7 +20,7 @@ pub struct Files {
 }
 
 /// A file that a task makes or changes, perhaps on the controller.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Written {
     pub name: String,
     /// Its whole path, if that is known and the task changes its contents.

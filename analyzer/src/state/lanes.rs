@@ -3,10 +3,14 @@
 //! A *lane* is the hosts that nothing has told apart so far. It has one state, written in terms of [`Who::Me`], and
 //! each task is evaluated once for it. Constants that differ among its hosts are columns. When a task branches on one,
 //! or reads a name that they define in different ways, the lane splits and the task is evaluated again for each part.
-//! A lane of one host names that host outright, so with sharing off no renaming happens.
+//! A lane of one host still speaks of `Me`, so that it can share steps with others. Only a *named* lane has its state
+//! in that host's own terms. A host that starts alone has one, so with sharing off no renaming happens.
 
-use std::rc::Rc;
+use std::{cell::{Ref, RefCell}, rc::Rc};
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+use playproof_graph::Name;
 use playproof_graph::inventory::HostId;
 use rustc_hash::FxHashMap;
 
@@ -20,11 +24,21 @@ pub struct Lanes {
     of_host: Vec<LaneId>,
     /// How often hosts have left a play or come back.
     departures: u64,
+    changed: Rc<RefCell<IndexSet<Name, FxBuildHasher>>>,
+}
+
+/// How a lane must split before it can be evaluated.
+#[derive(Clone)]
+pub enum Split {
+Parts(Vec<Vec<HostId>>),
+/// Each of these hosts, which are ascending, gets a named lane. The others stay together.
+Named(Vec<HostId>),
 }
 
 struct Node {
     parent: Option<LaneId>,
     children: Vec<LaneId>,
+only_host: Option<HostId>,
     /// `None` once it has split.
     lane: Option<Box<Lane>>,
 }
@@ -36,6 +50,7 @@ pub struct Lane {
     hosts: Rc<[HostId]>,
     /// The hosts of the lane that it has split from at first. Columns cover them, and so outlast a split.
     root: Rc<[HostId]>,
+    who: Who,
     left_play: Cond,
     pub variables: Variables,
     pub control: Control,
@@ -71,11 +86,17 @@ impl Lane {
         &self.root
     }
 
-    pub fn who(&self) -> Who {
-        if let [only] = *self.hosts { Who::Host(only) } else { Who::Me }
-    }
+pub fn who(&self) -> Who { self.who }
 
-    pub fn left_play(&self) -> Cond {
+    /// Whether it comes from so many hosts that telling each apart must be avoided.
+pub fn is_in_fleet(&self) -> bool {
+const FEWEST_HOSTS: usize = 16;
+self.who == Who::Me && self.root.len() >= FEWEST_HOSTS
+}
+
+pub fn only_host(&self) -> Option<HostId> { if let [only] = *self.hosts { Some(only) } else { None } }
+
+pub fn left_play(&self) -> Cond {
         self.left_play
     }
 
@@ -85,16 +106,17 @@ impl Lane {
 
     /// A condition from before this lane split off, as it is meant here.
     pub fn adopt(&self, cond: Cond) -> Cond {
-        if let [only] = *self.hosts { cond.localize(only) } else { cond }
+        self.who.host().map_or(cond, |host| cond.localize(host))
     }
 
-    fn new(id: LaneId, hosts: Rc<[HostId]>) -> Lane {
-        let (variables, control) = Default::default();
-        Lane { id, root: hosts.clone(), hosts, left_play: Cond::FALSE, variables, control, settled: None }
-    }
+fn new(id: LaneId, hosts: Rc<[HostId]>, variables: Variables) -> Lane {
+let who = if let [only] = *hosts { Who::Host(only) } else { Who::Me };
+Lane { id, root: hosts.clone(), hosts, who, left_play: Cond::FALSE, variables, control: Control::default(), settled: None }
+}
 
     fn localize(&mut self, host: HostId) {
-        self.variables.localize(host);
+        self.who = Who::Host(host);
+self.variables.localize(host);
         let Control { failed, follows_failure, left_role, notified, roles_started, roles_completed, dropped } =
             &mut self.control;
         let roles = roles_started.values_mut().chain(roles_completed.values_mut());
@@ -106,7 +128,7 @@ impl Lane {
 
 impl Default for Lanes {
     fn default() -> Lanes {
-        let mut lanes = Lanes { nodes: Vec::new(), of_host: Vec::new(), departures: 0 };
+        let mut lanes = Lanes { nodes: Vec::new(), of_host: Vec::new(), departures: 0, changed: Rc::default() };
         lanes.add(Vec::new());
         lanes
     }
@@ -116,8 +138,11 @@ impl Lanes {
     pub const HOSTLESS: LaneId = 0;
 
     pub fn add(&mut self, hosts: Vec<HostId>) -> LaneId {
-        self.insert(Lane::new(self.nodes.len(), hosts.into()), None)
-    }
+        self.insert(Box::new(Lane::new(self.nodes.len(), hosts.into(), Variables::new(self.changed.clone()))), None)
+}
+
+/// The names to which some lane has given a value, in the order of their first.
+pub fn changed_names(&self) -> Ref<'_, IndexSet<Name, FxBuildHasher>> { self.changed.borrow() }
 
     pub fn of(&self, host: HostId) -> &Lane {
         &self[self.of_host[host]]
@@ -161,7 +186,10 @@ impl Lanes {
         self.iter().map(Lane::id).collect()
     }
 
-    pub fn has_split(&self, id: LaneId) -> bool {
+    /// The host of a lane that has, or had, only one.
+pub fn only_host(&self, id: LaneId) -> Option<HostId> { self.nodes[id].only_host }
+
+pub fn has_split(&self, id: LaneId) -> bool {
         self.nodes[id].lane.is_none()
     }
 
@@ -176,43 +204,60 @@ impl Lanes {
     }
 
     pub fn descends(&self, lane: LaneId, ancestor: LaneId) -> bool {
-        std::iter::successors(Some(lane), |&id| self.nodes[id].parent).any(|id| id == ancestor)
-    }
+        self.ancestry(lane).any(|id| id == ancestor) }
 
-    /// Splits a lane so that hosts stay together only if `key` agrees on them.
-    pub fn split_by<K: Eq + std::hash::Hash>(&mut self, id: LaneId, key: impl FnMut(HostId) -> K) {
-        let parts = partition(&self[id].hosts, key);
-        self.split(id, parts);
-    }
+/// The lane, and then those that it has split from.
+pub fn ancestry(&self, lane: LaneId) -> impl Iterator<Item = LaneId> {
+std::iter::successors(Some(lane), |&id| self.nodes[id].parent)
+}
 
-    pub fn split(&mut self, id: LaneId, parts: Vec<Vec<HostId>>) {
-        let Some(mut whole) = self.nodes[id].lane.take_if(|_| parts.len() > 1) else { return };
-        whole.variables.forget_changes();
-        for hosts in parts {
-            let mut part = Lane { id: self.nodes.len(), hosts: hosts.into(), ..Lane::clone(&whole) };
-            if let [only] = *part.hosts {
-                part.localize(only);
-            }
-            let child = self.insert(part, Some(id));
-            self.nodes[id].children.push(child);
-        }
-    }
+/// Splits a lane so that hosts stay together only if `key` agrees on them.
+pub fn split_by<K: Eq + std::hash::Hash>(&mut self, id: LaneId, key: impl FnMut(HostId) -> K) {
+if self[id].only_host().is_none() {
+let parts = partition(&self[id].hosts, key);
+self.split(id, &Split::Parts(parts));
+}
+}
 
-    /// Gives `host` a lane of its own.
-    pub fn isolate(&mut self, host: HostId) -> LaneId {
-        if self.of(host).hosts.len() > 1 {
-            self.split_by(self.of_host[host], |other| other == host);
-        }
-        self.of_host[host]
-    }
+pub fn split(&mut self, id: LaneId, split: &Split) {
+let (parts, named) = match split {
+Split::Parts(parts) if parts.len() < 2 => return,
+Split::Parts(parts) => (parts.clone(), &[][..]),
+Split::Named(named) => (partition(&self[id].hosts, |host| named.binary_search(&host).ok()), &named[..]),
+};
+let Some(mut whole) = self.nodes[id].lane.take() else { return };
+whole.variables.forget_changes();
+for (mut part, hosts) in std::iter::repeat_n(whole, parts.len()).zip(parts) {
+(part.id, part.hosts) = (self.nodes.len(), hosts.into());
+if named.binary_search(&part.hosts[0]).is_ok() {
+part.localize(part.hosts[0]);
+}
+let child = self.insert(part, Some(id));
+self.nodes[id].children.push(child);
+}
+}
 
-    fn insert(&mut self, lane: Lane, parent: Option<LaneId>) -> LaneId {
+/// Gives `host` a lane of its own.
+pub fn set_apart(&mut self, host: HostId) -> LaneId {
+self.split_by(self.of_host[host], |other| other == host);
+self.of_host[host]
+}
+
+/// Gives `host` a named lane.
+pub fn isolate(&mut self, host: HostId) -> LaneId {
+if self.of(host).who == Who::Me {
+self.split(self.of_host[host], &Split::Named(vec![host]));
+}
+self.of_host[host]
+}
+
+    fn insert(&mut self, lane: Box<Lane>, parent: Option<LaneId>) -> LaneId {
         let id = lane.id;
         self.of_host.resize(self.of_host.len().max(lane.hosts.last().map_or(0, |last| last + 1)), Lanes::HOSTLESS);
         for &host in lane.hosts.iter() {
             self.of_host[host] = id;
         }
-        self.nodes.push(Node { parent, children: Vec::new(), lane: Some(Box::new(lane)) });
+        self.nodes.push(Node { parent, children: Vec::new(), only_host: lane.only_host(), lane: Some(lane) });
         id
     }
 }

@@ -16,7 +16,7 @@ mod variables;
 pub use files::{Files, Written};
 pub use history::{History, PlayRecord, Visit};
 pub use hosts::Hosts;
-pub use lanes::{Lane, LaneId, Lanes, partition};
+pub use lanes::{Lane, LaneId, Lanes, Split, partition};
 pub use scope::{Enclosing, Exports, Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
 pub use setup::Setup;
 pub use slots::{Facts, Gathering, Groups, Layer, Slot, Slots};

@@ -1,8 +1,10 @@
 //! What the hosts of one lane hold. Each method that changes a variable adds to the list of changes.
 
-use super::{Groups, Layer};
+use std::cell::RefCell;
 use std::{path::Path, rc::Rc};
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 use playproof_graph::{
     Name,
     inventory::{GroupId, HostId},
@@ -10,6 +12,8 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashMap;
 
+use super::Gathering;
+use super::{Groups, Layer};
 use super::{Facts, Slot, Slots};
 use crate::{
     ansible::Level,
@@ -42,12 +46,16 @@ pub struct Variables {
     /// The paths that tasks have made on the host.
     paths: FxHashMap<Value, Cond>,
     changes: Vec<Change>,
+/// All lanes share it. They can differ only in these names, in their facts, and in their blind spots.
+changed_anywhere: Rc<RefCell<IndexSet<Name, FxBuildHasher>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
     Name(Name),
-    Everything,
+/// The keys of `ansible_facts`, and the names that gathering defines.
+Facts,
+Everything,
 }
 
 #[derive(Clone)]
@@ -63,6 +71,10 @@ pub struct IncludedVar {
 pub type Dated<T> = (T, usize);
 
 impl Variables {
+pub(super) fn new(changed_anywhere: Rc<RefCell<IndexSet<Name, FxBuildHasher>>>) -> Variables {
+Variables { changed_anywhere, ..Variables::default() }
+}
+
     pub fn changes(&self) -> &[Change] {
         &self.changes
     }
@@ -106,10 +118,21 @@ impl Variables {
         &self.facts
     }
 
-    pub fn facts_mut(&mut self) -> &mut Facts {
-        self.change(Change::Everything);
-        &mut self.facts
-    }
+pub fn write_fact(&mut self, name: Name, slot: Slot) {
+self.change(Change::Name(name));
+self.change(Change::Facts);
+self.facts.write(name, slot);
+}
+
+pub fn gather(&mut self, gathering: Gathering) {
+self.change(Change::Facts);
+self.facts.gather(gathering);
+}
+
+pub fn clear_facts(&mut self, when: Cond) {
+self.change(Change::Everything);
+self.facts.clear(when);
+}
 
     pub fn vars_files(&self) -> &[Layer] {
         &self.vars_files
@@ -117,7 +140,8 @@ impl Variables {
 
     pub fn add_vars_file(&mut self, file: Layer) {
         self.change(Change::Everything);
-        self.vars_files.push(file);
+        self.changed_anywhere.borrow_mut().extend(file.vars.entries.keys());
+self.vars_files.push(file);
     }
 
     /// Forgets the play's `vars_files`, and those of them that could not be read.
@@ -250,6 +274,7 @@ impl Variables {
     }
 
     fn change(&mut self, change: Change) {
-        self.changes.push(change);
+        if let Change::Name(name) = change { self.changed_anywhere.borrow_mut().insert(name); }
+self.changes.push(change);
     }
 }

@@ -30,6 +30,7 @@ use playproof_graph::{
     playbook::{Action, Task},
 };
 
+use crate::domain::Traits;
 use crate::{
     ansible::{
         Level,
@@ -48,6 +49,12 @@ pub struct Outcome {
     /// `ignore_errors` holds.
     pub ignored: Cond,
     pub effects: Vec<Effect>,
+}
+
+impl Outcome {
+pub fn hangs_on_the_name(&self) -> bool {
+(self.ran.traits() | self.ignored.traits()).has(Traits::OWN_NAME) || self.effects.iter().any(Effect::hangs_on_the_name)
+}
 }
 
 struct Execution<'e, 'a> {
@@ -184,7 +191,8 @@ impl<'a> Execution<'_, 'a> {
         let own = shown.map(|(name, slot)| (name, Slot { when: slot.when & !lost, ..slot }));
         let write = |(name, slot)| Effect::Write { owner: Owner::Itself, store: Store::Set, name, slot };
         self.effects.extend(own.chain(registered).map(write));
-        (Outcome { ran, ignored: self.ignored, effects: self.effects }, self.eval.finish())
+        self.effects.dedup_by(|effect, earlier| effect.repeats(earlier));
+(Outcome { ran, ignored: self.ignored, effects: self.effects }, self.eval.finish())
     }
 
     /// The budget ran out part of the way, so what the task sets is not known, nor whether it does.

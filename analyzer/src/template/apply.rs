@@ -1,13 +1,15 @@
 //! Applies a pure function to values that may be choices, differ by host, or be unknown.
 
-use super::{Arguments, arguments::Pure};
+use std::hash::BuildHasher;
+
 use playproof_graph::{
     Data, Name,
     inventory::HostId,
     jinja::ast::{Args, CompareOp},
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::{Arguments, arguments::Pure};
 use super::{Environment, Interpreter, Site};
 use crate::{
     ansible::{
@@ -23,6 +25,8 @@ use crate::{
 const MOST_COMBINATIONS: usize = 256;
 /// The items that the results for all hosts of a kind may hold together.
 const MOST_CELLS: usize = 2_000_000;
+/// A call is always computed for all the hosts of a column that has no more than this.
+const FEW_HOSTS: usize = 256;
 /// Looking through an argument is this many times cheaper than building it.
 pub(super) const READING_DISCOUNT: usize = 16;
 /// What a call is charged, in parts, when it gives up. It may have worked up to a limit, as a regex that backtracks does.
@@ -110,7 +114,13 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// The one value that all the hosts at hand have.
     pub fn settle(&mut self, value: &Value) -> Value {
-        if let Value::Varying(column) = value { self.env.settle(column).into() } else { value.clone() }
+        match value {
+Value::Varying(column) => self.env.settle(column).into(),
+Value::Sym(text) if text.op == Op::Concat && text.args.iter().any(|piece| matches!(piece, Value::Varying(_))) => {
+Value::pieces(text.args.iter().map(|piece| self.settle(piece)).collect())
+}
+_ => value.clone(),
+}
     }
 
     /// An argument that has to be known, as it is where no blind spot changes it.
@@ -146,7 +156,11 @@ impl<E: Environment> Interpreter<'_, E> {
         let Some(hosts) = arguments.values().filter_map(Value::column_hosts).min_by_key(|hosts| hosts.len()) else {
             return symbol(function, returns, key.1, Traits::OPAQUE);
         };
-        let mut outcomes: Vec<Outcome> = Vec::with_capacity(hosts.len());
+        // A call that only one small lane makes, such as one on the hosts of its rack, is not worth making for all.
+let is_first = hosts.len() > FEW_HOSTS && self.env.calls().1.insert(FxBuildHasher.hash_one(&key));
+let own = if is_first { self.env.hosts_if_few(hosts.len()) } else { None };
+let (is_for_all, hosts) = (own.is_none(), own.unwrap_or(hosts));
+let mut outcomes: Vec<Outcome> = Vec::with_capacity(hosts.len());
         if let (Pure::Compare(CompareOp::In), [Value::Varying(column), Value::Known(Data::List(list))]) =
             (function, &arguments.positional[..])
         {
@@ -194,7 +208,7 @@ impl<E: Environment> Interpreter<'_, E> {
             return self.stopped(stop, function, returns, key.1);
         }
         let value = Column::value(hosts, outcomes.into_iter().map(Result::unwrap_or_default).collect(), false);
-        if stops.as_known().is_some() {
+        if stops.as_known().is_some() && is_for_all {
             self.env.calls().0.insert(key, value.clone());
         }
         value

@@ -22,7 +22,7 @@ impl<E: Environment> Interpreter<'_, E> {
             Value::Undefined(_) => Cond::FALSE,
             Value::Varying(_) => {
                 let truths = self.apply(Pure::Truth, Returns::Bool, Arguments::of([value.clone()]));
-                if matches!(&truths, Value::Varying(column) if self.env.takes_both_branches(column)) {
+                if matches!(&truths, Value::Varying(_)) && self.env.takes_both_branches() {
                     return either_way(vec![truths]);
                 }
                 let settled = self.settle(&truths);
@@ -67,11 +67,8 @@ impl<E: Environment> Interpreter<'_, E> {
             _ if right.is_choice() => self.equals(right, left),
             _ if left == right => Cond::TRUE,
             // "All but me" would make a column for each host.
-            (Value::Varying(names), Value::Known(_)) | (Value::Known(_), Value::Varying(names))
-                if names.is_name && self.env.takes_both_branches(names) =>
-            {
-                either_way(vec![left.clone(), right.clone()])
-            }
+(Value::Varying(names), Value::Known(name)) | (Value::Known(name), Value::Varying(names))
+if names.is_name && (self.env.takes_both_branches() || self.in_long_loop && self.env.leaves_names_open()) => names.is_named(name),
             _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Eq, left, right),
             (Value::Sym(sym), Value::Known(data)) | (Value::Known(data), Value::Sym(sym)) => sym.equals(data),
             (Value::View(View::Facts(who)), Value::Known(Data::Dict(keys)))
@@ -126,7 +123,7 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             _ if container.is_choice() => self.any_arm(container, |eval, container| eval.contains(container, wanted)),
             _ if wanted.is_choice() => self.any_arm(wanted, |eval, wanted| eval.contains(container, wanted)),
-            _ if container.is_concrete() && wanted.is_concrete() => self.computed(CompareOp::In, wanted, container),
+            _ if container.is_concrete() && wanted.is_concrete() && !(self.in_long_loop && lists_own_name(container)) => self.computed(CompareOp::In, wanted, container),
             (Value::View(_), _) => self.forgiving(|eval| eval.find(container, wanted).when).0,
             _ if container.is_map() => self.find(container, wanted).when,
             (Value::Sym(sym), _) if matches!(sym.shape, Shape::Any) => sym.has(wanted.clone()),
@@ -159,9 +156,8 @@ impl<E: Environment> Interpreter<'_, E> {
                     }
                     let mut is_it = self.equals(&item.value, &wanted);
                     // Two summary items cannot be equal to three things, but the list can hold them all.
-                    if let (Value::Sym(sym), Value::Known(data), true) = (&item.value, &wanted, item.many)
-                        && !is_it.is_false()
-                        && sym.compared_before(data).is_none_or(|earlier| earlier >= room)
+                    let has_room = |sym: &Sym| wanted.as_known().and_then(|data| sym.compared_before(data)).is_some_and(|earlier| earlier < room);
+if let (Value::Sym(sym), true) = (&item.value, item.many && wanted.is_concrete()) && !is_it.is_false() && !has_room(sym)
                     {
                         is_it |= unknown(Op::Contains, &item.value, &wanted);
                     }
@@ -175,7 +171,7 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// Settles a value that differs by host at once if the list names several hosts under conditions of their own.
     fn settle_among(&mut self, wanted: &Value, items: &[Item]) -> Value {
-        if items.iter().filter(|item| !item.when.is_true()).count() > 1 { self.settle(wanted) } else { wanted.clone() }
+        if items.iter().filter(|item| !item.when.is_true() && item.value.is_concrete()).count() > 1 { self.settle(wanted) } else { wanted.clone() }
     }
 
     fn computed(&mut self, op: CompareOp, left: &Value, right: &Value) -> Cond {
@@ -222,3 +218,10 @@ fn unknown(op: Op, left: &Value, right: &Value) -> Cond {
 fn either_way(tested: Vec<Value>) -> Cond {
     Sym::intern(Op::Call("for some hosts".into()), tested, &shapes::BOOL, Traits::STATE).truth()
 }
+
+/// Whether it is a list such as `[inventory_hostname]`.
+pub(super) fn lists_own_name(value: &Value) -> bool {
+matches!(value, Value::List(list) if list.items.iter().any(|item| is_own_name(&item.value)))
+}
+
+pub(super) fn is_own_name(value: &Value) -> bool { matches!(value, Value::Varying(column) if column.is_name) }

@@ -2,6 +2,7 @@
 
 use playproof_graph::{Data, Name, jinja::ast::CompareOp};
 
+use super::compare::{is_own_name, lists_own_name};
 use super::{Arguments, Environment, Interpreter, Presence, arguments::Pure, mismatch::Written};
 use crate::{
     ansible::{
@@ -98,7 +99,8 @@ impl<E: Environment> Interpreter<'_, E> {
         self.any_arm(&arguments.positional[0], |eval, input| {
             let mut arguments = arguments.clone();
             arguments.positional[0] = input.clone();
-            let partial = if arguments.are_concrete() {
+            let tests_name = eval.in_long_loop && operator(&name).is_some() && arguments.values().any(|it| is_own_name(it) || lists_own_name(it));
+let partial = if arguments.are_concrete() && !tests_name {
                 eval.test_path(&name, input)
             } else {
                 eval.test_partial(&name, &arguments)

@@ -53,6 +53,9 @@ use crate::{
     domain::{BlindSpot, Cause, Cond, Fault, Log, Mark, Marked, Note, Phrase, Phrased, Raised, Reached, Risk, Value},
 };
 
+/// From this many items, a test of each against the host's own name is left open.
+const LONG_LOOP: usize = 48;
+
 pub struct Interpreter<'e, E> {
     pub env: &'e mut E,
     pub settings: &'e Settings,
@@ -66,7 +69,9 @@ pub struct Interpreter<'e, E> {
     /// The mark of the Jinja text itself, which a syntax error would quote.
     text: Mark,
     wanted: Wanted,
-    template: locals::Locals,
+/// The code at hand runs for each item of a long list.
+in_long_loop: bool,
+template: locals::Locals,
     site: Site,
 }
 
@@ -94,6 +99,7 @@ impl<'e, E: Environment> Interpreter<'e, E> {
             inputs: Mark::PUBLIC,
             text,
             wanted: Wanted::Text,
+in_long_loop: false,
             template: locals::Locals::default(),
             site: Site::default(),
         }
@@ -121,7 +127,15 @@ impl<'e, E: Environment> Interpreter<'e, E> {
         result
     }
 
-    pub fn shield<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+    /// Says that what follows runs for each of `count` items. Returns what to give to [`Interpreter::end_loop`].
+pub fn start_loop(&mut self, count: usize) -> bool {
+let is_long = self.in_long_loop || count >= LONG_LOOP;
+std::mem::replace(&mut self.in_long_loop, is_long)
+}
+
+pub fn end_loop(&mut self, outer: bool) { self.in_long_loop = outer; }
+
+pub fn shield<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.shielded, true);
         let result = work(self);
         self.shielded = outer;

@@ -415,8 +415,8 @@ impl<E: Environment> Interpreter<'_, E> {
         let broken = self.check_type(each.source.span, "`for`", Types::ITERABLE, Operand::new(&source, &each.source));
         let source = self.unless(broken, |eval| source.given(eval.path));
         let (mut items, alias) = (self.items(&source), alias_of(&each.source));
-        for item in &mut items {
-            self.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(each.source.span));
+        let outer = self.start_loop(items.len());
+for item in &mut items { self.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(each.source.span));
             if let Some(filter) = each.filter.as_ref().filter(|_| self.path.meets(item.when) && self.burn()) {
                 item.when &= self.under(item.when, |eval| {
                     eval.in_frame(|eval| {
@@ -455,7 +455,8 @@ impl<E: Environment> Interpreter<'_, E> {
             });
             broken |= self.template.loops.pop().map_or(Cond::FALSE, |pass| pass.broken);
         }
-        if !each.otherwise.is_empty() {
+        self.end_loop(outer);
+if !each.otherwise.is_empty() {
             let empty = !Cond::any(items.iter().map(|item| item.when));
             self.guarded(empty, out, |eval, out| eval.in_frame(|eval| eval.statements(&each.otherwise, out)));
         }

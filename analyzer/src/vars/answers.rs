@@ -13,6 +13,7 @@ use std::{
 use playproof_graph::{Name, inventory::HostId, lazy::Vars, playbook::Task, plugins::ModuleFacts};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::{Read, facts::may_be_gathered, differences::Differing};
 use super::{
     ReadSet,
     definitions::Stack,
@@ -45,7 +46,8 @@ pub struct Cache {
     pub(super) misspelt: Table<Name, bool>,
     pub(super) module_facts: Table<Name, ModuleFacts>,
     pub(super) own_plugins: Table<(Name, bool), bool>,
-    /// Every name that has been read, if there are extra variables to check against them.
+    pub(super) differing: Differing,
+/// Every name that has been read.
     pub(super) names_read: RefCell<FxHashSet<Name>>,
 }
 
@@ -53,6 +55,8 @@ pub struct Cache {
 pub(super) struct Answers {
     entries: FxHashMap<Name, Entry>,
     volatile: Vec<Name>,
+/// The names that may be facts, or that read `ansible_facts`.
+of_facts: FxHashSet<Name>,
     /// The state and the scope that the answers are for.
     version: u64,
     changes: usize,
@@ -70,7 +74,8 @@ struct Entry {
 
 impl Cache {
     /// The state may have changed since the last evaluation.
-    pub fn start_step(&mut self) {
+    pub fn start_step(&mut self, world: &World) {
+self.differing.update(world, self.names_read.get_mut());
         self.of_others.get_mut().clear();
         self.located.get_mut().clear();
         self.connection_names.take();
@@ -89,7 +94,7 @@ impl Cache {
         self.lanes.resize_with(world.lanes.count(), Default::default);
         // With reuse off nothing is kept between evaluations, so that the two ways check each other.
         if !world.setup.invocation.share_hosts {
-            self.start_step();
+            self.start_step(world);
             self.by_version.get_mut().clear();
             self.lanes[lane.id()].get_mut().clear();
         }
@@ -116,7 +121,8 @@ impl Answers {
     }
 
     pub fn set_stack(&mut self, name: Name, stack: Rc<Stack>) {
-        self.entries.entry(name).or_default().stack = Some(stack);
+        self.of_facts.extend(may_be_gathered(name).then_some(name));
+self.entries.entry(name).or_default().stack = Some(stack);
     }
 
     pub fn resolved(&self, name: Name) -> Option<Rc<Resolved>> {
@@ -148,6 +154,7 @@ impl Answers {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.volatile.clear();
+self.of_facts.clear();
     }
 
     fn add_reader(&mut self, reader: Name, reads: &ReadSet) {
@@ -160,6 +167,9 @@ impl Answers {
                     }
                 }
                 Dependency::Nested(inner) => self.add_reader(reader, inner),
+Dependency::State(read) if matches!(**read, Read::Fact { .. } | Read::HasFacts { .. }) => {
+self.of_facts.insert(reader);
+}
                 _ => {}
             }
         }
@@ -182,10 +192,12 @@ impl Answers {
         }
         self.changes += changes.len();
         for change in changes {
-            if let Change::Name(name) = change {
-                self.forget(*name);
-            }
-        }
+match change {
+Change::Name(name) => self.forget(*name),
+Change::Facts => std::mem::take(&mut self.of_facts).into_iter().for_each(|name| self.forget(name)),
+Change::Everything => {}
+}
+}
         self.forget_volatile();
         if self.role.as_ref().map(Rc::as_ptr) != scope.role.as_ref().map(Rc::as_ptr) {
             let old = std::mem::replace(&mut self.role, scope.role.clone());
@@ -209,7 +221,13 @@ impl Answers {
         }
     }
 
-    fn forget_all(&mut self, vars: &Vars) {
-        vars.entries.keys().for_each(|name| self.forget(*name));
-    }
+fn forget_all(&mut self, vars: &Vars) {
+// A lane that mostly takes over the steps of others knows few names.
+if self.entries.len() < vars.entries.len() {
+let known = Vec::from_iter(self.entries.keys().copied().filter(|name| vars.entries.contains_key(name)));
+known.into_iter().for_each(|name| self.forget(name));
+} else {
+vars.entries.keys().for_each(|name| self.forget(*name));
+}
+}
 }

@@ -1,7 +1,8 @@
 //! The definitions that may come from what was not read, and what the project itself says about a name.
 
-use playproof_graph::{Name, Span, dependency::DefinitionKind, lazy::Vars};
 use std::{rc::Rc, sync::Arc};
+
+use playproof_graph::{Name, Span, dependency::DefinitionKind, lazy::Vars};
 
 use super::{Definition, TaskState, magic};
 use crate::{
@@ -97,7 +98,7 @@ pub fn is_defined_anywhere(world: &World, name: Name) -> bool {
         |lane: &Lane| !lane.variables.writes(name).is_empty() || lane.variables.facts().stored().get(name).is_some();
     is_fact(world, name)
         || world.setup.graph().kinds(name).next().is_some()
-        || world.lanes.iter().any(is_set)
+        || (world.lanes.changed_names().contains(&name) && world.lanes.iter().any(is_set))
         || in_inventory(world, name).is_some()
 }
 

@@ -1,12 +1,11 @@
 //! One evaluation of one task on one lane: the interpreter's environment, with what the task has bound for itself.
 
-use super::{Context, Eval, Own};
-use crate::domain::Note;
 use std::{rc::Rc, sync::Arc};
 
+use playproof_graph::inventory::HostId;
 use playproof_graph::{
     Data, Name, Span,
-    inventory::HostId,
+    
     jinja::{
         Syntax,
         ast::{Expr, Template},
@@ -16,6 +15,10 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashMap;
 
+use super::NameTests;
+use super::{Context, Eval, Own};
+use crate::state::Split;
+use crate::domain::Note;
 use super::{
     Definition, Exact, Memo, Observations, ReadSet, Source, TaskState, Watch,
     answers::Answers,
@@ -25,7 +28,7 @@ use super::{
 use crate::{
     ansible::Settings,
     domain::{Column, Cond, Evaluated, Found, Given, Mark, Marked, Traits, Value, Who},
-    state::{Enclosing, Facts, Layer, Slot, Slots, partition},
+    state::{Enclosing, Facts, Layer, Slot, Slots},
     template::{Answer, Budget, Calls, Candidate, Environment, Interpreter, Located, Parsed, Presence, Sought},
 };
 
@@ -48,8 +51,9 @@ impl<'a> Context<'a> {
             own_hostvars: FxHashMap::default(),
             in_progress: Vec::new(),
             split: None,
-            peers: Vec::new(),
+            
             both_branches: false,
+name_tests: NameTests::Decided,
             watch,
             observations: Observations::default(),
         }
@@ -75,23 +79,17 @@ impl<'a> Context<'a> {
         Interpreter::new(self, settings, reach, if is_vaulted { Mark::PRIVATE | Mark::SENSITIVE } else { Mark::PUBLIC })
     }
 
-    /// The parts into which the lane must split, if this evaluation is void.
-    pub fn split(&mut self) -> Option<&[Vec<HostId>]> {
-        /// Hosts of a lane that are read by name get lanes of their own, up to this many in a task.
-        const MOST_PEERS: usize = 8;
-        self.peers.sort_unstable();
-        self.peers.dedup();
-        if self.split.is_none() && (1..=MOST_PEERS).contains(&self.peers.len()) {
-            self.split =
-                Some(partition(self.state.untracked().lane.hosts(), |host| self.peers.binary_search(&host).ok()));
-        }
-        self.split.as_deref().filter(|parts| parts.len() > 1)
-    }
+/// How the lane must split, if this evaluation is void.
+pub fn split(&mut self) -> Option<Split> {
+let lane = self.state.untracked().lane;
+self.split.take().or_else(|| self.state.reads().peers_in(lane))
+}
 
-    /// Asks for every host to be evaluated by itself.
+    pub fn is_alone(&mut self) -> bool { self.state.hosts().len() == 1 }
+
+/// Asks for every host to be evaluated by itself.
     pub fn split_into_hosts(&mut self) {
-        if self.state.who() == Who::Me {
-            self.split.get_or_insert_with(|| partition(self.state.untracked().lane.hosts(), |host| host));
+        if self.state.who() == Who::Me { self.split.get_or_insert_with(|| Split::Named(self.state.untracked().lane.hosts().to_vec()));
         }
     }
 
@@ -164,29 +162,28 @@ impl<'a> Context<'a> {
     /// Renders a file whose text nothing uses, and takes both branches wherever the lane's hosts differ. If nothing can
     /// fail then, nothing can for any of them, and the lane stays whole.
     fn render_for_all(&mut self, text: Text, render: &dyn Fn(&mut Eval<'_, 'a>) -> Value) -> Option<Rc<Evaluated>> {
-        /// A smaller lane splits, which also tells exactly which reads are reached.
-        const FEWEST_HOSTS: usize = 8;
-        if self.state.untracked().lane.hosts().len() < FEWEST_HOSTS
-            || self.watch.is_some()
-            || !self.in_progress.is_empty()
+        
+        if !self.state.is_in_fleet() || !self.in_progress.is_empty()
         {
             return None;
         }
-        self.both_branches = true;
+        let observed = self.observations.count();
+self.both_branches = true;
         let place = Span { start: text.place.start + 1, ..text.place };
         let evaluated = self.memoised(Text { place, ..text }, None, render);
         self.both_branches = false;
         let gave_up = evaluated.log.notes.iter().any(|note| matches!(note, Note::GaveUp(..)));
-        (self.split.is_some() || (evaluated.log.raised.is_empty() && !gave_up)).then_some(evaluated)
+        // An observer is shown only the branches that a host takes.
+let is_unobserved = self.observations.count() == observed;
+self.observations.truncate(observed);
+(self.split.is_some() || (evaluated.log.raised.is_empty() && !gave_up && is_unobserved)).then_some(evaluated)
     }
 
     /// Notes a read of another host's run-time values. One that is evaluated together with this one must part from it.
     pub(super) fn note_peer(&mut self, who: Who, found: &Found) {
         if let Who::Host(host) = who
             && (found.when.traits() | found.value.traits()).has(Traits::SYMBOLIC)
-            && self.state.shares_lane(host)
-        {
-            self.peers.push(host);
+            { let _ = self.state.reads().add_peer(host);
         }
     }
 }
@@ -256,7 +253,8 @@ impl Environment for Context<'_> {
     }
 
     fn fact(&mut self, host: Who, name: Name) -> Marked<Found> {
-        let mut found = self.state.fact(host, name);
+        let host = self.as_seen(host);
+let mut found = self.state.fact(host, name);
         self.note_peer(host, &found.value);
         let sees_own = self.viewpoint.is_none() && self.settings().dialect.shows_results_as_stored();
         if sees_own
@@ -271,8 +269,8 @@ impl Environment for Context<'_> {
     }
 
     fn has_facts(&mut self, host: Who) -> Cond {
-        self.state.has_facts(host)
-    }
+        let host = self.as_seen(host);
+self.state.has_facts(host) }
 
     fn host(&mut self, name: &Value) -> Given<Who> {
         self.state.host(name.clone())
@@ -298,18 +296,31 @@ impl Environment for Context<'_> {
         if self.split.is_none() {
             match self.state.uniform(column.clone()) {
                 Some(Exact(data)) => return data,
-                None => self.split = Some(partition(self.state.untracked().lane.hosts(), |host| column.of(host))),
+                None => self.split = Some(self.state.untracked().split_by(column)),
             }
         }
         self.sample(column)
     }
 
-    fn takes_both_branches(&mut self, column: &Rc<Column>) -> bool {
-        let is_allowed = self.both_branches && self.in_progress.len() == 1;
-        is_allowed && self.state.uniform(column.clone()).is_none()
+    fn takes_both_branches(&mut self) -> bool {
+        self.both_branches && self.in_progress.len() == 1
     }
 
-    fn sample(&mut self, column: &Rc<Column>) -> Data {
+    fn leaves_names_open(&mut self) -> bool {
+let is_open = self.name_tests != NameTests::Decided;
+let is_open = is_open && self.viewpoint.and_then(Who::host).is_none() && self.state.is_in_fleet();
+self.state.note(Dependency::OpenNames(is_open));
+if is_open { self.name_tests = NameTests::Left; }
+is_open
+}
+
+fn hosts_if_few(&mut self, of: usize) -> Option<Rc<[HostId]>> {
+const FRACTION: usize = 16;
+// The result for all hosts suits any lane, so only this answer need be noted.
+(self.state.untracked().lane.hosts().len() * FRACTION <= of).then(|| self.state.hosts())
+}
+
+fn sample(&mut self, column: &Rc<Column>) -> Data {
         self.state.sample(column.clone()).0
     }
 

@@ -67,7 +67,8 @@ impl TaskState<'_> {
         if is_usual && let Some(stack) = self.cache.of(self.lane).stack(name) {
             return stack;
         }
-        let races = host.is_some_and(|who| self.settled(who).is_some());
+        self.cache.names_read.borrow_mut().insert(name);
+let races = host.is_some_and(|who| self.settled(who).is_some());
         let (mut out, magic) =
             (Collector::new(name, all || races || self.world.setup.config().merge_hashes), magic::find(&name));
         let _ = Origin::making(None, || match host {
@@ -144,9 +145,7 @@ impl TaskState<'_> {
 
     fn collect_extra(&self, out: &mut Collector) -> ControlFlow<()> {
         let (setup, name) = (&self.world.setup, out.name);
-        if !setup.extra_vars.is_empty() {
-            self.cache.names_read.borrow_mut().insert(name);
-        }
+        
         out.layers(Level::ExtraVar, setup.extra_vars.iter())?;
         let supplied = match setup.invocation.supplied.get(name) {
             Some(supply) => Some(supplied_value(name, &supply.choices, supply.optional)),

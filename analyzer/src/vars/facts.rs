@@ -22,6 +22,11 @@ use crate::{
 /// The name of the symbol that says whether a host's facts are cached.
 pub const FACT_CACHE: &str = "<fact cache>";
 
+/// Whether gathering can define a variable of this name. A cache given with `--facts` can hold any, but never changes.
+pub(super) fn may_be_gathered(name: Name) -> bool {
+name.starts_with("ansible_") || matches!(name.as_str(), "module_setup" | "gather_subset")
+}
+
 impl TaskState<'_> {
     /// A fact under its top-level name, such as `ansible_hostname`.
     pub(super) fn injected_fact(&self, who: Who, name: Name) -> Option<Marked<Found>> {

@@ -2,13 +2,13 @@
 //!
 //! A result is reused, by any task, any lane and any later run, when each of those reads gives the same answer.
 
-use super::{Read, read_set::Checked};
-use rustc_hash::FxHashSet;
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
 use playproof_graph::{Name, Span, lazy::Lazy};
 use rustc_hash::FxHashMap;
 
+use super::{Read, read_set::Checked};
 use super::{Context, Eval, ReadSet, definitions::is_same_text, read_set::Dependency};
 use crate::{
     domain::{Cause, Cond, Doubt, Evaluated, Fault, Mark, Marked, Origin, Value, Who},
@@ -90,11 +90,13 @@ impl<'a> Context<'a> {
     fn recall(&mut self, text: &Text) -> Option<Rc<Evaluated>> {
         for index in (0..self.memo.results.get(&text.place)?.len()).rev() {
             let Remembered { text: earlier, evaluated, reads } = self.memo.results[&text.place].get(index)?;
-            if earlier.mark != text.mark || !is_same(earlier.lazy.as_ref(), text.lazy.as_ref()) {
+            let is_missed = self.watch.is_some_and(|watch| watch.misses(None, &evaluated.log));
+if is_missed || earlier.mark != text.mark || !is_same(earlier.lazy.as_ref(), text.lazy.as_ref()) {
                 continue;
             }
             let (evaluated, reads) = (evaluated.clone(), reads.clone());
-            let is_large = reads.dependencies.len() > MANY_READS && reads.crosses_hosts;
+            let lane = self.state.untracked().lane;
+let is_large = reads.dependencies.len() > MANY_READS && reads.crosses_hosts && (lane.is_in_fleet() || lane.who() != Who::Me);
             if is_large && self.large_set_holds(&reads) || !is_large && self.still_holds(&reads) {
                 return Some(evaluated);
             }
@@ -115,8 +117,7 @@ impl<'a> Context<'a> {
                     Dependency::Variable { resolved, .. } if !seen.insert(Rc::as_ptr(resolved)) => continue,
                     Dependency::State(read) => match **read {
                         Read::Host { .. } | Read::Fact { host: Who::Host(_), .. } => &mut of_others,
-                        // So many hosts never get lanes of their own.
-                        Read::SharesLane { .. } => continue,
+                        
                         _ => &mut own,
                     },
                     _ => &mut own,
@@ -157,7 +158,8 @@ impl<'a> Context<'a> {
                 }
             },
             Dependency::Viewpoint(viewpoint) => Environment::viewpoint(self) == *viewpoint,
-            Dependency::Nested(inner) => self.still_holds(inner),
+            Dependency::OpenNames(open) => self.leaves_names_open() == *open,
+Dependency::Nested(inner) => self.still_holds(inner),
         })
     }
 }

@@ -8,6 +8,7 @@
 //! | --- | --- | --- |
 //! | `answers.rs` | what each name stands for in a lane | no name in its read set has changed |
 //! | `memo.rs` | the result of a definition or a template file | its read set gives the same answers |
+//! | `run/sharing.rs` | a whole step, for another lane | `differences.rs` finds no other answer there |
 //! | `run/reuse.rs` | a whole step, for a later run | its read set gives the same answers |
 //! | `ties.rs` | how one host's run depends on others | |
 //!
@@ -18,6 +19,7 @@ mod blind_spots;
 mod connection;
 mod context;
 mod definitions;
+mod differences;
 mod distributions;
 mod facts;
 mod files;
@@ -35,6 +37,7 @@ pub use blind_spots::{in_inventory, is_defined_anywhere, is_misspelt, is_set_by_
 pub use connection::ConnectionVariable;
 pub use context::Finished;
 pub use definitions::{Definition, Source, defined_names};
+pub use differences::Difference;
 pub use distributions::Distributions;
 pub use facts::FACT_CACHE;
 pub use files::substitute;
@@ -43,15 +46,18 @@ pub use read_set::{Read, ReadSet};
 pub use ties::Ties;
 pub use watch::{Observation, Observations, Watch, Watched};
 
+use std::rc::Rc;
+
+use playproof_graph::{Data, Name, Span, inventory::HostId, playbook::Task};
+use rustc_hash::FxHashMap;
+
+use crate::state::partition;
+use crate::state::Split;
 use crate::{
     state::{Facts, Layer, Slot, Slots},
     template::{Budget, Interpreter},
 };
-use playproof_graph::{Data, Name, Span, inventory::HostId, playbook::Task};
 use read_set::{Reader, Resolved};
-use rustc_hash::FxHashMap;
-use std::rc::Rc;
-
 use crate::{
     domain::{Column, Cond, Value, Who, same},
     state::{Lane, LaneId, Scope, World},
@@ -88,12 +94,18 @@ impl<'a> TaskState<'a> {
         self.lane.who()
     }
 
-    /// Whether `host` is one of several that are being evaluated together.
-    fn shares_lane(&self, host: HostId) -> bool {
-        self.who() == Who::Me && self.world.lanes.of(host).id() == self.lane.id()
-    }
+fn hosts(&self) -> Rc<[HostId]> { self.lane.hosts().clone() }
 
-    /// The one value that a column has in this lane.
+fn is_in_fleet(&self) -> bool { self.lane.is_in_fleet() }
+
+/// Whether `Me` is this very host.
+fn is_me(&self, host: HostId) -> bool { self.who() == Who::Me && self.lane.only_host() == Some(host) }
+
+fn split_by(&self, column: &Column) -> Split {
+Split::Parts(partition(self.lane.hosts(), |host| column.of(host)))
+}
+
+/// The one value that a column has in this lane.
     fn uniform(&self, column: Rc<Column>) -> Option<Exact> {
         column.is_uniform(self.lane.hosts()).then(|| self.sample(column))
     }
@@ -132,12 +144,23 @@ pub struct Context<'a> {
     own_hostvars: FxHashMap<Name, Rc<Resolved>>,
     /// The definitions being evaluated.
     in_progress: Vec<(Span, Option<Who>)>,
-    split: Option<Vec<Vec<HostId>>>,
-    peers: Vec<HostId>,
+    split: Option<Split>,
     /// The template file at hand takes both branches where the hosts differ. The definitions that it reads never do.
     both_branches: bool,
+pub name_tests: NameTests,
     watch: Option<&'a Watch>,
     observations: Observations,
+}
+
+/// What an evaluation does with `item != inventory_hostname` over a long list of hosts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NameTests {
+/// It splits the lane for each.
+Decided,
+/// It may leave them as conditions, so that "all but me" is evaluated once for all.
+Open,
+/// It has left some so.
+Left,
 }
 
 /// What only the task at hand sees. Its own conditions and its later items see what it returns before that is stored.

@@ -1,6 +1,9 @@
 //! Looks at expressions in the middle of an evaluation, for `probe/`, and leaves the evaluation as it was.
 
-use crate::template::Environment;
+use std::cell::RefCell;
+
+use playproof_graph::playbook::Task;
+use rustc_hash::FxHashMap;
 use playproof_graph::{
     Data, Name, Span,
     dependency::DefinitionKind,
@@ -8,6 +11,8 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashSet;
 
+use crate::domain::{Evaluated, Log, Origin};
+use crate::template::Environment;
 use super::{Context, Definition, Eval, Source, TaskState, magic};
 use crate::{
     ansible::tables::facts,
@@ -19,6 +24,8 @@ use crate::{
 pub struct Watch {
     pub watched: Watched,
     pub host: Option<Name>,
+/// Whether each definition has a read in the watched file.
+seen: RefCell<FxHashMap<Origin, bool>>,
 }
 
 pub enum Watched {
@@ -49,6 +56,12 @@ pub struct Observations {
     bound: Option<Vec<Name>>,
 }
 
+impl Observations {
+pub(super) fn count(&self) -> [usize; 2] { [self.taken.len(), self.reached.len()] }
+
+pub(super) fn truncate(&mut self, [taken, reached]: [usize; 2]) { self.taken.truncate(taken); self.reached.truncate(reached); }
+}
+
 pub struct Observation {
     pub span: Span,
     /// The read that it was taken at, if it was.
@@ -67,6 +80,25 @@ pub struct Observation {
 }
 
 impl Watch {
+pub fn new(watched: Watched, host: Option<Name>) -> Watch { Watch { watched, host, seen: RefCell::default() } }
+
+/// Whether an evaluation with this log, which was made unwatched, must be made again to be seen. A run that watches
+/// anything but a file has no such evaluations.
+pub fn misses(&self, task: Option<&Task>, log: &Log) -> bool {
+let Watched::File(file) = self.watched else { return false };
+let in_definition = |inner: &Evaluated| {
+let known = self.seen.borrow().get(&inner.origin).copied();
+known.unwrap_or_else(|| {
+let misses = self.misses(None, &inner.log);
+self.seen.borrow_mut().insert(inner.origin, misses);
+misses
+})
+};
+task.is_some_and(|task| task.span.file == file)
+|| log.reads.iter().any(|read| read.what.file == file)
+|| log.nested.iter().any(|inner| in_definition(&inner.what))
+}
+
     /// Whether a read that starts with `name` is of interest.
     pub fn follows(&self, world: &World, name: Name) -> bool {
         let Watched::Variables { names, set_by_tasks } = &self.watched else { return true };
@@ -187,7 +219,9 @@ impl Eval<'_, '_> {
 }
 
 impl Context<'_> {
-    pub fn take_observations(&mut self) -> Observations {
+    pub fn has_observations(&self) -> bool { self.observations.count() != [0, 0] }
+
+pub fn take_observations(&mut self) -> Observations {
         let Observations { taken, reached, .. } = &mut self.observations;
         Observations { taken: std::mem::take(taken), reached: std::mem::take(reached), ..Observations::default() }
     }

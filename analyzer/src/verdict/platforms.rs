@@ -3,6 +3,7 @@
 //! They are named by conditions, by the files that are chosen for a platform, and by a role's metadata. A title or a
 //! comment names none.
 
+use std::cell::RefCell;
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -21,6 +22,8 @@ use crate::{
 pub(super) struct Support<'a> {
     roles: Vec<(&'a Path, Named)>,
     pub project: Platforms,
+/// The position in `roles` of the innermost that holds each file.
+holders: RefCell<FxHashMap<Name, Option<usize>>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,7 +40,7 @@ struct Named {
 impl<'a> Support<'a> {
     pub fn new(world: &'a World, phrases: &Phrases, files: &FxHashSet<Name>) -> Support<'a> {
         if let Some(declared) = world.setup.invocation.platforms {
-            return Support { roles: Vec::new(), project: declared };
+            return Support { roles: Vec::new(), project: declared, holders: RefCell::default() };
         }
         let (mut by_file, mut known) = (FxHashMap::<Name, Named>::default(), FxHashMap::default());
         for Phrased { phrase, cond, .. } in phrases.of_platforms() {
@@ -60,7 +63,7 @@ impl<'a> Support<'a> {
         let roles = Vec::from_iter(world.files.roles().iter().map(|folder| role(folder)));
         let named = by_file.values().chain(roles.iter().map(|(_, named)| named)).map(|named| named.all());
         let project: Platforms = named.chain(written.iter().map(|(_, named)| *named)).collect();
-        Support { roles, project: if project.is_empty() { Platforms::ALL } else { project } }
+        Support { roles, project: if project.is_empty() { Platforms::ALL } else { project }, holders: RefCell::default() }
     }
 
     /// The folder of the innermost role, or playbook, that holds `span`.
@@ -73,10 +76,13 @@ impl<'a> Support<'a> {
         self.role(span).map(|(_, named)| named.supported()).filter(|own| !own.is_empty()).unwrap_or(self.project)
     }
 
-    fn role(&self, span: Span) -> Option<&(&'a Path, Named)> {
-        let around = self.roles.iter().filter(|(folder, _)| span.path().starts_with(folder));
-        around.max_by_key(|(folder, _)| folder.as_os_str().len())
-    }
+fn role(&self, span: Span) -> Option<&(&'a Path, Named)> {
+let find = || {
+let around = (0..self.roles.len()).filter(|&index| is_within(span.path(), self.roles[index].0));
+around.max_by_key(|&index| self.roles[index].0.as_os_str().len())
+};
+self.holders.borrow_mut().entry(span.file).or_insert_with(find).map(|index| &self.roles[index])
+}
 }
 
 impl Named {

@@ -1,7 +1,7 @@
 //! `playproof limits`.
 
 use indexmap::IndexMap;
-use playproof_analyzer::questions::{self, Caused, Coverage, Flag, Limit, LimitKind, Limits, Safety, Triage};
+use playproof_analyzer::questions::{self, Caused, Coverage, Flag, Limit, LimitKind, Limits, Progress, Safety, Triage};
 use playproof_graph::{Name, Problem, db::Database};
 use serde::Serialize;
 
@@ -25,8 +25,10 @@ use crate::{
 pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<Status, Failure> {
     let (runs, baseline) = (run::plan(db, workspace, &options.run)?, options.gate.baseline(db, workspace)?);
     let triage = |db: &Database, run: &Run, report: &_| triage::remaining(db, workspace, &baseline, run, report);
-    let ask = |run| answer(db, run, &|db, report| triage(db, run, report));
-    let answers: Vec<Limits> = progress::during("trying limits", || runs.iter().map(ask).collect::<Result<_, _>>())?;
+    let ask = |run, progress: Progress| answer(db, run, &|db, report| triage(db, run, report), progress);
+    let answers: Vec<Limits> = progress::of_rows("trying limits", |progress| {
+        runs.iter().map(|run| ask(run, progress)).collect::<Result<_, _>>()
+    })?;
     let sources = Sources::new(db, &workspace.cwd);
     output::print(&match options.format {
         Format::Terminal => {
@@ -43,14 +45,14 @@ pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<St
     Ok(answers.iter().map(status).max().unwrap_or(Status::Passed))
 }
 
-fn answer(db: &Database, run: &Run, triage: Triage) -> Result<Limits, Problem> {
+fn answer(db: &Database, run: &Run, triage: Triage, progress: Progress) -> Result<Limits, Problem> {
     if let Some(report) = run.invocation.limit.is_some().then(|| run.analyze(db)).filter(|report| report.aborted) {
         let hosts = report.groups.iter().flat_map(|(group, hosts)| hosts.iter().chain([group])).copied();
         let problem = question::abort(report.clone());
         let limit = run.invocation.limit.as_deref().filter(|limit| problem.message.contains(limit));
         return Err(limit.map_or(problem.clone(), |limit| question::unknown(problem.message, limit, hosts)));
     }
-    let limits = questions::limits(db, &run.invocation, triage).map_err(question::abort)?;
+    let limits = questions::limits(db, &run.invocation, triage, progress).map_err(question::abort)?;
     if limits.rows.iter().all(|row| row.kind != LimitKind::Host) {
         let help = "give an inventory with -i; for a dynamic one, give a dump or a snapshot".to_owned();
         return Err(Problem { help: Some(help), ..refusal("there are no hosts to limit the run to") });

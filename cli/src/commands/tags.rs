@@ -1,7 +1,7 @@
 //! `playproof tags`.
 
 use indexmap::IndexMap;
-use playproof_analyzer::questions::{self, Caused, Flag, Safety, TagRow, Tags, Triage};
+use playproof_analyzer::questions::{self, Caused, Flag, Progress, Safety, TagRow, Tags, Triage};
 use playproof_graph::{Problem, db::Database};
 use serde::Serialize;
 
@@ -27,8 +27,10 @@ const MOST_NAMED: usize = 12;
 pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<Status, Failure> {
     let (runs, baseline) = (run::plan(db, workspace, &options.run)?, options.gate.baseline(db, workspace)?);
     let triage = |db: &Database, run: &Run, report: &_| triage::remaining(db, workspace, &baseline, run, report);
-    let ask = |run| answer(db, run, &|db, report| triage(db, run, report));
-    let answers: Vec<Tags> = progress::during("trying tags", || runs.iter().map(ask).collect::<Result<_, _>>())?;
+    let ask = |run, progress: Progress| answer(db, run, &|db, report| triage(db, run, report), progress);
+    let answers: Vec<Tags> = progress::of_rows("trying tags", |progress| {
+        runs.iter().map(|run| ask(run, progress)).collect::<Result<_, _>>()
+    })?;
     let sources = Sources::new(db, &workspace.cwd);
     output::print(&match options.format {
         Format::Terminal => {
@@ -44,8 +46,8 @@ pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<St
     Ok(answers.iter().map(status).max().unwrap_or(Status::Passed))
 }
 
-fn answer(db: &Database, run: &Run, triage: Triage) -> Result<Tags, Problem> {
-    let tags = questions::tags(db, &run.invocation, triage).map_err(question::abort)?;
+fn answer(db: &Database, run: &Run, triage: Triage, progress: Progress) -> Result<Tags, Problem> {
+    let tags = questions::tags(db, &run.invocation, triage, progress).map_err(question::abort)?;
     match tags.rows.iter().find(|row| !tags.known.contains(&row.tag)) {
         Some(row) => Err(question::unknown(format!("no task has the tag `{}`", row.tag), &row.tag, tags.known)),
         None => Ok(tags),

@@ -82,6 +82,12 @@ impl Analysis {
         self.witnesses.values().flatten().map(Witness::name)
     }
 
+    /// What earlier analyses of the run have left.
+    pub fn session(&self, run: &run::Run) -> Session {
+        let witness = self.witnesses.values().flatten().find(|witness| run.name.as_deref() == Some(witness.name()));
+        self.sessions.get(&run.name).or(witness.map(|witness| &witness.session)).cloned().unwrap_or_default()
+    }
+
     pub fn is_witness(&self, run: &str) -> bool {
         self.witness_names().any(|name| name == run)
     }

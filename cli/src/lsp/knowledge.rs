@@ -6,7 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use playproof_analyzer::probe::{self, Probe, Probed, Sighting};
+use playproof_analyzer::{
+    Session,
+    probe::{self, Probe, Probed, Sighting},
+};
 use playproof_graph::{DependencyGraph, Name, NameMap, Span, config::Config, db::Database, fs};
 use rayon::prelude::*;
 
@@ -187,14 +190,15 @@ impl Knowledge {
             Need::Survey(file) => {
                 let text = text(file);
                 Box::new(move || {
-                    let survey = |db: &Database, run: &Run| {
-                        (run.name.clone(), probe::survey(db, &run.invocation, Path::new(file.as_str())))
+                    let survey = |db: &Database, session: &Session, run: &Run| {
+                        (run.name.clone(), probe::survey(db, session, &run.invocation, Path::new(file.as_str())))
                     };
                     Found::Survey(file, Survey { text, runs: in_runs_of(&db, &analyses, file, survey) })
                 })
             }
             Need::Sketch(sketch) => Box::new(move || {
-                let names = in_runs_of(&db, &analyses, sketch.place.file, |db, run| sketch.names(db, run));
+                let names =
+                    in_runs_of(&db, &analyses, sketch.place.file, |db, session, run| sketch.names(db, session, run));
                 Found::Sketch(sketch, names.concat())
             }),
         }
@@ -208,9 +212,9 @@ impl Survey {
 }
 
 impl Sketch {
-    fn names(&self, db: &Database, run: &Run) -> Vec<Name> {
+    fn names(&self, db: &Database, session: &Session, run: &Run) -> Vec<Name> {
         let Some(expression) = self.owner.clone() else {
-            return probe::survey(db, &run.invocation, self.place.path()).names_at(self.place.start).to_vec();
+            return probe::survey(db, session, &run.invocation, self.place.path()).names_at(self.place.start).to_vec();
         };
         let probed = probe::probe(
             db,
@@ -227,15 +231,20 @@ fn in_runs_of<T: Send>(
     db: &Database,
     analyses: &[Analysis],
     file: Name,
-    work: impl Fn(&Database, &Run) -> T + Sync,
+    work: impl Fn(&Database, &Session, &Run) -> T + Sync,
 ) -> Vec<T> {
-    let all = || analyses.iter().flat_map(|analysis| &analysis.outcome.runs);
-    let using = all().filter(|(_, report)| report.files.iter().any(|used| fs::canonical(db, used) == file));
-    let mut runs: Vec<&Run> = using.map(|(run, _)| run).collect();
+    let all = || {
+        analyses
+            .iter()
+            .flat_map(|analysis| analysis.outcome.runs.iter().map(move |(run, report)| (analysis, run, report)))
+    };
+    let mut runs =
+        Vec::from_iter(all().filter(|(.., report)| report.files.iter().any(|used| fs::canonical(db, used) == file)));
     if runs.is_empty() {
-        runs.extend(all().map(|(run, _)| run));
+        runs.extend(all());
     }
-    match runs[..] {
+    let work = |db: &Database, (analysis, run, _): &(&Analysis, &Run, _)| work(db, &analysis.session(run), run);
+    match &runs[..] {
         [run] => vec![work(db, run)],
         _ => runs.par_iter().map_with(db.clone(), |db, run| work(db, run)).collect(),
     }

@@ -23,7 +23,7 @@ pub type Witnesses = NameMap<Option<Witness>>;
 #[derive(Clone)]
 pub struct Witness {
     run: Run,
-    session: Session,
+    pub session: Session,
     has_reached: bool,
 }
 

@@ -8,14 +8,15 @@ mod imports;
 
 use std::{fs, path::Path};
 
-use imports::{Import, Modules};
 use petgraph::{algo::tarjan_scc, graphmap::DiGraphMap};
+
+use imports::{Import, Modules};
 
 /// Each crate's folder, with its top-level modules from the highest down.
 const CRATES: &[(&str, &str)] = &[
     (
         "cli",
-        "commands lsp output changes patch triage excerpt discovery run workspace settings fail_on args sources status problems text progress threads",
+        "commands lsp output changes patch triage excerpt discovery run workspace settings fail_on args sources memory status problems text progress threads",
     ),
     (
         "analyzer",

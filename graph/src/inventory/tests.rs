@@ -2,13 +2,13 @@ use std::path::Path;
 
 use super::*;
 use crate::{
-    Data, Version,
+    Data, Unread, Version,
     config::Config,
     db::Database,
+    fs,
     jinja::walk,
     lazy::{Lazy, LazyKind},
 };
-use crate::{Unread, fs};
 
 const SITE: &str = "\
 lone

@@ -1,0 +1,135 @@
+//! Whether another lane would answer an evaluation's reads in the same way.
+//!
+//! Most names stand for the same in every lane: no task has set them, and no host has a definition of its own. So only
+//! a few reads of a read set need be asked again, and those are listed once for each set.
+
+use std::{hash::BuildHasher, rc::Rc};
+
+use playproof_graph::inventory::HostId;
+use playproof_graph::Name;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::{
+    Read, ReadSet, Source, TaskState,
+    facts::may_be_gathered,
+    magic,
+    read_set::Dependency,
+};
+use crate::{
+    domain::{Origin, Value, Who},
+    state::{Split, World},
+};
+
+/// Tells when a list of reads that may differ is out of date.
+#[derive(Default)]
+pub(super) struct Differing {
+    /// It is new whenever a name that has been read comes to differ, and in each run.
+version: Option<Origin>,
+    /// How many of the names that lanes have changed it has seen, and which version of the hosts.
+    seen: (usize, u64),
+}
+
+/// The first read that a lane answers in another way.
+pub enum Difference {
+    /// Its hosts do not even agree with each other.
+    Within(Split),
+    /// Equal for lanes that are likely to agree with each other.
+    Other(u64),
+}
+
+impl Differing {
+    pub fn update(&mut self, world: &World, read: &FxHashSet<Name>) {
+        let (changed, hosts) = (world.lanes.changed_names(), world.hosts.version());
+        let is_stale = hosts != self.seen.1 || changed[self.seen.0..].iter().any(|name| read.contains(name));
+        if is_stale || self.version.is_none() { self.version = Some(Origin::unique()); }
+self.seen = (changed.len(), hosts);
+    }
+}
+
+impl TaskState<'_> {
+    /// The reads of a set, at any depth, that a lane with the same blind spots may answer in another way.
+    pub fn reads_of_lane(&self, set: &ReadSet) -> Rc<[Rc<Read>]> {
+        let version = self.cache.differing.version;
+        if let Some((_, known)) = set.of_lane.borrow().as_ref().filter(|(of, _)| *of == version) {
+            return known.clone();
+        }
+        let (mut reads, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut add = |read: &Rc<Read>| reads.extend(seen.insert(question(read)).then(|| read.clone()));
+        for dependency in &set.dependencies {
+            match dependency {
+                Dependency::State(read) if self.may_differ(read) => add(read),
+                Dependency::Variable { host: Some(Who::Host(_)), .. } => {}
+                Dependency::Variable { resolved, .. } => self.reads_of_lane(&resolved.reads).iter().for_each(&mut add),
+                Dependency::Nested(inner) => self.reads_of_lane(inner).iter().for_each(&mut add),
+                _ => {}
+            }
+        }
+        let reads: Rc<[_]> = if reads.is_empty() { Rc::default() } else { reads.into() };
+        set.of_lane.replace(Some((version, reads.clone())));
+        reads
+    }
+
+    /// `None` if this lane gives every one of the answers in `reads`.
+    pub fn difference(&self, reads: &[Rc<Read>]) -> Option<Difference> {
+        let position = reads.iter().position(|read| !read.holds(self))?;
+        let answer = match &*reads[position] {
+            Read::Uniform { column, .. } => match self.uniform(column.clone()) {
+                Some(value) => FxBuildHasher.hash_one(&value.0),
+                None => return Some(Difference::Within(self.split_by(column))),
+            },
+            Read::Stack { host, name, all, .. } => {
+                let stack = self.stack(*host, *name, *all);
+                if let Some(Value::Varying(ways)) = &stack.differs {
+                    return Some(Difference::Within(self.split_by(ways)));
+                }
+                let winner = stack.definitions.first().map(|winner| match &winner.source {
+                    Source::Written(lazy) => (winner.when, Some(lazy.span), None),
+                    Source::Stored(value, _) | Source::Unread(value, _) => (winner.when, None, Some(value)),
+                });
+                FxBuildHasher.hash_one(winner)
+            }
+            Read::Hosts { .. } | Read::Sample { .. } => self.lane.id() as u64,
+            _ => 0,
+        };
+        Some(Difference::Other(FxBuildHasher.hash_one((position, answer))))
+    }
+
+    /// To say yes is always safe.
+    fn may_differ(&self, read: &Read) -> bool {
+        match read {
+            Read::Stack { host: Some(Who::Host(_)), .. } | Read::Fact { host: Who::Host(_), .. } => false,
+            Read::Stack { name, .. } => {
+                self.world.lanes.changed_names().contains(name)
+                    || self.world.hosts.uneven().contains_key(name)
+                    || may_be_gathered(*name)
+                    || matches!(magic::find(name), Some(magic::Magic::Host(_)))
+            }
+            Read::Who { .. } | Read::Host { .. } | Read::AllHosts { .. } | Read::MatchingHosts { .. } => false,
+            Read::Locate { .. } | Read::Candidates { .. } | Read::Suits { .. } | Read::Substitute { .. } => false,
+            Read::Template { .. } | Read::VarsFile { .. } | Read::Text { .. } | Read::Glob { .. } => false,
+            _ => true,
+        }
+    }
+}
+
+/// Equal for reads that ask the same.
+#[derive(PartialEq, Eq, Hash)]
+enum Question {
+    Stack(Option<Who>, Name, bool),
+    Fact(Who, Name),
+    /// Any other, by its address or that of its column.
+    At(*const ()),
+    IsMe(HostId),
+IsInFleet,
+}
+
+fn question(read: &Rc<Read>) -> Question {
+    match &**read {
+        Read::Stack { host, name, all, .. } => Question::Stack(*host, *name, *all),
+        Read::Fact { host, name, .. } => Question::Fact(*host, *name),
+        Read::Uniform { column, .. } => Question::At(Rc::as_ptr(column).cast()),
+        Read::IsMe { host, .. } => Question::IsMe(*host),
+Read::IsInFleet { .. } => Question::IsInFleet,
+        _ => Question::At(Rc::as_ptr(read).cast()),
+    }
+}
