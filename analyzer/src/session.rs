@@ -32,9 +32,12 @@ pub struct Session(Arc<Mutex<Kept>>);
 
 impl Session {
     pub fn analyze(&self, db: &Database, invocation: &Invocation) -> Arc<Report> {
-        analyze_query(db, Request::new(db, invocation.clone(), self.handle())).clone() }
+        analyze_query(db, Request::new(db, invocation.clone(), self.handle())).clone()
+    }
 
-pub(crate) fn handle(&self) -> Handle { Handle(Arc::downgrade(&self.0)) }
+    pub(crate) fn handle(&self) -> Handle {
+        Handle(Arc::downgrade(&self.0))
+    }
 
     /// How many steps the latest run evaluated, and how many it reused.
     pub fn steps(&self) -> (usize, usize) {
@@ -60,7 +63,8 @@ impl Default for Kept {
     }
 }
 
-impl Kept { fn run<T: Send>(&mut self, work: impl FnOnce(&mut Reuse) -> T ) -> T {
+impl Kept {
+    fn run<T: Send>(&mut self, work: impl FnOnce(&mut Reuse) -> T) -> T {
         let size = |kept: &Kept| [kept.store.size(), kept.reuse.steps().map_or(0, Steps::count)];
         // Small projects cost too little to be worth starting afresh.
         if self.first.is_some_and(|first| {
@@ -69,22 +73,24 @@ impl Kept { fn run<T: Send>(&mut self, work: impl FnOnce(&mut Reuse) -> T ) -> T
             *self = Kept::default();
         }
         let result = self.store.enter(|| work(&mut self.reuse));
-        self.first = self.first.or(Some(size(self))); result
+        self.first = self.first.or(Some(size(self)));
+        result
     }
 }
 
 /// A session, known by its address. It is only a cache, so it has no bearing on the query's result.
-#[derive(Clone, Default)] pub(crate) struct Handle(Weak<Mutex<Kept>>);
+#[derive(Clone, Default)]
+pub(crate) struct Handle(Weak<Mutex<Kept>>);
 
 impl Handle {
-/// Runs `work` with what the session has kept, or with nothing if there is none.
-pub fn run<T: Send>(&self, work: impl FnOnce(&mut Reuse) -> T) -> T {
-match self.0.upgrade() {
-// A run that was cancelled has left only whole steps behind.
-Some(kept) => kept.lock().unwrap_or_else(PoisonError::into_inner).run(work),
-None => with_store(|| work(&mut Reuse::default())),
-}
-}
+    /// Runs `work` with what the session has kept, or with nothing if there is none.
+    pub fn run<T: Send>(&self, work: impl FnOnce(&mut Reuse) -> T) -> T {
+        match self.0.upgrade() {
+            // A run that was cancelled has left only whole steps behind.
+            Some(kept) => kept.lock().unwrap_or_else(PoisonError::into_inner).run(work),
+            None => with_store(|| work(&mut Reuse::default())),
+        }
+    }
 }
 
 impl PartialEq for Handle {

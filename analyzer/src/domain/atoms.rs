@@ -274,23 +274,27 @@ impl Sym {
 }
 
 impl Atom {
-/// The test that it stands for, as `host` has it.
-fn localize(self, host: HostId) -> Cond {
-if !self.traits().has(Traits::MINE) { return self.cond(); }
-if let Some(known) = STORE.with_borrow(|store| store.copies.get(&(self, host)).copied()) { return known; }
-let (sym, test) = STORE.with_borrow(|store| store.atoms[self.index()].clone());
-let local = sym.localize(host);
-let copy = self.copying(|| match (local, test) {
-(Value::Sym(local), Test::Truth) => local.truth(),
-(Value::Sym(local), Test::Part(place, part)) => local.has_part(place, &part),
-(Value::Sym(local), Test::Equals(constant)) => local.equals(&constant),
-(Value::Sym(local), Test::Below(bound, inclusive)) => local.bounded(&bound, inclusive),
-(Value::Known(data), Test::Truth) => data.truthy().into(),
-_ => Sym::lasting_opaque().truth(),
-});
-STORE.with_borrow_mut(|store| store.copies.insert((self, host), copy));
-copy
-}
+    /// The test that it stands for, as `host` has it.
+    fn localize(self, host: HostId) -> Cond {
+        if !self.traits().has(Traits::MINE) {
+            return self.cond();
+        }
+        if let Some(known) = STORE.with_borrow(|store| store.copies.get(&(self, host)).copied()) {
+            return known;
+        }
+        let (sym, test) = STORE.with_borrow(|store| store.atoms[self.index()].clone());
+        let local = sym.localize(host);
+        let copy = self.copying(|| match (local, test) {
+            (Value::Sym(local), Test::Truth) => local.truth(),
+            (Value::Sym(local), Test::Part(place, part)) => local.has_part(place, &part),
+            (Value::Sym(local), Test::Equals(constant)) => local.equals(&constant),
+            (Value::Sym(local), Test::Below(bound, inclusive)) => local.bounded(&bound, inclusive),
+            (Value::Known(data), Test::Truth) => data.truthy().into(),
+            _ => Sym::lasting_opaque().truth(),
+        });
+        STORE.with_borrow_mut(|store| store.copies.insert((self, host), copy));
+        copy
+    }
 
     pub fn is_truth(self) -> bool {
         STORE.with_borrow(|store| matches!(store.atoms[self.index()].1, Test::Truth))
@@ -312,14 +316,19 @@ copy
 
 impl Cond {
     /// The condition that `Me` is `host`, among hosts numbered up to `last`. The number is tested digit by digit, so no two
-/// such conditions meet, and any set of hosts is a small diagram.
-pub fn is_host(host: HostId, last: HostId) -> Cond {
-let digit = |digit| Sym::intern(Op::HostDigit(digit), Vec::new(), &shapes::BOOL, Traits::OWN_NAME | Traits::STATE).truth();
-let digits = Vec::from_iter((0..usize::BITS - last.leading_zeros()).map(digit));
-digits.into_iter().enumerate().rfold(Cond::TRUE, |all, (at, digit)| all & if host >> at & 1 == 1 { digit } else { !digit })
-}
+    /// such conditions meet, and any set of hosts is a small diagram.
+    pub fn is_host(host: HostId, last: HostId) -> Cond {
+        let digit = |digit| {
+            Sym::intern(Op::HostDigit(digit), Vec::new(), &shapes::BOOL, Traits::OWN_NAME | Traits::STATE).truth()
+        };
+        let digits = Vec::from_iter((0..usize::BITS - last.leading_zeros()).map(digit));
+        digits
+            .into_iter()
+            .enumerate()
+            .rfold(Cond::TRUE, |all, (at, digit)| all & if host >> at & 1 == 1 { digit } else { !digit })
+    }
 
-/// What stands in the way of computing it.
+    /// What stands in the way of computing it.
     pub fn obstacle(self) -> Option<Obstacle> {
         let opaque = self.atoms().into_iter().filter(|atom| atom.traits().has(Traits::OPAQUE));
         opaque.map(Atom::subject).find_map(|subject| subject.obstacle)
@@ -346,10 +355,9 @@ digits.into_iter().enumerate().rfold(Cond::TRUE, |all, (at, digit)| all & if hos
         if !self.traits().has(Traits::MINE) {
             return self;
         }
-        
-let mut done = STORE.with_borrow_mut(|store| store.localized.remove(&host)).unwrap_or_default();
-        let result = self.rewrite(Traits::MINE, &mut done, &|atom, high, low| {
-            atom.localize(host).pick(high, low) });
+
+        let mut done = STORE.with_borrow_mut(|store| store.localized.remove(&host)).unwrap_or_default();
+        let result = self.rewrite(Traits::MINE, &mut done, &|atom, high, low| atom.localize(host).pick(high, low));
         STORE.with_borrow_mut(|store| store.localized.insert(host, done));
         result
     }

@@ -1,17 +1,15 @@
 //! One known value for each host of a lane.
 
-use std::cell::OnceCell;
 use std::{
-    cell::RefCell,
+    cell::{OnceCell, RefCell},
     hash::{Hash, Hasher},
     rc::Rc,
 };
 
-use rustc_hash::FxHashMap;
 use playproof_graph::{Data, inventory::HostId};
+use rustc_hash::FxHashMap;
 
-use super::Cond;
-use super::{Value, same, symbols::intern_column};
+use super::{Cond, Value, same, symbols::intern_column};
 
 pub struct Column {
     /// Ascending.
@@ -21,7 +19,7 @@ pub struct Column {
     pub is_name: bool,
     /// The hosts of each lane in which they are known to agree, by the first of them.
     uniform_in: RefCell<FxHashMap<HostId, Rc<[HostId]>>>,
-by_name: OnceCell<FxHashMap<Data, HostId>>,
+    by_name: OnceCell<FxHashMap<Data, HostId>>,
 }
 
 impl Column {
@@ -29,7 +27,13 @@ impl Column {
         if values.iter().all(|value| same(value, &values[0])) {
             return Value::Known(values[0].clone());
         }
-        Value::Varying(intern_column(Column { hosts, values, is_name, uniform_in: RefCell::default(), by_name: OnceCell::new() }))
+        Value::Varying(intern_column(Column {
+            hosts,
+            values,
+            is_name,
+            uniform_in: RefCell::default(),
+            by_name: OnceCell::new(),
+        }))
     }
 
     pub fn of(&self, host: HostId) -> &Data {
@@ -40,12 +44,13 @@ impl Column {
     }
 
     /// For a column of names: the condition that `Me` has this one.
-pub fn is_named(&self, name: &Data) -> Cond {
-let by_name = self.by_name.get_or_init(|| self.values.iter().cloned().zip(self.hosts.iter().copied()).collect());
-by_name.get(name).map_or(Cond::FALSE, |&host| Cond::is_host(host, self.hosts[self.hosts.len() - 1]))
-}
+    pub fn is_named(&self, name: &Data) -> Cond {
+        let by_name =
+            self.by_name.get_or_init(|| self.values.iter().cloned().zip(self.hosts.iter().copied()).collect());
+        by_name.get(name).map_or(Cond::FALSE, |&host| Cond::is_host(host, self.hosts[self.hosts.len() - 1]))
+    }
 
-/// Whether the hosts of a lane all have the same value.
+    /// Whether the hosts of a lane all have the same value.
     pub fn is_uniform(&self, hosts: &Rc<[HostId]>) -> bool {
         let mut known = self.uniform_in.borrow_mut();
         hosts.len() == 1 || known.get(&hosts[0]).is_some_and(|other| Rc::ptr_eq(other, hosts)) || {

@@ -67,11 +67,19 @@ impl Cond {
     /// `then` where this holds, `otherwise` elsewhere.
     pub fn pick(self, then: Cond, otherwise: Cond) -> Cond {
         match self.as_bool() {
-_ if then == otherwise => then,
-Some(holds) => if holds { then } else { otherwise },
-None => STORE.with_borrow_mut(|store| store.on_top(self, then, otherwise)).unwrap_or_else(|| (self & then) | (!self & otherwise)),
-}
-}
+            _ if then == otherwise => then,
+            Some(holds) => {
+                if holds {
+                    then
+                } else {
+                    otherwise
+                }
+            }
+            None => STORE
+                .with_borrow_mut(|store| store.on_top(self, then, otherwise))
+                .unwrap_or_else(|| (self & then) | (!self & otherwise)),
+        }
+    }
 
     pub fn any(conds: impl IntoIterator<Item = Cond>) -> Cond {
         conds.into_iter().fold(Cond::FALSE, Cond::bitor)
@@ -196,15 +204,15 @@ impl Atom {
     pub(super) fn new(owner: Option<Who>, traits: Traits) -> Atom {
         STORE.with_borrow_mut(|store| {
             let age = store.copying.map_or(store.atoms.len() as u32, |original| store.atoms[original.index()].2 as u32);
-// Later hosts go on top, so that a loop over hosts extends a condition in constant time.
-let band = match owner {
-// On top, the world as written and the other one add up, where lower down they would multiply.
-_ if traits.has(Traits::BLIND) => 0,
-Some(Who::Me) => 1,
-Some(Who::Host(host)) => u32::MAX - 2 - host as u32,
-None => u32::MAX - 1,
-};
-store.atoms.push((owner, traits, u64::from(band) << 32 | u64::from(age)));
+            // Later hosts go on top, so that a loop over hosts extends a condition in constant time.
+            let band = match owner {
+                // On top, the world as written and the other one add up, where lower down they would multiply.
+                _ if traits.has(Traits::BLIND) => 0,
+                Some(Who::Me) => 1,
+                Some(Who::Host(host)) => u32::MAX - 2 - host as u32,
+                None => u32::MAX - 1,
+            };
+            store.atoms.push((owner, traits, u64::from(band) << 32 | u64::from(age)));
             if let Some(Who::Host(host)) = owner {
                 store.hosts.insert(host);
             }
@@ -213,14 +221,14 @@ store.atoms.push((owner, traits, u64::from(band) << 32 | u64::from(age)));
     }
 
     /// Runs `work`, whose new atoms are copies of this one.
-pub(super) fn copying<T>(self, work: impl FnOnce() -> T) -> T {
-let outer = STORE.with_borrow_mut(|store| store.copying.replace(self));
-let result = work();
-STORE.with_borrow_mut(|store| store.copying = outer);
-result
-}
+    pub(super) fn copying<T>(self, work: impl FnOnce() -> T) -> T {
+        let outer = STORE.with_borrow_mut(|store| store.copying.replace(self));
+        let result = work();
+        STORE.with_borrow_mut(|store| store.copying = outer);
+        result
+    }
 
-pub fn cond(self) -> Cond {
+    pub fn cond(self) -> Cond {
         STORE.with_borrow_mut(|store| store.make(self, Cond::TRUE, Cond::FALSE))
     }
 
@@ -319,7 +327,7 @@ fn hard_and(a: Cond, b: Cond) -> Cond {
 #[derive(Clone, Copy)]
 struct Node {
     /// With `atom`, it gives the rank.
-place: u64,
+    place: u64,
     atom: Atom,
     /// Never complemented, which makes the form unique.
     high: Cond,
@@ -334,14 +342,16 @@ place: u64,
 
 impl Node {
     /// Lower ranks are nearer the root.
-    fn rank(&self) -> (u64, Atom) { (self.place, self.atom) }
+    fn rank(&self) -> (u64, Atom) {
+        (self.place, self.atom)
+    }
 }
 
 pub(super) struct Diagrams {
     nodes: Vec<Node>,
     /// The owner, the traits and the place of each.
-atoms: Vec<(Option<Who>, Traits, u64)>,
-copying: Option<Atom>,
+    atoms: Vec<(Option<Who>, Traits, u64)>,
+    copying: Option<Atom>,
     /// The hosts that have atoms.
     hosts: FxHashSet<HostId>,
     /// The nodes that are not the `parent` of their younger branch.
@@ -380,7 +390,7 @@ impl Default for Diagrams {
             nodes: vec![leaf],
             hosts: FxHashSet::default(),
             atoms: Vec::new(),
-copying: None,
+            copying: None,
             unique: FxHashMap::default(),
             conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
             too_hard: FxHashMap::default(),
@@ -437,13 +447,15 @@ impl Diagrams {
     }
 
     /// `test.pick(high, low)` in one node, if `test` is one atom that comes before all of theirs.
-fn on_top(&mut self, test: Cond, high: Cond, low: Cond) -> Option<Cond> {
-let node = *self.node(test);
-let is_on_top = (node.high, node.low) == (Cond::TRUE, Cond::FALSE) && node.rank() < self.node(high).rank().min(self.node(low).rank());
-is_on_top.then(|| if test.0 & 1 == 0 { self.make(node.atom, high, low) } else { self.make(node.atom, low, high) })
-}
+    fn on_top(&mut self, test: Cond, high: Cond, low: Cond) -> Option<Cond> {
+        let node = *self.node(test);
+        let is_on_top = (node.high, node.low) == (Cond::TRUE, Cond::FALSE)
+            && node.rank() < self.node(high).rank().min(self.node(low).rank());
+        is_on_top
+            .then(|| if test.0 & 1 == 0 { self.make(node.atom, high, low) } else { self.make(node.atom, low, high) })
+    }
 
-fn and(&mut self, a: Cond, b: Cond, budget: &mut usize) -> Option<Cond> {
+    fn and(&mut self, a: Cond, b: Cond, budget: &mut usize) -> Option<Cond> {
         if let Some(known) = self.known(a, b) {
             return Some(known);
         }

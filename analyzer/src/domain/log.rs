@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use playproof_graph::{Name, Span};
 
-use super::Traits;
-use super::{BlindSpot, Cond, Mark, Marked, Origin, Phrased, Raised, Value};
+use super::{BlindSpot, Cond, Mark, Marked, Origin, Phrased, Raised, Traits, Value};
 
 #[derive(Clone, Default)]
 pub struct Log {
@@ -59,13 +58,16 @@ pub enum Note {
 
 impl Log {
     /// Whether judging it would take a test of the host's own name.
-pub fn hangs_on_the_name(&self) -> bool {
-let gave_up = self.notes.iter().filter_map(|note| if let Note::GaveUp(when, _) = note { Some(when.traits()) } else { None });
-let raised = self.raised.iter().map(|raised| raised.path.traits() | raised.missing.traits());
-raised.chain(gave_up).any(|traits| traits.has(Traits::OWN_NAME))
-}
+    pub fn hangs_on_the_name(&self) -> bool {
+        let gave_up = self
+            .notes
+            .iter()
+            .filter_map(|note| if let Note::GaveUp(when, _) = note { Some(when.traits()) } else { None });
+        let raised = self.raised.iter().map(|raised| raised.path.traits() | raised.missing.traits());
+        raised.chain(gave_up).any(|traits| traits.has(Traits::OWN_NAME))
+    }
 
-/// The condition under which one of its faults really happens.
+    /// The condition under which one of its faults really happens.
     pub fn failed(&self) -> Cond {
         Raised::any_real(&self.raised)
     }

@@ -23,11 +23,13 @@ impl Mark {
         const WORDS: [&str; 9] =
             ["password", "passwd", "passphrase", "pass", "pwd", "secret", "token", "key", "apikey"];
         // Most names hold not even the start of such a word.
-let starts_word = |three: &[u8]| {
-matches!(&[three[0] | 32, three[1] | 32, three[2] | 32], b"pas" | b"pwd" | b"sec" | b"tok" | b"key")
-};
-if !name.as_bytes().windows(3).any(starts_word) { return Mark::PUBLIC; }
-let is_sensitive = |word: &str| {
+        let starts_word = |three: &[u8]| {
+            matches!(&[three[0] | 32, three[1] | 32, three[2] | 32], b"pas" | b"pwd" | b"sec" | b"tok" | b"key")
+        };
+        if !name.as_bytes().windows(3).any(starts_word) {
+            return Mark::PUBLIC;
+        }
+        let is_sensitive = |word: &str| {
             let singular = word.strip_suffix(['s', 'S']).unwrap_or(word);
             let ends = |text: &str, known: &str| {
                 let start = if known.len() > 4 { text.len().saturating_sub(known.len()) } else { 0 };

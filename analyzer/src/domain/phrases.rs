@@ -3,9 +3,8 @@
 //! Quoting the author's own `when` reads better than printing atoms, and never shows a computed value. The tests that
 //! a project makes also tell which states its author expects.
 
-use rustc_hash::FxHashMap;
 use playproof_graph::{Name, Span, inventory::HostId};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Atom, Cond, Traits};
 
@@ -44,8 +43,8 @@ type Key = (Cond, std::mem::Discriminant<Phrase>, Option<(Name, Cond)>);
 pub struct Phrases {
     list: Vec<Phrased>,
     seen: FxHashSet<Key>,
-/// Their positions, by the run-time value that each tests first.
-by_root: FxHashMap<(Name, u32), Vec<usize>>,
+    /// Their positions, by the run-time value that each tests first.
+    by_root: FxHashMap<(Name, u32), Vec<usize>>,
 }
 
 impl Phrase {
@@ -65,8 +64,10 @@ impl Phrases {
         let Phrased { phrase, cond, path } = phrased;
         let place = is_of_platform(cond).then(|| (phrase.span().file, path));
         if self.seen.insert((cond, std::mem::discriminant(&phrase), place)) {
-            if let Some(atom) = cond.first_atom() { self.by_root.entry(atom.root()).or_default().push(self.list.len()); }
-self.list.push(phrased);
+            if let Some(atom) = cond.first_atom() {
+                self.by_root.entry(atom.root()).or_default().push(self.list.len());
+            }
+            self.list.push(phrased);
         }
     }
 
@@ -78,7 +79,7 @@ self.list.push(phrased);
     pub fn about(&self, atoms: &[Atom], hosts: &[HostId]) -> Vec<Phrased> {
         let roots: FxHashSet<_> = atoms.iter().map(|atom| atom.root()).collect();
         let mut related = Vec::from_iter(roots.iter().filter_map(|root| self.by_root.get(root)).flatten());
-related.sort_unstable();
+        related.sort_unstable();
         let mut found = Vec::new();
         for phrased in related.into_iter().map(|&index| self.list[index]) {
             if phrased.cond.traits().has(Traits::MINE) {

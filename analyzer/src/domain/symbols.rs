@@ -63,8 +63,8 @@ pub enum Op {
         serial: u32,
     },
     /// One binary digit of the number of the host that `Me` is.
-HostDigit(u32),
-/// The value under a key, and whether there is one.
+    HostDigit(u32),
+    /// The value under a key, and whether there is one.
     Key,
     Has,
     /// Stands for the elements of a list. A second argument tells two of them apart.
@@ -105,7 +105,7 @@ pub(super) struct Symbols {
     pub(super) atoms: Vec<(Sym, Test)>,
     pub(super) localized: FxHashMap<HostId, FxHashMap<Cond, Cond>>,
     pub(super) copies: FxHashMap<(Atom, HostId), Cond>,
-/// The serial number of each symbol that an origin has made.
+    /// The serial number of each symbol that an origin has made.
     serials: FxHashMap<(Origin, Sort, u32), u32>,
     /// The origin at work, with the sorts of the symbols that it has made so far.
     making: Option<(Origin, FxHashMap<Sort, u32>)>,
@@ -237,7 +237,7 @@ impl Sym {
         let args = key.1.clone();
         let owner = match op {
             Op::Leaf { owner, .. } => owner,
-Op::HostDigit(_) => Some(Who::Me),
+            Op::HostDigit(_) => Some(Who::Me),
             _ => args.iter().find_map(|arg| arg.as_sym()?.owner),
         };
         let root = match op {
@@ -249,7 +249,8 @@ Op::HostDigit(_) => Some(Who::Me),
             Op::Blocked(obstacle) => Some(obstacle),
             _ => args.iter().find_map(|arg| arg.as_sym()?.obstacle),
         };
-        let own = traits | owner.map_or(Traits::NONE, |owner| if owner == Who::Me { Traits::MINE } else { Traits::NAMED });
+        let own =
+            traits | owner.map_or(Traits::NONE, |owner| if owner == Who::Me { Traits::MINE } else { Traits::NAMED });
         let inherited = args.iter().fold(own | Traits::SYMBOLIC, |all, arg| all | arg.traits().without(Traits::BLIND));
         let traits = inherited.without(Traits::GUARDED | Traits::UNDEFINED);
         let mut extent = Extent::default();
@@ -316,9 +317,11 @@ Op::HostDigit(_) => Some(Who::Me),
         let op = match self.op {
             Op::Leaf { name, serial, .. } => Op::Leaf { owner: Some(Who::Host(host)), name, serial },
             Op::HostDigit(digit) => return Cond::from(host >> digit & 1 == 1).into(),
-Op::Equals if args[0] == args[1] => return Cond::TRUE.into(),
-Op::Equals if args.iter().all(|arg| arg.as_known().is_some()) => return Cond::from(args[0].as_known() == args[1].as_known()).into(),
-Op::Concat => return Value::pieces(args),
+            Op::Equals if args[0] == args[1] => return Cond::TRUE.into(),
+            Op::Equals if args.iter().all(|arg| arg.as_known().is_some()) => {
+                return Cond::from(args[0].as_known() == args[1].as_known()).into();
+            }
+            Op::Concat => return Value::pieces(args),
             other => other,
         };
         Value::Sym(Sym::intern(op, args, self.shape, self.traits.without(Traits::MINE | Traits::OWN_NAME)))

@@ -22,10 +22,10 @@ impl Traits {
 
     /// It depends on whether blind spots matter.
     pub const BLIND: Traits = Traits(128);
-/// It depends on which host `Me` is, in a way that localizing settles.
-pub const OWN_NAME: Traits = Traits(256);
-/// A run-time value of a host that is named.
-pub const NAMED: Traits = Traits(512);
+    /// It depends on which host `Me` is, in a way that localizing settles.
+    pub const OWN_NAME: Traits = Traits(256);
+    /// A run-time value of a host that is named.
+    pub const NAMED: Traits = Traits(512);
 
     pub fn has(self, other: Traits) -> bool {
         self.0 & other.0 != 0

@@ -3,10 +3,10 @@
 //! A value is kept in its most known form. A list whose items are all certain and known is [`Value::Known`], so
 //! that [`python`] can compute with it.
 
-use std::ops::ControlFlow;
 use std::{
     hash::{Hash, Hasher},
     mem::discriminant,
+    ops::ControlFlow,
     rc::Rc,
     sync::Arc,
 };
@@ -190,23 +190,28 @@ impl Value {
     }
 
     /// Visits the named hosts whose run-time values it holds, until `visit` breaks.
-pub fn each_owner(&self, visit: &mut dyn FnMut(HostId) -> ControlFlow<()>) -> ControlFlow<()> {
-if !self.traits().has(Traits::NAMED) { return ControlFlow::Continue(()); }
-let mut part = |when: Cond, value: &Value| { Value::from(when).each_owner(visit)?; value.each_owner(visit) };
-match self {
-Value::Truth(cond) => cond.atoms().into_iter().filter_map(|atom| atom.owner()?.host()).try_for_each(visit),
-Value::Sym(sym) => sym.owner.and_then(Who::host).into_iter().try_for_each(visit),
-Value::List(list) => list.items.iter().try_for_each(|item| part(item.when, &item.value)),
-Value::Map(map) => {
-map.entries.values().try_for_each(|entry| part(entry.when, &entry.value))?;
-map.rest.iter().try_for_each(|rest| part(Cond::TRUE, &rest.clone().into()))
-}
-Value::Choice(choice) => choice.arms.iter().try_for_each(|(when, arm)| part(*when, arm)),
-_ => ControlFlow::Continue(()),
-}
-}
+    pub fn each_owner(&self, visit: &mut dyn FnMut(HostId) -> ControlFlow<()>) -> ControlFlow<()> {
+        if !self.traits().has(Traits::NAMED) {
+            return ControlFlow::Continue(());
+        }
+        let mut part = |when: Cond, value: &Value| {
+            Value::from(when).each_owner(visit)?;
+            value.each_owner(visit)
+        };
+        match self {
+            Value::Truth(cond) => cond.atoms().into_iter().filter_map(|atom| atom.owner()?.host()).try_for_each(visit),
+            Value::Sym(sym) => sym.owner.and_then(Who::host).into_iter().try_for_each(visit),
+            Value::List(list) => list.items.iter().try_for_each(|item| part(item.when, &item.value)),
+            Value::Map(map) => {
+                map.entries.values().try_for_each(|entry| part(entry.when, &entry.value))?;
+                map.rest.iter().try_for_each(|rest| part(Cond::TRUE, &rest.clone().into()))
+            }
+            Value::Choice(choice) => choice.arms.iter().try_for_each(|(when, arm)| part(*when, arm)),
+            _ => ControlFlow::Continue(()),
+        }
+    }
 
-/// Whether it is known for each host, though perhaps not the same for all.
+    /// Whether it is known for each host, though perhaps not the same for all.
     pub fn is_concrete(&self) -> bool {
         self.traits().without(Traits::MINE) == Traits::NONE
     }

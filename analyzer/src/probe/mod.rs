@@ -21,7 +21,6 @@ use playproof_graph::{
     span::Offsets,
 };
 
-use crate::{run::Reuse, session::{Handle, Session}};
 use self::recorder::Recorder;
 use crate::{
     domain::with_store,
@@ -29,6 +28,8 @@ use crate::{
     invocation::Invocation,
     report::TaskRef,
     run,
+    run::Reuse,
+    session::{Handle, Session},
     vars::{Watch, Watched},
 };
 
@@ -67,7 +68,7 @@ fn audience(reveal: bool) -> Audience {
 /// Records every task and read of one file. It evaluates only the steps of `session` that come to that file, and is
 /// remembered until a file that the run read changes.
 pub fn survey(db: &Database, session: &Session, invocation: &Invocation, file: &Path) -> Arc<Probed> {
-survey_query(db, Request::new(db, invocation.clone(), fs::canonical(db, file), session.handle())).clone()
+    survey_query(db, Request::new(db, invocation.clone(), fs::canonical(db, file), session.handle())).clone()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -193,12 +194,12 @@ impl Probed {
 }
 
 pub(crate) fn watched(db: &dyn Db, invocation: &Invocation, watch: &Watch, audience: Audience) -> Probed {
-with_store(|| record(db, invocation, Recorder::new(watch, audience), &mut Reuse::default()))
+    with_store(|| record(db, invocation, Recorder::new(watch, audience), &mut Reuse::default()))
 }
 
 fn record(db: &dyn Db, invocation: &Invocation, mut recorder: Recorder, reuse: &mut Reuse) -> Probed {
-run::observe(db, invocation, recorder.watch, &mut recorder, reuse);
-recorder.probed
+    run::observe(db, invocation, recorder.watch, &mut recorder, reuse);
+    recorder.probed
 }
 
 fn holds(span: Span, offset: u32) -> bool {
@@ -211,13 +212,13 @@ struct Request<'db> {
     invocation: Invocation,
     #[returns(copy)]
     file: Name,
-#[returns(ref)]
-session: Handle,
+    #[returns(ref)]
+    session: Handle,
 }
 
 #[salsa::tracked(no_eq, returns(ref))]
 fn survey_query<'db>(db: &'db dyn Db, request: Request<'db>) -> Arc<Probed> {
     let watch = Watch::new(Watched::File(request.file(db)), None);
     let recorder = Recorder::new(&watch, Audience::User);
-Arc::new(request.session(db).run(|reuse| record(db, request.invocation(db), recorder, reuse)))
+    Arc::new(request.session(db).run(|reuse| record(db, request.invocation(db), recorder, reuse)))
 }

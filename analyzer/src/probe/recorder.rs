@@ -1,22 +1,18 @@
 //! Turns the observations of one evaluation into sightings, and completes them when the run has ended.
 
-use std::{mem::discriminant, rc::Rc, sync::Arc};
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem::discriminant, rc::Rc, sync::Arc};
 
-use playproof_graph::playbook::Task;
 use indexmap::IndexMap;
-use playproof_graph::{Name, Span, inventory::HostId};
+use playproof_graph::{Name, Span, inventory::HostId, playbook::Task};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::state::{Lane, Scope};
-use crate::explain::task_ref;
 use super::{Defined, Origin, PlayRun, Probed, Sighting, Standing};
 use crate::{
     ansible::Platforms,
     domain::{Assignment, Cause, Cond, Doubt, Evaluated, Fault, Log, Mark, Marked, Value, Who},
-    explain::{Audience, Question, Setter, Subject, condition, reason, values},
+    explain::{Audience, Question, Setter, Subject, condition, reason, task_ref, values},
     run::{Observer, Seen},
-    state::{History, LaneId, World},
+    state::{History, Lane, LaneId, Scope, World},
     vars::{Context, Observation, Observations, Source, Watch, Watched},
     verdict::Ledger,
 };
@@ -27,7 +23,8 @@ const MOST_VALUES: usize = 4;
 const MOST_VISITS: usize = 8;
 
 pub(super) struct Recorder<'w> {
-    pub watch: &'w Watch, audience: Audience,
+    pub watch: &'w Watch,
+    audience: Audience,
     record: Record,
     pub probed: Probed,
 }
@@ -103,10 +100,10 @@ impl Observer for Recorder<'_> {
     }
 
     fn shared(&mut self, world: &World, lane: LaneId, scope: &Scope, task: Option<&Task>) {
-self.record.note_play(world, &world.lanes[lane], scope, task);
-}
+        self.record.note_play(world, &world.lanes[lane], scope, task);
+    }
 
-fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger) {
+    fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger) {
         let (Observations { taken, reached, .. }, record, world) =
             (context.take_observations(), &mut self.record, seen.world);
         record.note_play(world, seen.lane, seen.scope, seen.task);

@@ -2,9 +2,8 @@ use std::path::{Path, PathBuf};
 
 use playproof_graph::{Span, db::Database};
 
-use crate::session::Session;
 use super::{Defined, Probe, Sighting, Standing, probe, survey};
-use crate::{ansible::Level, invocation::Invocation};
+use crate::{ansible::Level, invocation::Invocation, session::Session};
 
 const HOSTS: &str = "[cp]\ncp1 port=1\n[nodes]\nn1 port=2\nn2 port=3\n[all:vars]\nport=9\n";
 const SITE: &str = "\

@@ -5,13 +5,11 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use playproof_graph::Name;
-use playproof_graph::{Span, db::Database};
+use playproof_graph::{Name, Span, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Session;
 use crate::{
-    analyze,
+    Session, analyze,
     invocation::{FactCache, Invocation},
     report::{Finding, NotChecked, Read, Report, Rule, Severity, Verdict},
 };
@@ -30,11 +28,11 @@ pub enum Flag {
 pub type Progress<'a> = &'a (dyn Fn(Tried) + Sync);
 
 pub struct Tried {
-pub flag: Flag,
-pub value: Name,
-pub safety: Safety,
-/// How many rows are to be tried, as far as is known yet.
-pub of: usize,
+    pub flag: Flag,
+    pub value: Name,
+    pub safety: Safety,
+    /// How many rows are to be tried, as far as is known yet.
+    pub of: usize,
 }
 
 /// Ordered from best to worst.
@@ -154,8 +152,8 @@ impl<'a> Whole<'a> {
         }
         let idle = || self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
         let session = idle().pop().unwrap_or_default();
-let report = session.analyze(db, &invocation);
-idle().push(session);
+        let report = session.analyze(db, &invocation);
+        idle().push(session);
         Trial { caused: self.compare(db, &report), report }
     }
 

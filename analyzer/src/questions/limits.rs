@@ -5,16 +5,12 @@ use std::sync::Arc;
 use playproof_graph::{Name, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Progress, Tried};
 use super::{
-    Limit, LimitKind,
-    kinds::{inventory_hosts, kinds},
-    limit::MOST_ONE_BY_ONE,
-};
-use super::{
-    Caused, Flag, Safety, Triage, Trial, Whole,
+    Caused, Flag, Limit, LimitKind, Progress, Safety, Triage, Trial, Tried, Whole,
     hosts_to_add::HostSearch,
     in_parallel,
+    kinds::{inventory_hosts, kinds},
+    limit::MOST_ONE_BY_ONE,
     subsets::{self, Coverage},
 };
 use crate::{
@@ -37,14 +33,24 @@ pub struct Limits {
 }
 
 /// The error is the report of a command that cannot be analyzed even without a limit.
-pub fn limits(db: &Database, invocation: &Invocation, triage: Triage, progress: Progress) -> Result<Limits, Arc<Report>> {
+pub fn limits(
+    db: &Database,
+    invocation: &Invocation,
+    triage: Triage,
+    progress: Progress,
+) -> Result<Limits, Arc<Report>> {
     let whole = Whole::new(db, Invocation { limit: None, ..invocation.clone() }, triage).analyzable()?;
     let (hosts, kinds) = (inventory_hosts(&whole.report), kinds(&whole.report));
     let warm = whole.with_warm_cache();
     let row = |db: &Database, &(limit, kind): &(Name, LimitKind)| {
         let trial = whole.trial(db, Flag::Limit, &[limit]);
-        progress(Tried { flag: Flag::Limit, value: limit, safety: trial.caused.safety, of: hosts.len() + whole.report.groups.len() });
-let to_add = |whole: &Whole, trial: &Trial| -> Option<Arc<[Name]>> {
+        progress(Tried {
+            flag: Flag::Limit,
+            value: limit,
+            safety: trial.caused.safety,
+            of: hosts.len() + whole.report.groups.len(),
+        });
+        let to_add = |whole: &Whole, trial: &Trial| -> Option<Arc<[Name]>> {
             let search = HostSearch { db, whole, kinds: &kinds, accepts: Safety::Safe, runs: MOST_REPAIR_RUNS };
             if trial.caused.safety.breaks() { Some(search.find(&limit, trial)?.added.into()) } else { Some([].into()) }
         };

@@ -8,8 +8,7 @@ use std::{
 use playproof_graph::{Name, db::Database};
 use rustc_hash::FxHashSet;
 
-use super::{Progress, Tried};
-use super::{Caused, Flag, Safety, Triage, Trial, Whole, in_parallel};
+use super::{Caused, Flag, Progress, Safety, Triage, Trial, Tried, Whole, in_parallel};
 use crate::{
     invocation::Invocation,
     report::{Finding, Repair, Report},
@@ -51,7 +50,7 @@ pub fn tags(db: &Database, invocation: &Invocation, triage: Triage, progress: Pr
     let row = |db: &Database, &(tag, flag): &(Name, Flag)| {
         let trial = whole.trial(db, flag, &[tag]);
         progress(Tried { flag, value: tag, safety: trial.caused.safety, of: 2 * whole.report.tags.len() });
-let search = TagSearch { db, whole: &whole, flag, accepts: Safety::Safe };
+        let search = TagSearch { db, whole: &whole, flag, accepts: Safety::Safe };
         let safe_with = trial.caused.safety.breaks().then(|| search.find(&[tag], &trial)).flatten().unwrap_or_default();
         (TagRow { tag, flag, caused: trial.caused, safe_with }, trial.report)
     };

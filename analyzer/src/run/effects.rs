@@ -33,16 +33,23 @@ impl Run<'_> {
         let (mut own, mut unhandled) = (Vec::new(), Vec::new());
         for Evaluation { lane, reach, result, .. } in outcomes {
             let runner = self.world.lanes[lane].only_host().filter(|_| once);
-let for_others = |effect: &Effect| runner.map_or_else(|| effect.clone(), |host| effect.localize(host));
-for effect in result.effects {
-let is_for_others = matches!(effect, Effect::AddHost { .. }) || matches!(effect, Effect::Meta { action, .. } if action.runs_once());
-match if is_for_others { for_others(&effect) } else { effect } {
-                    ref effect @ (Effect::Write { owner, .. } | Effect::Gather { owner, .. } | Effect::LoadVars { owner, .. }) => {
+            let for_others = |effect: &Effect| runner.map_or_else(|| effect.clone(), |host| effect.localize(host));
+            for effect in result.effects {
+                let is_for_others = matches!(effect, Effect::AddHost { .. })
+                    || matches!(effect, Effect::Meta { action, .. } if action.runs_once());
+                match if is_for_others { for_others(&effect) } else { effect } {
+                    ref effect @ (Effect::Write { owner, .. }
+                    | Effect::Gather { owner, .. }
+                    | Effect::LoadVars { owner, .. }) => {
                         match owner {
                             Owner::Itself if once => {
                                 let theirs = for_others(effect);
-for &other in batch.get_or_insert_with(|| self.batch_lanes()).iter() {
-store(&mut self.world.lanes[other], if other == lane { effect } else { &theirs }.clone()); }
+                                for &other in batch.get_or_insert_with(|| self.batch_lanes()).iter() {
+                                    store(
+                                        &mut self.world.lanes[other],
+                                        if other == lane { effect } else { &theirs }.clone(),
+                                    );
+                                }
                                 // Under `free`, a host's own result is the latest that it has when it goes on.
                                 own.extend(self.is_free.then(|| (lane, effect.clone())));
                             }
@@ -89,7 +96,9 @@ store(&mut self.world.lanes[other], if other == lane { effect } else { &theirs }
                         let lanes =
                             if once { batch.get_or_insert_with(|| self.batch_lanes()).clone() } else { vec![lane] };
                         let theirs = runner.map_or(when, |host| when.localize(host));
-for other in lanes { self.world.lanes[other].control.failed |= if other == lane { when } else { theirs }; }
+                        for other in lanes {
+                            self.world.lanes[other].control.failed |= if other == lane { when } else { theirs };
+                        }
                     }
                     // To assume it away would take these hosts for absent, and prove all that follows.
                     Effect::Fail { when }
@@ -140,7 +149,8 @@ for other in lanes { self.world.lanes[other].control.failed |= if other == lane 
         // Gathering for a whole group is the same for each member, so the group's lanes can stay whole.
         let mut received: FxHashMap<HostId, Vec<usize>> = FxHashMap::default();
         let mut effects: Vec<Effect> = Vec::new();
-        for (host, source, effect) in delegated { let effect = source.map_or_else(|| effect.clone(), |source| effect.localize(source));
+        for (host, source, effect) in delegated {
+            let effect = source.map_or_else(|| effect.clone(), |source| effect.localize(source));
             let known = effects
                 .iter()
                 .rev()

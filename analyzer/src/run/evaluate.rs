@@ -2,13 +2,12 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use playproof_graph::{Data,  lazy::Lazy, playbook::Task};
+use playproof_graph::{Data, lazy::Lazy, playbook::Task};
 
 use super::{Active, Evaluation, Run, Seen};
-use crate::state::Split;
 use crate::{
     domain::{BlindSpot, Cond, Given, Log, Mark, Marked, Unchecked, Value, renew_budget},
-    state::{LaneId, Lanes, Scope},
+    state::{LaneId, Lanes, Scope, Split},
     vars::{Context, Eval, Finished, TaskState},
     verdict::Occasion,
 };
@@ -44,13 +43,18 @@ impl Run<'_> {
     }
 
     /// Takes the fuel of one step.
-pub(super) fn charge<T>(&mut self, done: &[Evaluation<T>]) {
-let costs = done.iter().filter(|evaluation| !evaluation.is_shared).map(|evaluation| u64::from(evaluation.fuel) + EVALUATION_COST);
+    pub(super) fn charge<T>(&mut self, done: &[Evaluation<T>]) {
+        let costs = done
+            .iter()
+            .filter(|evaluation| !evaluation.is_shared)
+            .map(|evaluation| u64::from(evaluation.fuel) + EVALUATION_COST);
         self.fuel_taken += costs.clone().sum::<u64>() as usize;
         self.fuel =
             self.fuel.saturating_sub(costs.clone().max().unwrap_or(0) + costs.sum::<u64>() / OTHER_LANES_DISCOUNT);
         if !self.world.setup.invocation.switches.is_empty() && self.effort() > MOST_EFFORT_WHEN_OPEN {
-            self.fuel = 0; } }
+            self.fuel = 0;
+        }
+    }
 
     /// One evaluation for one lane.
     pub(super) fn attempt<T>(
@@ -65,16 +69,30 @@ let costs = done.iter().filter(|evaluation| !evaluation.is_shared).map(|evaluati
         let state = TaskState::new(world, lane, scope, task, &mut self.cache);
         let mut context = Context::new(state, &mut self.reuse.memo, reach, watch);
         let (result, log) = work(&mut context);
-        if log.hangs_on_the_name() { context.split_into_hosts(); }
-if let Some(split) = context.split() { return Err(split); }
-let is_observed = context.has_observations();
+        if log.hangs_on_the_name() {
+            context.split_into_hosts();
+        }
+        if let Some(split) = context.split() {
+            return Err(split);
+        }
+        let is_observed = context.has_observations();
         self.ledger.take_notes(&log);
         if let Some((_, observer)) = &mut self.observer {
             let seen = Seen { world, lane: &world.lanes[lane], scope, task, step: self.step, log: &log };
             observer.evaluated(&mut context, seen, &mut self.ledger);
         }
         let Finished { reads, fuel, exhausted } = context.finish();
-        Ok(Evaluation { lane, reach, log: Rc::new(log), reads: Rc::new(reads), fuel, exhausted, is_observed, is_shared: false, result })
+        Ok(Evaluation {
+            lane,
+            reach,
+            log: Rc::new(log),
+            reads: Rc::new(reads),
+            fuel,
+            exhausted,
+            is_observed,
+            is_shared: false,
+            result,
+        })
     }
 
     /// Evaluates something that belongs to no host, such as a play's keyword. `None` if it surely fails.
@@ -134,7 +152,9 @@ let is_observed = context.has_observations();
     pub(super) fn judge<T>(&mut self, evaluation: &Evaluation<T>, mut occasion: Occasion, once: bool) {
         renew_budget();
         occasion.is_shared = evaluation.is_shared;
-if !evaluation.is_shared { self.ties.add(&evaluation.reads, self.world.lanes[evaluation.lane].who(), self.step, once); }
+        if !evaluation.is_shared {
+            self.ties.add(&evaluation.reads, self.world.lanes[evaluation.lane].who(), self.step, once);
+        }
         if evaluation.exhausted {
             let first_read = evaluation.log.reads.first().map(|read| read.what);
             let span = occasion.task.map(|task| task.span).or(first_read).unwrap_or_default();
@@ -151,7 +171,9 @@ if !evaluation.is_shared { self.ties.add(&evaluation.reads, self.world.lanes[eva
                 _ => vec![evaluation.lane],
             };
             let theirs = self.world.lanes[evaluation.lane].only_host().map_or(when, |host| when.localize(host));
-lanes.into_iter().for_each(|lane| self.attach(&spot, lane, if lane == evaluation.lane { when } else { theirs }));
+            lanes
+                .into_iter()
+                .for_each(|lane| self.attach(&spot, lane, if lane == evaluation.lane { when } else { theirs }));
         }
     }
 }

@@ -94,8 +94,8 @@ pub trait Observer {
     fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger);
 
     /// Called for a lane that takes over another's evaluation, in which nothing was observed.
-fn shared(&mut self, world: &World, lane: LaneId, scope: &Scope, task: Option<&Task>);
-/// Called last.
+    fn shared(&mut self, world: &World, lane: LaneId, scope: &Scope, task: Option<&Task>);
+    /// Called last.
     fn finished(&mut self, world: &World, history: &History);
 }
 
@@ -119,11 +119,11 @@ struct Evaluation<T> {
     reads: Rc<ReadSet>,
     fuel: u32,
     exhausted: bool,
-/// An observer has seen something in it, which may differ for another lane.
-is_observed: bool,
-/// It is taken over from another lane of the same step.
-is_shared: bool,
-result: T,
+    /// An observer has seen something in it, which may differ for another lane.
+    is_observed: bool,
+    /// It is taken over from another lane of the same step.
+    is_shared: bool,
+    result: T,
 }
 
 /// What Ansible expands before a play starts.

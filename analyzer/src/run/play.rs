@@ -196,8 +196,8 @@ impl Run<'_> {
         // Each batch runs a copy of the play, which knows nothing of the roles that earlier batches included.
         let compiled = (batches.len() > 1).then(|| (Exports::clone(&self.world.exports), self.handlers.clone()));
         let keeps_steps = self.reuse.start_play(batches.len());
-for (batch, active) in batches {
-self.reuse.start_batch();
+        for (batch, active) in batches {
+            self.reuse.start_batch();
             if let Some((exports, handlers)) = &compiled {
                 (*self.world.exports, self.handlers) = (Exports::clone(exports), handlers.clone());
             }
@@ -223,7 +223,7 @@ self.reuse.start_batch();
             self.watch_end_of_play(scope, &active);
         }
         self.reuse.end_play(keeps_steps);
-self.revivals.retain(|span| !revivals.contains(span));
+        self.revivals.retain(|span| !revivals.contains(span));
     }
 
     fn choose_strategy(&mut self, play: &Play, scope: &Scope) {
@@ -320,8 +320,10 @@ self.revivals.retain(|span| !revivals.contains(span));
         for (index, batch) in batches.iter().enumerate() {
             batch.iter().for_each(|&(host, when)| place[host] = Some((index, when)));
         }
-        
-for lane in self.world.lanes.ids() { self.world.lanes.split_by(lane, |host| place[host]); }
+
+        for lane in self.world.lanes.ids() {
+            self.world.lanes.split_by(lane, |host| place[host]);
+        }
         let mut active = vec![Active::new(); batches.len()];
         let mut lanes: Vec<_> = self.world.lanes.iter().map(|lane| (lane.hosts()[0], lane.id())).collect();
         lanes.sort_unstable();

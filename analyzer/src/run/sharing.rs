@@ -80,7 +80,8 @@ impl Run<'_> {
         if evaluation.is_observed {
             return pending.extend(others.into_iter().rev().map(|other| vec![other]));
         }
-        let reads = TaskState::new(&self.world, evaluation.lane, scope, task, &mut self.cache).reads_of_lane(&evaluation.reads);
+        let reads =
+            TaskState::new(&self.world, evaluation.lane, scope, task, &mut self.cache).reads_of_lane(&evaluation.reads);
         let (mut rest, mut named) = (Groups::default(), Vec::new());
         others.reverse();
         while let Some((lane, reach)) = others.pop() {

@@ -1,7 +1,6 @@
 //! Sets a run up from its command line, and sums it up at the end.
 
-use std::path::Path;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use playproof_graph::{
     Name, Span,
@@ -36,7 +35,14 @@ pub fn run(db: &dyn Db, invocation: &Invocation, reuse: &mut Reuse) -> Report {
 }
 
 /// Runs the playbooks for an observer.
-pub fn observe<'a>(db: &'a dyn Db, invocation: &'a Invocation, watch: &'a Watch, observer: &'a mut dyn Observer, reuse: &'a mut Reuse) { let mut run = Run::new(db, invocation, reuse);
+pub fn observe<'a>(
+    db: &'a dyn Db,
+    invocation: &'a Invocation,
+    watch: &'a Watch,
+    observer: &'a mut dyn Observer,
+    reuse: &'a mut Reuse,
+) {
+    let mut run = Run::new(db, invocation, reuse);
     run.observer = Some((watch, observer));
     if run.playbooks() {
         // This is for the hosts that no play has.

@@ -8,8 +8,7 @@ use playproof_graph::{
     playbook::{Keywords, Task},
 };
 
-use super::Inclusion;
-use super::{Active, LaneItems, MOST_NESTING, Node, Run, compile::is_start, effects::on_any_host};
+use super::{Active, Inclusion, LaneItems, MOST_NESTING, Node, Run, compile::is_start, effects::on_any_host};
 use crate::{
     domain::{BlindSpot, Cond, Map, Mark, Names, Sym, Unchecked, shapes},
     report::{Rule, Severity},

@@ -113,8 +113,10 @@ impl Run<'_> {
                 active.iter().for_each(|&(lane, reach)| self.ledger.assume(lane, !(nobody & reach)));
                 break;
             }
-            let first = nobody & reach.localize(host); if !first.is_false() {
-runners.push((self.world.lanes.set_apart(host), nobody & reach)); nobody &= !first;
+            let first = nobody & reach.localize(host);
+            if !first.is_false() {
+                runners.push((self.world.lanes.set_apart(host), nobody & reach));
+                nobody &= !first;
                 active = self.present(&active);
             }
             if nobody.is_false() || active.iter().all(|(_, reach)| !nobody.meets(*reach)) {

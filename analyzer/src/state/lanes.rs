@@ -6,13 +6,14 @@
 //! A lane of one host still speaks of `Me`, so that it can share steps with others. Only a *named* lane has its state
 //! in that host's own terms. A host that starts alone has one, so with sharing off no renaming happens.
 
-use std::{cell::{Ref, RefCell}, rc::Rc};
+use std::{
+    cell::{Ref, RefCell},
+    rc::Rc,
+};
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
-use playproof_graph::Name;
-use playproof_graph::inventory::HostId;
-use rustc_hash::FxHashMap;
+use playproof_graph::{Name, inventory::HostId};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{RoleKey, variables::Variables};
 use crate::domain::{Cond, Who};
@@ -30,15 +31,15 @@ pub struct Lanes {
 /// How a lane must split before it can be evaluated.
 #[derive(Clone)]
 pub enum Split {
-Parts(Vec<Vec<HostId>>),
-/// Each of these hosts, which are ascending, gets a named lane. The others stay together.
-Named(Vec<HostId>),
+    Parts(Vec<Vec<HostId>>),
+    /// Each of these hosts, which are ascending, gets a named lane. The others stay together.
+    Named(Vec<HostId>),
 }
 
 struct Node {
     parent: Option<LaneId>,
     children: Vec<LaneId>,
-only_host: Option<HostId>,
+    only_host: Option<HostId>,
     /// `None` once it has split.
     lane: Option<Box<Lane>>,
 }
@@ -86,17 +87,21 @@ impl Lane {
         &self.root
     }
 
-pub fn who(&self) -> Who { self.who }
+    pub fn who(&self) -> Who {
+        self.who
+    }
 
     /// Whether it comes from so many hosts that telling each apart must be avoided.
-pub fn is_in_fleet(&self) -> bool {
-const FEWEST_HOSTS: usize = 16;
-self.who == Who::Me && self.root.len() >= FEWEST_HOSTS
-}
+    pub fn is_in_fleet(&self) -> bool {
+        const FEWEST_HOSTS: usize = 16;
+        self.who == Who::Me && self.root.len() >= FEWEST_HOSTS
+    }
 
-pub fn only_host(&self) -> Option<HostId> { if let [only] = *self.hosts { Some(only) } else { None } }
+    pub fn only_host(&self) -> Option<HostId> {
+        if let [only] = *self.hosts { Some(only) } else { None }
+    }
 
-pub fn left_play(&self) -> Cond {
+    pub fn left_play(&self) -> Cond {
         self.left_play
     }
 
@@ -109,14 +114,23 @@ pub fn left_play(&self) -> Cond {
         self.who.host().map_or(cond, |host| cond.localize(host))
     }
 
-fn new(id: LaneId, hosts: Rc<[HostId]>, variables: Variables) -> Lane {
-let who = if let [only] = *hosts { Who::Host(only) } else { Who::Me };
-Lane { id, root: hosts.clone(), hosts, who, left_play: Cond::FALSE, variables, control: Control::default(), settled: None }
-}
+    fn new(id: LaneId, hosts: Rc<[HostId]>, variables: Variables) -> Lane {
+        let who = if let [only] = *hosts { Who::Host(only) } else { Who::Me };
+        Lane {
+            id,
+            root: hosts.clone(),
+            hosts,
+            who,
+            left_play: Cond::FALSE,
+            variables,
+            control: Control::default(),
+            settled: None,
+        }
+    }
 
     fn localize(&mut self, host: HostId) {
         self.who = Who::Host(host);
-self.variables.localize(host);
+        self.variables.localize(host);
         let Control { failed, follows_failure, left_role, notified, roles_started, roles_completed, dropped } =
             &mut self.control;
         let roles = roles_started.values_mut().chain(roles_completed.values_mut());
@@ -139,10 +153,12 @@ impl Lanes {
 
     pub fn add(&mut self, hosts: Vec<HostId>) -> LaneId {
         self.insert(Box::new(Lane::new(self.nodes.len(), hosts.into(), Variables::new(self.changed.clone()))), None)
-}
+    }
 
-/// The names to which some lane has given a value, in the order of their first.
-pub fn changed_names(&self) -> Ref<'_, IndexSet<Name, FxBuildHasher>> { self.changed.borrow() }
+    /// The names to which some lane has given a value, in the order of their first.
+    pub fn changed_names(&self) -> Ref<'_, IndexSet<Name, FxBuildHasher>> {
+        self.changed.borrow()
+    }
 
     pub fn of(&self, host: HostId) -> &Lane {
         &self[self.of_host[host]]
@@ -187,9 +203,11 @@ pub fn changed_names(&self) -> Ref<'_, IndexSet<Name, FxBuildHasher>> { self.cha
     }
 
     /// The host of a lane that has, or had, only one.
-pub fn only_host(&self, id: LaneId) -> Option<HostId> { self.nodes[id].only_host }
+    pub fn only_host(&self, id: LaneId) -> Option<HostId> {
+        self.nodes[id].only_host
+    }
 
-pub fn has_split(&self, id: LaneId) -> bool {
+    pub fn has_split(&self, id: LaneId) -> bool {
         self.nodes[id].lane.is_none()
     }
 
@@ -204,52 +222,53 @@ pub fn has_split(&self, id: LaneId) -> bool {
     }
 
     pub fn descends(&self, lane: LaneId, ancestor: LaneId) -> bool {
-        self.ancestry(lane).any(|id| id == ancestor) }
+        self.ancestry(lane).any(|id| id == ancestor)
+    }
 
-/// The lane, and then those that it has split from.
-pub fn ancestry(&self, lane: LaneId) -> impl Iterator<Item = LaneId> {
-std::iter::successors(Some(lane), |&id| self.nodes[id].parent)
-}
+    /// The lane, and then those that it has split from.
+    pub fn ancestry(&self, lane: LaneId) -> impl Iterator<Item = LaneId> {
+        std::iter::successors(Some(lane), |&id| self.nodes[id].parent)
+    }
 
-/// Splits a lane so that hosts stay together only if `key` agrees on them.
-pub fn split_by<K: Eq + std::hash::Hash>(&mut self, id: LaneId, key: impl FnMut(HostId) -> K) {
-if self[id].only_host().is_none() {
-let parts = partition(&self[id].hosts, key);
-self.split(id, &Split::Parts(parts));
-}
-}
+    /// Splits a lane so that hosts stay together only if `key` agrees on them.
+    pub fn split_by<K: Eq + std::hash::Hash>(&mut self, id: LaneId, key: impl FnMut(HostId) -> K) {
+        if self[id].only_host().is_none() {
+            let parts = partition(&self[id].hosts, key);
+            self.split(id, &Split::Parts(parts));
+        }
+    }
 
-pub fn split(&mut self, id: LaneId, split: &Split) {
-let (parts, named) = match split {
-Split::Parts(parts) if parts.len() < 2 => return,
-Split::Parts(parts) => (parts.clone(), &[][..]),
-Split::Named(named) => (partition(&self[id].hosts, |host| named.binary_search(&host).ok()), &named[..]),
-};
-let Some(mut whole) = self.nodes[id].lane.take() else { return };
-whole.variables.forget_changes();
-for (mut part, hosts) in std::iter::repeat_n(whole, parts.len()).zip(parts) {
-(part.id, part.hosts) = (self.nodes.len(), hosts.into());
-if named.binary_search(&part.hosts[0]).is_ok() {
-part.localize(part.hosts[0]);
-}
-let child = self.insert(part, Some(id));
-self.nodes[id].children.push(child);
-}
-}
+    pub fn split(&mut self, id: LaneId, split: &Split) {
+        let (parts, named) = match split {
+            Split::Parts(parts) if parts.len() < 2 => return,
+            Split::Parts(parts) => (parts.clone(), &[][..]),
+            Split::Named(named) => (partition(&self[id].hosts, |host| named.binary_search(&host).ok()), &named[..]),
+        };
+        let Some(mut whole) = self.nodes[id].lane.take() else { return };
+        whole.variables.forget_changes();
+        for (mut part, hosts) in std::iter::repeat_n(whole, parts.len()).zip(parts) {
+            (part.id, part.hosts) = (self.nodes.len(), hosts.into());
+            if named.binary_search(&part.hosts[0]).is_ok() {
+                part.localize(part.hosts[0]);
+            }
+            let child = self.insert(part, Some(id));
+            self.nodes[id].children.push(child);
+        }
+    }
 
-/// Gives `host` a lane of its own.
-pub fn set_apart(&mut self, host: HostId) -> LaneId {
-self.split_by(self.of_host[host], |other| other == host);
-self.of_host[host]
-}
+    /// Gives `host` a lane of its own.
+    pub fn set_apart(&mut self, host: HostId) -> LaneId {
+        self.split_by(self.of_host[host], |other| other == host);
+        self.of_host[host]
+    }
 
-/// Gives `host` a named lane.
-pub fn isolate(&mut self, host: HostId) -> LaneId {
-if self.of(host).who == Who::Me {
-self.split(self.of_host[host], &Split::Named(vec![host]));
-}
-self.of_host[host]
-}
+    /// Gives `host` a named lane.
+    pub fn isolate(&mut self, host: HostId) -> LaneId {
+        if self.of(host).who == Who::Me {
+            self.split(self.of_host[host], &Split::Named(vec![host]));
+        }
+        self.of_host[host]
+    }
 
     fn insert(&mut self, lane: Box<Lane>, parent: Option<LaneId>) -> LaneId {
         let id = lane.id;

@@ -1,20 +1,16 @@
 //! What the hosts of one lane hold. Each method that changes a variable adds to the list of changes.
 
-use std::cell::RefCell;
-use std::{path::Path, rc::Rc};
+use std::{cell::RefCell, path::Path, rc::Rc};
 
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
 use playproof_graph::{
     Name,
     inventory::{GroupId, HostId},
     lazy::Var,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Gathering;
-use super::{Groups, Layer};
-use super::{Facts, Slot, Slots};
+use super::{Facts, Gathering, Groups, Layer, Slot, Slots};
 use crate::{
     ansible::Level,
     domain::{BlindSpot, Cond, Mark, Sym, Value, renew_budget},
@@ -46,16 +42,16 @@ pub struct Variables {
     /// The paths that tasks have made on the host.
     paths: FxHashMap<Value, Cond>,
     changes: Vec<Change>,
-/// All lanes share it. They can differ only in these names, in their facts, and in their blind spots.
-changed_anywhere: Rc<RefCell<IndexSet<Name, FxBuildHasher>>>,
+    /// All lanes share it. They can differ only in these names, in their facts, and in their blind spots.
+    changed_anywhere: Rc<RefCell<IndexSet<Name, FxBuildHasher>>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
     Name(Name),
-/// The keys of `ansible_facts`, and the names that gathering defines.
-Facts,
-Everything,
+    /// The keys of `ansible_facts`, and the names that gathering defines.
+    Facts,
+    Everything,
 }
 
 #[derive(Clone)]
@@ -71,9 +67,9 @@ pub struct IncludedVar {
 pub type Dated<T> = (T, usize);
 
 impl Variables {
-pub(super) fn new(changed_anywhere: Rc<RefCell<IndexSet<Name, FxBuildHasher>>>) -> Variables {
-Variables { changed_anywhere, ..Variables::default() }
-}
+    pub(super) fn new(changed_anywhere: Rc<RefCell<IndexSet<Name, FxBuildHasher>>>) -> Variables {
+        Variables { changed_anywhere, ..Variables::default() }
+    }
 
     pub fn changes(&self) -> &[Change] {
         &self.changes
@@ -118,21 +114,21 @@ Variables { changed_anywhere, ..Variables::default() }
         &self.facts
     }
 
-pub fn write_fact(&mut self, name: Name, slot: Slot) {
-self.change(Change::Name(name));
-self.change(Change::Facts);
-self.facts.write(name, slot);
-}
+    pub fn write_fact(&mut self, name: Name, slot: Slot) {
+        self.change(Change::Name(name));
+        self.change(Change::Facts);
+        self.facts.write(name, slot);
+    }
 
-pub fn gather(&mut self, gathering: Gathering) {
-self.change(Change::Facts);
-self.facts.gather(gathering);
-}
+    pub fn gather(&mut self, gathering: Gathering) {
+        self.change(Change::Facts);
+        self.facts.gather(gathering);
+    }
 
-pub fn clear_facts(&mut self, when: Cond) {
-self.change(Change::Everything);
-self.facts.clear(when);
-}
+    pub fn clear_facts(&mut self, when: Cond) {
+        self.change(Change::Everything);
+        self.facts.clear(when);
+    }
 
     pub fn vars_files(&self) -> &[Layer] {
         &self.vars_files
@@ -141,7 +137,7 @@ self.facts.clear(when);
     pub fn add_vars_file(&mut self, file: Layer) {
         self.change(Change::Everything);
         self.changed_anywhere.borrow_mut().extend(file.vars.entries.keys());
-self.vars_files.push(file);
+        self.vars_files.push(file);
     }
 
     /// Forgets the play's `vars_files`, and those of them that could not be read.
@@ -274,7 +270,9 @@ self.vars_files.push(file);
     }
 
     fn change(&mut self, change: Change) {
-        if let Change::Name(name) = change { self.changed_anywhere.borrow_mut().insert(name); }
-self.changes.push(change);
+        if let Change::Name(name) = change {
+            self.changed_anywhere.borrow_mut().insert(name);
+        }
+        self.changes.push(change);
     }
 }

@@ -81,53 +81,55 @@ pub enum Effect {
 
 impl Effect {
     /// The same in the terms of `host`, for other hosts to take.
-pub fn localize(&self, host: HostId) -> Effect {
-let mut effect = self.clone();
-match &mut effect {
-Effect::Write { slot, .. } => *slot = slot.localize(host),
-Effect::Gather { gathering: Gathering { when, .. }, .. }
-| Effect::LoadVars { file: Layer { when, .. }, .. }
-| Effect::Meta { when, .. }
-| Effect::Fail { when } => *when = when.localize(host),
-Effect::AddHost { when, name, groups, vars } => {
-(*when, name.value) = (when.localize(host), name.value.localize(host));
-for group in &mut groups.value {
-(group.when, group.value) = (group.when.localize(host), group.value.localize(host));
-}
-vars.iter_mut().for_each(|(_, slot)| *slot = slot.localize(host));
-}
-_ => {}
-}
-effect
-}
+    pub fn localize(&self, host: HostId) -> Effect {
+        let mut effect = self.clone();
+        match &mut effect {
+            Effect::Write { slot, .. } => *slot = slot.localize(host),
+            Effect::Gather { gathering: Gathering { when, .. }, .. }
+            | Effect::LoadVars { file: Layer { when, .. }, .. }
+            | Effect::Meta { when, .. }
+            | Effect::Fail { when } => *when = when.localize(host),
+            Effect::AddHost { when, name, groups, vars } => {
+                (*when, name.value) = (when.localize(host), name.value.localize(host));
+                for group in &mut groups.value {
+                    (group.when, group.value) = (group.when.localize(host), group.value.localize(host));
+                }
+                vars.iter_mut().for_each(|(_, slot)| *slot = slot.localize(host));
+            }
+            _ => {}
+        }
+        effect
+    }
 
-/// Whether the run would have to follow a test of the host's own name. A value that holds one can be stored.
-pub fn hangs_on_the_name(&self) -> bool {
-let when = match self {
-Effect::Write { slot: Slot { when, .. }, .. }
-| Effect::Gather { gathering: Gathering { when, .. }, .. }
-| Effect::LoadVars { file: Layer { when, .. }, .. }
-| Effect::Include { when, .. }
-| Effect::Meta { when, .. }
-| Effect::Fail { when }
-| Effect::Assume(when) => when.traits(),
-Effect::GroupBy { when, name, .. } => when.traits() | name.value.traits(),
-Effect::Notify { ran, changed, name } => ran.traits() | changed.traits() | name.value.traits(),
-_ => Traits::NONE,
-};
-when.has(Traits::OWN_NAME)
-}
+    /// Whether the run would have to follow a test of the host's own name. A value that holds one can be stored.
+    pub fn hangs_on_the_name(&self) -> bool {
+        let when = match self {
+            Effect::Write { slot: Slot { when, .. }, .. }
+            | Effect::Gather { gathering: Gathering { when, .. }, .. }
+            | Effect::LoadVars { file: Layer { when, .. }, .. }
+            | Effect::Include { when, .. }
+            | Effect::Meta { when, .. }
+            | Effect::Fail { when }
+            | Effect::Assume(when) => when.traits(),
+            Effect::GroupBy { when, name, .. } => when.traits() | name.value.traits(),
+            Effect::Notify { ran, changed, name } => ran.traits() | changed.traits() | name.value.traits(),
+            _ => Traits::NONE,
+        };
+        when.has(Traits::OWN_NAME)
+    }
 
-/// Whether it adds nothing to `earlier`.
-pub(super) fn repeats(&self, earlier: &Effect) -> bool {
-match (self, earlier) {
-(Effect::RanProgram { on_controller }, Effect::RanProgram { on_controller: other }) => on_controller == other,
-(Effect::Wrote(file), Effect::Wrote(other)) => file == other,
-_ => false,
-}
-}
+    /// Whether it adds nothing to `earlier`.
+    pub(super) fn repeats(&self, earlier: &Effect) -> bool {
+        match (self, earlier) {
+            (Effect::RanProgram { on_controller }, Effect::RanProgram { on_controller: other }) => {
+                on_controller == other
+            }
+            (Effect::Wrote(file), Effect::Wrote(other)) => file == other,
+            _ => false,
+        }
+    }
 
-/// Whether it hands another host something that differs among the hosts of a lane.
+    /// Whether it hands another host something that differs among the hosts of a lane.
     pub fn needs_one_host(&self) -> bool {
         let differs = match self {
             Effect::Write { owner: Owner::Host(_), slot, .. } => slot.when.traits(),

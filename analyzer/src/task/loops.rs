@@ -1,11 +1,10 @@
 //! `loop` and `with_*`.
 
-use playproof_graph::playbook::Action;
 use playproof_graph::{
     Data, Name,
     jinja::ast::{Expr, ExprKind, Stmt},
     lazy::{Lazy, LazyKind},
-    playbook::Loop,
+    playbook::{Action, Loop},
 };
 
 use super::{Attempt, Effect, Execution, results::TaskResult};
@@ -50,9 +49,10 @@ impl Execution<'_, '_> {
         let (mut result_mark, mut conditional, mut others) = (item_mark, 0, [None, None]);
         let (mut results, mut stopped, mut all_skipped) = (Vec::new(), unusable, Cond::TRUE);
         // What a task sets or includes is the host's own, so there the lane has to split anyway.
-let sets = self.action.includes_tasks() || matches!(self.action, Action::SetFact | Action::IncludeVars);
-let outer = self.eval.start_loop(if sets { 0 } else { items.len() });
-for (index, item) in items.iter().enumerate() { let when = item.when & !stopped;
+        let sets = self.action.includes_tasks() || matches!(self.action, Action::SetFact | Action::IncludeVars);
+        let outer = self.eval.start_loop(if sets { 0 } else { items.len() });
+        for (index, item) in items.iter().enumerate() {
+            let when = item.when & !stopped;
             self.focus(path & when);
             if self.eval.path().is_false() || !self.eval.burn() || !self.eval.spend(self.parts_per_item()) {
                 continue;
@@ -119,15 +119,18 @@ for (index, item) in items.iter().enumerate() { let when = item.when & !stopped;
             }
         }
         self.eval.end_loop(outer);
-// Any of the other items may change something, so the one that a host leaves out makes no difference.
-if !whole.ran.traits().has(Traits::OWN_NAME) {
-for effect in &mut self.effects {
-if let Effect::Notify { ran, changed, .. } = effect && (*ran & *changed).traits().has(Traits::OWN_NAME) {
-[*ran, *changed] = [*ran, *changed].map(|when| when.for_some(&|atom| atom.traits().has(Traits::OWN_NAME)));
-}
-}
-}
-self.mark = result_mark;
+        // Any of the other items may change something, so the one that a host leaves out makes no difference.
+        if !whole.ran.traits().has(Traits::OWN_NAME) {
+            for effect in &mut self.effects {
+                if let Effect::Notify { ran, changed, .. } = effect
+                    && (*ran & *changed).traits().has(Traits::OWN_NAME)
+                {
+                    [*ran, *changed] =
+                        [*ran, *changed].map(|when| when.for_some(&|atom| atom.traits().has(Traits::OWN_NAME)));
+                }
+            }
+        }
+        self.mark = result_mark;
         self.focus(path);
 
         // A false `when` would have forgiven an undefined source.

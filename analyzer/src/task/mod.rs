@@ -30,13 +30,12 @@ use playproof_graph::{
     playbook::{Action, Task},
 };
 
-use crate::domain::Traits;
 use crate::{
     ansible::{
         Level,
         tables::{Executor, Shape},
     },
-    domain::{BlindSpot, Cond, Item, Log, Mark, Marked, Names, Phrase, Risk, Sym, Unchecked, Value, shapes},
+    domain::{BlindSpot, Cond, Item, Log, Mark, Marked, Names, Phrase, Risk, Sym, Traits, Unchecked, Value, shapes},
     state::{Enclosing, Slot},
     template::{Arguments, Environment},
     vars::{Context, Eval},
@@ -52,9 +51,10 @@ pub struct Outcome {
 }
 
 impl Outcome {
-pub fn hangs_on_the_name(&self) -> bool {
-(self.ran.traits() | self.ignored.traits()).has(Traits::OWN_NAME) || self.effects.iter().any(Effect::hangs_on_the_name)
-}
+    pub fn hangs_on_the_name(&self) -> bool {
+        (self.ran.traits() | self.ignored.traits()).has(Traits::OWN_NAME)
+            || self.effects.iter().any(Effect::hangs_on_the_name)
+    }
 }
 
 struct Execution<'e, 'a> {
@@ -192,7 +192,7 @@ impl<'a> Execution<'_, 'a> {
         let write = |(name, slot)| Effect::Write { owner: Owner::Itself, store: Store::Set, name, slot };
         self.effects.extend(own.chain(registered).map(write));
         self.effects.dedup_by(|effect, earlier| effect.repeats(earlier));
-(Outcome { ran, ignored: self.ignored, effects: self.effects }, self.eval.finish())
+        (Outcome { ran, ignored: self.ignored, effects: self.effects }, self.eval.finish())
     }
 
     /// The budget ran out part of the way, so what the task sets is not known, nor whether it does.

@@ -9,8 +9,7 @@ use playproof_graph::{
 };
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::{Arguments, arguments::Pure};
-use super::{Environment, Interpreter, Site};
+use super::{Arguments, Environment, Interpreter, Site, arguments::Pure};
 use crate::{
     ansible::{
         python,
@@ -115,12 +114,14 @@ impl<E: Environment> Interpreter<'_, E> {
     /// The one value that all the hosts at hand have.
     pub fn settle(&mut self, value: &Value) -> Value {
         match value {
-Value::Varying(column) => self.env.settle(column).into(),
-Value::Sym(text) if text.op == Op::Concat && text.args.iter().any(|piece| matches!(piece, Value::Varying(_))) => {
-Value::pieces(text.args.iter().map(|piece| self.settle(piece)).collect())
-}
-_ => value.clone(),
-}
+            Value::Varying(column) => self.env.settle(column).into(),
+            Value::Sym(text)
+                if text.op == Op::Concat && text.args.iter().any(|piece| matches!(piece, Value::Varying(_))) =>
+            {
+                Value::pieces(text.args.iter().map(|piece| self.settle(piece)).collect())
+            }
+            _ => value.clone(),
+        }
     }
 
     /// An argument that has to be known, as it is where no blind spot changes it.
@@ -157,10 +158,10 @@ _ => value.clone(),
             return symbol(function, returns, key.1, Traits::OPAQUE);
         };
         // A call that only one small lane makes, such as one on the hosts of its rack, is not worth making for all.
-let is_first = hosts.len() > FEW_HOSTS && self.env.calls().1.insert(FxBuildHasher.hash_one(&key));
-let own = if is_first { self.env.hosts_if_few(hosts.len()) } else { None };
-let (is_for_all, hosts) = (own.is_none(), own.unwrap_or(hosts));
-let mut outcomes: Vec<Outcome> = Vec::with_capacity(hosts.len());
+        let is_first = hosts.len() > FEW_HOSTS && self.env.calls().1.insert(FxBuildHasher.hash_one(&key));
+        let own = if is_first { self.env.hosts_if_few(hosts.len()) } else { None };
+        let (is_for_all, hosts) = (own.is_none(), own.unwrap_or(hosts));
+        let mut outcomes: Vec<Outcome> = Vec::with_capacity(hosts.len());
         if let (Pure::Compare(CompareOp::In), [Value::Varying(column), Value::Known(Data::List(list))]) =
             (function, &arguments.positional[..])
         {

@@ -41,9 +41,9 @@ pub(super) enum Pure {
 /// The results of calls for each host or each alternative, which are costly and come up again and again.
 #[derive(Default)]
 pub struct Calls(
-pub(super) FxHashMap<(Pure, Arguments), Value>,
-/// The hashes of the calls that have been asked for.
-pub(super) rustc_hash::FxHashSet<u64>,
+    pub(super) FxHashMap<(Pure, Arguments), Value>,
+    /// The hashes of the calls that have been asked for.
+    pub(super) rustc_hash::FxHashSet<u64>,
 );
 
 impl Pure {

@@ -67,8 +67,12 @@ impl<E: Environment> Interpreter<'_, E> {
             _ if right.is_choice() => self.equals(right, left),
             _ if left == right => Cond::TRUE,
             // "All but me" would make a column for each host.
-(Value::Varying(names), Value::Known(name)) | (Value::Known(name), Value::Varying(names))
-if names.is_name && (self.env.takes_both_branches() || self.in_long_loop && self.env.leaves_names_open()) => names.is_named(name),
+            (Value::Varying(names), Value::Known(name)) | (Value::Known(name), Value::Varying(names))
+                if names.is_name
+                    && (self.env.takes_both_branches() || self.in_long_loop && self.env.leaves_names_open()) =>
+            {
+                names.is_named(name)
+            }
             _ if left.is_concrete() && right.is_concrete() => self.computed(CompareOp::Eq, left, right),
             (Value::Sym(sym), Value::Known(data)) | (Value::Known(data), Value::Sym(sym)) => sym.equals(data),
             (Value::View(View::Facts(who)), Value::Known(Data::Dict(keys)))
@@ -123,7 +127,12 @@ if names.is_name && (self.env.takes_both_branches() || self.in_long_loop && self
             }
             _ if container.is_choice() => self.any_arm(container, |eval, container| eval.contains(container, wanted)),
             _ if wanted.is_choice() => self.any_arm(wanted, |eval, wanted| eval.contains(container, wanted)),
-            _ if container.is_concrete() && wanted.is_concrete() && !(self.in_long_loop && lists_own_name(container)) => self.computed(CompareOp::In, wanted, container),
+            _ if container.is_concrete()
+                && wanted.is_concrete()
+                && !(self.in_long_loop && lists_own_name(container)) =>
+            {
+                self.computed(CompareOp::In, wanted, container)
+            }
             (Value::View(_), _) => self.forgiving(|eval| eval.find(container, wanted).when).0,
             _ if container.is_map() => self.find(container, wanted).when,
             (Value::Sym(sym), _) if matches!(sym.shape, Shape::Any) => sym.has(wanted.clone()),
@@ -156,8 +165,15 @@ if names.is_name && (self.env.takes_both_branches() || self.in_long_loop && self
                     }
                     let mut is_it = self.equals(&item.value, &wanted);
                     // Two summary items cannot be equal to three things, but the list can hold them all.
-                    let has_room = |sym: &Sym| wanted.as_known().and_then(|data| sym.compared_before(data)).is_some_and(|earlier| earlier < room);
-if let (Value::Sym(sym), true) = (&item.value, item.many && wanted.is_concrete()) && !is_it.is_false() && !has_room(sym)
+                    let has_room = |sym: &Sym| {
+                        wanted
+                            .as_known()
+                            .and_then(|data| sym.compared_before(data))
+                            .is_some_and(|earlier| earlier < room)
+                    };
+                    if let (Value::Sym(sym), true) = (&item.value, item.many && wanted.is_concrete())
+                        && !is_it.is_false()
+                        && !has_room(sym)
                     {
                         is_it |= unknown(Op::Contains, &item.value, &wanted);
                     }
@@ -171,7 +187,11 @@ if let (Value::Sym(sym), true) = (&item.value, item.many && wanted.is_concrete()
 
     /// Settles a value that differs by host at once if the list names several hosts under conditions of their own.
     fn settle_among(&mut self, wanted: &Value, items: &[Item]) -> Value {
-        if items.iter().filter(|item| !item.when.is_true() && item.value.is_concrete()).count() > 1 { self.settle(wanted) } else { wanted.clone() }
+        if items.iter().filter(|item| !item.when.is_true() && item.value.is_concrete()).count() > 1 {
+            self.settle(wanted)
+        } else {
+            wanted.clone()
+        }
     }
 
     fn computed(&mut self, op: CompareOp, left: &Value, right: &Value) -> Cond {
@@ -221,7 +241,9 @@ fn either_way(tested: Vec<Value>) -> Cond {
 
 /// Whether it is a list such as `[inventory_hostname]`.
 pub(super) fn lists_own_name(value: &Value) -> bool {
-matches!(value, Value::List(list) if list.items.iter().any(|item| is_own_name(&item.value)))
+    matches!(value, Value::List(list) if list.items.iter().any(|item| is_own_name(&item.value)))
 }
 
-pub(super) fn is_own_name(value: &Value) -> bool { matches!(value, Value::Varying(column) if column.is_name) }
+pub(super) fn is_own_name(value: &Value) -> bool {
+    matches!(value, Value::Varying(column) if column.is_name)
+}

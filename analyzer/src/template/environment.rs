@@ -4,13 +4,13 @@ use std::{path::PathBuf, rc::Rc, sync::Arc};
 
 use playproof_graph::{
     Data, Name, Span,
+    inventory::HostId,
     jinja::{
         Syntax,
         ast::{Expr, Template},
     },
     lazy::Lazy,
 };
-use playproof_graph::inventory::HostId;
 
 use super::{Budget, Calls, Interpreter};
 use crate::domain::{Column, Cond, Evaluated, Found, Given, Mark, Marked, Unchecked, Value, Who};
@@ -56,12 +56,12 @@ pub trait Environment: Sized {
     /// The one value that a column has here. Where it has several, the evaluation is void and is done in parts.
     fn settle(&mut self, column: &Rc<Column>) -> Data;
     /// Whether a test in which the hosts differ may be taken as one that only the run can decide.
-fn takes_both_branches(&mut self) -> bool;
+    fn takes_both_branches(&mut self) -> bool;
     /// Whether a test of the host's own name may be left as a condition, and not split the hosts at hand.
-fn leaves_names_open(&mut self) -> bool;
-/// The hosts at hand, if they are only a few of this many.
-fn hosts_if_few(&mut self, of: usize) -> Option<Rc<[HostId]>>;
-/// One of the values that a column has here, for a message.
+    fn leaves_names_open(&mut self) -> bool;
+    /// The hosts at hand, if they are only a few of this many.
+    fn hosts_if_few(&mut self, of: usize) -> Option<Rc<[HostId]>>;
+    /// One of the values that a column has here, for a message.
     fn sample(&mut self, column: &Rc<Column>) -> Data;
     /// Says that evaluating the same text again would give another value, as with `random`.
     fn never_reuse(&mut self);

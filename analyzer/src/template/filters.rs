@@ -6,8 +6,10 @@ use playproof_graph::{
     plugins::PluginKind,
 };
 
-use super::{LONG_LOOP, compare::lists_own_name};
-use super::{Arguments, Environment, Interpreter, Site, arguments::Pure, mismatch::Written, operands::Operand};
+use super::{
+    Arguments, Environment, Interpreter, LONG_LOOP, Site, arguments::Pure, compare::lists_own_name, mismatch::Written,
+    operands::Operand,
+};
 use crate::{
     ansible::{
         python,
@@ -148,13 +150,16 @@ impl<E: Environment> Interpreter<'_, E> {
     }
 
     fn defined_filter(&mut self, name: Name, arguments: Arguments) -> Value {
-if let ("difference", [Value::Known(Data::List(hosts)), others]) = (name.as_str(), &arguments.positional[..])
-&& hosts.len() >= LONG_LOOP && lists_own_name(others) && self.env.leaves_names_open() {
-let outer = self.start_loop(hosts.len());
-let rest = self.partial_filter(&name, &arguments);
-self.end_loop(outer);
-return rest.unwrap_or_else(Value::opaque);
-}
+        if let ("difference", [Value::Known(Data::List(hosts)), others]) = (name.as_str(), &arguments.positional[..])
+            && hosts.len() >= LONG_LOOP
+            && lists_own_name(others)
+            && self.env.leaves_names_open()
+        {
+            let outer = self.start_loop(hosts.len());
+            let rest = self.partial_filter(&name, &arguments);
+            self.end_loop(outer);
+            return rest.unwrap_or_else(Value::opaque);
+        }
         if (arguments.are_concrete() || arguments.is_table()) && !is_higher_order(&name) && !is_random(&name) {
             return self.plugin_call(Pure::Filter(name), python::filter(&name).map(|filter| filter.returns), arguments);
         }
@@ -337,8 +342,13 @@ return rest.unwrap_or_else(Value::opaque);
         // Jinja does not iterate what is false, such as `none`.
         let items = if list.as_known().is_none_or(Data::truthy) { self.items(list) } else { Vec::new() };
         let outer = self.start_loop(items.len());
-for item in items { if self.path.meets(item.when) && self.burn() { self.site = site; results.push(self.under(item.when, |eval| work(eval, &item))); } }
-self.end_loop(outer);
+        for item in items {
+            if self.path.meets(item.when) && self.burn() {
+                self.site = site;
+                results.push(self.under(item.when, |eval| work(eval, &item)));
+            }
+        }
+        self.end_loop(outer);
         results
     }
 }

@@ -2,8 +2,12 @@
 
 use playproof_graph::{Data, Name, jinja::ast::CompareOp};
 
-use super::compare::{is_own_name, lists_own_name};
-use super::{Arguments, Environment, Interpreter, Presence, arguments::Pure, mismatch::Written};
+use super::{
+    Arguments, Environment, Interpreter, Presence,
+    arguments::Pure,
+    compare::{is_own_name, lists_own_name},
+    mismatch::Written,
+};
 use crate::{
     ansible::{
         Dialect,
@@ -99,8 +103,10 @@ impl<E: Environment> Interpreter<'_, E> {
         self.any_arm(&arguments.positional[0], |eval, input| {
             let mut arguments = arguments.clone();
             arguments.positional[0] = input.clone();
-            let tests_name = eval.in_long_loop && operator(&name).is_some() && arguments.values().any(|it| is_own_name(it) || lists_own_name(it));
-let partial = if arguments.are_concrete() && !tests_name {
+            let tests_name = eval.in_long_loop
+                && operator(&name).is_some()
+                && arguments.values().any(|it| is_own_name(it) || lists_own_name(it));
+            let partial = if arguments.are_concrete() && !tests_name {
                 eval.test_path(&name, input)
             } else {
                 eval.test_partial(&name, &arguments)

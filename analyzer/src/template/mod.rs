@@ -69,9 +69,9 @@ pub struct Interpreter<'e, E> {
     /// The mark of the Jinja text itself, which a syntax error would quote.
     text: Mark,
     wanted: Wanted,
-/// The code at hand runs for each item of a long list.
-in_long_loop: bool,
-template: locals::Locals,
+    /// The code at hand runs for each item of a long list.
+    in_long_loop: bool,
+    template: locals::Locals,
     site: Site,
 }
 
@@ -99,7 +99,7 @@ impl<'e, E: Environment> Interpreter<'e, E> {
             inputs: Mark::PUBLIC,
             text,
             wanted: Wanted::Text,
-in_long_loop: false,
+            in_long_loop: false,
             template: locals::Locals::default(),
             site: Site::default(),
         }
@@ -128,14 +128,16 @@ in_long_loop: false,
     }
 
     /// Says that what follows runs for each of `count` items. Returns what to give to [`Interpreter::end_loop`].
-pub fn start_loop(&mut self, count: usize) -> bool {
-let is_long = self.in_long_loop || count >= LONG_LOOP;
-std::mem::replace(&mut self.in_long_loop, is_long)
-}
+    pub fn start_loop(&mut self, count: usize) -> bool {
+        let is_long = self.in_long_loop || count >= LONG_LOOP;
+        std::mem::replace(&mut self.in_long_loop, is_long)
+    }
 
-pub fn end_loop(&mut self, outer: bool) { self.in_long_loop = outer; }
+    pub fn end_loop(&mut self, outer: bool) {
+        self.in_long_loop = outer;
+    }
 
-pub fn shield<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn shield<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.shielded, true);
         let result = work(self);
         self.shielded = outer;

@@ -416,7 +416,8 @@ impl<E: Environment> Interpreter<'_, E> {
         let source = self.unless(broken, |eval| source.given(eval.path));
         let (mut items, alias) = (self.items(&source), alias_of(&each.source));
         let outer = self.start_loop(items.len());
-for item in &mut items { self.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(each.source.span));
+        for item in &mut items {
+            self.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(each.source.span));
             if let Some(filter) = each.filter.as_ref().filter(|_| self.path.meets(item.when) && self.burn()) {
                 item.when &= self.under(item.when, |eval| {
                     eval.in_frame(|eval| {
@@ -456,7 +457,7 @@ for item in &mut items { self.phrase(if item.many { item.when } else { Cond::TRU
             broken |= self.template.loops.pop().map_or(Cond::FALSE, |pass| pass.broken);
         }
         self.end_loop(outer);
-if !each.otherwise.is_empty() {
+        if !each.otherwise.is_empty() {
             let empty = !Cond::any(items.iter().map(|item| item.when));
             self.guarded(empty, out, |eval, out| eval.in_frame(|eval| eval.statements(&each.otherwise, out)));
         }

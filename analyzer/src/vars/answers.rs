@@ -13,10 +13,11 @@ use std::{
 use playproof_graph::{Name, inventory::HostId, lazy::Vars, playbook::Task, plugins::ModuleFacts};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Read, facts::may_be_gathered, differences::Differing};
 use super::{
-    ReadSet,
+    Read, ReadSet,
     definitions::Stack,
+    differences::Differing,
+    facts::may_be_gathered,
     read_set::{Checked, Dependency, Resolved},
 };
 use crate::{
@@ -47,7 +48,7 @@ pub struct Cache {
     pub(super) module_facts: Table<Name, ModuleFacts>,
     pub(super) own_plugins: Table<(Name, bool), bool>,
     pub(super) differing: Differing,
-/// Every name that has been read.
+    /// Every name that has been read.
     pub(super) names_read: RefCell<FxHashSet<Name>>,
 }
 
@@ -55,8 +56,8 @@ pub struct Cache {
 pub(super) struct Answers {
     entries: FxHashMap<Name, Entry>,
     volatile: Vec<Name>,
-/// The names that may be facts, or that read `ansible_facts`.
-of_facts: FxHashSet<Name>,
+    /// The names that may be facts, or that read `ansible_facts`.
+    of_facts: FxHashSet<Name>,
     /// The state and the scope that the answers are for.
     version: u64,
     changes: usize,
@@ -75,7 +76,7 @@ struct Entry {
 impl Cache {
     /// The state may have changed since the last evaluation.
     pub fn start_step(&mut self, world: &World) {
-self.differing.update(world, self.names_read.get_mut());
+        self.differing.update(world, self.names_read.get_mut());
         self.of_others.get_mut().clear();
         self.located.get_mut().clear();
         self.connection_names.take();
@@ -122,7 +123,7 @@ impl Answers {
 
     pub fn set_stack(&mut self, name: Name, stack: Rc<Stack>) {
         self.of_facts.extend(may_be_gathered(name).then_some(name));
-self.entries.entry(name).or_default().stack = Some(stack);
+        self.entries.entry(name).or_default().stack = Some(stack);
     }
 
     pub fn resolved(&self, name: Name) -> Option<Rc<Resolved>> {
@@ -154,7 +155,7 @@ self.entries.entry(name).or_default().stack = Some(stack);
     pub fn clear(&mut self) {
         self.entries.clear();
         self.volatile.clear();
-self.of_facts.clear();
+        self.of_facts.clear();
     }
 
     fn add_reader(&mut self, reader: Name, reads: &ReadSet) {
@@ -167,9 +168,9 @@ self.of_facts.clear();
                     }
                 }
                 Dependency::Nested(inner) => self.add_reader(reader, inner),
-Dependency::State(read) if matches!(**read, Read::Fact { .. } | Read::HasFacts { .. }) => {
-self.of_facts.insert(reader);
-}
+                Dependency::State(read) if matches!(**read, Read::Fact { .. } | Read::HasFacts { .. }) => {
+                    self.of_facts.insert(reader);
+                }
                 _ => {}
             }
         }
@@ -192,12 +193,12 @@ self.of_facts.insert(reader);
         }
         self.changes += changes.len();
         for change in changes {
-match change {
-Change::Name(name) => self.forget(*name),
-Change::Facts => std::mem::take(&mut self.of_facts).into_iter().for_each(|name| self.forget(name)),
-Change::Everything => {}
-}
-}
+            match change {
+                Change::Name(name) => self.forget(*name),
+                Change::Facts => std::mem::take(&mut self.of_facts).into_iter().for_each(|name| self.forget(name)),
+                Change::Everything => {}
+            }
+        }
         self.forget_volatile();
         if self.role.as_ref().map(Rc::as_ptr) != scope.role.as_ref().map(Rc::as_ptr) {
             let old = std::mem::replace(&mut self.role, scope.role.clone());
@@ -221,13 +222,13 @@ Change::Everything => {}
         }
     }
 
-fn forget_all(&mut self, vars: &Vars) {
-// A lane that mostly takes over the steps of others knows few names.
-if self.entries.len() < vars.entries.len() {
-let known = Vec::from_iter(self.entries.keys().copied().filter(|name| vars.entries.contains_key(name)));
-known.into_iter().for_each(|name| self.forget(name));
-} else {
-vars.entries.keys().for_each(|name| self.forget(*name));
-}
-}
+    fn forget_all(&mut self, vars: &Vars) {
+        // A lane that mostly takes over the steps of others knows few names.
+        if self.entries.len() < vars.entries.len() {
+            let known = Vec::from_iter(self.entries.keys().copied().filter(|name| vars.entries.contains_key(name)));
+            known.into_iter().for_each(|name| self.forget(name));
+        } else {
+            vars.entries.keys().for_each(|name| self.forget(*name));
+        }
+    }
 }

@@ -2,10 +2,9 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use playproof_graph::inventory::HostId;
 use playproof_graph::{
     Data, Name, Span,
-    
+    inventory::HostId,
     jinja::{
         Syntax,
         ast::{Expr, Template},
@@ -15,20 +14,16 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashMap;
 
-use super::NameTests;
-use super::{Context, Eval, Own};
-use crate::state::Split;
-use crate::domain::Note;
 use super::{
-    Definition, Exact, Memo, Observations, ReadSet, Source, TaskState, Watch,
+    Context, Definition, Eval, Exact, Memo, NameTests, Observations, Own, ReadSet, Source, TaskState, Watch,
     answers::Answers,
     memo::Text,
     read_set::{Dependency, Reader},
 };
 use crate::{
     ansible::Settings,
-    domain::{Column, Cond, Evaluated, Found, Given, Mark, Marked, Traits, Value, Who},
-    state::{Enclosing, Facts, Layer, Slot, Slots},
+    domain::{Column, Cond, Evaluated, Found, Given, Mark, Marked, Note, Traits, Value, Who},
+    state::{Enclosing, Facts, Layer, Slot, Slots, Split},
     template::{Answer, Budget, Calls, Candidate, Environment, Interpreter, Located, Parsed, Presence, Sought},
 };
 
@@ -51,9 +46,9 @@ impl<'a> Context<'a> {
             own_hostvars: FxHashMap::default(),
             in_progress: Vec::new(),
             split: None,
-            
+
             both_branches: false,
-name_tests: NameTests::Decided,
+            name_tests: NameTests::Decided,
             watch,
             observations: Observations::default(),
         }
@@ -79,17 +74,20 @@ name_tests: NameTests::Decided,
         Interpreter::new(self, settings, reach, if is_vaulted { Mark::PRIVATE | Mark::SENSITIVE } else { Mark::PUBLIC })
     }
 
-/// How the lane must split, if this evaluation is void.
-pub fn split(&mut self) -> Option<Split> {
-let lane = self.state.untracked().lane;
-self.split.take().or_else(|| self.state.reads().peers_in(lane))
-}
+    /// How the lane must split, if this evaluation is void.
+    pub fn split(&mut self) -> Option<Split> {
+        let lane = self.state.untracked().lane;
+        self.split.take().or_else(|| self.state.reads().peers_in(lane))
+    }
 
-    pub fn is_alone(&mut self) -> bool { self.state.hosts().len() == 1 }
+    pub fn is_alone(&mut self) -> bool {
+        self.state.hosts().len() == 1
+    }
 
-/// Asks for every host to be evaluated by itself.
+    /// Asks for every host to be evaluated by itself.
     pub fn split_into_hosts(&mut self) {
-        if self.state.who() == Who::Me { self.split.get_or_insert_with(|| Split::Named(self.state.untracked().lane.hosts().to_vec()));
+        if self.state.who() == Who::Me {
+            self.split.get_or_insert_with(|| Split::Named(self.state.untracked().lane.hosts().to_vec()));
         }
     }
 
@@ -162,28 +160,27 @@ self.split.take().or_else(|| self.state.reads().peers_in(lane))
     /// Renders a file whose text nothing uses, and takes both branches wherever the lane's hosts differ. If nothing can
     /// fail then, nothing can for any of them, and the lane stays whole.
     fn render_for_all(&mut self, text: Text, render: &dyn Fn(&mut Eval<'_, 'a>) -> Value) -> Option<Rc<Evaluated>> {
-        
-        if !self.state.is_in_fleet() || !self.in_progress.is_empty()
-        {
+        if !self.state.is_in_fleet() || !self.in_progress.is_empty() {
             return None;
         }
         let observed = self.observations.count();
-self.both_branches = true;
+        self.both_branches = true;
         let place = Span { start: text.place.start + 1, ..text.place };
         let evaluated = self.memoised(Text { place, ..text }, None, render);
         self.both_branches = false;
         let gave_up = evaluated.log.notes.iter().any(|note| matches!(note, Note::GaveUp(..)));
         // An observer is shown only the branches that a host takes.
-let is_unobserved = self.observations.count() == observed;
-self.observations.truncate(observed);
-(self.split.is_some() || (evaluated.log.raised.is_empty() && !gave_up && is_unobserved)).then_some(evaluated)
+        let is_unobserved = self.observations.count() == observed;
+        self.observations.truncate(observed);
+        (self.split.is_some() || (evaluated.log.raised.is_empty() && !gave_up && is_unobserved)).then_some(evaluated)
     }
 
     /// Notes a read of another host's run-time values. One that is evaluated together with this one must part from it.
     pub(super) fn note_peer(&mut self, who: Who, found: &Found) {
         if let Who::Host(host) = who
             && (found.when.traits() | found.value.traits()).has(Traits::SYMBOLIC)
-            { let _ = self.state.reads().add_peer(host);
+        {
+            let _ = self.state.reads().add_peer(host);
         }
     }
 }
@@ -254,7 +251,7 @@ impl Environment for Context<'_> {
 
     fn fact(&mut self, host: Who, name: Name) -> Marked<Found> {
         let host = self.as_seen(host);
-let mut found = self.state.fact(host, name);
+        let mut found = self.state.fact(host, name);
         self.note_peer(host, &found.value);
         let sees_own = self.viewpoint.is_none() && self.settings().dialect.shows_results_as_stored();
         if sees_own
@@ -270,7 +267,8 @@ let mut found = self.state.fact(host, name);
 
     fn has_facts(&mut self, host: Who) -> Cond {
         let host = self.as_seen(host);
-self.state.has_facts(host) }
+        self.state.has_facts(host)
+    }
 
     fn host(&mut self, name: &Value) -> Given<Who> {
         self.state.host(name.clone())
@@ -307,20 +305,22 @@ self.state.has_facts(host) }
     }
 
     fn leaves_names_open(&mut self) -> bool {
-let is_open = self.name_tests != NameTests::Decided;
-let is_open = is_open && self.viewpoint.and_then(Who::host).is_none() && self.state.is_in_fleet();
-self.state.note(Dependency::OpenNames(is_open));
-if is_open { self.name_tests = NameTests::Left; }
-is_open
-}
+        let is_open = self.name_tests != NameTests::Decided;
+        let is_open = is_open && self.viewpoint.and_then(Who::host).is_none() && self.state.is_in_fleet();
+        self.state.note(Dependency::OpenNames(is_open));
+        if is_open {
+            self.name_tests = NameTests::Left;
+        }
+        is_open
+    }
 
-fn hosts_if_few(&mut self, of: usize) -> Option<Rc<[HostId]>> {
-const FRACTION: usize = 16;
-// The result for all hosts suits any lane, so only this answer need be noted.
-(self.state.untracked().lane.hosts().len() * FRACTION <= of).then(|| self.state.hosts())
-}
+    fn hosts_if_few(&mut self, of: usize) -> Option<Rc<[HostId]>> {
+        const FRACTION: usize = 16;
+        // The result for all hosts suits any lane, so only this answer need be noted.
+        (self.state.untracked().lane.hosts().len() * FRACTION <= of).then(|| self.state.hosts())
+    }
 
-fn sample(&mut self, column: &Rc<Column>) -> Data {
+    fn sample(&mut self, column: &Rc<Column>) -> Data {
         self.state.sample(column.clone()).0
     }
 

@@ -68,7 +68,7 @@ impl TaskState<'_> {
             return stack;
         }
         self.cache.names_read.borrow_mut().insert(name);
-let races = host.is_some_and(|who| self.settled(who).is_some());
+        let races = host.is_some_and(|who| self.settled(who).is_some());
         let (mut out, magic) =
             (Collector::new(name, all || races || self.world.setup.config().merge_hashes), magic::find(&name));
         let _ = Origin::making(None, || match host {
@@ -145,7 +145,7 @@ let races = host.is_some_and(|who| self.settled(who).is_some());
 
     fn collect_extra(&self, out: &mut Collector) -> ControlFlow<()> {
         let (setup, name) = (&self.world.setup, out.name);
-        
+
         out.layers(Level::ExtraVar, setup.extra_vars.iter())?;
         let supplied = match setup.invocation.supplied.get(name) {
             Some(supply) => Some(supplied_value(name, &supply.choices, supply.optional)),

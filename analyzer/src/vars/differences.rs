@@ -5,16 +5,10 @@
 
 use std::{hash::BuildHasher, rc::Rc};
 
-use playproof_graph::inventory::HostId;
-use playproof_graph::Name;
+use playproof_graph::{Name, inventory::HostId};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::{
-    Read, ReadSet, Source, TaskState,
-    facts::may_be_gathered,
-    magic,
-    read_set::Dependency,
-};
+use super::{Read, ReadSet, Source, TaskState, facts::may_be_gathered, magic, read_set::Dependency};
 use crate::{
     domain::{Origin, Value, Who},
     state::{Split, World},
@@ -24,7 +18,7 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Differing {
     /// It is new whenever a name that has been read comes to differ, and in each run.
-version: Option<Origin>,
+    version: Option<Origin>,
     /// How many of the names that lanes have changed it has seen, and which version of the hosts.
     seen: (usize, u64),
 }
@@ -41,8 +35,10 @@ impl Differing {
     pub fn update(&mut self, world: &World, read: &FxHashSet<Name>) {
         let (changed, hosts) = (world.lanes.changed_names(), world.hosts.version());
         let is_stale = hosts != self.seen.1 || changed[self.seen.0..].iter().any(|name| read.contains(name));
-        if is_stale || self.version.is_none() { self.version = Some(Origin::unique()); }
-self.seen = (changed.len(), hosts);
+        if is_stale || self.version.is_none() {
+            self.version = Some(Origin::unique());
+        }
+        self.seen = (changed.len(), hosts);
     }
 }
 
@@ -120,7 +116,7 @@ enum Question {
     /// Any other, by its address or that of its column.
     At(*const ()),
     IsMe(HostId),
-IsInFleet,
+    IsInFleet,
 }
 
 fn question(read: &Rc<Read>) -> Question {
@@ -129,7 +125,7 @@ fn question(read: &Rc<Read>) -> Question {
         Read::Fact { host, name, .. } => Question::Fact(*host, *name),
         Read::Uniform { column, .. } => Question::At(Rc::as_ptr(column).cast()),
         Read::IsMe { host, .. } => Question::IsMe(*host),
-Read::IsInFleet { .. } => Question::IsInFleet,
+        Read::IsInFleet { .. } => Question::IsInFleet,
         _ => Question::At(Rc::as_ptr(read).cast()),
     }
 }

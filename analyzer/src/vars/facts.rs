@@ -24,7 +24,7 @@ pub const FACT_CACHE: &str = "<fact cache>";
 
 /// Whether gathering can define a variable of this name. A cache given with `--facts` can hold any, but never changes.
 pub(super) fn may_be_gathered(name: Name) -> bool {
-name.starts_with("ansible_") || matches!(name.as_str(), "module_setup" | "gather_subset")
+    name.starts_with("ansible_") || matches!(name.as_str(), "module_setup" | "gather_subset")
 }
 
 impl TaskState<'_> {

@@ -4,12 +4,14 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
 use playproof_graph::{Name, Span, lazy::Lazy};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Read, read_set::Checked};
-use super::{Context, Eval, ReadSet, definitions::is_same_text, read_set::Dependency};
+use super::{
+    Context, Eval, Read, ReadSet,
+    definitions::is_same_text,
+    read_set::{Checked, Dependency},
+};
 use crate::{
     domain::{Cause, Cond, Doubt, Evaluated, Fault, Mark, Marked, Origin, Value, Who},
     report::Rule,
@@ -91,12 +93,14 @@ impl<'a> Context<'a> {
         for index in (0..self.memo.results.get(&text.place)?.len()).rev() {
             let Remembered { text: earlier, evaluated, reads } = self.memo.results[&text.place].get(index)?;
             let is_missed = self.watch.is_some_and(|watch| watch.misses(None, &evaluated.log));
-if is_missed || earlier.mark != text.mark || !is_same(earlier.lazy.as_ref(), text.lazy.as_ref()) {
+            if is_missed || earlier.mark != text.mark || !is_same(earlier.lazy.as_ref(), text.lazy.as_ref()) {
                 continue;
             }
             let (evaluated, reads) = (evaluated.clone(), reads.clone());
             let lane = self.state.untracked().lane;
-let is_large = reads.dependencies.len() > MANY_READS && reads.crosses_hosts && (lane.is_in_fleet() || lane.who() != Who::Me);
+            let is_large = reads.dependencies.len() > MANY_READS
+                && reads.crosses_hosts
+                && (lane.is_in_fleet() || lane.who() != Who::Me);
             if is_large && self.large_set_holds(&reads) || !is_large && self.still_holds(&reads) {
                 return Some(evaluated);
             }
@@ -117,7 +121,7 @@ let is_large = reads.dependencies.len() > MANY_READS && reads.crosses_hosts && (
                     Dependency::Variable { resolved, .. } if !seen.insert(Rc::as_ptr(resolved)) => continue,
                     Dependency::State(read) => match **read {
                         Read::Host { .. } | Read::Fact { host: Who::Host(_), .. } => &mut of_others,
-                        
+
                         _ => &mut own,
                     },
                     _ => &mut own,
@@ -159,7 +163,7 @@ let is_large = reads.dependencies.len() > MANY_READS && reads.crosses_hosts && (
             },
             Dependency::Viewpoint(viewpoint) => Environment::viewpoint(self) == *viewpoint,
             Dependency::OpenNames(open) => self.leaves_names_open() == *open,
-Dependency::Nested(inner) => self.still_holds(inner),
+            Dependency::Nested(inner) => self.still_holds(inner),
         })
     }
 }

@@ -51,17 +51,12 @@ use std::rc::Rc;
 use playproof_graph::{Data, Name, Span, inventory::HostId, playbook::Task};
 use rustc_hash::FxHashMap;
 
-use crate::state::partition;
-use crate::state::Split;
 use crate::{
-    state::{Facts, Layer, Slot, Slots},
+    domain::{Column, Cond, Value, Who, same},
+    state::{Facts, Lane, LaneId, Layer, Scope, Slot, Slots, Split, World, partition},
     template::{Budget, Interpreter},
 };
 use read_set::{Reader, Resolved};
-use crate::{
-    domain::{Column, Cond, Value, Who, same},
-    state::{Lane, LaneId, Scope, World},
-};
 
 /// The state, as one task on one lane sees it. Its methods are pure functions of that state.
 #[derive(Clone, Copy)]
@@ -94,18 +89,24 @@ impl<'a> TaskState<'a> {
         self.lane.who()
     }
 
-fn hosts(&self) -> Rc<[HostId]> { self.lane.hosts().clone() }
+    fn hosts(&self) -> Rc<[HostId]> {
+        self.lane.hosts().clone()
+    }
 
-fn is_in_fleet(&self) -> bool { self.lane.is_in_fleet() }
+    fn is_in_fleet(&self) -> bool {
+        self.lane.is_in_fleet()
+    }
 
-/// Whether `Me` is this very host.
-fn is_me(&self, host: HostId) -> bool { self.who() == Who::Me && self.lane.only_host() == Some(host) }
+    /// Whether `Me` is this very host.
+    fn is_me(&self, host: HostId) -> bool {
+        self.who() == Who::Me && self.lane.only_host() == Some(host)
+    }
 
-fn split_by(&self, column: &Column) -> Split {
-Split::Parts(partition(self.lane.hosts(), |host| column.of(host)))
-}
+    fn split_by(&self, column: &Column) -> Split {
+        Split::Parts(partition(self.lane.hosts(), |host| column.of(host)))
+    }
 
-/// The one value that a column has in this lane.
+    /// The one value that a column has in this lane.
     fn uniform(&self, column: Rc<Column>) -> Option<Exact> {
         column.is_uniform(self.lane.hosts()).then(|| self.sample(column))
     }
@@ -147,7 +148,7 @@ pub struct Context<'a> {
     split: Option<Split>,
     /// The template file at hand takes both branches where the hosts differ. The definitions that it reads never do.
     both_branches: bool,
-pub name_tests: NameTests,
+    pub name_tests: NameTests,
     watch: Option<&'a Watch>,
     observations: Observations,
 }
@@ -155,12 +156,12 @@ pub name_tests: NameTests,
 /// What an evaluation does with `item != inventory_hostname` over a long list of hosts.
 #[derive(Clone, Copy, PartialEq)]
 pub enum NameTests {
-/// It splits the lane for each.
-Decided,
-/// It may leave them as conditions, so that "all but me" is evaluated once for all.
-Open,
-/// It has left some so.
-Left,
+    /// It splits the lane for each.
+    Decided,
+    /// It may leave them as conditions, so that "all but me" is evaluated once for all.
+    Open,
+    /// It has left some so.
+    Left,
 }
 
 /// What only the task at hand sees. Its own conditions and its later items see what it returns before that is stored.

@@ -4,9 +4,7 @@
 //! reader a method, which asks [`TaskState`] and notes the answer. The same line lets the note be checked later, by
 //! asking again. So to let evaluations read something new, write a method of `TaskState` and give it a line here.
 
-use std::ops::ControlFlow;
-use std::cell::RefCell;
-use std::{path::PathBuf, rc::Rc, sync::Arc};
+use std::{cell::RefCell, ops::ControlFlow, path::PathBuf, rc::Rc, sync::Arc};
 
 use playproof_graph::{
     Name, Span,
@@ -18,13 +16,10 @@ use playproof_graph::{
 };
 use rustc_hash::FxHashSet;
 
-use crate::state::partition;
-use crate::domain::Origin;
-use crate::state::{Lane, Split};
 use super::{ConnectionVariable, Exact, TaskState, definitions::Stack};
 use crate::{
-    domain::{Column, Cond, Found, Given, Marked, Value, Who},
-    state::Facts,
+    domain::{Column, Cond, Found, Given, Marked, Origin, Value, Who},
+    state::{Facts, Lane, Split, partition},
     template::{Answer, Candidate, Located, Parsed, Presence, Sought},
 };
 
@@ -115,10 +110,10 @@ pub struct ReadSet {
     pub(super) is_unrepeatable: bool,
     /// Something in it depends on which other hosts take part.
     pub(super) crosses_hosts: bool,
-/// The hosts whose run-time values it reads by name. They are no longer listed once they are more than [`MOST_PEERS`].
-peers: Vec<HostId>,
-/// Its reads that lanes may answer differently, with the [`Differing`](super::differences::Differing) that says so.
-pub(super) of_lane: RefCell<Option<(Option<Origin>, Reads)>>,
+    /// The hosts whose run-time values it reads by name. They are no longer listed once they are more than [`MOST_PEERS`].
+    peers: Vec<HostId>,
+    /// Its reads that lanes may answer differently, with the [`Differing`](super::differences::Differing) that says so.
+    pub(super) of_lane: RefCell<Option<(Option<Origin>, Reads)>>,
 }
 
 #[derive(Clone)]
@@ -134,8 +129,8 @@ pub(super) enum Dependency {
     /// The definition of a name as it is written.
     Written(Name, Option<Marked<Lazy>>),
     Viewpoint(Option<Who>),
-/// Whether tests of the host's own name are left open.
-OpenNames(bool),
+    /// Whether tests of the host's own name are left open.
+    OpenNames(bool),
     /// A definition or a template file that was evaluated.
     Nested(Rc<ReadSet>),
 }
@@ -160,23 +155,23 @@ impl<'a> Reader<'a> {
         &mut self.reads
     }
 
-pub(super) fn note(&mut self, dependency: Dependency) {
-let (own, reads) = (self.state.who(), &mut self.reads);
-match &dependency {
-Dependency::State(read) => {
-reads.is_volatile |= !read.lasts(own);
-reads.crosses_hosts |= read.crosses_hosts(own);
-}
-Dependency::Variable { resolved, .. } => reads.take_in(&resolved.reads),
-Dependency::Nested(inner) => {
-reads.is_unrepeatable |= inner.is_unrepeatable;
-reads.take_in(inner);
-}
-Dependency::OpenNames(_) => reads.is_volatile = true,
-Dependency::Written(..) | Dependency::Viewpoint(_) => {}
-}
-reads.dependencies.push(dependency);
-}
+    pub(super) fn note(&mut self, dependency: Dependency) {
+        let (own, reads) = (self.state.who(), &mut self.reads);
+        match &dependency {
+            Dependency::State(read) => {
+                reads.is_volatile |= !read.lasts(own);
+                reads.crosses_hosts |= read.crosses_hosts(own);
+            }
+            Dependency::Variable { resolved, .. } => reads.take_in(&resolved.reads),
+            Dependency::Nested(inner) => {
+                reads.is_unrepeatable |= inner.is_unrepeatable;
+                reads.take_in(inner);
+            }
+            Dependency::OpenNames(_) => reads.is_volatile = true,
+            Dependency::Written(..) | Dependency::Viewpoint(_) => {}
+        }
+        reads.dependencies.push(dependency);
+    }
 }
 
 impl Read {
@@ -185,7 +180,13 @@ impl Read {
         match self {
             Read::Stack { host, answer, .. } => host.is_none() && answer.lasts,
             Read::Fact { host, .. } | Read::HasFacts { host, .. } => *host == own,
-            Read::Who { .. } | Read::IsInFleet { .. } | Read::IsMe { .. } | Read::Hosts { .. } | Read::Uniform { .. } | Read::Sample { .. } | Read::HasStandIn { .. } => true,
+            Read::Who { .. }
+            | Read::IsInFleet { .. }
+            | Read::IsMe { .. }
+            | Read::Hosts { .. }
+            | Read::Uniform { .. }
+            | Read::Sample { .. }
+            | Read::HasStandIn { .. } => true,
             _ => false,
         }
     }
@@ -205,34 +206,36 @@ impl ReadSet {
     }
 
     /// The hosts of `lane` that are read by name, and so cannot be evaluated as any one of its hosts.
-pub fn peers_in(&self, lane: &Lane) -> Option<Split> {
-if lane.who() != Who::Me || self.peers.len() > MOST_PEERS {
-return None;
-}
-let mut peers = Vec::from_iter(self.peers.iter().copied().filter(|peer| lane.hosts().binary_search(peer).is_ok()));
-peers.sort_unstable();
-// A host that is alone, and still meets its own values under its name, would take them for another's.
-(!peers.is_empty()).then(|| match lane.is_in_fleet() || lane.only_host().is_some() {
-true => Split::Named(peers),
-false => Split::Parts(partition(lane.hosts(), |host| peers.binary_search(&host).ok())),
-})
-}
+    pub fn peers_in(&self, lane: &Lane) -> Option<Split> {
+        if lane.who() != Who::Me || self.peers.len() > MOST_PEERS {
+            return None;
+        }
+        let mut peers =
+            Vec::from_iter(self.peers.iter().copied().filter(|peer| lane.hosts().binary_search(peer).is_ok()));
+        peers.sort_unstable();
+        // A host that is alone, and still meets its own values under its name, would take them for another's.
+        (!peers.is_empty()).then(|| match lane.is_in_fleet() || lane.only_host().is_some() {
+            true => Split::Named(peers),
+            false => Split::Parts(partition(lane.hosts(), |host| peers.binary_search(&host).ok())),
+        })
+    }
 
-/// Breaks once they are too many to list.
-pub(super) fn add_peer(&mut self, host: HostId) -> ControlFlow<()> {
-if self.peers.len() > MOST_PEERS { return ControlFlow::Break(()); }
-self.peers.extend((!self.peers.contains(&host)).then_some(host));
-ControlFlow::Continue(())
-}
-}
+    /// Breaks once they are too many to list.
+    pub(super) fn add_peer(&mut self, host: HostId) -> ControlFlow<()> {
+        if self.peers.len() > MOST_PEERS {
+            return ControlFlow::Break(());
+        }
+        self.peers.extend((!self.peers.contains(&host)).then_some(host));
+        ControlFlow::Continue(())
+    }
 
-fn take_in(&mut self, inner: &ReadSet) {
-self.is_volatile |= inner.is_volatile;
-self.crosses_hosts |= inner.crosses_hosts;
-let _ = inner.peers.iter().try_for_each(|peer| self.add_peer(*peer));
-}
+    fn take_in(&mut self, inner: &ReadSet) {
+        self.is_volatile |= inner.is_volatile;
+        self.crosses_hosts |= inner.crosses_hosts;
+        let _ = inner.peers.iter().try_for_each(|peer| self.add_peer(*peer));
+    }
 
-/// Every read of the state, at any depth, in the order in which they were first made.
+    /// Every read of the state, at any depth, in the order in which they were first made.
     pub fn flatten(&self) -> Vec<Rc<Read>> {
         let mut all = Vec::new();
         self.each(&|_| true, &mut |read, _| all.push(read.clone()));

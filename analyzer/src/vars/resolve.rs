@@ -7,7 +7,6 @@ use playproof_graph::{
     lazy::{Lazy, LazyKind},
 };
 
-use crate::template::Environment;
 use super::{
     Context, Definition, Source,
     definitions::{Collector, Stack},
@@ -19,14 +18,14 @@ use super::{
 use crate::{
     ansible::Level,
     domain::{Cond, Doubt, Evaluated, Found, Mark, Marked, Origin, Value, Who, combine, shapes},
-    template::Answer,
+    template::{Answer, Environment},
 };
 
 impl Context<'_> {
     /// What a name stands for, in the `hostvars` of `host` or else from the viewpoint at hand.
     pub(super) fn answer(&mut self, host: Option<Who>, name: Name, at: u32) -> Rc<Answer> {
         let host = host.map(|who| self.as_seen(who));
-let resolved = match host.or(self.viewpoint) {
+        let resolved = match host.or(self.viewpoint) {
             Some(who) => self.resolved_for(who, name),
             None => {
                 let known = self.answers().resolved(name);
@@ -43,18 +42,22 @@ let resolved = match host.or(self.viewpoint) {
     }
 
     /// A host that is alone in its lane finds itself in `hostvars` as `Me`. In a fleet each lane would then differ in
-/// any loop over all hosts, so there a host that reads itself gets a named lane instead.
-pub(super) fn as_seen(&mut self, who: Who) -> Who {
-let Who::Host(host) = who else { return who };
-let lane = self.state.untracked().lane;
-if lane.who() != Who::Me || lane.is_in_fleet() || matches!(self.viewpoint, Some(Who::Host(_))) || !self.state.is_me(host) {
-return who;
-}
-self.state.note(Dependency::Viewpoint(self.viewpoint));
-Who::Me
-}
+    /// any loop over all hosts, so there a host that reads itself gets a named lane instead.
+    pub(super) fn as_seen(&mut self, who: Who) -> Who {
+        let Who::Host(host) = who else { return who };
+        let lane = self.state.untracked().lane;
+        if lane.who() != Who::Me
+            || lane.is_in_fleet()
+            || matches!(self.viewpoint, Some(Who::Host(_)))
+            || !self.state.is_me(host)
+        {
+            return who;
+        }
+        self.state.note(Dependency::Viewpoint(self.viewpoint));
+        Who::Me
+    }
 
-/// The definition of a name as it is written, if it is one certain definition that is not merged with another.
+    /// The definition of a name as it is written, if it is one certain definition that is not merged with another.
     pub(super) fn written_winner(&mut self, name: Name) -> Option<Marked<Lazy>> {
         let stack = self.definitions(name, false);
         let winner = stack.definitions.first().filter(|winner| winner.when.is_true() && !winner.merges);
@@ -186,11 +189,14 @@ Who::Me
                 Source::Unread(value, Doubt::Input) if is_set => (value.clone(), Some(Doubt::PartlySet)),
                 Source::Unread(value, doubt) => (value.clone(), Some(*doubt)),
             };
-            if definition.level != Level::Fact && (self.viewpoint.is_some() || self.state.untracked().who() == Who::Me) {
-let reads = self.state.reads();
-let _ = [&definition.when.into(), &value].into_iter().try_for_each(|held| held.each_owner(&mut |host| reads.add_peer(host)));
-}
-// What the reach makes of a condition differs from one task to the next.
+            if definition.level != Level::Fact && (self.viewpoint.is_some() || self.state.untracked().who() == Who::Me)
+            {
+                let reads = self.state.reads();
+                let _ = [&definition.when.into(), &value]
+                    .into_iter()
+                    .try_for_each(|held| held.each_owner(&mut |host| reads.add_peer(host)));
+            }
+            // What the reach makes of a condition differs from one task to the next.
             self.state.reads().is_volatile |= !definition.when.is_true();
             let mut found =
                 Found { when: if reach.implies(definition.when) { Cond::TRUE } else { definition.when }, value, doubt };

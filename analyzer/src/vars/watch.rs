@@ -2,30 +2,28 @@
 
 use std::cell::RefCell;
 
-use playproof_graph::playbook::Task;
-use rustc_hash::FxHashMap;
 use playproof_graph::{
     Data, Name, Span,
     dependency::DefinitionKind,
     jinja::ast::{Expr, ExprKind, Stmt, Template},
+    playbook::Task,
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::domain::{Evaluated, Log, Origin};
-use crate::template::Environment;
 use super::{Context, Definition, Eval, Source, TaskState, magic};
 use crate::{
     ansible::tables::facts,
-    domain::{Cond, Mark, Marked, Raised, Value, View, Who},
+    domain::{Cond, Evaluated, Log, Mark, Marked, Origin, Raised, Value, View, Who},
     state::{Facts, World},
+    template::Environment,
 };
 
 /// What a run is asked to look at.
 pub struct Watch {
     pub watched: Watched,
     pub host: Option<Name>,
-/// Whether each definition has a read in the watched file.
-seen: RefCell<FxHashMap<Origin, bool>>,
+    /// Whether each definition has a read in the watched file.
+    seen: RefCell<FxHashMap<Origin, bool>>,
 }
 
 pub enum Watched {
@@ -57,9 +55,14 @@ pub struct Observations {
 }
 
 impl Observations {
-pub(super) fn count(&self) -> [usize; 2] { [self.taken.len(), self.reached.len()] }
+    pub(super) fn count(&self) -> [usize; 2] {
+        [self.taken.len(), self.reached.len()]
+    }
 
-pub(super) fn truncate(&mut self, [taken, reached]: [usize; 2]) { self.taken.truncate(taken); self.reached.truncate(reached); }
+    pub(super) fn truncate(&mut self, [taken, reached]: [usize; 2]) {
+        self.taken.truncate(taken);
+        self.reached.truncate(reached);
+    }
 }
 
 pub struct Observation {
@@ -80,24 +83,26 @@ pub struct Observation {
 }
 
 impl Watch {
-pub fn new(watched: Watched, host: Option<Name>) -> Watch { Watch { watched, host, seen: RefCell::default() } }
+    pub fn new(watched: Watched, host: Option<Name>) -> Watch {
+        Watch { watched, host, seen: RefCell::default() }
+    }
 
-/// Whether an evaluation with this log, which was made unwatched, must be made again to be seen. A run that watches
-/// anything but a file has no such evaluations.
-pub fn misses(&self, task: Option<&Task>, log: &Log) -> bool {
-let Watched::File(file) = self.watched else { return false };
-let in_definition = |inner: &Evaluated| {
-let known = self.seen.borrow().get(&inner.origin).copied();
-known.unwrap_or_else(|| {
-let misses = self.misses(None, &inner.log);
-self.seen.borrow_mut().insert(inner.origin, misses);
-misses
-})
-};
-task.is_some_and(|task| task.span.file == file)
-|| log.reads.iter().any(|read| read.what.file == file)
-|| log.nested.iter().any(|inner| in_definition(&inner.what))
-}
+    /// Whether an evaluation with this log, which was made unwatched, must be made again to be seen. A run that watches
+    /// anything but a file has no such evaluations.
+    pub fn misses(&self, task: Option<&Task>, log: &Log) -> bool {
+        let Watched::File(file) = self.watched else { return false };
+        let in_definition = |inner: &Evaluated| {
+            let known = self.seen.borrow().get(&inner.origin).copied();
+            known.unwrap_or_else(|| {
+                let misses = self.misses(None, &inner.log);
+                self.seen.borrow_mut().insert(inner.origin, misses);
+                misses
+            })
+        };
+        task.is_some_and(|task| task.span.file == file)
+            || log.reads.iter().any(|read| read.what.file == file)
+            || log.nested.iter().any(|inner| in_definition(&inner.what))
+    }
 
     /// Whether a read that starts with `name` is of interest.
     pub fn follows(&self, world: &World, name: Name) -> bool {
@@ -219,9 +224,11 @@ impl Eval<'_, '_> {
 }
 
 impl Context<'_> {
-    pub fn has_observations(&self) -> bool { self.observations.count() != [0, 0] }
+    pub fn has_observations(&self) -> bool {
+        self.observations.count() != [0, 0]
+    }
 
-pub fn take_observations(&mut self) -> Observations {
+    pub fn take_observations(&mut self) -> Observations {
         let Observations { taken, reached, .. } = &mut self.observations;
         Observations { taken: std::mem::take(taken), reached: std::mem::take(reached), ..Observations::default() }
     }

@@ -107,9 +107,13 @@ impl Failure {
     pub(super) fn lacks_the_same(&self, world: &World, lane: LaneId, step: u32, fault: &Fault) -> bool {
         let origin = |container: &Marked<Value>| if let Value::Map(map) = &container.value { map.origin } else { None };
         let named = |who: Who| if who == Who::Me { world.lanes.only_host(lane).map_or(who, Who::Host) } else { who };
-let is_same = match (&self.faults[0].cause, &fault.cause) {
-            (Cause::Name { name, of }, Cause::Name { name: other, of: theirs }) => (name, of.map(named)) == (other, theirs.map(named)),
-            (Cause::Fact { name, of }, Cause::Fact { name: other, of: theirs }) => (name, named(*of)) == (other, named(*theirs)),
+        let is_same = match (&self.faults[0].cause, &fault.cause) {
+            (Cause::Name { name, of }, Cause::Name { name: other, of: theirs }) => {
+                (name, of.map(named)) == (other, theirs.map(named))
+            }
+            (Cause::Fact { name, of }, Cause::Fact { name: other, of: theirs }) => {
+                (name, named(*of)) == (other, named(*theirs))
+            }
             (Cause::Key { key, container }, Cause::Key { key: other, container: theirs }) => {
                 key == other && origin(container).is_some() && origin(container) == origin(theirs)
             }

@@ -59,9 +59,9 @@ pub struct Ledger {
     /// To be assumed once every lane has been judged, so that their order does not matter.
     pending: Vec<(LaneId, Cond)>,
     failures: Vec<Failure>,
-/// The positions of each lane's own.
-failures_of: FxHashMap<LaneId, Vec<usize>>,
-blind_spots: BlindSpots,
+    /// The positions of each lane's own.
+    failures_of: FxHashMap<LaneId, Vec<usize>>,
+    blind_spots: BlindSpots,
     inputs: IndexMap<Name, Input>,
     /// The names that were left to an inventory, each with the first place that asked.
     asked_inputs: IndexMap<Name, Span>,
@@ -74,8 +74,8 @@ blind_spots: BlindSpots,
     /// The definitions whose notes have been taken.
     noted: FxHashSet<Origin>,
     batch: Batch,
-/// The latest step in which an evaluation met a blind spot.
-last_gave_up: Option<u32>,
+    /// The latest step in which an evaluation met a blind spot.
+    last_gave_up: Option<u32>,
 }
 
 /// Where something was evaluated.
@@ -90,8 +90,8 @@ pub struct Occasion<'a> {
     pub ignored: Cond,
     /// The evaluation cannot be trusted, because of the blind spot that is named here.
     pub voided_by: Option<Span>,
-/// Another lane has the same evaluation at this step.
-pub is_shared: bool,
+    /// Another lane has the same evaluation at this step.
+    pub is_shared: bool,
 }
 
 /// All that a run has shown.
@@ -191,7 +191,9 @@ impl Ledger {
     /// Returns the blind spots that the evaluation met, each with its condition.
     pub fn judge(&mut self, world: &World, log: &Log, occasion: Occasion) -> Vec<(Cond, Rc<BlindSpot>)> {
         let Occasion { lane, ran, ignored, scope, .. } = occasion;
-        if let Some(task) = occasion.task.filter(|task| !ran.is_false() && !occasion.is_shared && Ran::is_worth_keeping(task)) {
+        if let Some(task) =
+            occasion.task.filter(|task| !ran.is_false() && !occasion.is_shared && Ran::is_worth_keeping(task))
+        {
             self.tasks.push(Ran { task: task.clone(), step: occasion.step, when: ran });
         }
         if let Some(Note::Says(message)) = log.notes.iter().find(|note| matches!(note, Note::Says(_))) {
@@ -199,8 +201,10 @@ impl Ledger {
         }
         let is_forgiven = !ignored.is_false() || scope.enclosing.rescued;
         let is_counted = occasion.is_shared && self.last_gave_up != Some(occasion.step);
-let mut spots = if is_counted { Vec::new() } else { self.reads.count(log, is_forgiven) };
-if !spots.is_empty() { self.last_gave_up = Some(occasion.step); }
+        let mut spots = if is_counted { Vec::new() } else { self.reads.count(log, is_forgiven) };
+        if !spots.is_empty() {
+            self.last_gave_up = Some(occasion.step);
+        }
         // What is in the way only where another blind spot changes something is part of that one's doubt.
         spots.retain(|(when, spot)| spot.voids_task || self.possible(world, lane, when.as_written()));
         spots.iter().for_each(|(_, spot)| self.blind_spots.add(spot));
@@ -346,7 +350,10 @@ if !spots.is_empty() { self.last_gave_up = Some(occasion.step); }
             world.setup.config().persistent_fact_cache.is_some() && name.is_some_and(|name| is_cacheable(world, name));
         let is_invalid = matches!(rule, Some(Rule::TemplateSyntax | Rule::UnknownPlugin | Rule::UnsupportedVersion));
         let own = world.lanes.ancestry(lane).filter_map(|lane| self.failures_of.get(&lane)).flatten();
-let earlier = own.filter(|&&index| self.failures[index].precedes(world, lane, step, fault, cond)).min().map(|&index| &self.failures[index]);
+        let earlier = own
+            .filter(|&&index| self.failures[index].precedes(world, lane, step, fault, cond))
+            .min()
+            .map(|&index| &self.failures[index]);
         Evidence {
             as_written,
             sure,
@@ -419,11 +426,11 @@ let earlier = own.filter(|&&index| self.failures[index].precedes(world, lane, st
     }
 
     fn add_failure(&mut self, failure: Failure) {
-self.failures_of.entry(failure.lane).or_default().push(self.failures.len());
-self.failures.push(failure);
-}
+        self.failures_of.entry(failure.lane).or_default().push(self.failures.len());
+        self.failures.push(failure);
+    }
 
-fn failure(&self, world: &World, Occasion { lane, step, task, scope, ran, .. }: Occasion) -> Failure {
+    fn failure(&self, world: &World, Occasion { lane, step, task, scope, ran, .. }: Occasion) -> Failure {
         Failure {
             step,
             batch: self.batch,

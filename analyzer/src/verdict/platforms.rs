@@ -3,8 +3,8 @@
 //! They are named by conditions, by the files that are chosen for a platform, and by a role's metadata. A title or a
 //! comment names none.
 
-use std::cell::RefCell;
 use std::{
+    cell::RefCell,
     collections::BTreeSet,
     path::{Path, PathBuf},
 };
@@ -22,8 +22,8 @@ use crate::{
 pub(super) struct Support<'a> {
     roles: Vec<(&'a Path, Named)>,
     pub project: Platforms,
-/// The position in `roles` of the innermost that holds each file.
-holders: RefCell<FxHashMap<Name, Option<usize>>>,
+    /// The position in `roles` of the innermost that holds each file.
+    holders: RefCell<FxHashMap<Name, Option<usize>>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,7 +63,11 @@ impl<'a> Support<'a> {
         let roles = Vec::from_iter(world.files.roles().iter().map(|folder| role(folder)));
         let named = by_file.values().chain(roles.iter().map(|(_, named)| named)).map(|named| named.all());
         let project: Platforms = named.chain(written.iter().map(|(_, named)| *named)).collect();
-        Support { roles, project: if project.is_empty() { Platforms::ALL } else { project }, holders: RefCell::default() }
+        Support {
+            roles,
+            project: if project.is_empty() { Platforms::ALL } else { project },
+            holders: RefCell::default(),
+        }
     }
 
     /// The folder of the innermost role, or playbook, that holds `span`.
@@ -76,13 +80,13 @@ impl<'a> Support<'a> {
         self.role(span).map(|(_, named)| named.supported()).filter(|own| !own.is_empty()).unwrap_or(self.project)
     }
 
-fn role(&self, span: Span) -> Option<&(&'a Path, Named)> {
-let find = || {
-let around = (0..self.roles.len()).filter(|&index| is_within(span.path(), self.roles[index].0));
-around.max_by_key(|&index| self.roles[index].0.as_os_str().len())
-};
-self.holders.borrow_mut().entry(span.file).or_insert_with(find).map(|index| &self.roles[index])
-}
+    fn role(&self, span: Span) -> Option<&(&'a Path, Named)> {
+        let find = || {
+            let around = (0..self.roles.len()).filter(|&index| is_within(span.path(), self.roles[index].0));
+            around.max_by_key(|&index| self.roles[index].0.as_os_str().len())
+        };
+        self.holders.borrow_mut().entry(span.file).or_insert_with(find).map(|index| &self.roles[index])
+    }
 }
 
 impl Named {
