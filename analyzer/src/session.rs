@@ -18,7 +18,7 @@ use crate::{
 pub const STACK_SIZE: usize = 64 << 20;
 
 /// A session starts afresh once it holds this many times what its first run left.
-const MOST_GROWTH: usize = 3;
+const MOST_GROWTH: usize = 4;
 
 /// Analyzes one command line. The result is remembered until a file that the run read changes.
 pub fn analyze(db: &Database, invocation: &Invocation) -> Arc<Report> {

@@ -68,7 +68,8 @@ type Change = (Vec<Name>, Vec<Name>);
 
 fn widen_limit(db: &Database, whole: &Whole, limit: &str, broken: &Trial) -> Option<Change> {
     let kinds = kinds(&whole.report);
-    let search = || HostSearch { db, whole, kinds: &kinds, accepts: Safety::Unknown, runs: MOST_RUNS };
+    let needs = Default::default();
+    let search = || HostSearch { db, whole, kinds: &kinds, needs: &needs, accepts: Safety::Unknown, runs: MOST_RUNS };
     let found = search().find(limit, broken)?;
     Some(([found.terms, search().shorten(&found.added)].concat(), found.added))
 }

@@ -1,14 +1,15 @@
 //! Finds the hosts whose addition makes a limit safe.
 //!
 //! The findings' own hints are followed first, and failing that every host is added. Then hosts are dropped again, by
-//! halves, until none can go. Safety is not monotone, so every step is confirmed by a run.
+//! halves, until none can go. Safety is not monotone, so the result is always confirmed by a run. Where the hints name
+//! many hosts, each because a finding reads it, only the first and the last are tried: if neither can go, none can.
 
 use indexmap::IndexSet;
 use playproof_graph::{Name, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Flag, Safety, Trial, Whole, kinds::inventory_hosts, limit::MOST_ONE_BY_ONE};
-use crate::report::Repair;
+use crate::report::{Finding, Repair};
 
 /// How often the hosts that were added may call for others in turn.
 const MOST_ROUNDS: usize = 4;
@@ -19,6 +20,8 @@ pub(super) struct HostSearch<'a> {
     pub db: &'a Database,
     pub whole: &'a Whole<'a>,
     pub kinds: &'a [Vec<Name>],
+    /// What single hosts are known to need, which saves the rounds that would find it out.
+    pub needs: &'a FxHashMap<Name, Vec<Name>>,
     /// The worst outcome that will do.
     pub accepts: Safety,
     /// When these are spent, what has been confirmed so far is the answer.
@@ -40,7 +43,14 @@ impl HostSearch<'_> {
         // The implicit localhost and the hosts of `add_host` are in no inventory.
         let others = inventory_hosts(report).iter().chain(&report.hosts).filter(|host| !host.starts_with('('));
         let candidates: IndexSet<Name> = others.filter(|host| !selected.contains(host)).copied().collect();
-        let mut added = self.follow_hints(&terms, &candidates, broken).or_else(|| {
+        let hinted = self.follow_hints(&terms, &candidates, broken);
+        if let Some(added) = hinted.as_ref().filter(|added| added.len() > MOST_ONE_BY_ONE)
+            && !self.works(&terms, &added[1..])
+            && !self.works(&terms, &added[..added.len() - 1])
+        {
+            return Some(Widened { added: added.clone(), terms });
+        }
+        let mut added = hinted.or_else(|| {
             let all = Vec::from_iter(candidates.iter().copied());
             (!all.is_empty() && self.works(&terms, &all)).then_some(all)
         })?;
@@ -78,9 +88,10 @@ impl HostSearch<'_> {
         let (mut wanted, mut findings) = (FxHashSet::default(), broken.caused.findings.clone());
         for _ in 0..MOST_ROUNDS {
             let before = wanted.len();
-            for repair in findings.iter().flat_map(|finding| &finding.repairs) {
-                if let Repair::AddToLimit(hosts) = repair {
-                    wanted.extend(hosts.iter().copied().filter(|host| candidates.contains(host)));
+            let mut pending = hints(&findings);
+            while let Some(host) = pending.pop() {
+                if candidates.contains(&host) && wanted.insert(host) {
+                    pending.extend(self.needs.get(&host).into_iter().flatten());
                 }
             }
             if wanted.len() == before {
@@ -129,8 +140,18 @@ impl HostSearch<'_> {
     fn trial(&mut self, terms: &[Name], added: &[Name]) -> Option<Trial> {
         self.runs = self.runs.checked_sub(1)?;
         // The order of a union does not matter, and in one order the rows of `limits` share their trials.
-        let mut terms = [terms, &self.shorten(added)].concat();
+        let report = &self.whole.report;
+        let mut terms = match terms {
+            [host] if inventory_hosts(report).contains(host) => self.shorten(&[terms, added].concat()),
+            _ => [terms, &self.shorten(added)].concat(),
+        };
         terms.sort_unstable();
         Some(self.whole.trial(self.db, Flag::Limit, &terms))
     }
+}
+
+/// The hosts that these findings would have in the limit.
+pub(super) fn hints(findings: &[Finding]) -> Vec<Name> {
+    let repairs = findings.iter().flat_map(|finding| &finding.repairs);
+    repairs.flat_map(|repair| if let Repair::AddToLimit(hosts) = repair { &hosts[..] } else { &[] }).copied().collect()
 }

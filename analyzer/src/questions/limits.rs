@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Caused, Flag, Limit, LimitKind, Progress, Safety, Triage, Trial, Tried, Whole,
-    hosts_to_add::HostSearch,
+    hosts_to_add::{HostSearch, hints},
     in_parallel,
     kinds::{inventory_hosts, kinds},
     limit::MOST_ONE_BY_ONE,
@@ -42,7 +42,7 @@ pub fn limits(
     let whole = Whole::new(db, Invocation { limit: None, ..invocation.clone() }, triage).analyzable()?;
     let (hosts, kinds) = (inventory_hosts(&whole.report), kinds(&whole.report));
     let warm = whole.with_warm_cache();
-    let row = |db: &Database, &(limit, kind): &(Name, LimitKind)| {
+    let tried = |db: &Database, &(limit, kind): &(Name, LimitKind)| {
         let trial = whole.trial(db, Flag::Limit, &[limit]);
         progress(Tried {
             flag: Flag::Limit,
@@ -50,14 +50,20 @@ pub fn limits(
             safety: trial.caused.safety,
             of: hosts.len() + whole.report.groups.len(),
         });
-        let to_add = |whole: &Whole, trial: &Trial| -> Option<Arc<[Name]>> {
-            let search = HostSearch { db, whole, kinds: &kinds, accepts: Safety::Safe, runs: MOST_REPAIR_RUNS };
+        (limit, kind, trial)
+    };
+    let no_needs = FxHashMap::default();
+    let row = |db: &Database,
+               &(limit, kind, ref trial): &(Name, LimitKind, Trial),
+               needs: &FxHashMap<Name, Vec<Name>>| {
+        let to_add = |whole: &Whole, trial: &Trial, needs| -> Option<Arc<[Name]>> {
+            let search = HostSearch { db, whole, kinds: &kinds, needs, accepts: Safety::Safe, runs: MOST_REPAIR_RUNS };
             if trial.caused.safety.breaks() { Some(search.find(&limit, trial)?.added.into()) } else { Some([].into()) }
         };
         let is_cold = trial.caused.findings.iter().any(|finding| finding.rule == Rule::ColdFactCache);
-        let once_gathered = is_cold.then(|| to_add(&warm, &warm.trial(db, Flag::Limit, &[limit]))).flatten();
-        let (hosts, safe_with) = (trial.report.ties.selected.len(), to_add(&whole, &trial).unwrap_or_default());
-        Limit { limit, kind, hosts, caused: trial.caused.into(), safe_with, once_gathered, like: None }
+        let once_gathered = is_cold.then(|| to_add(&warm, &warm.trial(db, Flag::Limit, &[limit]), &no_needs)).flatten();
+        let (hosts, safe_with) = (trial.report.ties.selected.len(), to_add(&whole, trial, needs).unwrap_or_default());
+        Limit { limit, kind, hosts, caused: trial.caused.clone().into(), safe_with, once_gathered, like: None }
     };
     let groups = groups(&whole.report, hosts);
     let is_sampled = |kind: &&Vec<Name>| hosts.len() > MOST_ONE_BY_ONE && kind.len() > 2;
@@ -70,11 +76,16 @@ pub fn limits(
         .chain(hosts.iter().filter(|host| !between.contains(host)).map(|host| (*host, LimitKind::Host)))
         .chain(given)
         .collect();
-    let mut rows: FxHashMap<_, _> = first.iter().copied().zip(in_parallel(db, &first, row)).collect();
+    let trials = in_parallel(db, &first, tried);
+    let of_hosts = trials.iter().filter(|(_, kind, _)| *kind == LimitKind::Host);
+    let needs = of_hosts.map(|(host, _, trial)| (*host, hints(&trial.caused.findings))).collect();
+    let mut rows: FxHashMap<_, _> =
+        first.iter().copied().zip(in_parallel(db, &trials, |db, trial| row(db, trial, &needs))).collect();
     for kind in kinds.iter().filter(is_sampled) {
         let ends = [kind[0], kind[kind.len() - 1]].map(|host| rows[&(host, LimitKind::Host)].clone());
         let others: Vec<_> = kind[1..kind.len() - 1].iter().map(|host| (*host, LimitKind::Host)).collect();
-        let found = infer(&ends, kind).unwrap_or_else(|| in_parallel(db, &others, row));
+        let found = infer(&ends, kind)
+            .unwrap_or_else(|| in_parallel(db, &others, |db, limit| row(db, &tried(db, limit), &needs)));
         rows.extend(others.into_iter().zip(found));
     }
     let group_rows = groups.iter().map(|&(limit, like)| match like {

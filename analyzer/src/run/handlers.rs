@@ -87,7 +87,8 @@ impl Run<'_> {
                     }
             }))
         };
-        let (mut unclaimed, mut is_answered) = (Cond::TRUE, false);
+        let qualified = wanted.as_str().filter(|wanted| wanted.contains(" : "));
+let (mut unclaimed, mut is_answered) = (Cond::TRUE, false);
         // A name means the first handler that has it, in the last list that has one.
         let (mut handlers, mut listening) = (Vec::from_iter(self.handlers.iter().enumerate()), FxHashMap::default());
         handlers.sort_by_key(|(_, handler)| Reverse(handler.list));
@@ -100,8 +101,7 @@ impl Run<'_> {
                     .flat_map(|role| [role.location.name, role.full_name()])
                     .map(move |role| format!("{role} : {name}"))
             };
-            let is_qualified = |name: &Value| match (name.as_str(), wanted.as_str()) {
-                (Some(name), Some(wanted)) if wanted.contains(" : ") => in_role(name.into()).any(|name| name == wanted),
+            let is_qualified = |name: &Value| match (name.as_str(), qualified) { (Some(name), Some(wanted)) => in_role(name.into()).any(|name| name == wanted),
                 _ => false,
             };
             let named = unclaimed

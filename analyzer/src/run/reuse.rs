@@ -8,7 +8,11 @@
 //! through `url: "db:{{ port }}"`, get another answer and are evaluated too. A step that is evaluated again has the
 //! [`Origin`] that it had, so it registers the same symbols as before, and the change spreads no further.
 
-use std::{cell::Cell, rc::Rc, sync::Arc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    sync::Arc,
+};
 
 use playproof_graph::{Name, inventory::HostId, playbook::Task};
 use rustc_hash::FxHashMap;
@@ -20,7 +24,7 @@ use crate::{
     state::{LaneId, Scope, Split},
     task,
     task::{Effect, Outcome},
-    vars::{Memo, NameTests, Read, TaskState},
+    vars::{Differing, Memo, NameTests, TaskState},
 };
 
 /// The outcomes that are kept for one place.
@@ -32,6 +36,7 @@ const MANY_BATCHES: usize = 4;
 #[derive(Default)]
 pub struct Reuse {
     pub(super) memo: Memo,
+    pub(super) differing: Rc<RefCell<Differing>>,
     /// With none, no step is kept.
     steps: Option<Steps>,
     settings: Option<Arc<Settings>>,
@@ -62,7 +67,7 @@ struct Step {
     /// Whose terms it is in, and the first host that it was evaluated for.
     lane: (Who, HostId),
     origin: Origin,
-    reads: Vec<Rc<Read>>,
+
     evaluation: Evaluation<Outcome>,
 }
 
@@ -149,9 +154,9 @@ impl Run<'_> {
         let holds = |step: &Step| {
             Arc::ptr_eq(&step.task, task)
                 && (step.lane.0, step.evaluation.reach, &step.scope.enclosing) == (own.0, reach, &scope.enclosing)
-                && step.reads.iter().all(|read| read.holds(&state))
                 && taken.get(&step.origin).is_none_or(|log| Rc::ptr_eq(log, &step.evaluation.log))
                 && watch.is_none_or(|watch| !watch.misses(Some(task), &step.evaluation.log))
+                && state.gives_the_same(&step.evaluation.reads)
         };
         if let Some(position) = earlier.iter().rposition(holds) {
             let step = &earlier[position];
@@ -181,8 +186,8 @@ impl Run<'_> {
             if earlier.len() == MOST_OUTCOMES {
                 earlier.remove(0);
             }
-            let (task, scope, reads) = (task.clone(), scope.clone(), evaluation.reads.flatten());
-            earlier.push(Step { task, scope, lane: own, origin, reads, evaluation: evaluation.clone() });
+            let (task, scope) = (task.clone(), scope.clone());
+            earlier.push(Step { task, scope, lane: own, origin, evaluation: evaluation.clone() });
         }
         Ok(evaluation)
     }

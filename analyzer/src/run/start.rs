@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
             notes: Notes::default(),
             history: History::default(),
             ties: Ties::default(),
-            cache: Cache::default(),
+            cache: Cache::new(reuse.differing.clone()),
             reuse,
             observer: None,
             step: 0,

@@ -191,17 +191,18 @@ pub enum Meta {
 impl Meta {
     /// Ansible does not template the action's name.
     pub fn of(task: &Task) -> Option<Meta> {
-        Some(match (task.action, task.arg("_raw_params")?.as_written()?.trim()) {
-            (Action::Meta, "flush_handlers") => Meta::FlushHandlers,
-            (Action::Meta, "end_host") => Meta::EndHost,
-            (Action::Meta, "end_role") => Meta::EndRole,
-            (Action::Meta, "end_batch") => Meta::EndBatch,
-            (Action::Meta, "end_play") => Meta::EndPlay,
-            (Action::Meta, "clear_facts") => Meta::ClearFacts,
-            (Action::Meta, "refresh_inventory") => Meta::RefreshInventory,
-            (Action::Meta, "clear_host_errors") => Meta::ClearHostErrors,
-            (Action::Meta, "reset_connection") => Meta::ResetConnection,
-            (Action::Meta, "noop") => Meta::Noop,
+        if task.action != Action::Meta { return None; }
+Some(match task.arg("_raw_params")?.as_written()?.trim() {
+            "flush_handlers" => Meta::FlushHandlers,
+            "end_host" => Meta::EndHost,
+            "end_role" => Meta::EndRole,
+            "end_batch" => Meta::EndBatch,
+            "end_play" => Meta::EndPlay,
+            "clear_facts" => Meta::ClearFacts,
+            "refresh_inventory" => Meta::RefreshInventory,
+            "clear_host_errors" => Meta::ClearHostErrors,
+            "reset_connection" => Meta::ResetConnection,
+            "noop" => Meta::Noop,
             _ => return None,
         })
     }

@@ -4,17 +4,15 @@
 //! names that the two scopes differ in, or that the lane has changed, are forgotten. So a dict that is built from
 //! hundreds of variables costs nothing to read again. An answer with a volatile read set lasts for one evaluation.
 
-use std::{
-    cell::{OnceCell, RefCell},
-    rc::Rc,
-    sync::Arc,
-};
+use super::connection::ConnectionNames;
+use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use playproof_graph::{Name, inventory::HostId, lazy::Vars, playbook::Task, plugins::ModuleFacts};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Read, ReadSet,
+    connection::{ConnectionVariable, is_of_a_connection},
     definitions::Stack,
     differences::Differing,
     facts::may_be_gathered,
@@ -38,17 +36,17 @@ pub struct Cache {
     pub(super) checked: Table<*const ReadSet, Rc<Checked>>,
     /// Where files were found in this step. Each lane asks for the same.
     pub(super) located: Table<(Rc<str>, Sought), Located>,
-    /// The variables of a connection that some file names, as of this step.
-    pub(super) connection_names: OnceCell<Vec<Name>>,
-    /// Values that are costly for many hosts, each with the version of the state that it is of.
+
+    pub(super) connection_names: RefCell<ConnectionNames>,
+/// Values that are costly for many hosts, each with the version of the state that it is of.
     by_version: Table<(Name, usize, HostId), (u64, Value)>,
     pub(super) platforms: Table<Who, Rc<[Value; 4]>>,
     pub(super) interfaces: Table<Name, bool>,
     pub(super) misspelt: Table<Name, bool>,
     pub(super) module_facts: Table<Name, ModuleFacts>,
     pub(super) own_plugins: Table<(Name, bool), bool>,
-    pub(super) differing: Differing,
-    /// Every name that has been read.
+    pub(super) differing: Rc<RefCell<Differing>>,
+    /// Every name that has been read, if there are extra variables to check against them.
     pub(super) names_read: RefCell<FxHashSet<Name>>,
 }
 
@@ -58,6 +56,8 @@ pub(super) struct Answers {
     volatile: Vec<Name>,
     /// The names that may be facts, or that read `ansible_facts`.
     of_facts: FxHashSet<Name>,
+    /// Of this many variables of a connection, those that are defined. It lasts while their stacks do.
+pub connection: Option<(usize, Rc<[ConnectionVariable]>)>,
     /// The state and the scope that the answers are for.
     version: u64,
     changes: usize,
@@ -74,12 +74,17 @@ struct Entry {
 }
 
 impl Cache {
+    pub fn new(differing: Rc<RefCell<Differing>>) -> Cache {
+        differing.borrow_mut().start_run();
+        Cache { differing, ..Cache::default() }
+    }
+
     /// The state may have changed since the last evaluation.
     pub fn start_step(&mut self, world: &World) {
-        self.differing.update(world, self.names_read.get_mut());
+        self.differing.borrow_mut().update(world);
         self.of_others.get_mut().clear();
         self.located.get_mut().clear();
-        self.connection_names.take();
+
         self.checked.get_mut().clear();
     }
 
@@ -130,6 +135,13 @@ impl Answers {
         self.entries.get(&name)?.resolved.clone()
     }
 
+    pub fn is_resolved_as(&self, name: Name, resolved: &Rc<Resolved>) -> bool {
+        self.entries
+            .get(&name)
+            .and_then(|entry| entry.resolved.as_ref())
+            .is_some_and(|known| Rc::ptr_eq(known, resolved))
+    }
+
     pub fn set_resolved(&mut self, name: Name, resolved: Rc<Resolved>) {
         self.add_reader(name, &resolved.reads);
         if resolved.reads.is_volatile {
@@ -156,6 +168,7 @@ impl Answers {
         self.entries.clear();
         self.volatile.clear();
         self.of_facts.clear();
+        self.connection = None;
     }
 
     fn add_reader(&mut self, reader: Name, reads: &ReadSet) {
@@ -178,7 +191,9 @@ impl Answers {
 
     fn forget(&mut self, name: Name) {
         if let Some(entry) = self.entries.get_mut(&name) {
-            entry.stack = None;
+            if entry.stack.take().is_some() && is_of_a_connection(name) {
+                self.connection = None;
+            }
             self.forget_answer(name);
         }
     }

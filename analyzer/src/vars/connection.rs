@@ -1,6 +1,11 @@
 //! The variables that a task's connection takes, and those that it adds where nothing else defines them.
 
+use std::{path::PathBuf, rc::Rc};
+use crate::state::{Scope, World};
+
+
 use playproof_graph::Name;
+
 
 use super::{Source, TaskState, magic};
 use crate::{
@@ -24,6 +29,29 @@ const CONNECTION: [&str; 9] = [
     "module_compression",
 ];
 
+pub(super) fn is_of_a_connection(name: Name) -> bool {
+name.starts_with("ansible_") && connection::variables().binary_search(&name.as_str()).is_ok()
+}
+
+/// The variables of a connection that anything has named so far. No other can have a definition.
+#[derive(Default)]
+pub(super) struct ConnectionNames {
+names: Vec<Name>,
+/// What they were listed for: the file of tasks, the version of the world, and how many names tasks have changed.
+listed_for: (Option<PathBuf>, u64, usize),
+}
+
+impl ConnectionNames {
+pub fn update(&mut self, world: &World, scope: &Scope) {
+let (file, version, changed) = (scope.files.last(), world.version(), world.lanes.changed_names().len());
+let (known_file, known_version, known_changed) = &self.listed_for;
+if (known_file.as_ref().map(|it| it.as_os_str()), *known_version, *known_changed) != (file.map(|it| it.as_os_str()), version, changed) {
+self.names = connection::variables().iter().filter_map(|name| Name::from_existing(name)).collect();
+self.listed_for = (file.cloned(), version, changed);
+}
+}
+}
+
 #[derive(Clone, PartialEq)]
 pub struct ConnectionVariable {
     pub name: Name,
@@ -36,23 +64,35 @@ pub struct ConnectionVariable {
 
 impl TaskState<'_> {
     /// Those that are defined for the task or its delegate. Empty if none is a template, as in most projects.
-    pub(super) fn connection_variables(&self, delegate: Option<Who>) -> Vec<ConnectionVariable> {
-        let named = || connection::variables().iter().filter_map(|name| Name::from_existing(name)).collect();
-        let mut defined = Vec::new();
-        for &name in self.cache.connection_names.get_or_init(named) {
-            // What the play or the task sets hides what the inventory has for a delegate.
-            let is_of_scope = delegate.is_some() && self.is_in_scope(name);
-            let stack = self.stack(if is_of_scope { None } else { delegate }, name, false);
-            let definitions = || stack.definitions.iter().filter(|definition| definition.is_read());
-            if definitions().next().is_some() {
-                let is_template =
-                    |source: &Source| matches!(source, Source::Written(lazy) if lazy.as_const().is_none());
-                let is_template = definitions().any(|definition| is_template(&definition.source));
-                let when = Cond::any(definitions().map(|definition| definition.when));
-                defined.push(ConnectionVariable { name, when, is_template, is_of_scope });
+    pub(super) fn connection_variables(&self, delegate: Option<Who>) -> Rc<[ConnectionVariable]> {
+        self.cache.connection_names.borrow_mut().update(self.world, self.scope);
+let names = &self.cache.connection_names.borrow().names;
+let known = self.cache.of(self.lane).connection.clone().filter(|(count, _)| *count == names.len());
+let own = known.map_or_else(|| names.iter().filter_map(|&name| self.defined_for(None, name)).collect(), |(_, own)| own);
+self.cache.of(self.lane).connection = Some((names.len(), Rc::clone(&own)));
+        let defined = match delegate {
+            None => own,
+            Some(_) => {
+                let (changed, uneven) = (self.world.lanes.changed_names(), self.world.hosts.uneven());
+                let may_be_defined = |name: &&Name| {
+                    own.iter().any(|it| it.name == **name) || changed.contains(*name) || uneven.contains_key(name)
+                };
+                names.iter().filter(may_be_defined).filter_map(|&name| self.defined_for(delegate, name)).collect()
             }
-        }
-        if defined.iter().any(|variable| variable.is_template) { defined } else { Vec::new() }
+        };
+        if defined.iter().any(|variable| variable.is_template) { defined } else { Rc::default() }
+    }
+
+    fn defined_for(&self, delegate: Option<Who>, name: Name) -> Option<ConnectionVariable> {
+        // What the play or the task sets hides what the inventory has for a delegate.
+        let is_of_scope = delegate.is_some() && self.is_in_scope(name);
+        let stack = self.stack(if is_of_scope { None } else { delegate }, name, false);
+        let definitions = || stack.definitions.iter().filter(|definition| definition.is_read());
+        definitions().next()?;
+        let is_template = |source: &Source| matches!(source, Source::Written(lazy) if lazy.as_const().is_none());
+        let is_template = definitions().any(|definition| is_template(&definition.source));
+        let when = Cond::any(definitions().map(|definition| definition.when));
+        Some(ConnectionVariable { name, when, is_template, is_of_scope })
     }
 
     /// Whether the play, a role or the task defines the name, so that it is no matter of the host.

@@ -175,10 +175,10 @@ impl<'a> Context<'a> {
         (self.split.is_some() || (evaluated.log.raised.is_empty() && !gave_up && is_unobserved)).then_some(evaluated)
     }
 
-    /// Notes a read of another host's run-time values. One that is evaluated together with this one must part from it.
+    /// Notes a read of what another host lacks, or gets from the run. One that is evaluated together with this one must part from it.
     pub(super) fn note_peer(&mut self, who: Who, found: &Found) {
         if let Who::Host(host) = who
-            && (found.when.traits() | found.value.traits()).has(Traits::SYMBOLIC)
+            && (!found.when.is_true() || found.value.traits().has(Traits::SYMBOLIC))
         {
             let _ = self.state.reads().add_peer(host);
         }

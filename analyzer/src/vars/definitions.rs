@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The definitions of one name, down to the first that is certain.
-#[derive(PartialEq)]
+#[derive(PartialEq, Eq)]
 pub struct Stack {
     pub definitions: Vec<Definition>,
     /// It holds until the name is changed in the lane or the scope.
@@ -67,7 +67,7 @@ impl TaskState<'_> {
         if is_usual && let Some(stack) = self.cache.of(self.lane).stack(name) {
             return stack;
         }
-        self.cache.names_read.borrow_mut().insert(name);
+
         let races = host.is_some_and(|who| self.settled(who).is_some());
         let (mut out, magic) =
             (Collector::new(name, all || races || self.world.setup.config().merge_hashes), magic::find(&name));
@@ -146,6 +146,9 @@ impl TaskState<'_> {
     fn collect_extra(&self, out: &mut Collector) -> ControlFlow<()> {
         let (setup, name) = (&self.world.setup, out.name);
 
+        if !setup.extra_vars.is_empty() {
+            self.cache.names_read.borrow_mut().insert(name);
+        }
         out.layers(Level::ExtraVar, setup.extra_vars.iter())?;
         let supplied = match setup.invocation.supplied.get(name) {
             Some(supply) => Some(supplied_value(name, &supply.choices, supply.optional)),
@@ -246,6 +249,8 @@ impl PartialEq for Definition {
             && (self.level, self.when, self.mark, self.merges) == (other.level, other.when, other.mark, other.merges)
     }
 }
+
+impl Eq for Definition {}
 
 /// A template that has only moved differs too, since a log holds the places of its reads.
 pub(super) fn is_same_text(old: &Lazy, new: &Lazy) -> bool {

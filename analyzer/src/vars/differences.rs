@@ -10,17 +10,20 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Read, ReadSet, Source, TaskState, facts::may_be_gathered, magic, read_set::Dependency};
 use crate::{
-    domain::{Origin, Value, Who},
+    domain::{Value, Who},
     state::{Split, World},
 };
 
-/// Tells when a list of reads that may differ is out of date.
+/// The names that lanes may differ in. It only grows, so that a list of reads stays good from one run to the next.
 #[derive(Default)]
-pub(super) struct Differing {
-    /// It is new whenever a name that has been read comes to differ, and in each run.
-    version: Option<Origin>,
-    /// How many of the names that lanes have changed it has seen, and which version of the hosts.
-    seen: (usize, u64),
+pub struct Differing {
+    names: FxHashSet<Name>,
+    /// The names that some list leaves out, because they are not among those.
+    passed_over: FxHashSet<Name>,
+    /// Grows when one of the latter comes to differ.
+    version: u32,
+    /// How many of the names that this run's lanes have changed it has seen, and which version of the hosts.
+    seen: (usize, Option<u64>),
 }
 
 /// The first read that a lane answers in another way.
@@ -32,20 +35,32 @@ pub enum Difference {
 }
 
 impl Differing {
-    pub fn update(&mut self, world: &World, read: &FxHashSet<Name>) {
-        let (changed, hosts) = (world.lanes.changed_names(), world.hosts.version());
-        let is_stale = hosts != self.seen.1 || changed[self.seen.0..].iter().any(|name| read.contains(name));
-        if is_stale || self.version.is_none() {
-            self.version = Some(Origin::unique());
+    pub(super) fn start_run(&mut self) {
+        self.seen = (0, None);
+    }
+
+    pub(super) fn update(&mut self, world: &World) {
+        let (changed, hosts) = (world.lanes.changed_names(), Some(world.hosts.version()));
+        let uneven = (hosts != self.seen.1).then(|| world.hosts.uneven().keys()).into_iter().flatten();
+        for &name in changed[self.seen.0..].iter().chain(uneven) {
+            self.version += u32::from(self.names.insert(name) && self.passed_over.contains(&name));
         }
         self.seen = (changed.len(), hosts);
+    }
+
+    fn has(&mut self, name: Name) -> bool {
+        let has = self.names.contains(&name);
+        if !has {
+            self.passed_over.insert(name);
+        }
+        has
     }
 }
 
 impl TaskState<'_> {
     /// The reads of a set, at any depth, that a lane with the same blind spots may answer in another way.
     pub fn reads_of_lane(&self, set: &ReadSet) -> Rc<[Rc<Read>]> {
-        let version = self.cache.differing.version;
+        let version = self.cache.differing.borrow().version;
         if let Some((_, known)) = set.of_lane.borrow().as_ref().filter(|(of, _)| *of == version) {
             return known.clone();
         }
@@ -95,11 +110,11 @@ impl TaskState<'_> {
         match read {
             Read::Stack { host: Some(Who::Host(_)), .. } | Read::Fact { host: Who::Host(_), .. } => false,
             Read::Stack { name, .. } => {
-                self.world.lanes.changed_names().contains(name)
-                    || self.world.hosts.uneven().contains_key(name)
+                self.cache.differing.borrow_mut().has(*name)
                     || may_be_gathered(*name)
                     || matches!(magic::find(name), Some(magic::Magic::Host(_)))
             }
+
             Read::Who { .. } | Read::Host { .. } | Read::AllHosts { .. } | Read::MatchingHosts { .. } => false,
             Read::Locate { .. } | Read::Candidates { .. } | Read::Suits { .. } | Read::Substitute { .. } => false,
             Read::Template { .. } | Read::VarsFile { .. } | Read::Text { .. } | Read::Glob { .. } => false,

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use playproof_graph::{Data, Name};
 
-use super::{Distributions, TaskState, in_inventory, magic, races};
+use super::{Distributions, TaskState, connection::is_of_a_connection, in_inventory, magic, races};
 use crate::{
     ansible::tables::{
         facts,
@@ -24,7 +24,8 @@ pub const FACT_CACHE: &str = "<fact cache>";
 
 /// Whether gathering can define a variable of this name. A cache given with `--facts` can hold any, but never changes.
 pub(super) fn may_be_gathered(name: Name) -> bool {
-    name.starts_with("ansible_") || matches!(name.as_str(), "module_setup" | "gather_subset")
+    (name.starts_with("ansible_") && !is_of_a_connection(name))
+        || matches!(name.as_str(), "module_setup" | "gather_subset")
 }
 
 impl TaskState<'_> {
@@ -67,7 +68,11 @@ impl TaskState<'_> {
             return Marked::public(Found::ABSENT);
         }
         self.stored_or(held.stored().get(name), who, || match name.strip_prefix("ansible_") {
-            Some(_) if facts::is_connection_variable(&name) || magic::find(&name).is_some() => Found::ABSENT,
+            Some(_)
+                if is_of_a_connection(name) || facts::is_connection_variable(&name) || magic::find(&name).is_some() =>
+            {
+                Found::ABSENT
+            }
             Some(short) => self.gathered(held, who, short.into()),
             None if matches!(name.as_str(), "module_setup" | "gather_subset") => self.gathered(held, who, name),
             None => match self.recorded(who).and_then(|facts| facts.get(&name)) {

@@ -16,6 +16,7 @@
 
 mod answers;
 mod blind_spots;
+mod checking;
 mod connection;
 mod context;
 mod definitions;
@@ -37,12 +38,13 @@ pub use blind_spots::{in_inventory, is_defined_anywhere, is_misspelt, is_set_by_
 pub use connection::ConnectionVariable;
 pub use context::Finished;
 pub use definitions::{Definition, Source, defined_names};
-pub use differences::Difference;
+pub use differences::{Difference, Differing};
 pub use distributions::Distributions;
 pub use facts::FACT_CACHE;
 pub use files::substitute;
 pub use memo::Memo;
-pub use read_set::{Read, ReadSet};
+use read_set::Read;
+pub use read_set::ReadSet;
 pub use ties::Ties;
 pub use watch::{Observation, Observations, Watch, Watched};
 

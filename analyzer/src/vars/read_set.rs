@@ -18,7 +18,7 @@ use rustc_hash::FxHashSet;
 
 use super::{ConnectionVariable, Exact, TaskState, definitions::Stack};
 use crate::{
-    domain::{Column, Cond, Found, Given, Marked, Origin, Value, Who},
+    domain::{Column, Cond, Found, Given, Marked, Value, Who},
     state::{Facts, Lane, Split, partition},
     template::{Answer, Candidate, Located, Parsed, Presence, Sought},
 };
@@ -56,7 +56,7 @@ reads! {
     Stack: stack(host: Option<Who>, name: Name, all: bool) -> Rc<Stack>;
     Names: defined_names(host: Option<Who>) -> Vec<Marked<Name>>;
     Connection: connection_variable(name: Name) -> Option<Marked<Found>>;
-    ConnectionVariables: connection_variables(delegate: Option<Who>) -> Vec<ConnectionVariable>;
+    ConnectionVariables: connection_variables(delegate: Option<Who>) -> Rc<[ConnectionVariable]>;
     IsInScope: is_in_scope(name: Name) -> bool;
     Fact: fact(host: Who, name: Name) -> Marked<Found>;
     ReturnedFact: returned_fact(facts: Rc<Facts>, name: Name, namespaced: bool) -> Marked<Found>;
@@ -113,7 +113,7 @@ pub struct ReadSet {
     /// The hosts whose run-time values it reads by name. They are no longer listed once they are more than [`MOST_PEERS`].
     peers: Vec<HostId>,
     /// Its reads that lanes may answer differently, with the [`Differing`](super::differences::Differing) that says so.
-    pub(super) of_lane: RefCell<Option<(Option<Origin>, Reads)>>,
+    pub(super) of_lane: RefCell<Option<(u32, Reads)>>,
 }
 
 #[derive(Clone)]
@@ -233,13 +233,6 @@ impl ReadSet {
         self.is_volatile |= inner.is_volatile;
         self.crosses_hosts |= inner.crosses_hosts;
         let _ = inner.peers.iter().try_for_each(|peer| self.add_peer(*peer));
-    }
-
-    /// Every read of the state, at any depth, in the order in which they were first made.
-    pub fn flatten(&self) -> Vec<Rc<Read>> {
-        let mut all = Vec::new();
-        self.each(&|_| true, &mut |read, _| all.push(read.clone()));
-        all
     }
 
     /// Visits the reads of the state, also in each nested set that is `wanted`, with the place of the variable's read.

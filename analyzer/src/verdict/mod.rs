@@ -124,7 +124,7 @@ impl Ledger {
     }
 
     pub fn assume(&mut self, lane: LaneId, cond: Cond) {
-        self.pending.push((lane, cond));
+        self.pending.extend((!cond.is_true()).then_some((lane, cond)));
     }
 
     pub fn narrow(&mut self) {

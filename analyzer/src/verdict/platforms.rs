@@ -56,7 +56,7 @@ impl<'a> Support<'a> {
         let written = written(world, files);
         let role = |folder: &'a Path| {
             let own = by_file.iter().filter(|(file, _)| is_within(Path::new(file.as_str()), folder));
-            let in_metadata = written.iter().filter(|(file, _)| *file == folder).map(|(_, named)| *named).collect();
+            let in_metadata = written.iter().filter(|(file, _)| file.as_os_str() == folder.as_os_str()).map(|(_, named)| *named).collect();
             let metadata = Named { in_metadata, ..Named::default() };
             (folder, own.fold(metadata, |all, (_, named)| all.with(*named)))
         };
@@ -144,10 +144,9 @@ fn written(world: &World, files: &FxHashSet<Name>) -> Vec<(&'static Path, Platfo
         Vec::from_iter(BTreeSet::from_iter(DISTRIBUTIONS.iter().flat_map(|(name, family, _)| [*name, *family])));
     let used = Vec::from_iter(files.iter().map(|file| PathBuf::from(file.as_str())));
     let is_part_of_run = |file: &Name| {
-        let path = Path::new(file.as_str());
         let describes = |role: &PathBuf| {
-            is_within(path, role)
-                && (path == role || ["defaults", "vars"].iter().any(|folder| is_within(path, &role.join(folder))))
+            let inside = file.as_bytes().strip_prefix(role.as_os_str().as_encoded_bytes());
+inside.is_some_and(|inside| inside.is_empty() || inside.starts_with(b"/defaults/") || inside.starts_with(b"/vars/"))
         };
         files.contains(file) || world.files.roles().iter().any(describes)
     };
