@@ -7,7 +7,6 @@ use playproof_graph::{
     lazy::Lazy,
     playbook::{Step, Task},
 };
-
 use rustc_hash::FxHashMap;
 
 use super::{Active, Handler, Node, Run};
@@ -88,7 +87,7 @@ impl Run<'_> {
             }))
         };
         let qualified = wanted.as_str().filter(|wanted| wanted.contains(" : "));
-let (mut unclaimed, mut is_answered) = (Cond::TRUE, false);
+        let (mut unclaimed, mut is_answered) = (Cond::TRUE, false);
         // A name means the first handler that has it, in the last list that has one.
         let (mut handlers, mut listening) = (Vec::from_iter(self.handlers.iter().enumerate()), FxHashMap::default());
         handlers.sort_by_key(|(_, handler)| Reverse(handler.list));
@@ -101,7 +100,8 @@ let (mut unclaimed, mut is_answered) = (Cond::TRUE, false);
                     .flat_map(|role| [role.location.name, role.full_name()])
                     .map(move |role| format!("{role} : {name}"))
             };
-            let is_qualified = |name: &Value| match (name.as_str(), qualified) { (Some(name), Some(wanted)) => in_role(name.into()).any(|name| name == wanted),
+            let is_qualified = |name: &Value| match (name.as_str(), qualified) {
+                (Some(name), Some(wanted)) => in_role(name.into()).any(|name| name == wanted),
                 _ => false,
             };
             let named = unclaimed

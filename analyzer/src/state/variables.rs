@@ -242,8 +242,10 @@ impl Variables {
     pub fn set_path(&mut self, when: Cond, path: Value, exists: bool) {
         if let (Some(gone), false) = (path.as_str(), exists) {
             // Comparing the parts of two paths is slow, and most differ in the last.
-let last = Path::new(gone).file_name().and_then(|name| name.to_str()).unwrap_or_default();
-let is_below = |other: &Value| other.as_str().is_some_and(|other| other.contains(last) && Path::new(other).starts_with(gone));
+            let last = Path::new(gone).file_name().and_then(|name| name.to_str()).unwrap_or_default();
+            let is_below = |other: &Value| {
+                other.as_str().is_some_and(|other| other.contains(last) && Path::new(other).starts_with(gone))
+            };
             self.paths.iter_mut().filter(|(other, _)| is_below(other)).for_each(|(_, known)| *known &= !when);
         }
         let known = self.paths.entry(path).or_default();

@@ -191,8 +191,10 @@ pub enum Meta {
 impl Meta {
     /// Ansible does not template the action's name.
     pub fn of(task: &Task) -> Option<Meta> {
-        if task.action != Action::Meta { return None; }
-Some(match task.arg("_raw_params")?.as_written()?.trim() {
+        if task.action != Action::Meta {
+            return None;
+        }
+        Some(match task.arg("_raw_params")?.as_written()?.trim() {
             "flush_handlers" => Meta::FlushHandlers,
             "end_host" => Meta::EndHost,
             "end_role" => Meta::EndRole,

@@ -4,7 +4,6 @@
 //! names that the two scopes differ in, or that the lane has changed, are forgotten. So a dict that is built from
 //! hundreds of variables costs nothing to read again. An answer with a volatile read set lasts for one evaluation.
 
-use super::connection::ConnectionNames;
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use playproof_graph::{Name, inventory::HostId, lazy::Vars, playbook::Task, plugins::ModuleFacts};
@@ -12,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Read, ReadSet,
-    connection::{ConnectionVariable, is_of_a_connection},
+    connection::{ConnectionNames, ConnectionVariable, is_of_a_connection},
     definitions::Stack,
     differences::Differing,
     facts::may_be_gathered,
@@ -38,7 +37,7 @@ pub struct Cache {
     pub(super) located: Table<(Rc<str>, Sought), Located>,
 
     pub(super) connection_names: RefCell<ConnectionNames>,
-/// Values that are costly for many hosts, each with the version of the state that it is of.
+    /// Values that are costly for many hosts, each with the version of the state that it is of.
     by_version: Table<(Name, usize, HostId), (u64, Value)>,
     pub(super) platforms: Table<Who, Rc<[Value; 4]>>,
     pub(super) interfaces: Table<Name, bool>,
@@ -57,7 +56,7 @@ pub(super) struct Answers {
     /// The names that may be facts, or that read `ansible_facts`.
     of_facts: FxHashSet<Name>,
     /// Of this many variables of a connection, those that are defined. It lasts while their stacks do.
-pub connection: Option<(usize, Rc<[ConnectionVariable]>)>,
+    pub connection: Option<(usize, Rc<[ConnectionVariable]>)>,
     /// The state and the scope that the answers are for.
     version: u64,
     changes: usize,

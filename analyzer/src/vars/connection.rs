@@ -1,11 +1,8 @@
 //! The variables that a task's connection takes, and those that it adds where nothing else defines them.
 
 use std::{path::PathBuf, rc::Rc};
-use crate::state::{Scope, World};
-
 
 use playproof_graph::Name;
-
 
 use super::{Source, TaskState, magic};
 use crate::{
@@ -14,6 +11,7 @@ use crate::{
         tables::{connection, facts},
     },
     domain::{Cond, Doubt, Found, Marked, Op, Sym, Traits, Who, shapes},
+    state::{Scope, World},
 };
 
 /// The variables that every connection defines, without their prefix.
@@ -30,26 +28,28 @@ const CONNECTION: [&str; 9] = [
 ];
 
 pub(super) fn is_of_a_connection(name: Name) -> bool {
-name.starts_with("ansible_") && connection::variables().binary_search(&name.as_str()).is_ok()
+    name.starts_with("ansible_") && connection::variables().binary_search(&name.as_str()).is_ok()
 }
 
 /// The variables of a connection that anything has named so far. No other can have a definition.
 #[derive(Default)]
 pub(super) struct ConnectionNames {
-names: Vec<Name>,
-/// What they were listed for: the file of tasks, the version of the world, and how many names tasks have changed.
-listed_for: (Option<PathBuf>, u64, usize),
+    names: Vec<Name>,
+    /// What they were listed for: the file of tasks, the version of the world, and how many names tasks have changed.
+    listed_for: (Option<PathBuf>, u64, usize),
 }
 
 impl ConnectionNames {
-pub fn update(&mut self, world: &World, scope: &Scope) {
-let (file, version, changed) = (scope.files.last(), world.version(), world.lanes.changed_names().len());
-let (known_file, known_version, known_changed) = &self.listed_for;
-if (known_file.as_ref().map(|it| it.as_os_str()), *known_version, *known_changed) != (file.map(|it| it.as_os_str()), version, changed) {
-self.names = connection::variables().iter().filter_map(|name| Name::from_existing(name)).collect();
-self.listed_for = (file.cloned(), version, changed);
-}
-}
+    pub fn update(&mut self, world: &World, scope: &Scope) {
+        let (file, version, changed) = (scope.files.last(), world.version(), world.lanes.changed_names().len());
+        let (known_file, known_version, known_changed) = &self.listed_for;
+        if (known_file.as_ref().map(|it| it.as_os_str()), *known_version, *known_changed)
+            != (file.map(|it| it.as_os_str()), version, changed)
+        {
+            self.names = connection::variables().iter().filter_map(|name| Name::from_existing(name)).collect();
+            self.listed_for = (file.cloned(), version, changed);
+        }
+    }
 }
 
 #[derive(Clone, PartialEq)]
@@ -66,10 +66,11 @@ impl TaskState<'_> {
     /// Those that are defined for the task or its delegate. Empty if none is a template, as in most projects.
     pub(super) fn connection_variables(&self, delegate: Option<Who>) -> Rc<[ConnectionVariable]> {
         self.cache.connection_names.borrow_mut().update(self.world, self.scope);
-let names = &self.cache.connection_names.borrow().names;
-let known = self.cache.of(self.lane).connection.clone().filter(|(count, _)| *count == names.len());
-let own = known.map_or_else(|| names.iter().filter_map(|&name| self.defined_for(None, name)).collect(), |(_, own)| own);
-self.cache.of(self.lane).connection = Some((names.len(), Rc::clone(&own)));
+        let names = &self.cache.connection_names.borrow().names;
+        let known = self.cache.of(self.lane).connection.clone().filter(|(count, _)| *count == names.len());
+        let own = known
+            .map_or_else(|| names.iter().filter_map(|&name| self.defined_for(None, name)).collect(), |(_, own)| own);
+        self.cache.of(self.lane).connection = Some((names.len(), Rc::clone(&own)));
         let defined = match delegate {
             None => own,
             Some(_) => {

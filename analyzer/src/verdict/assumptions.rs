@@ -27,12 +27,12 @@ pub struct Assumptions {
     made: Vec<(Cond, Moment, LaneId)>,
     /// Which of them a question about each run-time value wakes: those about named hosts, and those about a lane.
     asleep: FxHashMap<(Name, u32), [Vec<usize>; 2]>,
-    
-/// How many of the latter have been restated for each host.
+
+    /// How many of the latter have been restated for each host.
     restated: FxHashMap<(HostId, (Name, u32)), usize>,
     awake: FxHashSet<(Option<HostId>, usize)>,
     wakers: FxHashMap<Cond, Vec<(Name, u32)>>,
-now: Moment,
+    now: Moment,
     /// The symbols of the open switches. Nearly every assumption mentions one, so those that also mention a run-time
     /// value are looked at only for that value.
     switches: FxHashSet<Name>,
@@ -61,8 +61,10 @@ impl Assumptions {
 
     /// Assumes `cond` of each host of the lane, unless that would leave no world at all.
     pub fn assume(&mut self, cond: Cond, lane: LaneId) {
-        if !self.wakers.contains_key(&cond) { self.wakers.insert(cond, self.wakers_of(cond)); }
-for root in &self.wakers[&cond] {
+        if !self.wakers.contains_key(&cond) {
+            self.wakers.insert(cond, self.wakers_of(cond));
+        }
+        for root in &self.wakers[&cond] {
             self.asleep.entry(*root).or_default()[usize::from(cond.traits().has(Traits::MINE))].push(self.made.len());
         }
         self.made.push((cond, self.now, lane));
@@ -141,16 +143,16 @@ for root in &self.wakers[&cond] {
     }
 
     /// The run-time values about which a question must look at `cond`.
-fn wakers_of(&self, cond: Cond) -> Vec<(Name, u32)> {
-let mut roots: Vec<_> = self.subjects(cond).into_iter().map(Atom::root).collect();
-roots.sort_unstable_by_key(|&(name, serial)| (serial, name.precomputed_hash()));
-roots.dedup();
-// "The command succeeded" says nothing about anything else, so only a question about that command wakes it.
-let alone = roots.last().filter(|newest| newest.1 > 0 && cond.is_settled_by(&|atom| atom.root() == **newest));
-alone.copied().map_or(roots, |root| vec![root])
-}
+    fn wakers_of(&self, cond: Cond) -> Vec<(Name, u32)> {
+        let mut roots: Vec<_> = self.subjects(cond).into_iter().map(Atom::root).collect();
+        roots.sort_unstable_by_key(|&(name, serial)| (serial, name.precomputed_hash()));
+        roots.dedup();
+        // "The command succeeded" says nothing about anything else, so only a question about that command wakes it.
+        let alone = roots.last().filter(|newest| newest.1 > 0 && cond.is_settled_by(&|atom| atom.root() == **newest));
+        alone.copied().map_or(roots, |root| vec![root])
+    }
 
-/// The atoms under which an assumption is filed.
+    /// The atoms under which an assumption is filed.
     fn subjects(&self, cond: Cond) -> Vec<Atom> {
         let (mut atoms, is_switch) = (cond.atoms(), |atom: &Atom| self.switches.contains(&atom.root().0));
         if !self.switches.is_empty() && !atoms.iter().all(is_switch) {

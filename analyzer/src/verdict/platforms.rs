@@ -56,7 +56,11 @@ impl<'a> Support<'a> {
         let written = written(world, files);
         let role = |folder: &'a Path| {
             let own = by_file.iter().filter(|(file, _)| is_within(Path::new(file.as_str()), folder));
-            let in_metadata = written.iter().filter(|(file, _)| file.as_os_str() == folder.as_os_str()).map(|(_, named)| *named).collect();
+            let in_metadata = written
+                .iter()
+                .filter(|(file, _)| file.as_os_str() == folder.as_os_str())
+                .map(|(_, named)| *named)
+                .collect();
             let metadata = Named { in_metadata, ..Named::default() };
             (folder, own.fold(metadata, |all, (_, named)| all.with(*named)))
         };
@@ -146,7 +150,9 @@ fn written(world: &World, files: &FxHashSet<Name>) -> Vec<(&'static Path, Platfo
     let is_part_of_run = |file: &Name| {
         let describes = |role: &PathBuf| {
             let inside = file.as_bytes().strip_prefix(role.as_os_str().as_encoded_bytes());
-inside.is_some_and(|inside| inside.is_empty() || inside.starts_with(b"/defaults/") || inside.starts_with(b"/vars/"))
+            inside.is_some_and(|inside| {
+                inside.is_empty() || inside.starts_with(b"/defaults/") || inside.starts_with(b"/vars/")
+            })
         };
         files.contains(file) || world.files.roles().iter().any(describes)
     };
