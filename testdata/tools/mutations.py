@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """Break a project one read at a time, and check that playproof notices.
 
-    mutations.py --binary PLAYPROOF [--seed N] [--count N] PROJECT -- ARGS...
+    mutations.py --binary PLAYPROOF [--seed N] [--count N] [--cwd FOLDER] PROJECT -- ARGS...
 
 ARGS are those of `playproof analyze`, run in a temporary copy of PROJECT: name the project's own files by relative
 paths, and any others by absolute ones. README.md describes the mutations.
 """
 
 import argparse
+import os
 import re
 import shutil
 import string
@@ -55,6 +56,7 @@ def main() -> int:
     parser.add_argument("--binary", required=True, type=lambda text: Path(text).absolute())
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--cwd", type=Path, default=Path(), help="the folder of PROJECT in which to run")
     parser.add_argument("project", type=Path)
     parser.add_argument("args", nargs="+")
     options = parser.parse_args()
@@ -63,7 +65,10 @@ def main() -> int:
         shutil.copytree(options.project, root, symlinks=True, ignore=shutil.ignore_patterns(".git"))
 
         def run() -> Json:
-            return analyze(options.binary, root, options.args)
+            report = analyze(options.binary, root / options.cwd, options.args)
+            for item in report["reads"] + report["findings"]:
+                item["file"] = os.path.normpath(options.cwd / (item["file"] or ""))
+            return report
 
         try:
             baseline = run()
@@ -145,6 +150,8 @@ def survival(mutation: Mutation, root: Path, baseline: Json, run: Callable[[], J
     if any(finding["variable"] == mutation.undefined for finding in new):
         return ""
     state = f"{now['verdict']} ({now['reason']})" if now else "not reached"
+    if any(mutation.undefined in spot["names"] for spot in report["not_checked"]):
+        return f"a blind spot lists `{mutation.undefined}` among the names that are taken to come from it"
     return f"the read is {state}, and no new finding names `{mutation.undefined}`"
 
 
