@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use playproof_graph::{
-    Name, Span,
+    Name, Problem, Span,
     config::Config,
     db::Database,
     dependency::Node,
@@ -11,6 +11,7 @@ use playproof_graph::{
     playbook::Task,
     plugins::{self, PluginKind},
     search::Search,
+    vault::VaultError,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -165,6 +166,10 @@ impl<'a> Checks<'a> {
     /// What is wrong in a file that nothing names does no harm yet, so it is a warning.
     fn file(&mut self, file: &File, is_named: bool, is_entered: bool) {
         let severity = if is_named { Severity::Error } else { Severity::Warning };
+        if file.is_locked && !is_entered {
+            let (_, Problem { span, message, help }) = VaultError::Locked.at(Span::start_of(file.path));
+            self.findings.push(Finding { help, ..Finding::plain(Rule::LockedVault, Severity::Note, span, message) });
+        }
         for problem in &file.problems {
             let finding = Finding::plain(Rule::InvalidFile, severity, problem.span, problem.message.clone());
             self.findings.push(Finding { help: problem.help.clone(), ..finding });
@@ -176,8 +181,13 @@ impl<'a> Checks<'a> {
             for (problem, task) in
                 file.syntax_errors.iter().filter(|(it, _)| it.since.is_none_or(|since| since <= jinja))
             {
-                let finding = self.finding(Rule::TemplateSyntax, severity, problem.span, &problem.message, task);
-                self.findings.push(Finding { help: problem.help.clone(), ..finding });
+                // Jinja's own message would quote the text of a vault.
+                let (message, help) = match problem.span.is_hidden() {
+                    true => ("a template in this vault is not valid Jinja", None),
+                    false => (&*problem.message, problem.help.clone()),
+                };
+                let finding = self.finding(Rule::TemplateSyntax, severity, problem.span, message, task);
+                self.findings.push(Finding { help, ..finding });
             }
         }
         if file.is_template && !file.syntax_errors.is_empty() {
@@ -199,7 +209,9 @@ impl<'a> Checks<'a> {
                 variable: Some(read.name.to_string()),
                 cause: format!("{}: defined nowhere", read.name),
                 help: Some(format!("did you mean `{near}`?")),
-                repairs: vec![Repair::Respell { span: read.span, name: near.to_string() }],
+                repairs: Vec::from_iter(
+                    (!read.span.is_hidden()).then(|| Repair::Respell { span: read.span, name: near.to_string() }),
+                ),
                 ..finding
             });
         }
@@ -224,6 +236,10 @@ impl<'a> Checks<'a> {
             true => ("test", domain::nearest(&name, known::test_names())),
             false => ("filter", domain::nearest(&name, known::filter_names())),
         };
+        if span.is_hidden() {
+            let message = format!("this vault uses a {word} that does not exist");
+            return self.findings.push(self.finding(Rule::UnknownPlugin, Severity::Warning, span, &message, task));
+        }
         let message = format!("there is no {word} named `{name}`");
         let finding = self.finding(Rule::UnknownPlugin, Severity::Warning, span, &message, task);
         let help = near.map(|near| format!("did you mean `{near}`?"));

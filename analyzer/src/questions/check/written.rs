@@ -12,9 +12,9 @@ use playproof_graph::{
         walk,
     },
     lazy::{Lazy, Vars},
-    load,
+    load::{self, Loader},
     playbook::{Action, Entry, FromFiles, Keywords, RoleEntry, RoleLocation, Step, Task},
-    vault,
+    vault::{self, VaultError},
 };
 use rustc_hash::FxHashSet;
 
@@ -41,6 +41,8 @@ pub(super) struct Written {
 pub(super) struct File {
     pub path: Name,
     pub is_template: bool,
+    /// It is a vault that no password opens.
+    pub is_locked: bool,
     pub reads: Vec<WrittenRead>,
     /// Why Ansible would refuse the file.
     pub problems: Vec<Problem>,
@@ -74,6 +76,7 @@ enum Kind {
 impl Written {
     pub fn of(db: &Database, Repository { files, starts, .. }: &Repository, explored: &Explored) -> Written {
         let passwords = starts.first().map_or(&[][..], |start| &start.invocation.vault_passwords);
+        let loader = Loader { db, passwords };
         let kinds = [
             (Kind::Playbook, &files.playbooks),
             (Kind::Role, &files.roles),
@@ -86,7 +89,7 @@ impl Written {
             kinds.into_iter().flat_map(|(kind, paths)| paths.iter().map(move |path| (kind, fs::canonical(db, path))));
         let nodes = explored.starts.iter().flat_map(|start| start.graph.structure().node_weights());
         let included = nodes.filter_map(|node| match node {
-            Node::TaskFile { file } if load::tasks(db, file.as_str().as_ref()).problems.is_empty() => {
+            Node::TaskFile { file } if loader.tasks(file.as_str().as_ref()).problems.is_empty() => {
                 Some((Kind::Tasks, *file))
             }
             Node::Template { file, .. } => Some((Kind::Template, *file)),
@@ -144,9 +147,13 @@ fn told_of(line: &str, is_comment: bool) -> impl Iterator<Item = &str> {
 impl File {
     fn read(db: &Database, kind: Kind, path: Name, passwords: &[Vec<u8>]) -> File {
         let (mut file, at) = (File { path, ..File::default() }, Path::new(path.as_str()));
+        let loader = Loader { db, passwords };
+        file.is_locked = !matches!(kind, Kind::Role)
+            && fs::text(db, at)
+                .is_ok_and(|it| vault::is_vault(&it) && vault::open(&it, passwords) == Err(VaultError::Locked));
         match kind {
-            Kind::Playbook | Kind::Tasks | Kind::Template if fs::text(db, at).is_ok_and(|it| vault::is_vault(&it)) => {}
-            Kind::Playbook => file.playbook(db, at),
+            _ if file.is_locked => {}
+            Kind::Playbook => file.playbook(loader, at),
             Kind::Role => {
                 let location = RoleLocation { name: path, path: at.to_owned(), collection: None };
                 let role = load::role(db, &location, &FromFiles::default(), passwords);
@@ -154,13 +161,13 @@ impl File {
                 file.defined.extend(role.options.iter().map(|option| option.name));
             }
             Kind::Tasks => {
-                let tasks = load::tasks(db, at);
+                let tasks = loader.tasks(at);
                 file.problems.clone_from(&tasks.problems);
                 file.steps(&tasks.steps);
             }
             Kind::Template => {
                 file.is_template = true;
-                file.template(&load::template(db, at), false, None);
+                file.template(&loader.template(at, None), false, None);
             }
             Kind::Variables => {
                 let loaded = load::vars(db, at, passwords);
@@ -174,8 +181,8 @@ impl File {
         file
     }
 
-    fn playbook(&mut self, db: &Database, path: &Path) {
-        let playbook = load::playbook(db, path);
+    fn playbook(&mut self, loader: Loader, path: &Path) {
+        let playbook = loader.playbook(path);
         self.problems.clone_from(&playbook.problems);
         for entry in &playbook.entries {
             match entry {
