@@ -282,6 +282,16 @@ impl Dialect {
         self.before(19)
     }
 
+    /// An action that lacks its source, or whose template fails, returns that as its result, for `failed_when` to judge.
+    pub fn actions_return_their_failures(self) -> bool {
+        self.before(19)
+    }
+
+    /// `run_once` is templated for the first host alone.
+    pub fn first_host_settles_run_once(self) -> bool {
+        !self.before(21)
+    }
+
     /// The strategy templates `any_errors_fatal`, even for a task that is skipped.
     pub fn templates_any_errors_fatal_early(self) -> bool {
         !self.before(19)

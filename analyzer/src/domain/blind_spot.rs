@@ -25,8 +25,8 @@ pub struct BlindSpot {
     pub supplies: bool,
     /// It may define these names at this level, over what the project says.
     pub replaces: Option<(Level, Names)>,
-    /// It may run files below this folder again, with other variables.
-    pub reruns: Option<PathBuf>,
+    /// It may run these files again, with other variables.
+    pub reruns: Option<Reruns>,
     /// It stands for tasks that were not analyzed, and not only for variables.
     pub hides_tasks: bool,
     /// Nothing in the evaluation that met it can be trusted.
@@ -78,6 +78,14 @@ pub enum Unchecked {
     TooLarge,
     TooDeep,
     RunTooLong,
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Reruns {
+    /// Any file below this folder.
+    Below(PathBuf),
+    /// The task files of this role or playbook that the run includes or imports, if their paths end with this text.
+    Included(PathBuf, Name),
 }
 
 #[derive(Clone, PartialEq)]
@@ -146,8 +154,20 @@ impl BlindSpot {
     /// Likewise for one that holds tasks, which could be any of those below `folder`.
     pub fn of_tasks(self, name: &Value, folder: PathBuf) -> BlindSpot {
         let spot = self.of_source(name, Level::SetFact).hiding_tasks();
-        let is_any_file = matches!(spot.replaces, Some((Level::SetFact, _)));
-        BlindSpot { reruns: is_any_file.then_some(folder), ..spot }
+        let reruns = match (&spot.replaces, Names::spelled_by(name)) {
+            (Some((Level::SetFact, _)), _) => Some(Reruns::Below(folder)),
+            _ if spot.what != Unchecked::UnknownFile => None,
+            (_, Names::Like(_, end)) => {
+                Some(Reruns::Included(folder, end.rsplit('/').next().unwrap_or_default().into()))
+            }
+            _ => Some(Reruns::Included(folder, Name::default())),
+        };
+        BlindSpot { reruns, ..spot }
+    }
+
+    /// It may run anything again.
+    pub fn rerunning_all(self) -> BlindSpot {
+        BlindSpot { reruns: Some(Reruns::Below("/".into())), ..self }
     }
 
     /// It may render any template of its role or playbook again, with other variables.
@@ -155,16 +175,27 @@ impl BlindSpot {
         let folder = self.span.path().parent().unwrap_or(Path::new("/"));
         let in_role =
             folder.ancestors().find(|it| ["tasks", "handlers", "templates"].iter().any(|name| it.ends_with(name)));
-        BlindSpot { reruns: Some(in_role.and_then(Path::parent).unwrap_or(folder).join("templates")), ..self }
+        let templates = in_role.and_then(Path::parent).unwrap_or(folder).join("templates");
+        BlindSpot { reruns: Some(Reruns::Below(templates)), ..self }
     }
 
-    pub fn may_rerun(&self, file: &Path) -> bool {
+    /// `is_included` says that the run includes or imports `file` as tasks.
+    pub fn may_rerun(&self, file: &Path, is_included: bool) -> bool {
         // Ansible also looks for a template beside the folder `templates`.
         let is_beside = |folder: &Path| {
             let is_yaml = file.extension().is_some_and(|ending| ending == "yml" || ending == "yaml");
             folder.ends_with("templates") && file.parent() == folder.parent() && !is_yaml
         };
-        self.reruns.as_deref().is_some_and(|folder| file.starts_with(folder) || is_beside(folder))
+        match &self.reruns {
+            None => false,
+            // A playbook cannot be included as tasks, and a role's main file would come back here without end.
+            _ if file == self.span.path() && !is_included => false,
+            Some(Reruns::Below(folder)) => file.starts_with(folder) || is_beside(folder),
+            Some(Reruns::Included(home, end)) => {
+                let is_own = file.strip_prefix(home).is_ok_and(|inner| inner.iter().all(|part| part != "roles"));
+                is_included && is_own && file.to_string_lossy().ends_with(end.as_str())
+            }
+        }
     }
 
     pub fn hiding_tasks(self) -> BlindSpot {
@@ -179,6 +210,11 @@ impl BlindSpot {
     /// The condition that some blind spot defines something.
     pub fn matter() -> Cond {
         Sym::named(None, "<blind spots matter>".into(), &shapes::BOOL, Traits::STATE | Traits::BLIND).truth()
+    }
+
+    /// A new condition that is false as written, and that the blind spot named at `span` may make true.
+    pub fn perhaps(span: Span) -> Cond {
+        BlindSpot::matter() & Sym::blocked(Obstacle::BlindSpot(span), vec![Value::opaque()], &shapes::BOOL).truth()
     }
 
     /// What it may make of the variable `name` of `owner`.

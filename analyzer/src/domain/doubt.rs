@@ -22,6 +22,8 @@ pub enum Doubt {
     Placeholder,
     /// An undefined value is passed to a plugin that playproof does not model.
     PassedToPlugin,
+    /// It can fail, and `failed_when` lets the task pass all the same.
+    Overruled,
     /// A role that is not installed may supply the filter or test.
     PluginOfMissingRole,
     /// Its definition nests too deeply to follow.
@@ -46,6 +48,8 @@ pub enum Obstacle {
     /// The result of this module.
     Module(Name),
     BlindSpot(Span),
+    /// What this conditional will give once its fault is mended.
+    FailingConditional(Span),
 }
 
 /// A keyword or an argument. Leaving it out is not the same as giving it a value that only the run knows.

@@ -45,6 +45,7 @@ pub fn reason(world: &World, spots: &BlindSpots, doubt: Doubt, obstacle: Option<
         (Doubt::ConnectionSetting, _) => "it depends on the connection's settings",
         (Doubt::Placeholder, _) => "an empty value would fail here, but may only hold the place of the real one",
         (Doubt::PassedToPlugin, _) => "an undefined value is passed to a plugin that playproof does not model",
+        (Doubt::Overruled, _) => "it can fail, and `failed_when: false` lets the task pass all the same",
         (Doubt::PluginOfMissingRole, _) => "a role that is not installed may supply this plugin",
         (Doubt::TooDeep, _) => "its definition nests too deeply to follow",
         (Doubt::Input, _) => "it is an input, which the inventory or the caller must supply",
@@ -57,6 +58,7 @@ pub fn reason(world: &World, spots: &BlindSpots, doubt: Doubt, obstacle: Option<
         Some(Obstacle::Lookup(name)) => format!(": the lookup `{name}`"),
         Some(Obstacle::Method(name)) => format!(": the method `{name}`"),
         Some(Obstacle::Module(name)) => format!(": the result of the module `{name}`"),
+        Some(Obstacle::FailingConditional(_)) => ": a `when` that fails".into(),
         Some(Obstacle::BlindSpot(_)) | None => String::new(),
     };
     (format!("{why}{source}"), None)

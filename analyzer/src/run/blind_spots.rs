@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use playproof_graph::{Name, Problem, Span, Unread, config::Affects, fs, playbook::VarsFile};
+use playproof_graph::{Name, Problem, Span, Unread, config::Affects, fs, playbook::VarsFile, search};
 
 use super::Run;
 use crate::{
@@ -67,6 +67,11 @@ impl Run<'_> {
     /// A role or a collection that is not installed puts in doubt only the names that may be its own.
     pub(super) fn missing_dependency(&mut self, name: Marked<Name>, span: Span) -> Rc<BlindSpot> {
         self.notes.missing_dependency(&self.world, self.step, name, span);
+        let db = self.world.setup.db;
+        for folder in search::role_folders(&self.world.search, None).iter().filter(|folder| fs::is_closed(db, folder)) {
+            let problems = Vec::from_iter(fs::text(db, folder).err());
+            self.unread(&problems, Some(Unread::Unreadable));
+        }
         let short = name.value.rsplit(['.', '/']).next().unwrap_or_default().trim_start_matches("ansible-role-");
         let spot = BlindSpot::new(Unchecked::MissingRole, span).about(name).hiding_tasks();
         let spot = Rc::new(spot.defining(Names::OfRole(short.replace('-', "_").into())));
@@ -96,7 +101,7 @@ impl Run<'_> {
             let spot = BlindSpot::new(Unchecked::UnsupportedSetting, setting.span)
                 .about(Marked::public(setting.written.into()));
             let spot = match setting.affects {
-                Affects::AnyRead => BlindSpot { reruns: Some("/".into()), ..spot.defining(Names::Any) },
+                Affects::AnyRead => spot.defining(Names::Any).rerunning_all(),
                 // The doubt about facts comes with each gathering.
                 Affects::Facts | Affects::Refusals => spot,
             };

@@ -99,6 +99,12 @@ impl Run<'_> {
         unread.chain(self.compile(&file.steps, &Rc::new(scope))).collect()
     }
 
+    /// Likewise for a file that an include or an import names.
+    pub(super) fn compile_included(&mut self, path: &Path, scope: Scope) -> Vec<Node> {
+        self.ledger.includes(playproof_graph::fs::canonical(self.world.setup.db, path));
+        self.compile_file(path, scope)
+    }
+
     /// What the name of an import stands for, under each condition. `find` looks for a name that is known.
     pub(super) fn imported<T>(
         &mut self,
@@ -261,7 +267,7 @@ impl Run<'_> {
                     if let (Some(frame), Action::Include) = (inner.enclosing.frames.last_mut(), task.action) {
                         frame.kind = FrameKind::Include;
                     }
-                    self.compile_file(&path, inner)
+                    self.compile_included(&path, inner)
                 }
             };
             nodes.extend(Node::guarded(when, imported));

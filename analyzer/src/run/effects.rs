@@ -131,7 +131,7 @@ impl Run<'_> {
         self.delegate(delegated);
         self.change_inventory(changes);
         for (action, hosts) in metas {
-            self.meta(action, task, &hosts);
+            self.meta(action, task, scope, &hosts);
         }
         self.include_all(task, scope, includes);
     }

@@ -157,8 +157,9 @@ impl Run<'_> {
         }
     }
 
-    /// Goes through the handlers once. One that is notified by a later one waits for the next flush.
-    pub(super) fn flush_handlers(&mut self, active: &Active) {
+    /// Goes through the handlers once. One that is notified by a later one waits for the next flush. With `rescued`, the
+    /// flush stands in a block whose `rescue` takes their failures.
+    pub(super) fn flush_handlers(&mut self, active: &Active, rescued: bool) {
         let next = |run: &Self, from: usize| {
             let waiting = run.current(active).into_iter().flat_map(|(lane, reach)| {
                 run.world.lanes[lane].control.notified.iter().filter(move |(_, when)| reach.meets(**when))
@@ -173,7 +174,10 @@ impl Run<'_> {
                 let waiting = self.world.lanes[*lane].control.notified.entry(found).or_insert(Cond::FALSE);
                 (*reach, *waiting) = (*reach & *waiting, *waiting & !*reach);
             }
-            let Handler { task, scope, items, .. } = self.handlers[found].clone();
+            let Handler { task, mut scope, items, .. } = self.handlers[found].clone();
+            if rescued {
+                Rc::make_mut(&mut scope).enclosing.rescued = true;
+            }
             let own = |&(lane, _): &(LaneId, Cond)| {
                 let own = items.iter().find(|(inside, _)| self.world.lanes.descends(lane, *inside));
                 Some((lane, own.or(items.first())?.1.clone()))

@@ -10,17 +10,17 @@ use playproof_graph::{
 use super::{Active, Run};
 use crate::{
     domain::{BlindSpot, Cond, Unchecked},
-    state::LaneId,
+    state::{LaneId, Scope},
     task::Meta,
 };
 
 impl Run<'_> {
     /// `hosts` are those whose `when` holds.
-    pub(super) fn meta(&mut self, action: Meta, task: &Task, hosts: &Active) {
+    pub(super) fn meta(&mut self, action: Meta, task: &Task, scope: &Scope, hosts: &Active) {
         let anywhere = Cond::any(hosts.iter().map(|(_, when)| *when));
         let batch = |run: &Self| Vec::from_iter(run.batch_lanes().into_iter().map(|lane| (lane, anywhere)));
         match action {
-            Meta::FlushHandlers => self.flush_handlers(hosts),
+            Meta::FlushHandlers => self.flush_handlers(hosts, scope.enclosing.rescued),
             Meta::EndHost => self.end_hosts(&self.present(hosts)),
             Meta::EndRole => {
                 for (lane, when) in self.present(hosts) {
@@ -43,7 +43,7 @@ impl Run<'_> {
             }
             Meta::RefreshInventory => {
                 let sources = self.world.hosts.inventory().hosts.values().filter_map(|host| host.source);
-                if sources.into_iter().any(|source| self.world.files.origin(Path::new(source.as_str())).is_some()) {
+                if sources.into_iter().any(|source| self.world.files.is_written(Path::new(source.as_str()))) {
                     self.world.hosts.allow_for_more();
                     self.give_up(BlindSpot::new(Unchecked::RewrittenInventory, task.span).supplying(), None);
                 }

@@ -78,6 +78,8 @@ struct Run<'a> {
     play_ended: Cond,
     /// The keyword that leaves it to the run which hosts have come how far in this play.
     unknown_order: Option<Span>,
+    /// A role of this play that only the run can name. It may be one that comes again later, and is then passed over.
+    unknown_role: Option<Span>,
     /// What is left of the budget for the whole run.
     fuel: u64,
     /// The fuel that all lanes together have taken.

@@ -151,7 +151,7 @@ impl Run<'_> {
         self.handlers.clear();
         self.handlers_unread = false;
         self.play_ended = Cond::FALSE;
-        self.unknown_order = None;
+        (self.unknown_order, self.unknown_role) = (None, None);
         (*self.world.play_hosts, *self.world.batch) = (Vec::new(), Vec::new());
         self.world.lanes.start_play();
         self.load_vars_files(&[(Lanes::HOSTLESS, Cond::TRUE)], &scope);
@@ -185,14 +185,18 @@ impl Run<'_> {
                 .chain(&gathering)
                 .for_each(|node| node.each_task(&mut |task, _| self.history.before_start.extend([task.span])));
         }
-        let mut revivals = Vec::new();
+        let (mut revivals, mut may_end) = (Vec::new(), false);
         for node in sections.iter().flatten() {
             node.each_task(&mut |task, _| {
-                revivals.extend((Meta::of(task) == Some(Meta::ClearHostErrors)).then_some(task.span))
+                revivals.extend((Meta::of(task) == Some(Meta::ClearHostErrors)).then_some(task.span));
+                may_end |= Meta::of(task) == Some(Meta::EndPlay) || task.action.includes_tasks();
             });
         }
         self.revivals.extend(&revivals);
         let batches = self.batches(play, scope, hosts);
+        // Where only the run knows the batches, `end_play` in an earlier one may keep any host from starting.
+        let unknown_batches = self.unknown_order.filter(|_| may_end && play.serial.is_some());
+        let when = when & !unknown_batches.map_or(Cond::FALSE, BlindSpot::perhaps);
         // Each batch runs a copy of the play, which knows nothing of the roles that earlier batches included.
         let compiled = (batches.len() > 1).then(|| (Exports::clone(&self.world.exports), self.handlers.clone()));
         let keeps_steps = self.reuse.start_play(batches.len());
@@ -218,7 +222,7 @@ impl Run<'_> {
             self.steps(validation.as_slice(), &active);
             for section in &sections {
                 self.steps(section, &active);
-                self.flush_handlers(&active);
+                self.flush_handlers(&active, false);
             }
             self.watch_end_of_play(scope, &active);
         }

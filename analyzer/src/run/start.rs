@@ -85,6 +85,7 @@ impl<'a> Run<'a> {
             started: invocation.start_at_task.is_none(),
             play_ended: Cond::FALSE,
             unknown_order: None,
+            unknown_role: None,
             aborted: false,
             includes: Vec::new(),
         };
@@ -228,7 +229,7 @@ impl<'a> Run<'a> {
         let nowhere = Span::default();
         if self.fuel == 0 {
             let spot = BlindSpot::new(Unchecked::RunTooLong, nowhere).hiding_tasks();
-            self.give_up(BlindSpot { reruns: Some("/".into()), ..spot }, None);
+            self.give_up(spot.rerunning_all(), None);
             let message = "the run is too long to analyze to its end, so nothing is proven";
             self.note(Rule::AnalysisLimit, Severity::Error, nowhere, message.into(), None);
             self.aborted = true;

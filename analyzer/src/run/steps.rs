@@ -34,17 +34,17 @@ impl Run<'_> {
                 }
                 Node::Block { block, rescue, always } => self.block(block, rescue, always, active),
                 Node::Guarded(when, nodes) => self.steps(nodes, &only_where(active, *when)),
-                Node::Unread(spot) => self.give_up(spot.clone(), Some(&self.current(active))),
+                Node::Unread(spot) => {
+                    self.unknown_role =
+                        self.unknown_role.or((spot.what == Unchecked::UnknownRole).then_some(spot.span));
+                    self.give_up(spot.clone(), Some(&self.current(active)))
+                }
                 Node::Role { role, scope, entry, repeats, validates, steps } => {
                     let mut fresh = self.current(active);
+                    let ran_unseen = self.unknown_role.map_or(Cond::FALSE, BlindSpot::perhaps);
                     for (lane, reach) in &mut fresh {
-                        *reach &= *repeats
-                            | !self.world.lanes[*lane]
-                                .control
-                                .roles_completed
-                                .get(&role.key)
-                                .copied()
-                                .unwrap_or(Cond::FALSE);
+                        let completed = self.world.lanes[*lane].control.roles_completed.get(&role.key).copied();
+                        *reach &= *repeats | !(completed.unwrap_or(Cond::FALSE) | ran_unseen);
                     }
                     fresh.retain(|(_, reach)| !reach.is_false());
                     if fresh.is_empty() {
@@ -132,7 +132,12 @@ impl Run<'_> {
                     );
                 }
             }
-            failed.iter().for_each(|&(lane, when)| self.world.lanes[lane].control.follows_failure &= !when);
+            // The `rescue` does not clear a failure that is another host's, so later plays leave this one out.
+            for &(lane, when) in &failed {
+                let control = &mut self.world.lanes[lane].control;
+                control.dropped |= when & control.follows_failure;
+                control.follows_failure &= !when;
+            }
             let outer = self.rescuing.len();
             self.rescuing.extend(&failed);
             self.steps(rescue, &failed);
@@ -166,8 +171,12 @@ impl Run<'_> {
         let anywhere = |&(lane, reach): &(LaneId, Cond)| reach | on_any_host(&self.world.lanes[lane], reach);
         let is_certain = active.iter().any(|(_, reach)| reach.is_true());
         self.exports_when = if is_certain { Cond::TRUE } else { Cond::any(self.present(&active).iter().map(anywhere)) };
+        // The hosts that come here may be in another batch than those that do not.
+        if let Some(keyword) = self.unknown_order {
+            self.exports_when &= !BlindSpot::perhaps(keyword);
+        }
         match &what {
-            Included::Tasks(path) => nodes = self.compile_file(path, inner),
+            Included::Tasks(path) => nodes = self.compile_included(path, inner),
             Included::Role(role) => {
                 // Ansible lays the parameters of the including role over the task's own vars.
                 let overrides = |params: &&Arc<Vars>| {

@@ -6,7 +6,7 @@ use playproof_graph::playbook::{Action, Task};
 
 use super::{Active, Run, steps::only_where};
 use crate::{
-    domain::{Cond, Sym},
+    domain::{BlindSpot, Cond, Sym},
     report::{Rule, Severity},
     state::{Scope, Visit},
     task::{Meta, Outcome},
@@ -26,10 +26,15 @@ impl Run<'_> {
         let once = match Meta::of(task) {
             Some(Meta::FlushHandlers) if !self.world.setup.dialect().conditional_flush() => {
                 self.step += 1;
-                return self.flush_handlers(&active);
+                return self.flush_handlers(&active, false);
             }
             Some(meta) => (meta.runs_once() && !self.is_free).into(),
             None => self.runs_once(task, scope, &active),
+        };
+        // Where only the run knows the order, any host may be the first of a batch.
+        let once = match self.unknown_order {
+            Some(keyword) if !once.is_false() && Meta::of(task).is_none() => once & !BlindSpot::perhaps(keyword),
+            _ => once,
         };
         for (when, once) in [(once, true), (!once, false)].into_iter().filter(|(when, _)| !when.is_false()) {
             let active = self.current(&only_where(&active, when));
@@ -76,7 +81,7 @@ impl Run<'_> {
         self.apply(task, scope, once, outcomes);
     }
 
-    fn runs_once(&mut self, task: &Task, scope: &Scope, active: &Active) -> Cond {
+    fn runs_once(&mut self, task: &Arc<Task>, scope: &Scope, active: &Active) -> Cond {
         if matches!(task.action, Action::AddHost | Action::Pause) {
             if self.is_free {
                 let message =
@@ -92,8 +97,14 @@ impl Run<'_> {
         if let Some(playproof_graph::Data::Bool(once)) = setting.as_const() {
             return (*once).into();
         }
-        let first = self.runners(active.clone());
-        let answers = self.evaluate(first, scope, Some(task), |eval| eval.switch(Some(setting)));
+        let asked = if self.is_free { active.clone() } else { self.runners(active.clone()) };
+        let answers = self.evaluate(asked, scope, Some(task), |eval| eval.switch(Some(setting)));
+        // Before, each host templates it again with the task's other keywords.
+        if self.world.setup.dialect().first_host_settles_run_once() {
+            for answer in &answers {
+                self.judge(answer, self.occasion(answer.lane, scope, Some(task), answer.reach), false);
+            }
+        }
         let once = answers.first().and_then(|answer| answer.result).map_or(Cond::FALSE, Cond::as_written);
         // It is one answer for all hosts, in the terms of none of them.
         once.as_bool().map_or_else(|| Sym::opaque().truth(), Cond::from)

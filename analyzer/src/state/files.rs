@@ -19,13 +19,14 @@ pub struct Files {
     has_run_on_controller: bool,
 }
 
-/// A file that a task makes or changes, perhaps on the controller.
+/// A file that a task makes or changes, perhaps on the controller, or that it looks for there.
 #[derive(Clone, PartialEq)]
 pub struct Written {
     pub name: String,
     /// Its whole path, if that is known and the task changes its contents.
     pub path: Option<PathBuf>,
-    pub downloaded: bool,
+    /// Why its contents are not known.
+    pub how: Unchecked,
 }
 
 impl Files {
@@ -48,9 +49,11 @@ impl Files {
         self.has_missing_role = true;
     }
 
-    pub fn write(&mut self, Written { name, path, downloaded }: Written) {
-        let how = if downloaded { Unchecked::DownloadedFile } else { Unchecked::WrittenFile };
-        self.written.entry(name).or_insert(how);
+    pub fn write(&mut self, Written { name, path, how }: Written) {
+        let known = self.written.entry(name).or_insert(how);
+        if *known == Unchecked::FileElsewhere {
+            *known = how;
+        }
         self.edited.extend(path);
     }
 
@@ -70,6 +73,10 @@ impl Files {
     /// How a task may have made the file at `path`.
     pub fn origin(&self, path: &Path) -> Option<Unchecked> {
         self.written.get(&*path.file_name()?.to_string_lossy()).copied()
+    }
+
+    pub fn is_written(&self, path: &Path) -> bool {
+        self.origin(path).is_some_and(|how| how != Unchecked::FileElsewhere)
     }
 
     pub fn is_edited(&self, path: &Path) -> bool {

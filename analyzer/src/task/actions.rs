@@ -1,6 +1,6 @@
 //! The actions that read or set variables themselves. Any other module only has a result.
 
-use playproof_graph::playbook::Action;
+use playproof_graph::playbook::{Action, Conditional};
 
 use super::{
     Effect, Execution, Meta, Store,
@@ -71,6 +71,10 @@ impl Execution<'_, '_> {
         if module.is_some() {
             self.seek_source(arguments, checking);
         }
+        if self.overrules_failure() {
+            let failed = self.eval.overrule_since(faults);
+            known.fails = known.fails.or((!failed.is_false()).then_some(failed));
+        }
         self.note_written(arguments, module.is_some());
         self.note_path(arguments, checking);
         let module = module.unwrap_or_else(tables::unknown_module);
@@ -88,7 +92,7 @@ impl Execution<'_, '_> {
             }
         }
         self.show_effects(effects);
-        let result = self.result(&module, &known, checking);
+        let result = self.making_result(|execution| execution.result(&module, &known, checking));
         // Where a failure stops the run, the analysis carries on as though the action had worked.
         let lost = result.failed.pick(self.handled(), !result.worked);
         if !lost.is_false() {
@@ -101,6 +105,19 @@ impl Execution<'_, '_> {
             }
         }
         result
+    }
+
+    /// Whether `failed_when: false` has the last word on what goes wrong inside the action.
+    pub(super) fn overrules_failure(&self) -> bool {
+        let is_returned = match self.action {
+            Action::IncludeVars | Action::ValidateArgumentSpec => true,
+            Action::Template | Action::Copy | Action::Script | Action::Unarchive => {
+                self.eval.settings.dialect.actions_return_their_failures()
+            }
+            _ => false,
+        };
+        let is_false = |it: &Conditional| matches!(it, Conditional::Other(it) if it.as_const() == Some(&false.into()));
+        is_returned && self.task.failed_when.iter().any(is_false)
     }
 
     fn note_message(&mut self, arguments: &Arguments) {

@@ -7,7 +7,7 @@ use playproof_graph::{fs, playbook::Action};
 use super::{Effect, Execution};
 use crate::{
     ansible::tables,
-    domain::{Cond, Item, Op, Phrase, Value, shapes},
+    domain::{Cond, Item, Op, Phrase, Unchecked, Value, shapes},
     state::Written,
     template::{Arguments, Located, Presence, Sought},
 };
@@ -83,15 +83,22 @@ impl Execution<'_, '_> {
             let on_controller = fetches || self.runs_on_controller();
             self.effects.extend((is_program || on_controller).then_some(Effect::RanProgram { on_controller }));
         }
-        let path = arguments.named("dest").or(if self.action == Action::Stat { None } else { arguments.named("path") });
-        let changes_contents = !matches!(self.action, Action::File | Action::WaitFor);
-        let downloaded =
-            matches!(self.action, Action::GetUrl | Action::Uri | Action::Unarchive) || self.module == "fetch";
+        // A playbook that looks for a file on the controller expects that the user may have put one there.
+        if self.action == Action::Stat && !self.runs_on_controller() {
+            return;
+        }
+        let path = arguments.named("dest").or(arguments.named("path"));
+        let changes_contents = !matches!(self.action, Action::File | Action::WaitFor | Action::Stat);
+        let how = match self.action {
+            Action::Stat => Unchecked::FileElsewhere,
+            Action::GetUrl | Action::Uri | Action::Unarchive => Unchecked::DownloadedFile,
+            _ if self.module == "fetch" => Unchecked::DownloadedFile,
+            _ => Unchecked::WrittenFile,
+        };
         for (_, path) in path.iter().flat_map(|path| path.arms().into_owned()) {
             let whole = path.as_str().filter(|path| changes_contents && path.starts_with('/'));
             let path_if_known = whole.map(|path| fs::normalize(Path::new(path)));
-            self.effects
-                .extend(file_name(&path).map(|name| Effect::Wrote(Written { name, path: path_if_known, downloaded })));
+            self.effects.extend(file_name(&path).map(|name| Effect::Wrote(Written { name, path: path_if_known, how })));
         }
     }
 

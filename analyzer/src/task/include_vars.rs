@@ -42,6 +42,9 @@ impl Execution<'_, '_> {
             };
         }
         for (when, target) in self.file(arguments, &["_raw_params", "file"], Sought::In("vars")) {
+            if matches!(target, Target::Unread(Unchecked::FaultyFile, _)) && self.overrules_failure() {
+                continue;
+            }
             self.on(self.eval.path() & when, |execution| {
                 let Some(file) = execution.eval.readable(target, reach) else { return };
                 execution.load(&[file], under, merges);

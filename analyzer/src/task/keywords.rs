@@ -84,7 +84,9 @@ impl<'a> Execution<'_, 'a> {
             return;
         }
         self.check(self.other_keyword("throttle"));
-        self.check(self.enclosing.keyword(&self.task.keywords, |keywords| &keywords.run_once));
+        if !self.eval.settings.dialect.first_host_settles_run_once() {
+            self.check(self.enclosing.keyword(&self.task.keywords, |keywords| &keywords.run_once));
+        }
         if self.eval.settings.dialect.templates_any_errors_fatal_early() {
             self.check(self.other_keyword("any_errors_fatal"));
         }

@@ -5,9 +5,10 @@ use playproof_graph::{
     jinja::ast::{Expr, ExprKind, Stmt},
     lazy::{Lazy, LazyKind},
     playbook::{Action, Loop},
+    plugins::PluginKind,
 };
 
-use super::{Attempt, Effect, Execution, results::TaskResult};
+use super::{Attempt, Effect, Execution, long_loops::Results, results::TaskResult};
 use crate::{
     ansible::{Level, tables::Shape},
     domain::{
@@ -22,8 +23,9 @@ use crate::{
 /// The outcomes of this many items that may or may not run are told apart in the loop's own result.
 const MOST_CONDITIONAL: usize = 3;
 
-/// What an item costs beside its templates: it has arguments, variables and a result of its own.
-const PARTS_PER_ITEM: usize = 64;
+/// What an item costs beside its templates, for its arguments and variables, and for a result that is kept.
+const PARTS_PER_ITEM: usize = 16;
+const PARTS_PER_RESULT: usize = 48;
 
 impl Execution<'_, '_> {
     pub(super) fn looped(&mut self, looping: &Loop) -> Attempt {
@@ -47,18 +49,18 @@ impl Execution<'_, '_> {
         let lists_all = self.eval.switch(looping.extended_allitems.as_ref()).unwrap_or(Cond::TRUE);
         let exact = items.iter().all(Item::is_certain);
         let (mut result_mark, mut conditional, mut others) = (item_mark, 0, [None, None]);
-        let (mut results, mut stopped, mut all_skipped) = (Vec::new(), unusable, Cond::TRUE);
+        let (mut results, mut stopped, mut all_skipped) = (Results::of_loop(items.len()), unusable, Cond::TRUE);
         // What a task sets or includes is the host's own, so there the lane has to split anyway.
         let sets = self.action.includes_tasks() || matches!(self.action, Action::SetFact | Action::IncludeVars);
         let outer = self.eval.start_loop(if sets { 0 } else { items.len() });
         for (index, item) in items.iter().enumerate() {
             let when = item.when & !stopped;
             self.focus(path & when);
-            if self.eval.path().is_false() || !self.eval.burn() || !self.eval.spend(self.parts_per_item()) {
+            if self.eval.path().is_false() || !self.eval.burn() || !self.eval.spend(PARTS_PER_ITEM) {
                 continue;
             }
             self.eval.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(looping.source.span));
-            (self.index, self.repeats) = (index, item.many);
+            (self.index, self.repeats, self.shared_origin) = (index, item.many, results.origin(index));
             let position = if exact {
                 Data::Int(index as i64).into()
             } else {
@@ -110,15 +112,22 @@ impl Execution<'_, '_> {
             all_skipped &= !when | attempt.result.skipped;
             whole.result.unreachable |= when & attempt.result.unreachable;
             if self.task.register.is_some() {
-                let value = with_entries(&attempt.result.value, &bound);
-                self.show(&value);
-                results.push(Item { when, value, many: item.many });
+                self.show(&with_entries(&attempt.result.value, &bound));
+                if results.add(index, Item { when, value: attempt.result.value, many: item.many }, bound) {
+                    self.eval.spend(PARTS_PER_RESULT);
+                }
             }
             if !looping.break_when.is_empty() {
                 stopped |= self.eval.path() & self.eval.conditionals(&looping.break_when);
             }
         }
         self.eval.end_loop(outer);
+        // Every item notifies its handlers if any item has changed.
+        for effect in &mut self.effects {
+            if let Effect::Notify { changed, .. } = effect {
+                *changed = whole.result.changed & !whole.result.failed;
+            }
+        }
         // Any of the other items may change something, so the one that a host leaves out makes no difference.
         if !whole.ran.traits().has(Traits::OWN_NAME) {
             for effect in &mut self.effects {
@@ -130,21 +139,19 @@ impl Execution<'_, '_> {
                 }
             }
         }
-        self.mark = result_mark;
+        (self.mark, self.shared_origin) = (result_mark, None);
         self.focus(path);
 
         // A false `when` would have forgiven an undefined source.
         self.eval.adopt(source_log, whole.ran.is_false());
         if self.task.register.is_some() {
-            whole.result.value =
-                Value::pick(unusable, self.skipped().value, self.loop_result(results, &whole.result, all_skipped));
+            whole.result.value = Value::pick(
+                unusable,
+                self.skipped().value,
+                self.loop_result(results.finish(), &whole.result, all_skipped),
+            );
         }
         whole
-    }
-
-    /// An item whose result is not registered leaves less behind.
-    fn parts_per_item(&self) -> usize {
-        if self.task.register.is_some() { PARTS_PER_ITEM } else { PARTS_PER_ITEM / 4 }
     }
 
     fn source(&mut self, looping: &Loop) -> Marked<Vec<Item>> {
@@ -157,6 +164,7 @@ impl Execution<'_, '_> {
             self.eval.template_items_again(&source);
             return self.eval.marked(|eval| eval.items(&source)).and(mark).map(|items| self.finished(looping, items));
         };
+        let lookup = self.eval.plugin_named(PluginKind::Lookup, &lookup);
         // Ansible strips the text of a `with_*` before it templates it.
         let stripped = match &looping.source.kind {
             LazyKind::Template(snippet) if snippet.text.trim_start().len() < snippet.text.len() => {
@@ -202,7 +210,7 @@ impl Execution<'_, '_> {
         for item in &mut items {
             if self.eval.settings.dialect.keeps_types() {
                 item.when &= !item.value.omitted();
-                item.value = super::setters::without_omitted(&item.value);
+                item.value = super::setters::without_omitted(&item.value, self.eval.settings.dialect);
             } else {
                 item.value = self.eval.with_written_braces(&looping.source, item.value.clone());
             }
@@ -317,7 +325,7 @@ impl Execution<'_, '_> {
     }
 }
 
-fn with_entries(result: &Value, entries: &[(Name, Value)]) -> Value {
+pub(super) fn with_entries(result: &Value, entries: &[(Name, Value)]) -> Value {
     let arms = result
         .arms()
         .iter()

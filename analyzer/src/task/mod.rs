@@ -15,6 +15,7 @@ mod gathering;
 mod include_vars;
 mod includes;
 mod keywords;
+mod long_loops;
 mod loops;
 mod register;
 mod results;
@@ -35,7 +36,9 @@ use crate::{
         Level,
         tables::{Executor, Shape},
     },
-    domain::{BlindSpot, Cond, Item, Log, Mark, Marked, Names, Phrase, Risk, Sym, Traits, Unchecked, Value, shapes},
+    domain::{
+        BlindSpot, Cond, Item, Log, Mark, Marked, Names, Origin, Phrase, Risk, Sym, Traits, Unchecked, Value, shapes,
+    },
     state::{Enclosing, Slot},
     template::{Arguments, Environment},
     vars::{Context, Eval},
@@ -77,6 +80,8 @@ struct Execution<'e, 'a> {
     /// The position of the item at hand, and whether it stands for several.
     index: usize,
     repeats: bool,
+    /// The maker of the symbols in its result, if it shares them with other items of a long loop.
+    shared_origin: Option<Origin>,
     owner: Owner,
 }
 
@@ -107,6 +112,7 @@ pub fn execute<'a>(context: &mut Context<'a>, task: &'a Task) -> (Outcome, Log) 
         deferred: Vec::new(),
         index: 0,
         repeats: false,
+        shared_origin: None,
         owner: Owner::Itself,
     };
     let attempt = match &task.looping {
@@ -133,7 +139,8 @@ impl<'a> Execution<'_, 'a> {
         });
         let conditionals = enclosing.inherited(&task.keywords).flat_map(|keywords| &keywords.when);
         let (when, in_when) = if Meta::of(task).is_none_or(Meta::heeds_when) {
-            self.eval.failing(|eval| eval.under(!before_when, |eval| eval.conditionals(conditionals)))
+            let stops = !self.handled();
+            self.eval.failing(|eval| eval.under(!before_when, |eval| eval.task_conditionals(conditionals, stops)))
         } else {
             (Cond::TRUE, Cond::FALSE)
         };
@@ -231,6 +238,14 @@ impl<'a> Execution<'_, 'a> {
         let result = work(self);
         self.eval.set_path(outer);
         result
+    }
+
+    /// Runs `work`, which makes the result of the item at hand.
+    fn making_result<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        match self.shared_origin {
+            Some(origin) => Origin::making(Some(origin), || work(self)),
+            None => work(self),
+        }
     }
 
     /// Runs `work` with a log of its own, which counts only if the interpreter adopts it.

@@ -123,7 +123,7 @@ impl Execution<'_, '_> {
 
     /// The result of a task whose `when` is false.
     pub(super) fn skipped(&mut self) -> TaskResult {
-        let mut map = self.result_map(self.executor(Executor::Skipped));
+        let mut map = self.making_result(|execution| execution.result_map(execution.executor(Executor::Skipped)));
         map.set("changed", Cond::FALSE);
         self.with_flags(map, TaskResult { skipped: Cond::TRUE, ..TaskResult::default() })
     }
@@ -334,8 +334,11 @@ impl Execution<'_, '_> {
         }
         self.faulty.push((self.eval.failed_since(before), module.failed));
         if !task.until.is_empty() {
-            result.failed |= self.until(call.retries, Some(behaviour.ok));
+            let gives_up = self.until(call.retries, Some(behaviour.ok));
+            // `failed_when` has the last word on whether the task fails. Until 2.21 the result says `failed` all the same.
+            result.failed |= gives_up & (decided.is_none() || !dialect.has_uniform_results()).into();
             show(self, &mut result, decided);
+            result.failed = decided.unwrap_or(result.failed);
         }
         if self.action == Action::Stat
             && let Some((_, succeeded)) = arms.first().filter(|(when, _)| when.meets(!failed))

@@ -1,14 +1,11 @@
 //! `set_fact`, `add_host` and `group_by`.
 
-use playproof_graph::{
-    Data,
-    lazy::{Lazy, LazyKind},
-};
+use playproof_graph::Data;
 
 use super::{Effect, Execution, Store};
 use crate::{
-    ansible::{Level, Settings, python},
-    domain::{BlindSpot, Cond, Given, Item, Map, Mark, Marked, Names, Unchecked, Value},
+    ansible::{Dialect, Level, Settings, python},
+    domain::{BlindSpot, Cond, Given, Item, Map, Mark, Marked, Names, OMIT, Unchecked, Value},
     state::Slot,
     template::Arguments,
 };
@@ -26,9 +23,7 @@ impl Execution<'_, '_> {
             self.made_name(spelled);
             let (retypes, repeats) = (!dialect.keeps_types() && !config.jinja2_native, self.repeats);
             let omitted = value.omitted();
-            let is_written_out = matches!(self.task.arg(name), Some(Lazy { kind: LazyKind::Map(_), .. }));
-            let value = &if is_written_out { without_omitted(value) } else { value.clone() };
-            let value = value.clone().given(!omitted).map_arms(|arm| {
+            let value = without_omitted(&value.clone().given(!omitted), *dialect).map_arms(|arm| {
                 match arm.as_str().filter(|text| retypes && text.len() < 6) {
                     Some(text) if ["true", "yes"].contains(&text.to_lowercase().as_str()) => Cond::TRUE.into(),
                     Some(text) if ["false", "no"].contains(&text.to_lowercase().as_str()) => Cond::FALSE.into(),
@@ -137,14 +132,46 @@ impl Execution<'_, '_> {
     }
 }
 
-/// `omit` takes a key out of the dicts inside an argument too.
-pub(super) fn without_omitted(value: &Value) -> Value {
-    let Some(mut map) = value.to_map().filter(|_| value.as_sym().is_none()) else { return value.clone() };
-    map.entries.retain(|_, entry| {
-        let omitted = entry.value.omitted();
-        entry.when &= !omitted;
-        entry.value = without_omitted(&entry.value.clone().given(!omitted));
-        !entry.when.is_false()
-    });
-    map.finish()
+/// `omit` takes a key out of the dicts inside an argument too, and from 2.19 an item out of its lists.
+pub(super) fn without_omitted(value: &Value, dialect: Dialect) -> Value {
+    if !holds_omit(value) {
+        return value.clone();
+    }
+    value.map_arms(|arm| {
+        if let Some(mut map) = arm.to_map().filter(|_| arm.as_sym().is_none()) {
+            map.entries.retain(|_, entry| {
+                let omitted = entry.value.omitted();
+                entry.when &= !omitted;
+                entry.value = without_omitted(&entry.value.clone().given(!omitted), dialect);
+                !entry.when.is_false()
+            });
+            return map.finish();
+        }
+        let Some(items) = arm.items().filter(|_| arm.is_list() && arm.as_sym().is_none()) else { return arm.clone() };
+        let kept = items.iter().map(|item| {
+            let omitted = item.value.omitted() & dialect.keeps_types().into();
+            Item {
+                when: item.when & !omitted,
+                ..item.with(without_omitted(&item.value.clone().given(!omitted), dialect))
+            }
+        });
+        Value::list(kept.filter(|item| !item.when.is_false()))
+    })
+}
+
+fn holds_omit(value: &Value) -> bool {
+    fn is_in(data: &Data) -> bool {
+        match data {
+            Data::List(items) | Data::Tuple(items) => items.iter().any(is_in),
+            Data::Dict(entries) => entries.values().any(is_in),
+            _ => data.as_str() == Some(OMIT),
+        }
+    }
+    match value {
+        Value::Known(data) => is_in(data),
+        Value::List(list) => list.items.iter().any(|item| holds_omit(&item.value)),
+        Value::Map(map) => map.entries.values().any(|entry| holds_omit(&entry.value)),
+        Value::Choice(choice) => choice.arms.iter().any(|(_, arm)| holds_omit(arm)),
+        _ => false,
+    }
 }

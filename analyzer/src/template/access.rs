@@ -1,6 +1,5 @@
 //! Reads: a name, and the attributes and subscripts after it.
 
-use crate::domain::Unchecked;
 use playproof_graph::{
     Data, Name, Span,
     jinja::ast::{Expr, ExprKind},
@@ -11,17 +10,14 @@ use super::{
     Arguments, Environment, Interpreter, Site,
     arguments::Pure,
     expr::site,
-    operands::{Operand, is_dict_view},
+    operands::{Operand, is_dict_view, may_be_a_date},
 };
 use crate::{
     ansible::{
         python,
         python::{Returns, Types, Use},
     },
-    domain::{
-        BlindSpot, Cause, Cond, Doubt, Fault, Found, Given, Mark, Marked, Names, Op, Sym, Traits, Value, View, Who,
-        shapes,
-    },
+    domain::{Cause, Cond, Doubt, Fault, Found, Given, Mark, Marked, Names, Op, Sym, Traits, Value, View, Who, shapes},
     report::Rule,
 };
 
@@ -172,6 +168,12 @@ impl<E: Environment> Interpreter<'_, E> {
                 {
                     return Value::opaque();
                 }
+                if let (Some(data), Some("year" | "month" | "day" | "hour" | "minute" | "second")) =
+                    (container.as_known(), key.as_str())
+                    && may_be_a_date(data)
+                {
+                    return Value::opaque();
+                }
                 let platform = is_of_platform(key);
                 let (asked, is_sure) = (key, found.doubt.is_none());
                 let key = match key {
@@ -274,7 +276,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 })
             }
             (View::Host(_) | View::Vars, None) => {
-                self.pass_over_definitions(&Names::spelled_by(key));
+                self.pass_over_definitions(view, &Names::spelled_by(key));
                 unknown_entry(view, key)
             }
             _ => unknown_entry(view, key),
@@ -300,33 +302,6 @@ impl<E: Environment> Interpreter<'_, E> {
         }));
         names.retain(|(asked, _)| self.path.meets(*asked));
         (!names.is_empty()).then_some(names)
-    }
-
-    /// One of these variables is read, and only the run knows which. The reads in its definition go unchecked.
-    fn pass_over_definitions(&mut self, names: &Names) {
-        let fitting = self.env.names(&|name| names.contains(name));
-        if fitting
-            .iter()
-            .any(|(name, _)| self.env.as_written(name.value).is_some_and(|it| it.value.as_const().is_none()))
-        {
-            self.give_up(BlindSpot::new(Unchecked::UnknownVariable, self.site.span));
-        }
-    }
-
-    /// Likewise for `hostvars[host].name`, where only the run knows the host.
-    fn pass_over_hosts(&mut self, read: &Expr, base: &Expr, host: &Value) {
-        let is_hostvars = |expr: &Expr| matches!(expr.kind, ExprKind::Name(name) if name == "hostvars");
-        if !matches!(&base.kind, ExprKind::Item(hosts, _) if is_hostvars(hosts))
-            || !host.arms().iter().any(|(_, arm)| arm.as_sym().is_some())
-        {
-            return;
-        }
-        let site = self.site;
-        let name = self.tentatively(|eval| eval.key_name(read)).0;
-        self.site = site;
-        if name.is_some_and(|name| self.env.is_templated_in_inventory(name.value)) {
-            self.give_up(BlindSpot::new(Unchecked::UnknownVariable, site.span));
-        }
     }
 
     fn find_unknown_key(&mut self, container: &Value, key: &Value) -> Found {

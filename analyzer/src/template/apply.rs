@@ -16,7 +16,7 @@ use crate::{
         python::{Call, Outcome, Returns, Stop, Types},
         tables::Shape,
     },
-    domain::{Column, Cond, Doubt, Fault, Given, Marked, Obstacle, Op, Risk, Sym, Traits, Value, shapes, width},
+    domain::{Column, Cond, Doubt, Fault, Given, Item, Marked, Obstacle, Op, Risk, Sym, Traits, Value, shapes, width},
     rules::Rule,
 };
 
@@ -55,7 +55,8 @@ impl<E: Environment> Interpreter<'_, E> {
                 .extend(items.into_iter().map(|item| if item.is_certain() { item.value } else { Value::opaque() }));
         }
         if let Some(star) = &args.double_star {
-            for (key, value) in self.used(star).pairs().unwrap_or_default() {
+            let unknown = || vec![(Item::one(Value::NONE), Value::opaque())];
+            for (key, value) in self.used(star).pairs().unwrap_or_else(unknown) {
                 let name = key.value.as_str().filter(|_| key.is_certain());
                 arguments
                     .named
@@ -101,6 +102,7 @@ impl<E: Environment> Interpreter<'_, E> {
         let Some(position) =
             arguments.values().position(Value::is_choice).filter(|_| combinations <= MOST_COMBINATIONS)
         else {
+            self.check_fields(function, &arguments);
             return symbol(function, returns, arguments, Traits::NONE);
         };
         let choice = arguments.values().nth(position).cloned().unwrap_or(Value::NONE);
@@ -215,7 +217,7 @@ impl<E: Environment> Interpreter<'_, E> {
         value
     }
 
-    fn compute(&self, function: Pure, arguments: &Arguments, host: Option<HostId>) -> Outcome {
+    pub(super) fn compute(&self, function: Pure, arguments: &Arguments, host: Option<HostId>) -> Outcome {
         let data = |value: &Value| {
             host.map_or_else(|| value.to_data(), |host| value.localize(host).to_data()).unwrap_or_default()
         };

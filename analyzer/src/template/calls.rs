@@ -55,7 +55,8 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             ExprKind::Name(name)
                 if *name == "loop"
-                    && let Some(each) = self.template.loops.last().and_then(|pass| pass.recursive.clone()) =>
+                    && let Some(each) = self.template.loops.last().map(|pass| pass.each.clone())
+                    && each.recursive =>
             {
                 let source =
                     self.marked(|eval| args.positional.first().map_or(Value::NONE, |source| eval.used(source)));
@@ -110,7 +111,11 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.passing_undefined(arguments, |eval, mut arguments| {
                     let start = arguments.positional.pop().unwrap_or(Data::dict([]).into());
                     let mut named = Map::default();
-                    arguments.named.into_iter().chain(unused).for_each(|(name, value)| named.set(name.as_str(), value));
+                    arguments
+                        .named
+                        .into_iter()
+                        .chain(unused)
+                        .for_each(|(name, value)| set_named(&mut named, name, value));
                     let start =
                         if eval.settings.dialect.passes_undefined_on() { eval.perhaps_consume(start) } else { start };
                     let start = match eval.settle(&start) {
@@ -290,7 +295,7 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             ("update", given) => {
                 let mut named = Map::default();
-                arguments.named.iter().for_each(|(name, value)| named.set(name.as_str(), value.clone()));
+                arguments.named.iter().for_each(|(name, value)| set_named(&mut named, *name, value.clone()));
                 let given = Vec::from_iter(given.iter().map(|other| {
                     let other = self.consume(other.clone());
                     let other =
@@ -307,7 +312,13 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.insert(&mut map, Cond::TRUE, key, value.clone());
                 map.finish()
             }
-            _ => {
+            (_, given) => {
+                // Without a default, `pop` needs its key, or its index, which is the last if none is given.
+                if method == "pop" && given.len() < 2 {
+                    let key = given.first().cloned().unwrap_or(Data::Int(-1).into());
+                    let popped = self.subscript(object, &key);
+                    self.hardening(|eval| eval.consume(popped));
+                }
                 // Each takes at most a key or an index, and then a value that it may never look at.
                 for (index, value) in arguments.values().enumerate() {
                     self.consume_as(if index == 0 { Use::Itself } else { Use::Unused }, value.clone());
@@ -331,6 +342,11 @@ impl<E: Environment> Interpreter<'_, E> {
         }
         map.finish()
     }
+}
+
+/// An argument whose name only the run knows has an empty one.
+fn set_named(map: &mut Map, name: Name, value: Value) {
+    if name.is_empty() { map.set_unknown(value) } else { map.set(name.as_str(), value) }
 }
 
 fn is_global(name: &str) -> bool {

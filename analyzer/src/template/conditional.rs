@@ -15,7 +15,7 @@ use playproof_graph::{
 use super::{Arguments, Environment, Interpreter, operands::Operand};
 use crate::{
     ansible::{python::Types, tables::Shape},
-    domain::{BlindSpot, Cause, Cond, Fault, Op, Raised, Sym, Traits, Unchecked, Value, shapes},
+    domain::{BlindSpot, Cause, Cond, Fault, Obstacle, Op, Raised, Sym, Traits, Unchecked, Value, shapes},
     report::{Repair, Rule},
 };
 
@@ -23,15 +23,21 @@ impl<E: Environment> Interpreter<'_, E> {
     /// Evaluates the entries in order, each only where those before it hold. An entry that fails is false,
     /// unless only its type is wrong: then what it guards is analyzed as it will be once that is mended.
     pub fn conditionals<'c>(&mut self, entries: impl IntoIterator<Item = &'c Conditional>) -> Cond {
-        self.all_hold(entries, false)
+        self.all_hold(entries, false, Cond::FALSE)
+    }
+
+    /// The `when` of a task, whose failure `stops` the host. An entry that cannot but fail there is false as written,
+    /// and unknown once it is mended, so that the faults behind it show in the same run.
+    pub fn task_conditionals<'c>(&mut self, entries: impl IntoIterator<Item = &'c Conditional>, stops: Cond) -> Cond {
+        self.all_hold(entries, false, stops)
     }
 
     /// The `that` of an `assert`, where one template may give a list of conditions.
     pub fn assertions(&mut self, entries: &[Conditional]) -> Cond {
-        self.all_hold(entries, true)
+        self.all_hold(entries, true, Cond::FALSE)
     }
 
-    fn all_hold<'c>(&mut self, entries: impl IntoIterator<Item = &'c Conditional>, listed: bool) -> Cond {
+    fn all_hold<'c>(&mut self, entries: impl IntoIterator<Item = &'c Conditional>, listed: bool, mended: Cond) -> Cond {
         let mut holds = Cond::TRUE;
         for entry in entries {
             if !self.path.meets(holds) {
@@ -43,9 +49,16 @@ impl<E: Environment> Interpreter<'_, E> {
                 let before = eval.log.raised.len();
                 let truth = eval.conditional(entry, listed);
                 let stops = |raised: &&Raised| raised.fault.is_real() && !raised.fault.is_only_mistyped;
-                let failed = Cond::any(eval.log.raised[before..].iter().filter(stops).map(Raised::cond));
+                let faults = eval.log.raised[before..].iter().filter(stops);
+                let failed = Cond::any(faults.clone().map(Raised::cond));
+                let is_sure = |raised: &&Raised| raised.path.as_written().implies(raised.missing.as_written());
+                let hopeless = mended & Cond::any(faults.filter(is_sure).map(|raised| raised.cond().as_written()));
                 eval.inputs = inputs;
-                truth & !failed
+                if hopeless.is_false() {
+                    return truth & !failed;
+                }
+                let once_mended = Sym::blocked(Obstacle::FailingConditional(entry.span()), Vec::new(), &shapes::BOOL);
+                (truth & !failed) | (hopeless & failed & BlindSpot::matter() & once_mended.truth())
             });
         }
         holds

@@ -320,6 +320,10 @@ impl<E: Environment> Interpreter<'_, E> {
                 )
             }
             _ => {
+                if input.is_list() {
+                    let first = self.subscript(input, &Data::Int(0).into());
+                    self.hardening(|eval| eval.consume(first));
+                }
                 self.risk(Risk::Unknown);
                 Sym::fresh(owner, &shapes::ANY).into()
             }

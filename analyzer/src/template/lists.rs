@@ -69,7 +69,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.filter(name.into(), Arguments::of([number.clone().into()]))
             }
             ("float", Some(Shape::Float)) => input.clone(),
-            ("list" | "sort" | "unique" | "reverse", Some(Shape::List { .. })) => input.clone(),
+            ("list" | "sort" | "reverse", Some(Shape::List { .. })) => input.clone(),
             ("json_query" | "community.general.json_query", _) => self.json_query(input, others.first()?)?,
             ("min" | "max", _) if !input.is_map() => self.extreme(name, arguments),
             // From 2.19 it trips over an undefined item, even one that is never used.
@@ -91,7 +91,7 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             ("reverse", None) => Value::list(self.items(input).into_iter().rev()),
             ("sort", None) => self.sorted(input, arguments),
-            ("unique", None) if is_plain => {
+            ("unique", None | Some(Shape::List { .. })) if is_plain || shape.is_some() => {
                 let items = self.items(input);
                 self.unique(items)?
             }
@@ -359,8 +359,12 @@ impl<E: Environment> Interpreter<'_, E> {
             *earlier |= item.when;
         }
         // Two values that are not both known may yet be equal, so the length is not known either.
-        if kept.len() > 1 && kept.iter().any(|item| item.value.as_known().is_none()) {
-            kept.iter_mut().filter(|item| item.value.as_known().is_none()).for_each(|item| item.many = true);
+        let (is_alone, mut repeats) = (kept.len() < 2, None);
+        let mut earlier = Cond::any(kept.iter().filter(|item| item.value.as_known().is_some()).map(|item| item.when));
+        for item in kept.iter_mut().filter(|item| !is_alone && item.value.as_known().is_none()) {
+            let is_repeat = earlier & *repeats.get_or_insert_with(|| Sym::opaque().truth());
+            earlier |= item.when;
+            *item = Item { when: item.when & !is_repeat, value: item.value.clone(), many: true };
         }
         Some(Value::list(kept))
     }

@@ -68,15 +68,35 @@ pub(super) struct Pass {
     pub exact: bool,
     pub continued: Cond,
     pub broken: Cond,
-    /// The loop itself, if `loop(...)` may run it again.
-    pub recursive: Option<Arc<For>>,
+    pub each: Arc<For>,
+    /// The template at hand is included, and Jinja has not given it this `loop`.
+    pub is_hidden: bool,
+}
+
+impl Pass {
+    /// Jinja makes a `loop` only for a `for` that is recursive or whose own text uses it.
+    pub fn has_loop_object(&self) -> bool {
+        fn has_scoped_block(body: &[Stmt]) -> bool {
+            body.iter().any(|it| matches!(it, Stmt::Block { scoped: true, .. }) || it.bodies().any(has_scoped_block))
+        }
+        let mut is_named = false;
+        walk::each_expr(&self.each.body, &mut |expr| {
+            is_named |= matches!(expr.kind, ExprKind::Name(it) if it == "loop")
+        });
+        is_named || self.each.recursive || has_scoped_block(&self.each.body)
+    }
 }
 
 impl Locals {
     pub fn binds(&self, name: Name) -> bool {
         self.isolated
             || self.frames.iter().flatten().any(|local| local.name == name)
-            || (!self.loops.is_empty() && name == "loop")
+            || (name == "loop" && self.visible_loop().is_some())
+    }
+
+    /// The pass that `loop` stands for.
+    pub fn visible_loop(&self) -> Option<&Pass> {
+        self.loops.iter().rfind(|pass| !pass.is_hidden)
     }
 }
 
@@ -133,7 +153,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 return found.value.given(self.path);
             }
         }
-        let outer = if let Some(pass) = self.template.loops.last().filter(|_| name == "loop") {
+        let outer = if let Some(pass) = self.template.visible_loop().filter(|_| name == "loop") {
             self.inputs |= pass.mark;
             self.loop_object(pass)
         } else if let Some((_, value)) =
@@ -199,6 +219,11 @@ impl<E: Environment> Interpreter<'_, E> {
                     eval.raise(Cond::TRUE, fault.help((!arm.is_list()).then(|| help.to_owned())));
                 }
                 Some(_) => {}
+                None if arm.is_list() && arm.as_sym().is_some() => {
+                    let last = eval.subscript(arm, &Data::Int(count as i64 - 1).into());
+                    eval.hardening(|eval| eval.consume(last));
+                    eval.risk(Risk::Unknown);
+                }
                 None => eval.risk(Risk::Unknown),
             }
             Value::NONE

@@ -24,6 +24,7 @@ mod expr;
 mod files;
 mod filters;
 mod first_found;
+mod format;
 mod jinja_tests;
 mod json_query;
 mod lists;
@@ -32,6 +33,7 @@ mod lookups;
 mod mismatch;
 mod operands;
 mod output;
+mod passed_over;
 mod plugins;
 mod result;
 mod statements;
@@ -50,7 +52,10 @@ use playproof_graph::{Data, Name, Span};
 
 use crate::{
     ansible::Settings,
-    domain::{BlindSpot, Cause, Cond, Fault, Log, Mark, Marked, Note, Phrase, Phrased, Raised, Reached, Risk, Value},
+    domain::{
+        BlindSpot, Cause, Cond, Doubt, Fault, Log, Mark, Marked, Note, Phrase, Phrased, Raised, Reached, Risk, Sym,
+        Value,
+    },
 };
 
 /// From this many items, a test of each against the host's own name is left open.
@@ -272,6 +277,18 @@ impl<'e, E: Environment> Interpreter<'e, E> {
     /// The condition under which a fault happens that came after the first `before`.
     pub fn failed_since(&self, before: usize) -> Cond {
         Raised::any_real(&self.log.raised[before..])
+    }
+
+    /// Takes the faults after the first `before` for no failure of the task, and returns when one happens. The reads
+    /// that they are about stay in doubt.
+    pub fn overrule_since(&mut self, before: usize) -> Cond {
+        let failed = self.failed_since(before);
+        for raised in &mut self.log.raised[before..] {
+            Rc::make_mut(&mut raised.fault).doubt = Some(Doubt::Overruled);
+            // The run goes on either way, so nothing may be assumed from it.
+            raised.path &= Sym::opaque().truth();
+        }
+        failed
     }
 
     fn fault(&self, cause: Cause) -> Fault {

@@ -63,6 +63,7 @@ impl<E: Environment> Interpreter<'_, E> {
         let dialect = self.settings.dialect;
         let types = match value {
             Value::Known(Data::Str(text)) if &**text == OMIT && dialect.keeps_types() => Types::OMIT,
+            Value::Known(data) if may_be_a_date(data) => Types::STR | Types::OTHER,
             Value::Known(data) => Types::of(data),
             Value::Truth(_) => Types::BOOL,
             Value::List(_) if matches!(expr, Some(Expr { kind: ExprKind::List(_), .. })) => {
@@ -210,4 +211,11 @@ pub(super) fn is_dict_view(expr: &Expr) -> bool {
 
 fn is_range_call(expr: &Expr) -> bool {
     matches!(&expr.kind, ExprKind::Call(callee, _) if matches!(callee.kind, ExprKind::Name(name) if name == "range"))
+}
+
+/// YAML reads `2024-01-31` as a date, which is kept as text.
+pub(super) fn may_be_a_date(data: &Data) -> bool {
+    let fits = |(byte, shape): (&u8, u8)| if shape == b'-' { *byte == shape } else { byte.is_ascii_digit() };
+    let start = data.as_str().and_then(|text| text.as_bytes().get(..10));
+    start.is_some_and(|start| start.iter().zip(*b"0000-00-00").all(fits))
 }

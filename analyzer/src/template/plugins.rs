@@ -64,7 +64,7 @@ impl<E: Environment> Interpreter<'_, E> {
     }
 
     /// Likewise for a name that is given as text, to `map`, `select` or `lookup`.
-    pub(super) fn plugin_named(&self, kind: PluginKind, written: &str) -> Name {
+    pub fn plugin_named(&self, kind: PluginKind, written: &str) -> Name {
         let builtin = written.strip_prefix("ansible.builtin.");
         let name = builtin.or_else(|| written.strip_prefix("ansible.legacy.")).unwrap_or(written);
         self.plugin_in_force(kind, name.into(), builtin.is_some())

@@ -58,20 +58,22 @@ impl<E: Environment> Interpreter<'_, E> {
         if self.settings.dialect.hostvars_must_template() || !items.traits().has(Traits::OPAQUE) {
             return;
         }
-        let (mut names, mut is_safe) = (Vec::new(), true);
+        let (mut names, mut is_safe) = (Vec::new(), Cond::TRUE);
         self.each_part(items, &mut |eval, part| {
             let Value::View(View::Host(host)) = part else { return };
-            is_safe &= eval.env.has_facts(*host).is_false();
-            for name in if is_safe { eval.env.names_of(*host) } else { Vec::new() } {
+            is_safe &= !eval.env.has_facts(*host);
+            for name in if is_safe.is_false() { Vec::new() } else { eval.env.names_of(*host) } {
                 let (found, _) = eval.tentatively(|eval| eval.find_of(Some(*host), name));
                 let is_result = matches!(&found.value, Value::Map(map) if map.origin.is_some());
-                is_safe &= !is_result && !found.value.traits().has(Traits::STATE);
+                is_safe &= !(found.when & (is_result || found.value.traits().has(Traits::STATE)).into());
                 names.extend((found.value.undefined().is_true() && !names.contains(&name)).then_some(name));
             }
         });
-        for name in names.into_iter().take_while(|_| is_safe) {
-            let found = self.find_variable(name);
-            self.under(found.when, |eval| eval.consume(found.value));
+        // It takes more of Ansible's rules than are modelled to tell which run-time values are unsafe.
+        let is_safe = is_safe.as_bool().map_or_else(|| is_safe & Sym::opaque().truth(), Cond::from);
+        for name in names.into_iter().take_while(|_| !is_safe.is_false()) {
+            let found = self.under(is_safe, |eval| eval.find_variable(name));
+            self.under(is_safe & found.when, |eval| eval.consume(found.value));
         }
     }
 

@@ -331,6 +331,11 @@ impl<E: Environment> Interpreter<'_, E> {
         let hidden = if with_context { self.template.hidden_frames } else { self.template.frames.len().max(1) };
         let hidden = std::mem::replace(&mut self.template.hidden_frames, hidden);
         let top_frames = std::mem::replace(&mut self.template.top_frames, self.template.frames.len().max(1));
+        let hide = |pass: &mut Pass| {
+            let is_hidden = pass.is_hidden || !with_context || !pass.has_loop_object();
+            std::mem::replace(&mut pass.is_hidden, is_hidden)
+        };
+        let were_hidden = Vec::from_iter(self.template.loops.iter_mut().map(hide));
         let names = self.deeper(|eval| {
             eval.in_frame(|eval| {
                 eval.file(path, out);
@@ -345,6 +350,7 @@ impl<E: Environment> Interpreter<'_, E> {
         });
         (self.template.blocks, self.template.isolated, self.template.parent) = outer;
         (self.template.top_frames, self.template.hidden_frames) = (top_frames, hidden);
+        self.template.loops.iter_mut().zip(were_hidden).for_each(|(pass, was_hidden)| pass.is_hidden = was_hidden);
         names
     }
 
@@ -438,7 +444,8 @@ impl<E: Environment> Interpreter<'_, E> {
             self.template.loops.push(Pass {
                 items: items.clone(),
                 mark,
-                recursive: each.recursive.then(|| each.clone()),
+                each: each.clone(),
+                is_hidden: false,
                 index,
                 exact,
                 continued: Cond::FALSE,

@@ -119,7 +119,7 @@ fn is_left_to_the_user(world: &World, name: Name) -> bool {
     !is_fact(world, name) && world.setup.graph().kinds(name).next().is_none()
 }
 
-fn is_fact(world: &World, name: Name) -> bool {
+pub fn is_fact(world: &World, name: Name) -> bool {
     name.strip_prefix("ansible_").is_some_and(|short| facts::fact(short, world.setup.dialect().ansible).is_some())
 }
 

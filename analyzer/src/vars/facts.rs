@@ -51,11 +51,12 @@ impl TaskState<'_> {
     }
 
     pub(super) fn has_facts(&self, who: Who) -> Cond {
-        let lane = self.lane_of(who);
-        let held = lane.variables.facts();
-        let has_any =
-            !held.gathered().is_empty() || !held.stored().is_empty() || !lane.variables.blind_spots().is_empty();
-        self.cache_warm(who) | has_any.into()
+        let variables = &self.lane_of(who).variables;
+        let (gathered, stored) = (variables.facts().gathered(), variables.facts().stored());
+        let slots = stored.names().filter_map(|name| stored.get(name));
+        let held = Cond::any(gathered.iter().map(|it| it.when).chain(slots.map(|slot| slot.when)));
+        let held = who.host().map_or(held, |host| held.localize(host));
+        held | self.cache_warm(who) | (!variables.blind_spots().is_empty()).into()
     }
 
     /// The condition under which this run has gathered the lane's facts.

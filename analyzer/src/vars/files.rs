@@ -1,6 +1,7 @@
 //! Where a task finds files, and what the real controller will have there.
 
 use std::{
+    ffi::OsStr,
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
@@ -101,25 +102,26 @@ impl TaskState<'_> {
             _ if !path.is_absolute() || !self.is_in_project(&path) => Presence::Unknown,
             fs::Kind::File => Presence::File,
             fs::Kind::Dir => Presence::Folder,
-            fs::Kind::Missing if self.is_in_role(&path) && self.world.files.origin(&path).is_none() => {
-                Presence::Nothing
-            }
+            fs::Kind::Missing if self.is_in_role(&path) && !self.world.files.is_written(&path) => Presence::Nothing,
             _ => Presence::Unknown,
         }
     }
 
     /// Whether an earlier program may have made the file that `name` stands for. A role ships its own files.
     pub(super) fn may_have_made(&self, name: Name) -> bool {
-        let World { setup, files, .. } = self.world;
-        let path = Path::new(name.as_str());
+        let (files, path) = (&self.world.files, Path::new(name.as_str()));
         let ends =
             [path.iter().next_back(), path.iter().find(|part| path.is_relative() && *part != "." && *part != "..")];
-        let is_named = |text: &str| ends.iter().flatten().any(|part| text.contains(&*part.to_string_lossy()));
         let is_of_role =
             self.scope.role.is_some() && (path.is_relative() && !name.starts_with("..") || self.is_in_role(path));
         (files.has_run_on_controller() && !is_of_role)
             || ends.iter().flatten().any(|part| files.origin(Path::new(part)).is_some())
-            || files.programs().any(|task| is_named(&fs::snippet(setup.db, task)))
+            || ends.iter().flatten().any(|part| self.is_named_by_a_program(part))
+    }
+
+    fn is_named_by_a_program(&self, part: &OsStr) -> bool {
+        let World { setup, files, .. } = self.world;
+        files.programs().any(|task| fs::snippet(setup.db, task).contains(&*part.to_string_lossy()))
     }
 
     /// The files below the `dir` of an `include_vars`, each with its depth there.
@@ -208,6 +210,9 @@ impl TaskState<'_> {
             (Some(path), _) => Located::File(name_of(&path)),
             (None, Some(how)) => Located::Unavailable(how),
             (None, None) if is_elsewhere() => Located::Unavailable(Unchecked::FileElsewhere),
+            (None, None) if Path::new(name).file_name().is_some_and(|it| self.is_named_by_a_program(it)) => {
+                Located::Unavailable(Unchecked::WrittenFile)
+            }
             (None, None) => Located::Missing,
         }
     }

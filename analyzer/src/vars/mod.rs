@@ -34,7 +34,7 @@ mod ties;
 mod watch;
 
 pub use answers::Cache;
-pub use blind_spots::{in_inventory, is_defined_anywhere, is_misspelt, is_set_by_a_task};
+pub use blind_spots::{in_inventory, is_defined_anywhere, is_fact, is_misspelt, is_set_by_a_task};
 pub use connection::ConnectionVariable;
 pub use context::Finished;
 pub use definitions::{Definition, Source, defined_names};

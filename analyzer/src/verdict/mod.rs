@@ -46,7 +46,7 @@ use crate::{
     invocation::{FactCache, Invocation},
     report::{Input, Rule, Severity},
     state::{LaneId, Scope, World},
-    vars::{FACT_CACHE, defined_names, is_defined_anywhere, is_misspelt},
+    vars::{FACT_CACHE, defined_names, is_defined_anywhere, is_fact, is_misspelt},
 };
 
 /// Each search for a spelling goes through every name, so only this many failures get one.
@@ -71,6 +71,8 @@ pub struct Ledger {
     /// The message of each assertion that may fail, by its step and lane.
     messages: FxHashMap<(u32, LaneId), Marked<Name>>,
     files: FxHashSet<Name>,
+    /// The task files that an include or an import has named.
+    included: FxHashSet<Name>,
     /// The definitions whose notes have been taken.
     noted: FxHashSet<Origin>,
     batch: Batch,
@@ -150,6 +152,10 @@ impl Ledger {
         self.files.insert(file);
     }
 
+    pub fn includes(&mut self, file: Name) {
+        self.included.insert(file);
+    }
+
     pub fn add_blind_spot(&mut self, spot: &Rc<BlindSpot>) {
         self.blind_spots.add(spot);
     }
@@ -219,6 +225,11 @@ impl Ledger {
             let (cond, fault) = (raised.cond(), &raised.fault);
             match (fault.doubt, &fault.cause) {
                 _ if cond.is_false() => {}
+                // Whether the plugin looks at the value is not known, but the name is a mistake either way.
+                (Some(Doubt::PassedToPlugin), Cause::Name { name, .. }) if is_misspelt(world, *name) => {
+                    let path = raised.path & Sym::opaque().truth();
+                    groups.entry((fault.span, fault.variable())).or_default().add(&Raised { path, ..raised.clone() });
+                }
                 (Some(doubt), cause) => {
                     self.doubt(world, lane, raised, doubt);
                     // Had the key been absent, the run would have stopped here.
@@ -274,7 +285,8 @@ impl Ledger {
     pub fn close(mut self, world: &World) -> Verdicts {
         for spot in self.blind_spots.iter() {
             if spot.reruns.is_some() {
-                self.reads.doubt_where(|read| read.file != spot.span.file && spot.may_rerun(read.path()), spot.span);
+                self.reads
+                    .doubt_where(|read| spot.may_rerun(read.path(), self.included.contains(&read.file)), spot.span);
             }
         }
         let mut failures = std::mem::take(&mut self.failures);
@@ -349,24 +361,31 @@ impl Ledger {
         let is_cacheable =
             world.setup.config().persistent_fact_cache.is_some() && name.is_some_and(|name| is_cacheable(world, name));
         let is_invalid = matches!(rule, Some(Rule::TemplateSyntax | Rule::UnknownPlugin | Rule::UnsupportedVersion));
+        let defined_nowhere = name.is_some_and(|name| !is_defined_anywhere(world, name));
+        let is_behind = !as_written && group.path.atoms().into_iter().any(is_of_a_failing_conditional);
+        // What is behind a failing `when` comes after that, though it may be in the same step.
+        let (step, cond) = if is_behind { (step + 1, group.cond) } else { (step, cond) };
         let own = world.lanes.ancestry(lane).filter_map(|lane| self.failures_of.get(&lane)).flatten();
         let earlier = own
             .filter(|&&index| self.failures[index].precedes(world, lane, step, fault, cond))
             .min()
             .map(|&index| &self.failures[index]);
+        let is_mistake = |name: Name| {
+            is_misspelt(world, name) || (is_behind && (defined_nowhere || is_fact_not_injected(world, name)))
+        };
         Evidence {
             as_written,
             sure,
             surely_missing: sure || possible(group.path & group.missing.surely()),
             always: false,
-            defined_nowhere: name.is_some_and(|name| !is_defined_anywhere(world, name)),
-            mistake: !sure && (is_invalid || name.is_some_and(|name| is_misspelt(world, name))),
+            defined_nowhere,
+            mistake: !sure && (is_invalid || name.is_some_and(is_mistake)),
             cache: match world.setup.invocation.fact_cache {
                 FactCache::Warm if is_cacheable => Cached::Warm,
                 FactCache::Either if is_cacheable || (!warm.is_true() && !possible(cond & warm)) => Cached::IfWarm,
                 _ => Cached::Nothing,
             },
-            stopped_at: if as_written { earlier.map(|earlier| earlier.faults[0].span) } else { None },
+            stopped_at: if as_written || is_behind { earlier.map(|earlier| earlier.faults[0].span) } else { None },
             ignored: group.cond.implies(ignored) || (as_written && cond.implies(ignored.as_written())),
             rescued: scope.enclosing.rescued,
             may_be_in: name.and_then(|name| blind_spots::may_define(world, lane, scope, name)),
@@ -379,6 +398,7 @@ impl Ledger {
             Judgement::Unknown => {
                 let doubt = match self.blind_spots.iter().next() {
                     Some(first) if !evidence.as_written => match group.cond.obstacle() {
+                        Some(Obstacle::FailingConditional(_)) => Doubt::OpaqueCondition,
                         Some(Obstacle::BlindSpot(spot)) => Doubt::BlindSpot(spot),
                         _ => Doubt::BlindSpot(first.span),
                     },
@@ -466,6 +486,14 @@ impl Group {
             (self.path | raised.path, self.missing | raised.missing, self.cond | raised.cond());
         self.faults.push(raised.fault.clone());
     }
+}
+
+fn is_of_a_failing_conditional(atom: Atom) -> bool {
+    matches!(atom.subject().op, Op::Blocked(Obstacle::FailingConditional(_)))
+}
+
+fn is_fact_not_injected(world: &World, name: Name) -> bool {
+    !world.setup.config().inject_facts_as_vars && is_fact(world, name)
 }
 
 /// The reads that are written in a task, which count even if its evaluation did not come to them.

@@ -123,3 +123,34 @@ fn what_some_item_of_an_unknown_list_sets_says_nothing_of_the_others() {
     ));
     assert_eq!((outcome.count_findings(Severity::Error), outcome.count_findings(Severity::Warning)), (0, 2));
 }
+
+#[test]
+fn a_dynamic_source_beside_a_static_inventory_hides_no_typo() {
+    let play = "- hosts: all\n  vars: {listen_port: 80}\n  tasks:\n  - debug: msg={{ zone }}\n  - debug: msg={{ listen_prot }}";
+    let sources = "-- inventory/hosts --\none\n-- inventory/cloud.yml --\nplugin: acme.cloud.hosts\n";
+    let outcome = Project::new(&format!("-- site.yml --\n{play}\n{sources}")).analyze("-i inventory site.yml");
+    assert_eq!((errors(&outcome), names(&outcome)), (vec!["listen_prot".into()], vec!["zone"]));
+}
+
+#[test]
+fn what_only_the_run_decides_may_evaluate_a_read_again() {
+    let first = "  tasks:\n  - {command: a, register: out}\n  - {debug: {msg: '{{ url }}'}, vars: {port: 1}}\n";
+    for (second, read) in [
+        ("debug: {msg: '{{ hostvars[inventory_hostname][out.stdout] }}'}", "group_vars/all.yml"),
+        ("debug: {msg: '{{ hostvars[out.stdout].url }}'}", "group_vars/all.yml"),
+        ("debug: {msg: \"{{ lookup('vars', out.stdout) }}\"}", "group_vars/all.yml"),
+        ("{include_tasks: a.yml, vars: {port: 1}}\n  - include_tasks: \"{{ lookup('env', 'HOOK') }}\"", "a.yml"),
+    ] {
+        let files = "-- group_vars/all.yml --\nurl: 'a:{{ port }}'\n-- a.yml --\n- debug: msg={{ port }}";
+        let reads = analyze(&format!("{first}  - {second}\n{files}")).reads;
+        let verdict = reads.iter().find(|it| it.span.file.ends_with(read)).map(|it| it.verdict);
+        assert_eq!(verdict, Some(Verdict::Unknown), "{second}");
+    }
+}
+
+#[test]
+fn with_an_unknown_serial_any_host_may_be_the_one_that_runs_once() {
+    let task = "{debug: {msg: \"{{ {'one': 1}[inventory_hostname] }}\"}, run_once: true}";
+    let outcome = analyze(&format!("  serial: \"{{{{ lookup('env', 'N') }}}}\"\n  tasks:\n  - {task}"));
+    assert_eq!((errors(&outcome).len(), outcome.count_reads(Verdict::Unknown)), (0, 1));
+}

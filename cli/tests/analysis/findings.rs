@@ -90,3 +90,41 @@ fn a_filter_plugin_that_imports_its_table_may_supply_any_name() {
     assert_eq!(findings(&play(tasks, &plugin("library.all_filters()")), "2.16"), []);
     assert_eq!(findings(&play(tasks, &plugin("{'other': other}")), "2.16"), [(Severity::Error, "enabled".to_owned())]);
 }
+
+#[test]
+fn a_failing_when_hides_no_mistake_behind_it() {
+    let (error, warning, note) = (Severity::Error, Severity::Warning, Severity::Note);
+    for (task, second) in [
+        ("{debug: {msg: '{{ zone }}'}, when: use_it}", (warning, "zone")),
+        ("{debug: {}, when: [use_it, zone == 1]}", (warning, "zone")),
+        ("{include_tasks: more.yml, when: use_it}", (warning, "inventory_hostnmae")),
+        ("{debug: {msg: '{{ use_it }}'}, when: use_it}", (note, "use_it")),
+    ] {
+        let project = play(&format!("  - {task}\n"), "-- more.yml --\n- debug: msg={{ inventory_hostnmae }}\n");
+        let expected = [(error, "use_it"), second].map(|(severity, name)| (severity, name.to_owned()));
+        let mut found = findings(&project, "2.21");
+        found.sort_by_key(|(severity, _)| std::cmp::Reverse(*severity));
+        assert_eq!(found, expected, "{task}");
+    }
+}
+
+#[test]
+fn a_misspelt_name_is_reported_inside_what_an_own_filter_is_given() {
+    let task = "  - debug: msg={{ services | acme.tools.enabled }}\n";
+    let vars = "-- group_vars/all.yml --\nhealthcheck: 1\nservices: {a: '{{ healthhcheck }}', b: '{{ zone }}'}\n";
+    assert_eq!(findings(&play(task, vars), "2.21"), [(Severity::Warning, "healthhcheck".to_owned())]);
+}
+
+#[test]
+fn the_results_of_a_long_loop_keep_what_their_items_have_in_common() {
+    let users = String::from_iter((0..3_000).map(|at| format!("- {{name: u{at}, home: {{path: /u{at}}}}}\n")));
+    let vars = format!("-- group_vars/all.yml --\nusers:\n{users}- {{name: last}}\n");
+    let verdict = |read: &str| {
+        let made = "  - {user: {name: '{{ item.name }}'}, loop: '{{ users }}', register: made}\n";
+        let tasks = format!("{made}  - {{debug: {{msg: '{{{{ {read} }}}}'}}, loop: '{{{{ made.results }}}}'}}\n");
+        let reads = play(&tasks, &vars).analyze("-i one, site.yml").reads;
+        reads[reads.len() - 2].verdict
+    };
+    let verdicts = ["item.item.name", "item.changed", "item.item.nmae", "item.item.home.path"].map(verdict);
+    assert_eq!(verdicts, [Verdict::Proven, Verdict::Proven, Verdict::Fails, Verdict::Unknown]);
+}

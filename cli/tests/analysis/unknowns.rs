@@ -38,23 +38,15 @@ const NOT_TEMPLATED: [&str; 12] = [
     "type",
 ];
 
-/// Where this does not hold yet, by the case and a piece of the changed line. docs/proven.md lists each kind.
-const KNOWN_GAPS: [(&str, &str); 5] = [
-    ("executor/serial-batch-forgets-public-roles.txt", ""),
-    ("order/end-batch-versus-end-play.txt", "serial:"),
-    ("includes/apply-passes-vars-and-when.txt", "include_tasks:"),
-    ("values/loop-over-whole-hostvars-templates-every-variable.txt", "gather_facts:"),
-    ("values/pop-of-a-missing-key.txt", ".pop("),
-];
-
-/// `REPLACEMENTS=100` searches further.
+/// `REPLACEMENTS` and `SEED` search further.
 #[test]
 fn a_failing_read_is_never_proven_or_lost_for_a_constant_that_only_the_run_knows() {
-    let count = env::var("REPLACEMENTS").map_or(6, |count| count.parse().unwrap());
+    let count = env::var("REPLACEMENTS").map_or(12, |count| count.parse().unwrap());
+    let seed = env::var("SEED").map_or(0, |seed| seed.parse().unwrap());
     let tried = AtomicUsize::new(0);
     check_each(&cases(), |case| {
         // By the name, so that a new case leaves the others' replacements as they are.
-        let seed = case.name.bytes().fold(0, |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(byte.into()));
+        let seed = case.name.bytes().fold(seed, |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(byte.into()));
         let (mut random, records) = (Rng::with_seed(seed), case.records());
         let arguments = &records[random.usize(..records.len())].arguments;
         let project = Project::new(&case.text);
@@ -68,9 +60,6 @@ fn a_failing_read_is_never_proven_or_lost_for_a_constant_that_only_the_run_knows
             let mut text = case.text.clone();
             text.replace_range(range.clone(), &new);
             let line = text[text[..range.start].rfind('\n').unwrap() + 1..].lines().next().unwrap().trim();
-            if KNOWN_GAPS.iter().any(|(name, piece)| case.name == *name && line.contains(piece)) {
-                continue;
-            }
             let project = Project::new(&text);
             let outcome = project.analyze(arguments);
             let now = reads(&project, &outcome);

@@ -6,6 +6,7 @@ mod docs;
 mod explain;
 #[cfg(target_os = "linux")]
 mod hostile;
+mod large;
 mod lsp;
 mod operators;
 mod project;

@@ -111,11 +111,9 @@ fn plays_are_stacked_in_their_order_and_boxes_name_their_role() {
 #[test]
 fn nothing_is_safe_over_a_blind_spot() {
     let play = "-- site.yml --\n- hosts: all\n  gather_facts: false\n  tags: app\n  tasks:\n    - ping:\n";
-    for (rest, status) in [
-        ("  roles: [acme.proxy]", 2),
-        ("    - debug: msg={{ item }}\n      loop: '{{ range(25000) | list }}'\n    - include_tasks: again.yml", 2),
-        ("  vars_files: [/etc/acme/site.yml]", 0),
-    ] {
+    for (rest, status) in
+        [("  roles: [acme.proxy]", 2), ("    - include_tasks: again.yml", 2), ("  vars_files: [/etc/acme/site.yml]", 0)]
+    {
         let project = Project::new(&format!("{play}{rest}\n-- again.yml --\n- include_tasks: again.yml"));
         for command in ["limits", "tags"] {
             let finished = project.run(&format!("{command} -i a,b site.yml --format json"));

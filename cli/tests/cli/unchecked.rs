@@ -1,8 +1,17 @@
 //! A green result is earned: blind spots are told, and a run that analyzed little or nothing exits with 2.
 
+use std::{
+    fs,
+    os::unix::{
+        fs::{MetadataExt, PermissionsExt},
+        process::CommandExt,
+    },
+    process::Command,
+};
+
 use serde_json::json;
 
-use crate::project::Project;
+use crate::project::{Finished, Project, finish, repository};
 
 const MISSING_ROLE: &str = "
 -- site.yml --
@@ -193,5 +202,79 @@ fn an_inventory_that_cannot_be_read_exits_with_2() {
     for source in ["hsots", "cut.json", "newer.json"] {
         let finished = project.run(&format!("analyze -i hosts -i {source} site.yml"));
         assert!(finished.status == 2 && finished.stdout.contains(source), "{source}: {}", finished.stdout);
+    }
+}
+
+/// Analyzes `site.yml` while no one may read `path`. Root reads anything, so it hands the run to `nobody`.
+fn without_access(project: &Project, path: &str) -> Finished {
+    const NOBODY: u32 = 65_534;
+    let set_mode = |path, mode| fs::set_permissions(project.path(path), PermissionsExt::from_mode(mode)).unwrap();
+    let mut command = project.command("analyze -i web1, site.yml --format concise");
+    if project.path("").metadata().unwrap().uid() == 0 {
+        // Its own folder may be closed to other users.
+        let binary = project.path(".git/playproof");
+        if !binary.exists() {
+            assert!(Command::new("cp").arg(command.get_program()).arg(&binary).status().unwrap().success());
+        }
+        let arguments = Vec::from_iter(command.get_args().map(ToOwned::to_owned));
+        command = Command::new(binary);
+        command.args(arguments).current_dir(project.path("")).env_clear().uid(NOBODY);
+        set_mode("", 0o755);
+    }
+    set_mode(path, 0);
+    let finished = finish(&mut command);
+    set_mode(path, 0o755);
+    finished
+}
+
+#[test]
+fn a_role_folder_or_a_vault_that_cannot_be_read_exits_with_2() {
+    let project = Project::new(&format!("{PLAIN}  roles: [app]\n-- roles/app/templates/a.j2 --\na"));
+    project.write("roles/app/tasks/main.yml", "- template: {src: a.j2, dest: /a}");
+    project.write("group_vars/all.yml", &vault());
+    for path in ["roles", "roles/app", "roles/app/tasks", "roles/app/templates", "group_vars/all.yml"] {
+        let Finished { status, stdout, .. } = without_access(&project, path);
+        let names_it = |line: &str| line.starts_with(&format!("{path}:1:1: error")) && line.contains("cannot be read");
+        assert!(status == 2 && stdout.lines().any(names_it), "{path}: {stdout}");
+    }
+}
+
+fn vault() -> String {
+    let case = repository().join("testdata/conformance/blind-spots/vaulted-template-is-rendered.txt");
+    let case = fs::read_to_string(case).unwrap();
+    case[case.find("$ANSIBLE_VAULT").unwrap()..].to_owned()
+}
+
+#[test]
+fn a_vault_that_is_cut_short_exits_with_2_even_without_a_password() {
+    let (project, vault) = (Project::new(PLAIN), vault());
+    for (length, status) in [(vault.len(), 0), (vault.len() - 21, 2), (vault.len() / 2, 2), (26, 2)] {
+        project.write("group_vars/all.yml", &vault[..length]);
+        let finished = project.run("analyze -i hosts site.yml --format concise");
+        assert_eq!(finished.status, status, "{length}: {}", finished.stdout);
+        assert!(finished.stdout.contains("group_vars/all.yml:1:1: "), "{}", finished.stdout);
+    }
+}
+
+#[test]
+fn check_looks_into_a_vault_that_no_run_reaches() {
+    let project = Project::new(&format!("{PLAIN}  vars: {{databse_password: 1}}\n-- password --\nsesame"));
+    project.write("templates/database.j2", &vault());
+    let found = |flags: &str| project.run(&format!("check --format json {flags}")).findings();
+    assert!(found("--vault-password-file password").contains(&"warning undefined-variable database_password".into()));
+    assert!(found("").contains(&"note locked-vault".into()), "{:?}", found(""));
+}
+
+#[test]
+fn what_ansible_refuses_in_a_file_is_an_error_that_names_the_cause() {
+    for (file, text, cause) in [
+        ("ansible.cfg", "\u{feff}[defaults]\n", "byte order mark"),
+        ("hosts", "\u{feff}[web]\nweb1\n", "byte order mark"),
+        ("group_vars/all.yml", "a: 1\n\t\nb: 2\n", "tab"),
+    ] {
+        let project = Project::new(PLAIN);
+        project.write(file, text);
+        let Finished { status, stdout, .. } = project.run("analyze -i hosts site.yml --format concise");
+        assert!(status > 0 && stdout.starts_with(file) && stdout.contains(cause), "{stdout}");
     }
 }

@@ -26,8 +26,8 @@ pub fn role(db: &dyn Db, location: &RoleLocation, from: &FromFiles, passwords: &
 #[salsa::tracked(returns(clone), no_eq)]
 fn assemble_role(db: &dyn Db, path: Name, from: FromFiles, passwords: Passwords) -> Arc<Role> {
     let path = Path::new(path.as_str());
-    if fs::is_closed(db, path)
-        && let Err(refusal) = fs::file(db, path).source(db)
+    if let Some(closed) = [path, &path.join("templates")].into_iter().find(|folder| fs::is_closed(db, folder))
+        && let Err(refusal) = fs::file(db, closed).source(db)
     {
         return Arc::new(Role { problems: vec![refusal.1.clone()], unread: vec![refusal], ..Role::default() });
     }
