@@ -118,14 +118,31 @@ impl Value {
         let mut before = vec![Cond::FALSE; index as usize + 1];
         before[0] = Cond::TRUE;
         let mut arms = Vec::new();
-        for item in items {
+        for item in items.clone() {
             arms.push((before[index as usize] & item.when, item.value.clone()));
             for count in (0..before.len()).rev() {
                 before[count] =
                     item.when.pick(count.checked_sub(1).map_or(Cond::FALSE, |less| before[less]), before[count]);
             }
         }
-        Found { when, value: Value::choice(arms), doubt }
+        Found { when, value: self.in_any_order(Value::choice(arms), items.filter(|item| item.many), index), doubt }
+    }
+
+    /// `value` is the item at `index` if the list is in order. Any of `unplaced` may be there instead, as after `sort`.
+    fn in_any_order<'a>(&self, value: Value, unplaced: impl Iterator<Item = &'a Item>, index: i64) -> Value {
+        const MOST_UNPLACED: usize = 12;
+        let unplaced = Vec::from_iter(unplaced);
+        let are_summaries = |[a, b]: [&Item; 2]| a.when != b.when && (a.when.implies(b.when) || b.when.implies(a.when));
+        match unplaced[..] {
+            [one, other] if are_summaries([one, other]) => value,
+            _ if unplaced.iter().all(|item| item.value == unplaced[0].value) => value,
+            _ if unplaced.len() > MOST_UNPLACED => Value::opaque(),
+            _ => unplaced.iter().fold(value, |others, item| {
+                let which = vec![self.clone(), Data::Int(index).into(), item.value.clone(), unplaced[0].value.clone()];
+                let is_there = Sym::intern(Op::Key, which, &shapes::BOOL, Traits::OPAQUE).truth();
+                Value::pick(item.when & is_there, item.value.clone(), others)
+            }),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use playproof_graph::{
     Data, Name,
     jinja::ast::{Args, Expr, ExprKind},
+    lazy::is_template,
 };
 
 use super::{
@@ -67,7 +68,14 @@ impl<E: Environment> Interpreter<'_, E> {
             ExprKind::Name(name)
                 if is_global(name) && !self.template.frames.iter().flatten().any(|local| local.name == *name) =>
             {
-                let arguments = self.arguments(None, args);
+                let mut arguments = self.arguments(None, args);
+                if matches!(name.as_str(), "lookup" | "query" | "q") {
+                    let terms = arguments.value.positional.iter_mut().zip(&args.positional).skip(1);
+                    for (value, term) in terms.filter(|(_, term)| has_embedded_template(term)) {
+                        let rendered = self.marked(|eval| eval.embedded(term));
+                        (*value, arguments.mark) = (rendered.value, arguments.mark | rendered.mark);
+                    }
+                }
                 let arguments = self.calling(site(call), arguments);
                 let written = Written { input: None, args: Some(args) };
                 let check = |eval: &mut Self| eval.check_call(FunctionKind::Global, *name, &arguments, written);
@@ -84,6 +92,15 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.call_value(&callee, args)
             }
         }
+    }
+
+    /// A term of a lookup that is written as a literal, with the templates in its strings rendered.
+    fn embedded(&mut self, term: &Expr) -> Value {
+        let outer = std::mem::replace(&mut self.template.renders_literals, true);
+        let is_deferred = self.settings.dialect.passes_undefined_on();
+        let value = if is_deferred { self.catching(|eval| eval.expr(term)) } else { self.expr(term) };
+        self.template.renders_literals = outer;
+        value
     }
 
     fn call_value(&mut self, callee: &Value, args: &Args) -> Value {
@@ -342,6 +359,16 @@ impl<E: Environment> Interpreter<'_, E> {
         }
         map.finish()
     }
+}
+
+fn has_embedded_template(term: &Expr) -> bool {
+    let (mut is_literal, mut has_braces) = (true, false);
+    term.each(&mut |part| match &part.kind {
+        ExprKind::Const(data) => has_braces |= data.as_str().is_some_and(is_template),
+        ExprKind::List(_) | ExprKind::Tuple(_) | ExprKind::Dict(_) => {}
+        _ => is_literal = false,
+    });
+    is_literal && has_braces
 }
 
 /// An argument whose name only the run knows has an empty one.

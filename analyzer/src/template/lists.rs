@@ -156,7 +156,11 @@ impl<E: Environment> Interpreter<'_, E> {
                 };
                 self.dict_items(input, label(1, "key_name", "key")?, label(2, "value_name", "value")?)?
             }
-            ("dictsort", _) => self.pair_list(input)?,
+            ("dictsort", _) => {
+                let pairs = self.pair_list(input)?;
+                let key = |pair: &Value| pair.key(&Data::Int(0)).value.as_str().map(str::to_lowercase);
+                in_order(self.items(&pairs), |pair| if is_plain { key(pair) } else { None })
+            }
             ("items2dict", _) => {
                 let mut map = Map::default();
                 for item in self.items(input) {
@@ -188,6 +192,7 @@ impl<E: Environment> Interpreter<'_, E> {
         let position = match filter {
             "groupby" if arguments.get(2, "default").is_none() => 1,
             "sum" => 1,
+            "rekey_on_member" if arguments.positional[0].is_list() => 1,
             "join" | "max" | "min" | "unique" => 2,
             "sort" => 3,
             _ => return,
@@ -337,16 +342,9 @@ impl<E: Environment> Interpreter<'_, E> {
         Value::list(rows)
     }
 
-    /// Known items keep their guards in their new order. Otherwise any item may be anywhere.
     fn sorted(&mut self, list: &Value, arguments: &Arguments) -> Value {
-        let list = self.consume_as(Use::Items, list.clone());
-        let mut items = self.items(&list);
-        if arguments.values().count() == 1 && items.iter().all(|item| item.value.as_str().is_some()) {
-            items.sort_by_cached_key(|item| item.value.as_str().map(str::to_lowercase));
-        } else if items.len() > 1 {
-            items.iter_mut().for_each(|item| item.many = true);
-        }
-        Value::list(items)
+        let (list, is_plain) = (self.consume_as(Use::Items, list.clone()), arguments.values().count() == 1);
+        in_order(self.items(&list), |item| if is_plain { item.as_str().map(str::to_lowercase) } else { None })
     }
 
     fn unique(&mut self, items: Vec<Item>) -> Option<Value> {
@@ -368,4 +366,14 @@ impl<E: Environment> Interpreter<'_, E> {
         }
         Some(Value::list(kept))
     }
+}
+
+/// Items whose keys are known keep their guards in their new order. Otherwise any item may be anywhere.
+fn in_order(mut items: Vec<Item>, key: impl Fn(&Value) -> Option<String>) -> Value {
+    if items.iter().all(|item| key(&item.value).is_some()) {
+        items.sort_by_cached_key(|item| key(&item.value));
+    } else if items.len() > 1 {
+        items.iter_mut().for_each(|item| item.many = true);
+    }
+    Value::list(items)
 }
