@@ -92,6 +92,11 @@ magic! {
     "template_destpath" | "template_run_date" | "template_mtime" => TemplateFile;
 }
 
+/// Whether Ansible itself may define the name, though it is neither a connection's nor one of the usual facts.
+pub fn is_from_ansible(name: &str) -> bool {
+find(name).is_some() || matches!(name, "item" | "loop" | "discovered_interpreter_python" | "gather_subset" | "module_setup")
+}
+
 impl Magic {
     pub fn lasts(self) -> bool {
         matches!(self, Magic::Run(_) | Magic::Host(_))

@@ -42,6 +42,7 @@ pub use differences::{Difference, Differing};
 pub use distributions::Distributions;
 pub use facts::FACT_CACHE;
 pub use files::substitute;
+pub use magic::is_from_ansible;
 pub use memo::Memo;
 use read_set::Read;
 pub use read_set::ReadSet;

@@ -37,7 +37,12 @@ impl Context<'_> {
             }
         };
         let answer = resolved.answer.clone();
-        self.state.note(Dependency::Variable { host, name, at, resolved });
+        // Only a definition is checked by the values that it read. A loop that builds a list would keep each stage of it.
+let is_passing = self.in_progress.is_empty() && host.is_none() && resolved.reads.is_volatile && !resolved.reads.crosses_hosts;
+self.state.note(match is_passing {
+true => Dependency::Nested(resolved.reads.clone()),
+false => Dependency::Variable { host, name, at, resolved },
+});
         answer
     }
 

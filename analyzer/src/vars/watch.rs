@@ -133,8 +133,7 @@ impl Watch {
 
     pub(super) fn at_read(&self, eval: &mut Eval, read: &Expr) {
         let state = eval.env.state.untracked();
-        let is_followed = |root: &Expr| !matches!(root.kind, ExprKind::Name(name) if !self.follows(state.world, name));
-        if !self.covers(read.span) || !starts(read).last().is_some_and(is_followed) {
+        if !self.covers(read.span) || variable_of(read).is_some_and(|name| !self.follows(state.world, name)) {
             return;
         }
         // A remembered result would hide this read from other lanes and later tasks.
@@ -321,4 +320,16 @@ fn starts(read: &Expr) -> impl Iterator<Item = &Expr> {
         ExprKind::Attr(base, _) | ExprKind::Item(base, _) => Some(&**base),
         _ => None,
     })
+}
+
+/// The variable that a read is of, where its text tells: `a` for both `a.b` and `hostvars[host].a.b`.
+fn variable_of(read: &Expr) -> Option<Name> {
+let starts = Vec::from_iter(starts(read));
+let ExprKind::Name(root) = starts.last()?.kind else { return None };
+let key = starts.iter().rev().nth(2).filter(|_| root == "hostvars");
+match key.map(|key| &key.kind) {
+Some(ExprKind::Attr(_, name)) => Some(*name),
+Some(ExprKind::Item(_, key)) if let ExprKind::Const(Data::Str(name)) = &key.kind => Some(Name::from(name)),
+_ => Some(root),
+}
 }

@@ -5,14 +5,14 @@
 pub mod connection;
 pub mod facts;
 mod modules;
-mod names;
+mod awx;
 mod notation;
 pub mod plugins;
 mod shape;
 pub mod windows_facts;
 
 pub use modules::*;
-pub use names::{is_from_awx, is_unprefixed_magic};
+pub use awx::is_from_awx;
 pub use notation::Arg;
 pub use shape::*;
 

@@ -351,7 +351,7 @@ fn alias(value: &Lazy) -> Option<Name> {
 pub(in crate::questions) fn is_ansibles_own(name: &str) -> bool {
     let is_fact =
         name.strip_prefix("ansible_").is_some_and(|short| facts::fact(short, Version::NEWEST_ANSIBLE).is_some());
-    is_fact || facts::is_connection_variable(name) || tables::is_unprefixed_magic(name) || tables::is_from_awx(name)
+    is_fact || facts::is_connection_variable(name) || crate::vars::is_from_ansible(name) || tables::is_from_awx(name)
 }
 
 pub(super) fn is_default(filter: &str) -> bool {

@@ -1,20 +1,10 @@
-//! The variables that are Ansible's or AWX's to define.
-
-const MAGIC: &str = "environment group_names groups hostvars inventory_dir inventory_file inventory_hostname \
-    inventory_hostname_short item loop omit play_hosts playbook_dir role_name role_names role_path role_uuid vars \
-    template_destpath template_fullpath template_host template_mtime template_path template_run_date template_uid \
-    discovered_interpreter_python gather_subset module_setup _task";
+//! The variables that are AWX's to define.
 
 /// What AWX passes to every job, or to those of a workflow, a schedule or a webhook, after `awx_` and after `tower_`.
 const AWX: &str = "execution_node inventory_id inventory_name job_id job_launch_type job_scm_branch job_template_id \
     job_template_name parent_job_schedule_id parent_job_schedule_name project_revision project_scm_branch schedule_id \
     schedule_name user_email user_first_name user_id user_last_name user_name webhook_event_guid webhook_event_ref \
     webhook_event_type webhook_payload webhook_status_api workflow_job_id workflow_job_launch_type workflow_job_name";
-
-/// Whether the name is a magic variable without the prefix `ansible_`.
-pub fn is_unprefixed_magic(name: &str) -> bool {
-    MAGIC.split_whitespace().any(|magic| magic == name)
-}
 
 pub fn is_from_awx(name: &str) -> bool {
     let short = name.strip_prefix("awx_").or_else(|| name.strip_prefix("tower_"));
