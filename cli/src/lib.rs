@@ -54,6 +54,7 @@ pub fn main() -> ! {
 fn supervise(cli: commands::Cli) -> Result<(), String> {
     const PAUSE: Duration = Duration::from_millis(50);
     let limit = memory::limit()?;
+    memory::check(limit)?;
     start_threads();
     let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
         let db = Database::new();

@@ -132,7 +132,7 @@ impl Cond {
         STORE.with_borrow(|store| settled(store, self, free, &mut FxHashMap::default()))
     }
 
-    pub(super) fn first_atom(self) -> Option<Atom> {
+    pub fn first_atom(self) -> Option<Atom> {
         self.as_bool().is_none().then(|| STORE.with_borrow(|store| store.node(self).atom))
     }
 

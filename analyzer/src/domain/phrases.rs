@@ -64,7 +64,9 @@ impl Phrases {
         let Phrased { phrase, cond, path } = phrased;
         let place = is_of_platform(cond).then(|| (phrase.span().file, path));
         if self.seen.insert((cond, std::mem::discriminant(&phrase), place)) {
-            if let Some(atom) = cond.first_atom() {
+            // A test of the distribution alone is said in other words.
+            let is_quoted = cond.traits().has(Traits::BEYOND_DISTRIBUTION) || matches!(phrase, Phrase::ChoosesAny(_));
+            if let (Some(atom), true) = (cond.first_atom(), is_quoted) {
                 self.by_root.entry(atom.root()).or_default().push(self.list.len());
             }
             self.list.push(phrased);

@@ -252,7 +252,13 @@ impl Sym {
         let own =
             traits | owner.map_or(Traits::NONE, |owner| if owner == Who::Me { Traits::MINE } else { Traits::NAMED });
         let inherited = args.iter().fold(own | Traits::SYMBOLIC, |all, arg| all | arg.traits().without(Traits::BLIND));
-        let traits = inherited.without(Traits::GUARDED | Traits::UNDEFINED);
+        let traits = match args.is_empty() && traits.has(Traits::DISTRIBUTION) {
+            true => inherited,
+            false => {
+                inherited.without(Traits::GUARDED | Traits::UNDEFINED | Traits::DISTRIBUTION)
+                    | Traits::BEYOND_DISTRIBUTION
+            }
+        };
         let mut extent = Extent::default();
         if args.iter().try_for_each(|arg| extent.add(arg, 1)).is_none() {
             return Sym::unique(if traits.has(Traits::MINE) { Some(Who::Me) } else { owner }, shape, Traits::OPAQUE);

@@ -26,6 +26,10 @@ impl Traits {
     pub const OWN_NAME: Traits = Traits(256);
     /// A run-time value of a host that is named.
     pub const NAMED: Traits = Traits(512);
+    /// One of the atoms that number the distributions.
+    pub const DISTRIBUTION: Traits = Traits(1024);
+    /// Any other symbol.
+    pub const BEYOND_DISTRIBUTION: Traits = Traits(2048);
 
     pub fn has(self, other: Traits) -> bool {
         self.0 & other.0 != 0

@@ -15,7 +15,7 @@ use crate::{
     ansible::Level,
     domain::{Cond, Value},
     report::{Finding, Repair, TraceStep},
-    state::{History, PlayRecord, World},
+    state::{History, PlayRecord, Visit, World},
     vars::in_inventory,
     verdict::Failure,
 };
@@ -282,16 +282,21 @@ impl Question<'_> {
 
     /// The play in which the task last ran for these hosts, or else the likeliest of the `plays` that hold it.
     fn play_of(&self, task: Option<Span>, plays: &[Span]) -> Option<Span> {
-        let (history, lanes) = (self.history, &self.world.lanes);
-        let is_own = |lane| self.hosts.first().is_some_and(|&host| lanes.descends(lanes.of(host).id(), lane));
-        let visits = task.and_then(|task| history.visits.get(&task)).into_iter().flatten();
-        let last = visits.rev().find(|visit| visit.step < self.step && is_own(visit.lane) && !visit.ran.is_false());
+        let (history, visits) = (self.history, task.map_or(Vec::new(), |task| self.own_visits(task)));
+        let last = visits.into_iter().rfind(|visit| visit.step < self.step && !visit.ran.is_false());
         let step = last.map_or(self.step, |visit| visit.step);
         let earlier = || history.plays.iter().rev().filter(|play| play.step < step && plays.contains(&play.span));
         let has_host = |play: &&PlayRecord| {
-            self.hosts.first().is_some_and(|host| [&play.hosts, &play.excluded].iter().any(|list| list.contains(host)))
+            self.hosts
+                .first()
+                .is_some_and(|host| [&play.hosts, &play.excluded].iter().any(|list| list.binary_search(host).is_ok()))
         };
         earlier().find(has_host).or(earlier().next()).map(|play| play.span).or(plays.first().copied())
+    }
+
+    fn own_visits(&self, task: Span) -> Vec<&Visit> {
+        let lanes = &self.world.lanes;
+        self.hosts.first().map_or(Vec::new(), |&host| self.history.visits_of(task, lanes.of(host).id(), lanes))
     }
 
     fn why(&self, absence: &Absence, task: Option<&Task>) -> String {
@@ -326,7 +331,7 @@ impl Question<'_> {
     }
 
     fn absence(&self, task: Option<Span>, plays: &[Span]) -> Absence {
-        let (history, lanes) = (self.history, &self.world.lanes);
+        let history = self.history;
         let Some(task) = task else { return Absence::Unreached };
         let earlier: Vec<&PlayRecord> =
             history.plays.iter().filter(|play| plays.contains(&play.span) && play.step < self.step).collect();
@@ -340,9 +345,7 @@ impl Question<'_> {
         let excluded = among(|play| &play.excluded);
         // The task, then the includes through which it is reached.
         for span in [task].into_iter().chain(self.world.setup.graph().includers(task)) {
-            let is_own = |lane| self.hosts.first().is_some_and(|&host| lanes.descends(lanes.of(host).id(), lane));
-            let visits: Vec<_> = history.visits.get(&span).into_iter().flatten().collect();
-            let own: Vec<_> = visits.iter().filter(|visit| is_own(visit.lane)).collect();
+            let (own, visits) = (self.own_visits(span), history.visits.get(&span).map_or(&[][..], Vec::as_slice));
             let before = own.iter().filter(|visit| visit.step < self.step).map(|visit| visit.ran).reduce(|a, b| a | b);
             return match before {
                 Some(Cond::FALSE) => Absence::Skipped,

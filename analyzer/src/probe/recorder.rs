@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, mem::discriminant, rc::Rc, sync::Arc};
 
 use indexmap::IndexMap;
-use playproof_graph::{Name, Span, inventory::HostId, playbook::Task};
+use playproof_graph::{Name, Span, inventory::HostId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Defined, Origin, PlayRun, Probed, Sighting, Standing};
@@ -12,7 +12,7 @@ use crate::{
     domain::{Assignment, Cause, Cond, Doubt, Evaluated, Fault, Log, Mark, Marked, Value, Who},
     explain::{Audience, Question, Setter, Subject, condition, reason, task_ref, values},
     run::{Observer, Seen},
-    state::{History, Lane, LaneId, Scope, World},
+    state::{History, LaneId, World},
     vars::{Context, Observation, Observations, Source, Watch, Watched},
     verdict::Ledger,
 };
@@ -99,18 +99,16 @@ impl Observer for Recorder<'_> {
         self.probed = Probed { sightings, reached: record.reached.into_iter().collect(), names, plays };
     }
 
-    fn shared(&mut self, world: &World, lane: LaneId, scope: &Scope, task: Option<&Task>) {
-        self.record.note_play(world, &world.lanes[lane], scope, task);
-    }
-
-    fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger) {
-        let (Observations { taken, reached, .. }, record, world) =
-            (context.take_observations(), &mut self.record, seen.world);
-        record.note_play(world, seen.lane, seen.scope, seen.task);
-        for (span, locals) in reached {
+    fn evaluated(&mut self, mut context: Option<&mut Context>, seen: Seen, ledger: &mut Ledger) {
+        let (record, world) = (&mut self.record, seen.world);
+        record.note_play(seen);
+        let Some(Observations { taken, reached, mark, .. }) = seen.observations else { return };
+        for (span, locals) in reached.iter().cloned() {
             record.reached.insert(span);
             let is_task = seen.task.is_some_and(|task| task.span == span);
-            if matches!(self.watch.watched, Watched::File(_)) && (is_task || locals.is_some()) {
+            if let (Watched::File(_), Some(context)) = (&self.watch.watched, &mut context)
+                && (is_task || locals.is_some())
+            {
                 record.offer_names(context, seen, span, locals);
             }
         }
@@ -119,7 +117,7 @@ impl Observer for Recorder<'_> {
         }
         let asked = self.watch.host.and_then(|name| world.hosts.inventory().host(&name));
         let hosts = asked.map_or(seen.lane.hosts().clone(), |host| [host].into());
-        let mut reading = Reading { seen, audience: self.audience, mark: context.mark_of_task(), ledger, hosts };
+        let mut reading = Reading { seen, audience: self.audience, mark: *mark, ledger, hosts };
         let reads = taken.iter().filter_map(|observation| observation.read).collect();
         let reaches = reaches(seen.log, &reads, &mut FxHashMap::default());
         for observation in taken {
@@ -165,7 +163,7 @@ impl Record {
     }
 
     /// Notes that a lane comes to a task in its play and role.
-    fn note_play(&mut self, world: &World, lane: &Lane, scope: &Scope, task: Option<&Task>) {
+    fn note_play(&mut self, Seen { world, lane, scope, task, .. }: Seen) {
         let (Some(play), Some(_), false) = (&scope.play.play, task, lane.hosts().is_empty()) else { return };
         let (run, lanes) = self.plays.entry(play.span).or_insert_with(|| {
             let name = play.keywords.name.as_ref().unwrap_or(&play.hosts);
@@ -184,11 +182,11 @@ impl Record {
     }
 
     /// With `follows`, only the flow of variables is wanted, and not their values.
-    fn add(&mut self, reading: &mut Reading, observation: Observation, path: Cond, skipped: bool, follows: bool) {
+    fn add(&mut self, reading: &mut Reading, observation: &Observation, path: Cond, skipped: bool, follows: bool) {
         let (seen, world, audience) = (reading.seen, reading.seen.world, reading.audience);
         let play = seen.scope.play.play.as_ref().map(|play| play.span);
         let role = seen.scope.role.as_ref().map(|role| role.location.name);
-        let faults = faults(&observation, path);
+        let faults = faults(observation, path);
         let defined = reading.defined(&faults, path);
         let earlier = self
             .by_place
@@ -240,7 +238,7 @@ impl Record {
             keys: sorted(keys),
             variable,
             owner: owner_name,
-            definitions: if variable.is_some() { reading.origins(&observation, path, owner) } else { Vec::new() },
+            definitions: if variable.is_some() { reading.origins(observation, path, owner) } else { Vec::new() },
         };
         self.entries.push(Entry {
             sighting,

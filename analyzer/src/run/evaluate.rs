@@ -75,11 +75,19 @@ impl Run<'_> {
         if let Some(split) = context.split() {
             return Err(split);
         }
-        let is_observed = context.has_observations();
+        let observations = context.take_observations();
         self.ledger.take_notes(&log);
         if let Some((_, observer)) = &mut self.observer {
-            let seen = Seen { world, lane: &world.lanes[lane], scope, task, step: self.step, log: &log };
-            observer.evaluated(&mut context, seen, &mut self.ledger);
+            let seen = Seen {
+                world,
+                lane: &world.lanes[lane],
+                scope,
+                task,
+                step: self.step,
+                log: &log,
+                observations: observations.as_deref(),
+            };
+            observer.evaluated(Some(&mut context), seen, &mut self.ledger);
         }
         let Finished { reads, fuel, exhausted } = context.finish();
         Ok(Evaluation {
@@ -89,10 +97,20 @@ impl Run<'_> {
             reads: Rc::new(reads),
             fuel,
             exhausted,
-            is_observed,
+            observations,
             is_shared: false,
             result,
         })
+    }
+
+    /// Shows the observer an evaluation that its lane has taken over.
+    pub(super) fn show_taken_over<T>(&mut self, evaluation: &Evaluation<T>, scope: &Scope, task: Option<&Task>) {
+        if let Some((_, observer)) = &mut self.observer {
+            let (world, log, observations) = (&self.world, &*evaluation.log, evaluation.observations.as_deref());
+            let seen =
+                Seen { world, lane: &world.lanes[evaluation.lane], scope, task, step: self.step, log, observations };
+            observer.evaluated(None, seen, &mut self.ledger);
+        }
     }
 
     /// Evaluates something that belongs to no host, such as a play's keyword. `None` if it surely fails.

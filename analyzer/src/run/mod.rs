@@ -35,7 +35,7 @@ use crate::{
     report::{Rule, Severity},
     state::{History, Lane, LaneId, RoleRun, Scope, Slot, World},
     task::Included,
-    vars::{Cache, Context, ReadSet, Ties, Watch},
+    vars::{Cache, Context, Observations, ReadSet, Ties, Watch},
     verdict::Ledger,
 };
 
@@ -66,8 +66,8 @@ struct Run<'a> {
     handlers_unread: bool,
     /// The play's hosts do not wait for one another.
     is_free: bool,
-    /// Some host has come to the include that is being expanded, whose public roles the whole play then sees.
-    exports_when: Cond,
+    /// The lanes that have come to the include that is being expanded.
+    including: Option<Active>,
     /// The hosts that are in a `rescue`.
     rescuing: Active,
     /// Each `meta: clear_host_errors` that is known to be ahead.
@@ -92,11 +92,8 @@ struct Run<'a> {
 
 /// Someone who looks at the evaluations of a run.
 pub trait Observer {
-    /// Called once an evaluation stands, and before it is judged.
-    fn evaluated(&mut self, context: &mut Context, seen: Seen, ledger: &mut Ledger);
-
-    /// Called for a lane that takes over another's evaluation, in which nothing was observed.
-    fn shared(&mut self, world: &World, lane: LaneId, scope: &Scope, task: Option<&Task>);
+    /// Called once an evaluation stands, and before it is judged. A lane that takes one over has no `context`.
+    fn evaluated(&mut self, context: Option<&mut Context>, seen: Seen, ledger: &mut Ledger);
     /// Called last.
     fn finished(&mut self, world: &World, history: &History);
 }
@@ -110,6 +107,7 @@ pub struct Seen<'s> {
     pub task: Option<&'s Task>,
     pub step: u32,
     pub log: &'s Log,
+    pub observations: Option<&'s Observations>,
 }
 
 /// One lane's evaluation of something.
@@ -121,8 +119,7 @@ struct Evaluation<T> {
     reads: Rc<ReadSet>,
     fuel: u32,
     exhausted: bool,
-    /// An observer has seen something in it, which may differ for another lane.
-    is_observed: bool,
+    observations: Option<Rc<Observations>>,
     /// It is taken over from another lane of the same step.
     is_shared: bool,
     result: T,

@@ -159,7 +159,7 @@ impl Run<'_> {
             scope = self.enclose(&scope, keywords, FrameKind::Play);
         }
         self.play_in(play, &Rc::new(scope), *when);
-        *self.world.exports = Exports::default();
+        self.world.exports.go_back(Exports::default());
     }
 
     fn play_in(&mut self, play: &Play, scope: &Rc<Scope>, when: Cond) {
@@ -203,7 +203,8 @@ impl Run<'_> {
         for (batch, active) in batches {
             self.reuse.start_batch();
             if let Some((exports, handlers)) = &compiled {
-                (*self.world.exports, self.handlers) = (Exports::clone(exports), handlers.clone());
+                self.world.exports.go_back(exports.clone());
+                self.handlers = handlers.clone();
             }
             for lane in if self.is_free { self.world.lanes.ids() } else { Vec::new() } {
                 let lane = &mut self.world.lanes[lane];

@@ -168,11 +168,10 @@ impl Run<'_> {
                 self.ledger.take_notes(&step.evaluation.log);
                 step.evaluation.log.clone()
             });
-            if let Some((_, observer)) = &mut self.observer {
-                observer.shared(&self.world, lane, scope, Some(task));
-            }
+
             let evaluation = Evaluation { lane, ..step.evaluation.clone() };
             earlier[position..].rotate_left(1);
+            self.show_taken_over(&evaluation, scope, Some(task));
             return Ok(evaluation);
         }
         let former = earlier.iter().rfind(|step| step.lane == own && !taken.contains_key(&step.origin));
@@ -181,7 +180,7 @@ impl Run<'_> {
         let steps = self.reuse.steps.get_or_insert_default();
         steps.evaluated += 1;
         steps.taken.insert(origin, evaluation.log.clone());
-        if !evaluation.exhausted && !evaluation.is_observed {
+        if !evaluation.exhausted && evaluation.observations.is_none() {
             let earlier = steps.slots.entry(place).or_default();
             if earlier.len() == MOST_OUTCOMES {
                 earlier.remove(0);

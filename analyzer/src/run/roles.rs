@@ -235,7 +235,8 @@ impl Run<'_> {
         let (all, leaked) = (loaded.all(), self.world.setup.dialect().role_entry_vars_leak().then_some(entry_vars));
         let (defaults, vars) =
             (all.iter().flat_map(|loaded| &loaded.role.defaults), all.iter().flat_map(|loaded| &loaded.role.vars));
-        self.world.exports.add_variables(self.exports_when, defaults, vars.chain(leaked));
+        let when = self.exports_when();
+        self.world.exports.add_variables(when, defaults, vars.chain(leaked));
         self.world
             .exports
             .add_role(loaded.location.name, all[..all.len() - 1].iter().map(|loaded| loaded.location.name));

@@ -17,6 +17,8 @@ use crate::{
     vars::{Difference, TaskState},
 };
 
+const LARGE_GROUP: usize = 32;
+
 type Groups<K> = indexmap::IndexMap<K, Active, FxBuildHasher>;
 
 impl Run<'_> {
@@ -77,7 +79,8 @@ impl Run<'_> {
         done: &mut Vec<Evaluation<T>>,
         pending: &mut Vec<Active>,
     ) {
-        if evaluation.is_observed {
+        let is_observed = evaluation.observations.is_some();
+        if is_observed && self.observer.as_ref().is_some_and(|(watch, _)| !watch.sees_only_reads()) {
             return pending.extend(others.into_iter().rev().map(|other| vec![other]));
         }
         let reads =
@@ -93,7 +96,9 @@ impl Run<'_> {
                 Some(Difference::Other(theirs.variables.blind_spots().len() as u64))
             } else {
                 let state = TaskState::new(&self.world, lane, scope, task, &mut self.cache);
-                state.difference(&reads).or_else(|| evaluation.reads.peers_in(theirs).map(Difference::Within))
+                state
+                    .difference(&reads, is_observed)
+                    .or_else(|| evaluation.reads.peers_in(theirs).map(Difference::Within))
             };
             match difference {
                 Some(Difference::Other(answer)) => rest.entry(answer).or_default().push((lane, reach)),
@@ -102,13 +107,18 @@ impl Run<'_> {
                     others.extend(self.present(&[(lane, reach)]).into_iter().rev());
                 }
                 None => {
-                    if let Some((_, observer)) = &mut self.observer {
-                        observer.shared(&self.world, lane, scope, task);
-                    }
-                    done.push(Evaluation { lane, fuel: 0, is_shared: true, ..evaluation.clone() });
+                    let taken_over = Evaluation { lane, fuel: 0, is_shared: true, ..evaluation.clone() };
+                    self.show_taken_over(&taken_over, scope, task);
+                    done.push(taken_over);
                 }
             }
         }
-        pending.extend(named.into_iter().chain(rest.into_values()).rev());
+        // Lanes that all differ, in a way that the grouping does not tell, would each be held against all the others.
+        let is_futile = done.last().is_some_and(|last| !last.is_shared);
+        let halves = |mut group: Active| {
+            let second = (is_futile && group.len() > LARGE_GROUP).then(|| group.split_off(group.len() / 2));
+            [group].into_iter().chain(second)
+        };
+        pending.extend(named.into_iter().chain(rest.into_values().flat_map(halves)).rev());
     }
 }

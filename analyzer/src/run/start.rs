@@ -79,7 +79,7 @@ impl<'a> Run<'a> {
             handlers: Vec::new(),
             handlers_unread: false,
             is_free: false,
-            exports_when: Cond::TRUE,
+            including: None,
             rescuing: Vec::new(),
             revivals: Vec::new(),
             started: invocation.start_at_task.is_none(),

@@ -167,14 +167,7 @@ impl Run<'_> {
             inner = self.enclose(&inner, apply, FrameKind::Block);
         }
         let mut nodes = Vec::new();
-        // A host's own condition stands beside those of the named hosts, so that the same `when` guards a read.
-        let anywhere = |&(lane, reach): &(LaneId, Cond)| reach | on_any_host(&self.world.lanes[lane], reach);
-        let is_certain = active.iter().any(|(_, reach)| reach.is_true());
-        self.exports_when = if is_certain { Cond::TRUE } else { Cond::any(self.present(&active).iter().map(anywhere)) };
-        // The hosts that come here may be in another batch than those that do not.
-        if let Some(keyword) = self.unknown_order {
-            self.exports_when &= !BlindSpot::perhaps(keyword);
-        }
+        self.including = Some(active.clone());
         match &what {
             Included::Tasks(path) => nodes = self.compile_included(path, inner),
             Included::Role(role) => {
@@ -189,10 +182,21 @@ impl Run<'_> {
                 self.included_role(role, task, inner, &mut nodes)
             }
         }
-        self.exports_when = Cond::TRUE;
+        self.including = None;
         self.includes.push((what, active.clone()));
         self.steps(&nodes, &active);
         self.includes.pop();
+    }
+
+    /// Some host has come to the include that is being expanded, whose public roles the whole play then sees.
+    pub(super) fn exports_when(&self) -> Cond {
+        let Some(active) = &self.including else { return Cond::TRUE };
+        // A host's own condition stands beside those of the named hosts, so that the same `when` guards a read.
+        let anywhere = |&(lane, reach): &(LaneId, Cond)| reach | on_any_host(&self.world.lanes[lane], reach);
+        let is_certain = active.iter().any(|(_, reach)| reach.is_true());
+        let when = if is_certain { Cond::TRUE } else { Cond::any(self.present(active).iter().map(anywhere)) };
+        // The hosts that come here may be in another batch than those that do not.
+        when & !self.unknown_order.map_or(Cond::FALSE, BlindSpot::perhaps)
     }
 
     /// A retry loop is followed for a few rounds, and then assumed to have ended.

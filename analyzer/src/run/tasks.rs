@@ -67,12 +67,7 @@ impl Run<'_> {
             );
             self.history.lanes.insert(lane);
             if sets {
-                self.history.visits.entry(task.span).or_default().push(Visit {
-                    lane,
-                    step: self.step,
-                    ran: *ran,
-                    scope: scope.clone(),
-                });
+                self.history.add_visit(task.span, Visit { lane, step: self.step, ran: *ran, scope: scope.clone() });
             }
             if let Some(role) = &scope.role {
                 *self.world.lanes[lane].control.roles_started.entry(role.key).or_insert(Cond::FALSE) |= *ran;

@@ -17,7 +17,7 @@ pub use files::{Files, Written};
 pub use history::{History, PlayRecord, Visit};
 pub use hosts::Hosts;
 pub use lanes::{Lane, LaneId, Lanes, Split, partition};
-pub use scope::{Enclosing, Exports, Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
+pub use scope::{Enclosing, Exported, Exports, Frame, FrameKind, PlayScope, RoleKey, RoleRun, Scope};
 pub use setup::Setup;
 pub use slots::{Facts, Gathering, Groups, Layer, Slot, Slots};
 pub use variables::{Change, Variables};
@@ -41,7 +41,7 @@ pub struct World<'a> {
     /// The hosts of the current play and of its current batch, in order.
     pub play_hosts: Versioned<Vec<(HostId, Cond)>>,
     pub batch: Versioned<Vec<(HostId, Cond)>>,
-    pub exports: Versioned<Exports>,
+    pub exports: Exported,
     /// Those that touch every host. A lane has its own too.
     pub blind_spots: Versioned<Vec<Rc<BlindSpot>>>,
     pub files: Files,
@@ -63,18 +63,20 @@ impl<'a> World<'a> {
             lanes: Lanes::default(),
             play_hosts: Vec::new().into(),
             batch: Vec::new().into(),
-            exports: Exports::default().into(),
+            exports: Exported::default(),
             blind_spots: Vec::new().into(),
             files: Files::default(),
             setup,
         }
     }
 
-    /// Grows whenever a variable may have changed other than in a lane.
+    /// Grows whenever a variable that lasts may have changed, other than in a lane or by a role's exports.
     pub fn version(&self) -> u64 {
-        // No variable's definition depends on `files`. A new part must be counted here, or this does not compile.
-        let World { search, hosts, play_hosts, batch, exports, blind_spots, setup: _, lanes: _, files: _ } = self;
-        search.version + hosts.version + play_hosts.version + batch.version + exports.version + blind_spots.version
+        // A new part must be counted here, or this does not compile. The exports list their own changes, the lists of the
+        // play's hosts never last, and no variable's definition depends on `files`.
+        let World { search, hosts, blind_spots, exports: _, play_hosts: _, batch: _, setup: _, lanes: _, files: _ } =
+            self;
+        search.version + hosts.version + blind_spots.version
     }
 }
 

@@ -1,6 +1,7 @@
 //! What encloses a task: its play, its role, and the blocks and includes above it.
 
 use std::{
+    ops::Deref,
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
@@ -86,6 +87,14 @@ pub struct Exports {
     vars: ByName,
     roles: Vec<Name>,
     dependencies: Vec<Name>,
+    files: Vec<Arc<Vars>>,
+}
+
+/// The play's [`Exports`], with every file of variables that has come or gone since the run began.
+#[derive(Default)]
+pub struct Exported {
+    present: Exports,
+    changes: Vec<Arc<Vars>>,
 }
 
 /// Files of variables, from low to high precedence. A play can have a hundred, so they are found by what they define.
@@ -152,10 +161,30 @@ impl Exports {
     pub fn dependencies(&self) -> &[Name] {
         &self.dependencies
     }
+}
+
+impl Deref for Exported {
+    type Target = Exports;
+
+    fn deref(&self) -> &Exports {
+        &self.present
+    }
+}
+
+impl Exported {
+    pub fn changes(&self) -> &[Arc<Vars>] {
+        &self.changes
+    }
+
+    /// Goes back to what was exported earlier, or to nothing.
+    pub fn go_back(&mut self, earlier: Exports) {
+        let later = std::mem::replace(&mut self.present, earlier).files;
+        self.changes.extend(later.into_iter().skip(self.present.files.len()));
+    }
 
     pub fn add_role(&mut self, role: Name, dependencies: impl IntoIterator<Item = Name>) {
-        self.roles.push(role);
-        self.dependencies.extend(dependencies);
+        self.present.roles.push(role);
+        self.present.dependencies.extend(dependencies);
     }
 
     pub fn add_variables<'v>(
@@ -164,8 +193,11 @@ impl Exports {
         defaults: impl Iterator<Item = &'v Arc<Vars>>,
         vars: impl Iterator<Item = &'v Arc<Vars>>,
     ) {
-        defaults.for_each(|layer| self.defaults.add(when, layer));
-        vars.for_each(|layer| self.vars.add(when, layer));
+        let Exports { defaults: all_defaults, vars: all_vars, files, .. } = &mut self.present;
+        let known = files.len();
+        files.extend(defaults.filter(|layer| all_defaults.add(when, layer)).cloned());
+        files.extend(vars.filter(|layer| all_vars.add(when, layer)).cloned());
+        self.changes.extend_from_slice(&files[known..]);
     }
 }
 
@@ -178,16 +210,18 @@ impl ByName {
         self.holders.keys().copied()
     }
 
-    fn add(&mut self, when: Cond, vars: &Arc<Vars>) {
+    /// Returns whether that changes anything.
+    fn add(&mut self, when: Cond, vars: &Arc<Vars>) -> bool {
         let is_repeated = |(earlier, last): (Cond, Arc<Vars>)| earlier == when && Arc::ptr_eq(&last, vars);
         if vars.entries.is_empty() || self.latest.replace((when, vars.clone())).is_some_and(is_repeated) {
-            return;
+            return false;
         }
         for name in vars.entries.keys() {
             let holders = self.holders.entry(*name).or_default();
             holders.retain(|other| !Arc::ptr_eq(&other.vars, vars) || !other.when.implies(when));
             holders.push(Layer { when, vars: vars.clone(), mark: Mark::PUBLIC });
         }
+        true
     }
 }
 

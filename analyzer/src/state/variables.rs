@@ -142,6 +142,11 @@ impl Variables {
 
     /// Forgets the play's `vars_files`, and those of them that could not be read.
     pub fn clear_vars_files(&mut self) {
+        if self.vars_files.is_empty()
+            && !self.blind_spots.iter().any(|(when, spot)| spot.ends_with_play && !when.is_false())
+        {
+            return;
+        }
         self.change(Change::Everything);
         self.vars_files.clear();
         for (when, spot) in &mut self.blind_spots {

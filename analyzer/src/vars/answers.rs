@@ -60,6 +60,7 @@ pub(super) struct Answers {
     /// The state and the scope that the answers are for.
     version: u64,
     changes: usize,
+    exports: usize,
     play: Option<Rc<PlayScope>>,
     role: Option<Rc<RoleRun>>,
     enclosing: Vec<(Arc<Vars>, Option<FrameKind>)>,
@@ -200,10 +201,20 @@ impl Answers {
     /// Forgets what may be different for this task.
     fn enter(&mut self, world: &World, lane: &Lane, scope: &Scope, task: Option<&Task>) {
         let changes = &lane.variables.changes()[self.changes..];
-        let is_same_play = self.play.as_ref().is_some_and(|play| Rc::ptr_eq(play, &scope.play));
-        if self.version != world.version() || !is_same_play || changes.contains(&Change::Everything) {
-            (self.version, self.play) = (world.version(), Some(scope.play.clone()));
+        if self.version != world.version() || changes.contains(&Change::Everything) {
+            self.version = world.version();
             self.clear();
+        }
+        if self.play.as_ref().is_none_or(|play| !Rc::ptr_eq(play, &scope.play)) {
+            for play in self.play.replace(scope.play.clone()).iter().chain([&scope.play]) {
+                play.vars.iter().for_each(|vars| self.forget_all(vars));
+                play.prompts.iter().for_each(|(name, _)| self.forget(*name));
+            }
+        }
+        let exported = &world.exports.changes()[self.exports..];
+        self.exports += exported.len();
+        if !self.entries.is_empty() {
+            exported.iter().for_each(|vars| self.forget_all(vars));
         }
         self.changes += changes.len();
         for change in changes {

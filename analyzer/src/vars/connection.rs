@@ -35,13 +35,14 @@ pub(super) fn is_of_a_connection(name: Name) -> bool {
 #[derive(Default)]
 pub(super) struct ConnectionNames {
     names: Vec<Name>,
-    /// What they were listed for: the file of tasks, the version of the world, and how many names tasks have changed.
+    /// What they were listed for: the file of tasks, the version of the world, and how much tasks and roles have defined.
     listed_for: (Option<PathBuf>, u64, usize),
 }
 
 impl ConnectionNames {
     pub fn update(&mut self, world: &World, scope: &Scope) {
-        let (file, version, changed) = (scope.files.last(), world.version(), world.lanes.changed_names().len());
+        let (file, version, changed) =
+            (scope.files.last(), world.version(), world.lanes.changed_names().len() + world.exports.changes().len());
         let (known_file, known_version, known_changed) = &self.listed_for;
         if (known_file.as_ref().map(|it| it.as_os_str()), *known_version, *known_changed)
             != (file.map(|it| it.as_os_str()), version, changed)

@@ -80,9 +80,18 @@ impl TaskState<'_> {
         reads
     }
 
-    /// `None` if this lane gives every one of the answers in `reads`.
-    pub fn difference(&self, reads: &[Rc<Read>]) -> Option<Difference> {
-        let position = reads.iter().position(|read| !read.holds(self))?;
+    /// `None` if this lane gives every one of the answers in `reads`. With `by_place`, the definitions that an observer
+    /// has listed must also be written in the same places.
+    pub fn difference(&self, reads: &[Rc<Read>], by_place: bool) -> Option<Difference> {
+        let is_elsewhere = |read: &Read| {
+            let Read::Stack { host, name, all: true, answer } = read else { return false };
+            self.stack(*host, *name, true)
+                .definitions
+                .iter()
+                .zip(&answer.definitions)
+                .any(|(own, theirs)| own.span != theirs.span)
+        };
+        let position = reads.iter().position(|read| !read.holds(self) || (by_place && is_elsewhere(read)))?;
         let answer = match &*reads[position] {
             Read::Uniform { column, .. } => match self.uniform(column.clone()) {
                 Some(value) => FxBuildHasher.hash_one(&value.0),

@@ -7,8 +7,6 @@ use crate::{
     domain::{Atom, Cond, Sym, Traits, Who, shapes},
 };
 
-const BIT: &str = "<distribution ";
-
 /// By row of the table of distributions.
 pub struct Distributions(Vec<Cond>);
 
@@ -16,13 +14,16 @@ impl Distributions {
     /// A host runs one of the `declared`, if the user has declared any.
     pub fn of(who: Who, declared: Option<Platforms>) -> Distributions {
         let mut distributions = Distributions(vec![Cond::FALSE; Platforms::ALL.len()]);
-        distributions.halve(who, &Vec::from_iter(declared.unwrap_or(Platforms::ALL).rows()), 0, Cond::TRUE);
+        let rows = Vec::from_iter(declared.unwrap_or(Platforms::ALL).rows());
+        let traits = Traits::PLATFORM | Traits::DISTRIBUTION;
+        let bit = |bit| Sym::named(Some(who), format!("<distribution {bit}>").into(), &shapes::BOOL, traits).truth();
+        distributions.halve(&rows, &Vec::from_iter((0..rows.len().next_power_of_two().ilog2()).map(bit)), Cond::TRUE);
         distributions
     }
 
     /// Whether the atom is one of the bits.
     pub fn owns(atom: Atom) -> bool {
-        atom.traits().has(Traits::PLATFORM) && atom.root().0.starts_with(BIT) && atom.subject().args.is_empty()
+        atom.traits().has(Traits::DISTRIBUTION)
     }
 
     pub fn each(&self) -> impl Iterator<Item = Cond> {
@@ -38,13 +39,12 @@ impl Distributions {
         Platforms::such_that(|row| self.0[row].meets(cond))
     }
 
-    fn halve(&mut self, who: Who, rows: &[usize], bit: usize, so_far: Cond) {
+    fn halve(&mut self, rows: &[usize], bits: &[Cond], so_far: Cond) {
         if let [row] = rows {
             return self.0[*row] = so_far;
         }
-        let set = Sym::named(Some(who), format!("{BIT}{bit}>").into(), &shapes::BOOL, Traits::PLATFORM).truth();
         let (low, high) = rows.split_at(rows.len().div_ceil(2));
-        self.halve(who, low, bit + 1, so_far & !set);
-        self.halve(who, high, bit + 1, so_far & set);
+        self.halve(low, &bits[1..], so_far & !bits[0]);
+        self.halve(high, &bits[1..], so_far & bits[0]);
     }
 }

@@ -1,11 +1,10 @@
 //! The variables that Ansible itself defines. Each is one line of the table, whose variant says where it can be read.
 
-use super::Of;
 use std::path::{Path, PathBuf};
 
 use playproof_graph::{Data, Name, inventory::HostId, playbook::Play};
 
-use super::TaskState;
+use super::{Of, TaskState};
 use crate::{
     ansible::tables::Shape,
     domain::{Cond, Found, Given, Item, Map, Mark, Marked, OMIT, Sym, Traits, Value, View, Who, shapes},
@@ -15,7 +14,7 @@ use crate::{
 /// How a magic variable gets its value. Each function is given the variable's name, and `None` leaves it undefined.
 #[derive(Clone, Copy)]
 pub(super) enum Magic {
-    /// The same in every task of a play, and in `hostvars`. Nothing overrides it. It must not depend on the scope.
+    /// The same in every task of a playbook, and in `hostvars`. Nothing overrides it. It must not depend on the scope.
     Run(fn(&TaskState, Name) -> Option<Value>),
     /// It may differ from one task to the next, and `hostvars` lacks it. Nothing overrides it.
     Task(fn(&TaskState, Name) -> Option<Value>),
@@ -94,7 +93,8 @@ magic! {
 
 /// Whether Ansible itself may define the name, though it is neither a connection's nor one of the usual facts.
 pub fn is_from_ansible(name: &str) -> bool {
-find(name).is_some() || matches!(name, "item" | "loop" | "discovered_interpreter_python" | "gather_subset" | "module_setup")
+    find(name).is_some()
+        || matches!(name, "item" | "loop" | "discovered_interpreter_python" | "gather_subset" | "module_setup")
 }
 
 impl Magic {

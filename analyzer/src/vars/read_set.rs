@@ -127,7 +127,7 @@ pub(super) enum Dependency {
         resolved: Rc<Resolved>,
     },
     /// The definition of a name as it is written.
-    Written(Name, Option<Marked<Lazy>>),
+    Written(Name, Option<Rc<Marked<Lazy>>>),
     Viewpoint(Option<Who>),
     /// Whether tests of the host's own name are left open.
     OpenNames(bool),

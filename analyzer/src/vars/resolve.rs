@@ -38,11 +38,14 @@ impl Context<'_> {
         };
         let answer = resolved.answer.clone();
         // Only a definition is checked by the values that it read. A loop that builds a list would keep each stage of it.
-let is_passing = self.in_progress.is_empty() && host.is_none() && resolved.reads.is_volatile && !resolved.reads.crosses_hosts;
-self.state.note(match is_passing {
-true => Dependency::Nested(resolved.reads.clone()),
-false => Dependency::Variable { host, name, at, resolved },
-});
+        let is_passing = self.in_progress.is_empty()
+            && host.is_none()
+            && resolved.reads.is_volatile
+            && !resolved.reads.crosses_hosts;
+        self.state.note(match is_passing {
+            true => Dependency::Nested(resolved.reads.clone()),
+            false => Dependency::Variable { host, name, at, resolved },
+        });
         answer
     }
 
@@ -72,7 +75,7 @@ false => Dependency::Variable { host, name, at, resolved },
             }
             _ => None,
         };
-        self.state.note(Dependency::Written(name, written.clone()));
+        self.state.note(Dependency::Written(name, written.clone().map(Rc::new)));
         written
     }
 

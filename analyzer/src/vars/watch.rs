@@ -1,6 +1,6 @@
 //! Looks at expressions in the middle of an evaluation, for `probe/`, and leaves the evaluation as it was.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, rc::Rc};
 
 use playproof_graph::{
     Data, Name, Span,
@@ -48,6 +48,8 @@ pub struct Observations {
     pub taken: Vec<Observation>,
     /// The watched tasks and reads that it reached. A read outside its task comes with the template's own names there.
     pub reached: Vec<(Span, Option<Vec<Name>>)>,
+    /// Of all that the task reads, as by `no_log`.
+    pub mark: Mark,
     /// The expression that is being looked at, whose parts are not watched meanwhile.
     looking_at: Option<Span>,
     /// The loop's variables, without what the task goes on to set.
@@ -113,6 +115,11 @@ impl Watch {
             || (*set_by_tasks && world.setup.graph().kinds(name).any(by_task))
     }
 
+    /// Whether what it sees in one lane holds for another that reads the same. Any other watch also lists a lane's names.
+    pub fn sees_only_reads(&self) -> bool {
+        matches!(self.watched, Watched::Variables { .. })
+    }
+
     /// Whether there is something to look at when a play ends.
     pub fn looks_at_end(&self) -> bool {
         matches!(self.watched, Watched::AllAtEnd) || self.expression_at(None).is_some()
@@ -133,7 +140,12 @@ impl Watch {
 
     pub(super) fn at_read(&self, eval: &mut Eval, read: &Expr) {
         let state = eval.env.state.untracked();
-        if !self.covers(read.span) || variable_of(read).is_some_and(|name| !self.follows(state.world, name)) {
+        // Text that a task has computed has no place of its own.
+        let is_written = read.span.start < read.span.end;
+        if !is_written
+            || !self.covers(read.span)
+            || variable_of(read).is_some_and(|name| !self.follows(state.world, name))
+        {
             return;
         }
         // A remembered result would hide this read from other lanes and later tasks.
@@ -223,13 +235,12 @@ impl Eval<'_, '_> {
 }
 
 impl Context<'_> {
-    pub fn has_observations(&self) -> bool {
-        self.observations.count() != [0, 0]
-    }
-
-    pub fn take_observations(&mut self) -> Observations {
+    /// `None` if nothing was seen.
+    pub fn take_observations(&mut self) -> Option<Rc<Observations>> {
         let Observations { taken, reached, .. } = &mut self.observations;
-        Observations { taken: std::mem::take(taken), reached: std::mem::take(reached), ..Observations::default() }
+        let (taken, reached) = (std::mem::take(taken), std::mem::take(reached));
+        (!taken.is_empty() || !reached.is_empty())
+            .then(|| Rc::new(Observations { taken, reached, mark: self.mark_of_task(), ..Observations::default() }))
     }
 
     /// The mark that `no_log` gives to what the task reads and sets.
@@ -324,12 +335,12 @@ fn starts(read: &Expr) -> impl Iterator<Item = &Expr> {
 
 /// The variable that a read is of, where its text tells: `a` for both `a.b` and `hostvars[host].a.b`.
 fn variable_of(read: &Expr) -> Option<Name> {
-let starts = Vec::from_iter(starts(read));
-let ExprKind::Name(root) = starts.last()?.kind else { return None };
-let key = starts.iter().rev().nth(2).filter(|_| root == "hostvars");
-match key.map(|key| &key.kind) {
-Some(ExprKind::Attr(_, name)) => Some(*name),
-Some(ExprKind::Item(_, key)) if let ExprKind::Const(Data::Str(name)) = &key.kind => Some(Name::from(name)),
-_ => Some(root),
-}
+    let starts = Vec::from_iter(starts(read));
+    let ExprKind::Name(root) = starts.last()?.kind else { return None };
+    let key = starts.iter().rev().nth(2).filter(|_| root == "hostvars");
+    match key.map(|key| &key.kind) {
+        Some(ExprKind::Attr(_, name)) => Some(*name),
+        Some(ExprKind::Item(_, key)) if let ExprKind::Const(Data::Str(name)) = &key.kind => Some(Name::from(name)),
+        _ => Some(root),
+    }
 }

@@ -14,14 +14,18 @@
 //!
 //! No presumption is made that would keep the read from being reached: its author has then thought of that state.
 
-use std::{cell::OnceCell, collections::BTreeSet, sync::Arc};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::BTreeSet,
+    sync::Arc,
+};
 
 use playproof_graph::{
     Name, Span, fs,
     inventory::HostId,
     playbook::{Action, Task},
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Failure, Remark,
@@ -60,6 +64,8 @@ pub(super) struct Expectations<'a> {
     files: &'a FxHashSet<Name>,
     tasks: &'a [Ran],
     support: OnceCell<Support<'a>>,
+    /// Those on which each path can be taken.
+    distributions: RefCell<FxHashMap<Cond, Cond>>,
 }
 
 /// A task that may make a path, or that looks at one.
@@ -78,7 +84,7 @@ struct Presumed {
 
 impl<'a> Expectations<'a> {
     pub fn new(world: &'a World<'a>, phrases: &'a Phrases, files: &'a FxHashSet<Name>, tasks: &'a [Ran]) -> Self {
-        Expectations { world, phrases, files, tasks, support: OnceCell::new() }
+        Expectations { world, phrases, files, tasks, support: OnceCell::new(), distributions: RefCell::default() }
     }
 
     /// Finds how likely the failure is, and a world in which it happens. False if there is none that the project is for.
@@ -124,11 +130,25 @@ impl<'a> Expectations<'a> {
             }
             None => example(reached).is_some(),
         };
-        failure.example = self.first_world(shown, own, &mut example).unwrap_or_default();
+        failure.shown = shown;
         if is_unexpected && failure.severity > Severity::Note {
             (failure.severity, failure.remark) = (Severity::Note, Some(Remark::Unexpected));
         }
         true
+    }
+
+    /// Finds the world to describe for a failure that has been settled.
+    pub fn illustrate(&self, failure: &mut Failure, assumptions: &mut Assumptions) {
+        if failure.certain {
+            return;
+        }
+        renew_budget();
+        let mut example = |cond: Cond| {
+            let found = assumptions.example(cond, failure.moment, &self.world.lanes);
+            found.map(|found| assumptions.assignment(&found))
+        };
+        failure.example =
+            self.first_world(failure.shown, failure.hosts.first().copied(), &mut example).unwrap_or_default();
     }
 
     /// The world of `cond` in which the run's earliest tests are false where they can be. The order of the atoms would
@@ -142,7 +162,7 @@ impl<'a> Expectations<'a> {
         let (atoms, mut world) = (cond.atoms(), example(cond)?);
         let phrases = self.phrases.about(&atoms, &hosts_in(own, &atoms)).into_iter().map(|it| it.cond);
         let mut tests =
-            Vec::from_iter(phrases.filter(|test| !test.atoms().into_iter().all(Distributions::owns)).take(MOST_TESTS));
+            Vec::from_iter(phrases.filter(|test| test.traits().has(Traits::BEYOND_DISTRIBUTION)).take(MOST_TESTS));
         tests.extend(atoms.iter().filter(|atom| Distributions::owns(**atom)).map(|bit| bit.cond()));
         for test in tests {
             let side = if !world.satisfies(test) {
@@ -205,7 +225,9 @@ impl<'a> Expectations<'a> {
     /// some distributions is presumed only there.
     fn named_values(&self, subject: &Sym, phrases: &[Phrased], place: Span, own: Option<HostId>, path: Cond) -> Cond {
         let is_its_test = |it: &&Phrased| {
-            matches!(it.phrase, Phrase::Test(_)) && it.cond.atoms().into_iter().all(|atom| atom.subject() == *subject)
+            matches!(it.phrase, Phrase::Test(_))
+                && it.cond.first_atom().is_some_and(|atom| atom.subject() == *subject)
+                && it.cond.atoms().into_iter().all(|atom| atom.subject() == *subject)
         };
         let mut tests = Vec::from_iter(phrases.iter().filter(is_its_test));
         let is_here = |it: &&Phrased| self.support().home(it.phrase.span()) == self.support().home(place);
@@ -213,7 +235,13 @@ impl<'a> Expectations<'a> {
             tests.retain(is_here);
         }
         // A file for some distributions knows their architectures better than a test that is made for all does.
-        let distributions = |path: Cond| path.for_some(&|atom| !Distributions::owns(atom));
+        let distributions = |path: Cond| {
+            *self
+                .distributions
+                .borrow_mut()
+                .entry(path)
+                .or_insert_with(|| path.for_some(&|atom| !Distributions::owns(atom)))
+        };
         let is_specific = |it: &&Phrased| it.phrase.span().file == place.file || !distributions(it.path).is_true();
         if !distributions(path).is_true() && tests.iter().any(is_specific) {
             tests.retain(is_specific);

@@ -48,6 +48,8 @@ pub struct Failure {
     /// Found at the end: the platforms to speak of, and a world in which it happens.
     pub platforms: Platforms,
     pub example: Assignment,
+    /// Found at the end: the likeliest part of `cond`, from which the example is taken.
+    pub(super) shown: Cond,
     /// Found at the end: `cond` for the first host, on supported platforms, with the assumptions that stood in its way.
     pub(super) narrowed: Cond,
     pub remark: Option<Remark>,

@@ -293,6 +293,8 @@ impl Ledger {
         let expectations = Expectations::new(world, &self.phrases, &self.files, &self.tasks);
         failures.retain_mut(|failure| expectations.settle(failure, &mut self.assumptions));
         settings::assign(world, &self.assumptions, &mut failures);
+        let mut failures = failure::merge(failures);
+        failures.iter_mut().for_each(|merged| expectations.illustrate(&mut merged.failures[0], &mut self.assumptions));
         let Ledger { reads, blind_spots, mut inputs, asked_inputs, phrases, files, .. } = self;
         for (name, first) in asked_inputs {
             // The graph does not see a name that is computed.
@@ -301,14 +303,7 @@ impl Ledger {
             inputs.entry(name).or_insert_with(|| Input { name, required: false, reads: reads() });
         }
         inputs.sort_unstable_keys();
-        Verdicts {
-            failures: failure::merge(failures),
-            reads,
-            blind_spots,
-            inputs: inputs.into_values().collect(),
-            phrases,
-            files,
-        }
+        Verdicts { failures, reads, blind_spots, inputs: inputs.into_values().collect(), phrases, files }
     }
 
     fn doubt(&mut self, world: &World, lane: LaneId, raised: &Raised, doubt: Doubt) {
@@ -471,6 +466,7 @@ impl Ledger {
             certain: false,
             platforms: Platforms::ALL,
             example: Assignment::default(),
+            shown: Cond::TRUE,
             narrowed: Cond::TRUE,
             remark: None,
             spelling: None,

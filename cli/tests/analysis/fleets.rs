@@ -30,14 +30,25 @@ colour: '{{ shade }}'
 ";
 
 /// None of these tells any hosts apart.
-const ALIKE: [&str; 4] = [
+const ALIKE: [&str; 8] = [
+    "{command: 'ping {{ hostvars[item].address }}', loop: '{{ groups.all }}', when: item != inventory_hostname}",
+    "{command: 'ping {{ item }}', loop: '{{ groups.all | difference([inventory_hostname]) }}'}",
+    "set_fact: {others: \"{{ groups.all | reject('eq', inventory_hostname) | map('extract', hostvars, 'address') }}\"}",
+    "{debug: {msg: '{{ nothing }}'}, when: 'groups.all | difference([inventory_hostname]) | length == 0'}",
     "debug: msg={{ port }}",
     "debug: msg='{{ address }} {{ group_names }}'",
     "template: {src: peers.j2, dest: /a}",
     "debug: msg={{ groups.all.index(inventory_hostname) }}",
 ];
 
-const UNLIKE: [&str; 11] = [
+const UNLIKE: [&str; 18] = [
+    "{debug: {msg: '{{ hostvars[item].shade }}'}, loop: '{{ groups.all }}', when: item == inventory_hostname}",
+    "{debug: {msg: '{{ nothing }}'}, loop: '{{ groups.all }}', when: [item != inventory_hostname, item == 'h3']}",
+    "set_fact: {rest: '{{ groups.all | difference([inventory_hostname]) }}'}\n- {debug: {msg: '{{ nothing }}'}, when: \"'h7' not in rest\"}",
+    "{command: ping, register: pings, loop: '{{ groups.all }}', when: item != inventory_hostname}\n- debug: msg={{ pings.results[2].stdout }}",
+    "{set_fact: {last: '{{ item }}'}, loop: '{{ groups.all[:50] }}', when: item == inventory_hostname}\n- debug: msg={{ last }}",
+    "{command: probe, register: tested, when: tls}\n- debug: msg={{ tested.stdout }}",
+    "{command: probe, register: once, run_once: true, failed_when: false}\n- {set_fact: {seen: 1}, when: once.rc == 0}\n- {debug: {msg: '{{ seen }}'}, when: 'hostvars[groups.all[1]].once.rc == 0'}",
     "debug: msg={{ certificate }}",
     "debug: msg={{ colour }}",
     "debug: msg={{ label }}",
@@ -66,18 +77,47 @@ fn fleet(random: &mut Rng, hosts: usize, tasks: &[&str]) -> Project {
 #[test]
 fn hosts_share_the_steps_that_do_not_tell_them_apart() {
     let project = fleet(&mut Rng::with_seed(0), 60, &ALIKE);
+    assert_eq!(evaluated(&project), ALIKE.len());
+}
+
+#[test]
+fn hosts_that_have_parted_share_the_later_steps() {
+    let branches = [
+        "{command: a, register: a, when: tls}",
+        "{command: b, when: shade is defined}",
+        "{command: c, when: port == 443}",
+    ];
+    let count = |later: usize| {
+        let tasks = [&branches[..], &vec!["command: later {{ address }}"; later]].concat();
+        evaluated(&fleet(&mut Rng::with_seed(0), 60, &tasks))
+    };
+    assert_eq!(count(10), count(0) + 10);
+}
+
+#[test]
+fn batches_share_their_steps() {
+    let mut project =
+        fleet(&mut Rng::with_seed(0), 60, &["{command: a, register: a}", "debug: msg={{ a.stdout }}{{ address }}"]);
+    let site = project.invocation("-i hosts site.yml").unwrap().cwd.join("site.yml");
+    project.db.set_text(&site, Some("- {hosts: all, serial: 1, gather_facts: false, roles: [app]}".into()));
+    assert_eq!(evaluated(&project), 2);
+}
+
+/// How many steps a run that finds nothing evaluates.
+fn evaluated(project: &Project) -> usize {
     let session = Session::default();
     let report = session.analyze(&project.db, &project.invocation("-i hosts site.yml").unwrap());
-    assert_eq!((report.findings.len(), session.steps().0), (0, ALIKE.len()));
+    assert_eq!(report.findings, []);
+    session.steps().0
 }
 
 #[test]
 fn each_host_has_the_findings_that_it_has_without_sharing() {
-    check_each(&Vec::from_iter(0..40), |&seed| {
+    check_each(&Vec::from_iter(0..60), |&seed| {
         let mut random = Rng::with_seed(seed);
         let mut tasks = random.choose_multiple(ALIKE.into_iter().chain(UNLIKE), 4);
         random.shuffle(&mut tasks);
-        let project = fleet(&mut random, 30, &tasks);
+        let project = fleet(&mut random, [6, 30, 56][seed as usize % 3], &tasks);
         let [shared, alone] = ["", "--no-sharing"].map(|flag| {
             let findings = project.analyze(&format!("-i hosts site.yml {flag}")).findings;
             let mut each = Vec::new();

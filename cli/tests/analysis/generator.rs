@@ -8,8 +8,12 @@ pub struct Generated {
 }
 
 pub fn generate(seed: u64) -> Generated {
+    with_more_hosts(seed, 0)
+}
+
+pub fn with_more_hosts(seed: u64, more: usize) -> Generated {
     let mut generator = Generator { rng: Rng::with_seed(seed), files: String::new(), named: 0, set: Vec::new() };
-    let (inventory, plays) = (generator.inventory(), generator.rng.usize(1..=3));
+    let (inventory, plays) = (generator.inventory(more), generator.rng.usize(1..=3));
     let playbook: String = (0..plays).map(|play| generator.play(play == 0)).collect();
     let limit = generator.pick(&["", "", "", "-l web", "-l web1,web2,db1", "-l 'all:!db1'", "-l 'web[1:]'", "--check"]);
     let version = generator.pick(&["2.9", "2.16", "2.21"]);
@@ -42,9 +46,9 @@ impl Generator {
         format!("{stem}{}", self.named)
     }
 
-    fn inventory(&mut self) -> String {
+    fn inventory(&mut self, more: usize) -> String {
         let mut text = String::new();
-        for (group, size) in [("web", self.rng.usize(3..=7)), ("db", self.rng.usize(2..=4))] {
+        for (group, size) in [("web", self.rng.usize(3..=7) + more), ("db", self.rng.usize(2..=4))] {
             text += &format!("[{group}]\n");
             for number in 1..=size {
                 let (zone, weight) = (self.pick(&["a", "a", "b"]), self.rng.usize(..3));

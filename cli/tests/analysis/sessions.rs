@@ -2,13 +2,14 @@
 
 use std::{
     env,
+    mem::discriminant,
     ops::Range,
     path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use fastrand::Rng;
-use playproof_analyzer::{Session, analyze, invocation::Invocation, report::Report};
+use playproof_analyzer::{Session, analyze, invocation::Invocation, probe, report::Report};
 use playproof_graph::fs;
 
 use crate::{
@@ -200,12 +201,25 @@ impl Editing {
             text.replace_range(range, &new);
             self.project.db.set_text(file, Some(text));
             self.check(&what, &mut tally);
+            self.check_survey(&what, file, &mut tally);
             if random.u8(..3) > 0 {
                 originals.drain(..).rev().for_each(|(file, text)| self.project.db.set_text(&file, Some(text)));
                 self.check(&format!("undoing {what}"), &mut tally);
             }
         }
         tally
+    }
+
+    fn check_survey(&self, edit: &str, file: &Path, tally: &mut Tally) {
+        let [again, fresh] = [&self.session, &Session::default()].map(|session| {
+            let probed = probe::survey(&self.project.db, session, &self.invocation, file);
+            let seen = probed
+                .sightings
+                .iter()
+                .map(|it| (it.span, &it.hosts, it.skipped, discriminant(&it.defined), it.variable));
+            format!("{:?} {:?}", probed.reached, Vec::from_iter(seen))
+        });
+        tally.complaints.extend((again != fresh).then(|| format!("{edit}\nthe survey differs:\n{again}\n{fresh}")));
     }
 
     fn check(&self, edit: &str, tally: &mut Tally) {

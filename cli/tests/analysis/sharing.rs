@@ -6,19 +6,30 @@ use playproof::triage::Outcome;
 use playproof_analyzer::report::Verdict;
 
 use crate::{
-    generator::{Generated, generate},
+    generator::{Generated, generate, with_more_hosts},
     project::{Project, check_each},
 };
 
-/// `SEEDS=5000` searches further.
 #[test]
 fn sharing_changes_no_finding_and_no_verdict() {
-    let seeds = Vec::from_iter(0..env::var("SEEDS").map_or(150, |count| count.parse().unwrap()));
+    compare(200, 0);
+}
+
+/// In a fleet, a template that cannot fail on either branch is not told apart, so more of its reads count as proven.
+#[test]
+fn in_a_fleet_sharing_changes_no_finding() {
+    compare(30, 48);
+}
+
+/// `SEEDS=5000` searches further.
+fn compare(seeds: u64, more_hosts: usize) {
+    let seeds = Vec::from_iter(0..env::var("SEEDS").map_or(seeds, |count| count.parse().unwrap()));
     check_each(&seeds, |&seed| {
-        let Generated { archive, arguments } = generate(seed);
+        let Generated { archive, arguments } = with_more_hosts(seed, more_hosts);
         let project = Project::new(&archive);
-        let [shared, apart] =
+        let [mut shared, apart] =
             ["", "--no-sharing"].map(|flag| summary(&project, &project.analyze(&format!("{arguments} {flag}"))));
+        shared.retain(|line| more_hosts == 0 || apart.contains(line) || !line.ends_with("Proven"));
         let only = |these: &BTreeSet<String>, others| Vec::from_iter(these.difference(others).cloned()).join("\n");
         let (with, without) = (only(&shared, &apart), only(&apart, &shared));
         let complaint = || format!("seed {seed}: {arguments}\nwith sharing:\n{with}\nwithout:\n{without}\n{archive}");

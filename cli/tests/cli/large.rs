@@ -77,3 +77,14 @@ fn no_limit_or_tag_is_safe_over_a_loop_that_is_too_long() {
         assert_eq!((finished.status, &finished.json()["every_subset_safe"]), (2, &json!(null)), "{command}");
     }
 }
+
+#[test]
+fn a_run_past_the_limit_on_memory_is_refused() {
+    let project = Project::new("-- site.yml --\n- hosts: localhost\n  tasks: [{ping: }]\n");
+    let with = |limit| crate::project::finish(project.command("analyze site.yml").env("PLAYPROOF_MEMORY_MB", limit));
+    for (limit, status, says) in [("1", 2, "needs more than 1 MB"), ("much", 2, "must be a number"), (" 4000 ", 0, "")]
+    {
+        let finished = with(limit);
+        assert!(finished.status == status && finished.stderr.contains(says), "{limit}: {}", finished.stderr);
+    }
+}

@@ -2,17 +2,17 @@
 //!
 //! The data is in the text files beside this one; `notation.rs` describes how shapes are written there.
 
+mod awx;
 pub mod connection;
 pub mod facts;
 mod modules;
-mod awx;
 mod notation;
 pub mod plugins;
 mod shape;
 pub mod windows_facts;
 
-pub use modules::*;
 pub use awx::is_from_awx;
+pub use modules::*;
 pub use notation::Arg;
 pub use shape::*;
 
