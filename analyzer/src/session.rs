@@ -17,7 +17,7 @@ use crate::{
 /// The stack that a thread needs to run [`analyze`] on any input within the stated limits.
 pub const STACK_SIZE: usize = 64 << 20;
 
-/// A session starts afresh once it holds this many times what its first run left.
+/// A session starts afresh once it holds this many times what its largest run has added.
 const MOST_GROWTH: usize = 4;
 
 /// Analyzes one command line. The result is remembered until a file that the run read changes.
@@ -49,8 +49,8 @@ impl Session {
 struct Kept {
     store: Store,
     reuse: Reuse,
-    /// The size of the store and the number of steps after the first run.
-    first: Option<[usize; 2]>,
+    /// The most that one run has added to the store, and to the steps.
+    largest: [usize; 2],
 }
 
 // SAFETY: The `Rc`s and pointers in here are shared only among the fields of one `Kept`, so they all move together.
@@ -59,7 +59,7 @@ unsafe impl Send for Kept {}
 
 impl Default for Kept {
     fn default() -> Kept {
-        Kept { store: Store::default(), reuse: Reuse::keeping_steps(), first: None }
+        Kept { store: Store::default(), reuse: Reuse::keeping_steps(), largest: [0; 2] }
     }
 }
 
@@ -67,13 +67,14 @@ impl Kept {
     fn run<T: Send>(&mut self, work: impl FnOnce(&mut Reuse) -> T) -> T {
         let size = |kept: &Kept| [kept.store.size(), kept.reuse.steps().map_or(0, Steps::count)];
         // Small projects cost too little to be worth starting afresh.
-        if self.first.is_some_and(|first| {
-            size(self).into_iter().zip(first).any(|(now, first)| now > MOST_GROWTH * first.max(1_000))
-        }) {
+        if size(self).into_iter().zip(self.largest).any(|(now, largest)| now > MOST_GROWTH * largest.max(1_000)) {
             *self = Kept::default();
         }
+        let before = size(self);
         let result = self.store.enter(|| work(&mut self.reuse));
-        self.first = self.first.or(Some(size(self)));
+        let after = size(self);
+
+        self.largest = [0, 1].map(|at| self.largest[at].max(after[at].saturating_sub(before[at])));
         result
     }
 }

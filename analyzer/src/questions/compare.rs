@@ -9,7 +9,7 @@ use playproof_graph::{Name, Span, db::Database};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Session, analyze,
+    Session,
     invocation::{FactCache, Invocation},
     report::{Finding, NotChecked, Read, Report, Rule, Severity, Verdict},
 };
@@ -119,7 +119,8 @@ pub(super) struct Trial {
 
 impl<'a> Whole<'a> {
     pub(super) fn new(db: &Database, invocation: Invocation, triage: Triage<'a>) -> Whole<'a> {
-        let (report, mut findings) = (analyze(db, &invocation), FxHashMap::default());
+        let session = Session::default();
+        let (report, mut findings) = (session.analyze(db, &invocation), FxHashMap::default());
         let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
         let fatal: FxHashSet<&str> = errors.map(|finding| &*finding.cause).collect();
         for finding in &report.findings {
@@ -129,7 +130,7 @@ impl<'a> Whole<'a> {
             let worst = findings.entry(key(finding)).or_insert(severity);
             *worst = severity.max(*worst);
         }
-        Whole { invocation, report, findings, triage, sessions: Arc::default() }
+        Whole { invocation, report, findings, triage, sessions: Arc::new(Mutex::new(vec![session])) }
     }
 
     /// The report itself is the error when there is nothing to compare with.

@@ -174,7 +174,7 @@ impl Run<'_> {
             self.show_taken_over(&evaluation, scope, Some(task));
             return Ok(evaluation);
         }
-        let former = earlier.iter().rfind(|step| step.lane == own && !taken.contains_key(&step.origin));
+let former = earlier.iter().rfind(|step| step.lane == own && !taken.contains_key(&step.origin));
         let origin = former.map_or_else(Origin::unique, |step| step.origin);
         let evaluation = Origin::making(Some(origin), || self.execute(task, scope, lane, reach))?;
         let steps = self.reuse.steps.get_or_insert_default();
