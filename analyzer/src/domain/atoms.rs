@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 
 use playproof_graph::{Data, inventory::HostId};
 
-use super::{Atom, Cond, Obstacle, Op, Sym, Traits, Value, Who, shapes, symbols::STORE};
+use super::{Atom, Cond, Obstacle, Op, Origin, Renaming, Sym, Traits, Value, Who, shapes, symbols::STORE};
 use crate::ansible::{python, tables::Shape};
 
 #[derive(Default)]
@@ -274,17 +274,18 @@ impl Sym {
 }
 
 impl Atom {
-    /// The test that it stands for, as `host` has it.
-    fn localize(self, host: HostId) -> Cond {
-        if !self.traits().has(Traits::MINE) {
+    /// The test that it stands for, made of the renamed symbol.
+    fn rename(self, renaming: Renaming) -> Cond {
+        if !self.traits().has(renaming.touches()) {
             return self.cond();
         }
-        if let Some(known) = STORE.with_borrow(|store| store.copies.get(&(self, host)).copied()) {
+        if let Some(known) = STORE.with_borrow(|store| store.copies.get(&(self, renaming)).copied()) {
             return known;
         }
         let (sym, test) = STORE.with_borrow(|store| store.atoms[self.index()].clone());
-        let local = sym.localize(host);
+        let local = Origin::making(None, || sym.rename(renaming));
         let copy = self.copying(|| match (local, test) {
+            (Value::Sym(local), _) if local == sym => self.cond(),
             (Value::Sym(local), Test::Truth) => local.truth(),
             (Value::Sym(local), Test::Part(place, part)) => local.has_part(place, &part),
             (Value::Sym(local), Test::Equals(constant)) => local.equals(&constant),
@@ -292,7 +293,7 @@ impl Atom {
             (Value::Known(data), Test::Truth) => data.truthy().into(),
             _ => Sym::lasting_opaque().truth(),
         });
-        STORE.with_borrow_mut(|store| store.copies.insert((self, host), copy));
+        STORE.with_borrow_mut(|store| store.copies.insert((self, renaming), copy));
         copy
     }
 
@@ -352,13 +353,18 @@ impl Cond {
 
     /// The same condition as `host` has it. Each atom is replaced by the test that it stands for.
     pub fn localize(self, host: HostId) -> Cond {
-        if !self.traits().has(Traits::MINE) {
+        self.rename(Renaming::ToName(host))
+    }
+
+    pub fn rename(self, renaming: Renaming) -> Cond {
+        if !self.traits().has(renaming.touches()) {
             return self;
         }
 
-        let mut done = STORE.with_borrow_mut(|store| store.localized.remove(&host)).unwrap_or_default();
-        let result = self.rewrite(Traits::MINE, &mut done, &|atom, high, low| atom.localize(host).pick(high, low));
-        STORE.with_borrow_mut(|store| store.localized.insert(host, done));
+        let mut done = STORE.with_borrow_mut(|store| store.renamed.remove(&renaming)).unwrap_or_default();
+        let result =
+            self.rewrite(renaming.touches(), &mut done, &|atom, high, low| atom.rename(renaming).pick(high, low));
+        STORE.with_borrow_mut(|store| store.renamed.insert(renaming, done));
         result
     }
 }

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use playproof_graph::{Data, Name, Span, inventory::HostId};
+use playproof_graph::{Data, Name, Span};
 
-use super::{Cond, Doubt, Mark, Marked, Value, Who};
+use super::{Cond, Doubt, Mark, Marked, Renaming, Value, Who};
 use crate::{
     ansible::python,
     report::{Repair, Rule},
@@ -154,10 +154,10 @@ impl Fault {
         matches!(self.cause, Cause::Name { of: Some(Who::Me), .. } | Cause::Fact { of: Who::Me, .. })
     }
 
-    pub fn localize(&self, host: HostId) -> Fault {
+    pub fn rename(&self, renaming: Renaming) -> Fault {
         let mut local = self.clone();
-        if let Cause::Name { of: Some(who @ Who::Me), .. } | Cause::Fact { of: who @ Who::Me, .. } = &mut local.cause {
-            *who = Who::Host(host);
+        if let Cause::Name { of: Some(who), .. } | Cause::Fact { of: who, .. } = &mut local.cause {
+            *who = renaming.of(*who);
         }
         local
     }

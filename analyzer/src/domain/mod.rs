@@ -65,3 +65,27 @@ impl Who {
         if let Who::Host(host) = self { Some(host) } else { None }
     }
 }
+
+/// A change of the terms in which one host is spoken of.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Renaming {
+    /// `Me` becomes this host.
+    ToName(HostId),
+    /// This host becomes `Me`, for a lane that has no other.
+    ToMe(HostId),
+}
+
+impl Renaming {
+    fn of(self, who: Who) -> Who {
+        match (self, who) {
+            (Renaming::ToName(host), Who::Me) => Who::Host(host),
+            (Renaming::ToMe(host), Who::Host(other)) if host == other => Who::Me,
+            _ => who,
+        }
+    }
+
+    /// What has none of these traits stays as it is.
+    fn touches(self) -> Traits {
+        if let Renaming::ToName(_) = self { Traits::MINE } else { Traits::NAMED }
+    }
+}

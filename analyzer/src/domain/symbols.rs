@@ -8,11 +8,11 @@
 
 use std::{cell::RefCell, hash::Hash, ops::Deref, rc::Rc};
 
-use playproof_graph::{Name, inventory::HostId};
+use playproof_graph::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Atom, Column, Cond, Obstacle, Traits, Value, Who,
+    Atom, Column, Cond, Obstacle, Renaming, Traits, Value, Who,
     atoms::{Test, Tests},
 };
 use crate::ansible::tables::Shape;
@@ -103,8 +103,8 @@ pub(super) struct Symbols {
     terms: FxHashMap<(Op, Vec<Value>), Sym>,
     /// What each atom tests, by its index.
     pub(super) atoms: Vec<(Sym, Test)>,
-    pub(super) localized: FxHashMap<HostId, FxHashMap<Cond, Cond>>,
-    pub(super) copies: FxHashMap<(Atom, HostId), Cond>,
+    pub(super) renamed: FxHashMap<Renaming, FxHashMap<Cond, Cond>>,
+    pub(super) copies: FxHashMap<(Atom, Renaming), Cond>,
     /// The serial number of each symbol that an origin has made.
     serials: FxHashMap<(Origin, Sort, u32), u32>,
     /// The origin at work, with the sorts of the symbols that it has made so far.
@@ -314,15 +314,16 @@ impl Sym {
         self.id < other.id
     }
 
-    /// The same symbol as `host` has it.
-    pub fn localize(&self, host: HostId) -> Value {
-        if !self.traits.has(Traits::MINE) {
+    pub fn rename(&self, renaming: Renaming) -> Value {
+        if !self.traits.has(renaming.touches()) {
             return Value::Sym(self.clone());
         }
-        let args: Vec<Value> = self.args.iter().map(|arg| arg.localize(host)).collect();
+        let args: Vec<Value> = self.args.iter().map(|arg| arg.rename(renaming)).collect();
         let op = match self.op {
-            Op::Leaf { name, serial, .. } => Op::Leaf { owner: Some(Who::Host(host)), name, serial },
-            Op::HostDigit(digit) => return Cond::from(host >> digit & 1 == 1).into(),
+            Op::Leaf { owner, name, serial } => Op::Leaf { owner: owner.map(|who| renaming.of(who)), name, serial },
+            Op::HostDigit(digit) if let Renaming::ToName(host) = renaming => {
+                return Cond::from(host >> digit & 1 == 1).into();
+            }
             Op::Equals if args[0] == args[1] => return Cond::TRUE.into(),
             Op::Equals if args.iter().all(|arg| arg.as_known().is_some()) => {
                 return Cond::from(args[0].as_known() == args[1].as_known()).into();
@@ -330,7 +331,12 @@ impl Sym {
             Op::Concat => return Value::pieces(args),
             other => other,
         };
-        Value::Sym(Sym::intern(op, args, self.shape, self.traits.without(Traits::MINE | Traits::OWN_NAME)))
+        Value::Sym(Sym::intern(
+            op,
+            args,
+            self.shape,
+            self.traits.without(Traits::MINE | Traits::NAMED | Traits::OWN_NAME),
+        ))
     }
 }
 

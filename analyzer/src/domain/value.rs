@@ -13,7 +13,9 @@ use std::{
 
 use playproof_graph::{Data, Name, inventory::HostId, jinja::ast::Macro};
 
-use super::{Choice, Column, Cond, Entry, Fault, Item, List, Map, Marked, Obstacle, Op, Sym, Traits, Who, shapes};
+use super::{
+    Choice, Column, Cond, Entry, Fault, Item, List, Map, Marked, Obstacle, Op, Renaming, Sym, Traits, Who, shapes,
+};
 use crate::ansible::tables::Shape;
 
 /// The value of `omit`.
@@ -218,22 +220,26 @@ impl Value {
 
     /// The same value as `host` has it.
     pub fn localize(&self, host: HostId) -> Value {
-        if !self.traits().has(Traits::MINE) {
+        self.rename(Renaming::ToName(host))
+    }
+
+    pub fn rename(&self, renaming: Renaming) -> Value {
+        if !self.traits().has(renaming.touches()) {
             return self.clone();
         }
         match self {
-            Value::Truth(cond) => cond.localize(host).into(),
-            Value::Sym(sym) => sym.localize(host),
+            Value::Truth(cond) => cond.rename(renaming).into(),
+            Value::Sym(sym) => sym.rename(renaming),
             Value::List(list) => Value::list(list.items.iter().map(|item| Item {
-                when: item.when.localize(host),
-                value: item.value.localize(host),
+                when: item.when.rename(renaming),
+                value: item.value.rename(renaming),
                 many: item.many,
             })),
             Value::Map(map) => {
                 let entries = map.entries.iter().map(|(key, entry)| {
-                    (key.clone(), Entry { when: entry.when.localize(host), value: entry.value.localize(host) })
+                    (key.clone(), Entry { when: entry.when.rename(renaming), value: entry.value.rename(renaming) })
                 });
-                let rest = map.rest.as_ref().and_then(|rest| rest.localize(host).as_sym().cloned());
+                let rest = map.rest.as_ref().and_then(|rest| rest.rename(renaming).as_sym().cloned());
                 Map {
                     entries: entries.collect(),
                     rest,
@@ -245,12 +251,12 @@ impl Value {
                 .finish()
             }
             Value::Choice(choice) => Value::choice(
-                choice.arms.iter().map(|(when, value)| (when.localize(host), value.localize(host))).collect(),
+                choice.arms.iter().map(|(when, value)| (when.rename(renaming), value.rename(renaming))).collect(),
             ),
-            Value::Undefined(fault) => Value::Undefined(Rc::new(fault.localize(host))),
-            Value::Varying(column) => Value::Known(column.of(host).clone()),
-            Value::View(View::Host(_)) => Value::View(View::Host(Who::Host(host))),
-            Value::View(View::Facts(_)) => Value::View(View::Facts(Who::Host(host))),
+            Value::Undefined(fault) => Value::Undefined(Rc::new(fault.rename(renaming))),
+            Value::Varying(column) if let Renaming::ToName(host) = renaming => Value::Known(column.of(host).clone()),
+            Value::View(View::Host(who)) => Value::View(View::Host(renaming.of(*who))),
+            Value::View(View::Facts(who)) => Value::View(View::Facts(renaming.of(*who))),
             other => other.clone(),
         }
     }

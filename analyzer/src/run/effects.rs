@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Active, Evaluation, Inclusion, Run};
 use crate::{
     ansible::Level,
-    domain::{BlindSpot, Cond, Marked, Names, Sym, Traits, Unchecked},
+    domain::{BlindSpot, Cond, Marked, Names, Renaming, Sym, Traits, Unchecked, Who},
     explain::assertion,
     state::{Lane, LaneId, Scope},
     task::{Effect, Meta, Outcome, Owner, Store},
@@ -33,7 +33,8 @@ impl Run<'_> {
         let (mut own, mut unhandled) = (Vec::new(), Vec::new());
         for Evaluation { lane, reach, result, .. } in outcomes {
             let runner = self.world.lanes[lane].only_host().filter(|_| once);
-            let for_others = |effect: &Effect| runner.map_or_else(|| effect.clone(), |host| effect.localize(host));
+            let for_others =
+                |effect: &Effect| runner.map_or_else(|| effect.clone(), |host| effect.rename(Renaming::ToName(host)));
             for effect in result.effects {
                 let is_for_others = matches!(effect, Effect::AddHost { .. })
                     || matches!(effect, Effect::Meta { action, .. } if action.runs_once());
@@ -45,9 +46,9 @@ impl Run<'_> {
                             Owner::Itself if once => {
                                 let theirs = for_others(effect);
                                 for &other in batch.get_or_insert_with(|| self.batch_lanes()).iter() {
-                                    store(
+                                    hand_over(
                                         &mut self.world.lanes[other],
-                                        if other == lane { effect } else { &theirs }.clone(),
+                                        if other == lane { effect } else { &theirs },
                                     );
                                 }
                                 // Under `free`, a host's own result is the latest that it has when it goes on.
@@ -150,7 +151,7 @@ impl Run<'_> {
         let mut received: FxHashMap<HostId, Vec<usize>> = FxHashMap::default();
         let mut effects: Vec<Effect> = Vec::new();
         for (host, source, effect) in delegated {
-            let effect = source.map_or_else(|| effect.clone(), |source| effect.localize(source));
+            let effect = source.map_or_else(|| effect.clone(), |source| effect.rename(Renaming::ToName(source)));
             let known = effects
                 .iter()
                 .rev()
@@ -167,7 +168,7 @@ impl Run<'_> {
             self.world.lanes.split_by(lane, |host| received.get(&host));
             for leaf in self.world.lanes.leaves(lane) {
                 for &index in received.get(&self.world.lanes[leaf].hosts()[0]).into_iter().flatten() {
-                    store(&mut self.world.lanes[leaf], effects[index].clone());
+                    hand_over(&mut self.world.lanes[leaf], &effects[index]);
                 }
             }
         }
@@ -218,6 +219,12 @@ pub(super) fn on_any_host(lane: &Lane, when: Cond) -> Cond {
         hosts if hosts.len() > MOST_HOSTS && when.traits().has(Traits::MINE) => Sym::opaque().truth(),
         hosts => Cond::any(hosts.iter().map(|&host| when.localize(host))),
     }
+}
+
+/// Stores what another host has made. That may speak of the lane's only host by name, as when it ran in its place.
+fn hand_over(lane: &mut Lane, effect: &Effect) {
+    let own = lane.only_host().filter(|_| lane.who() == Who::Me);
+    store(lane, own.map_or_else(|| effect.clone(), |host| effect.rename(Renaming::ToMe(host))));
 }
 
 fn store(lane: &mut Lane, effect: Effect) {

@@ -40,6 +40,8 @@ pub struct Reuse {
     /// With none, no step is kept.
     steps: Option<Steps>,
     settings: Option<Arc<Settings>>,
+    /// Of the symbols that are made between steps.
+    origin: Option<Origin>,
 }
 
 #[derive(Default)]
@@ -78,6 +80,10 @@ impl Reuse {
 
     pub fn steps(&self) -> Option<&Steps> {
         self.steps.as_ref()
+    }
+
+    pub(super) fn origin(&mut self) -> Origin {
+        *self.origin.get_or_insert_with(Origin::unique)
     }
 
     /// Returns whether steps are kept for this play alone.
@@ -128,8 +134,9 @@ impl Run<'_> {
         let may_reuse = self.world.setup.invocation.share_hosts
             && self.observer.as_ref().is_none_or(|(watch, _)| watch.host.is_none());
         let (Some(steps), true) = (&mut self.reuse.steps, may_reuse) else {
-            return self
-                .each_lane(active, (scope, Some(task)), |run, lane, reach| run.execute(task, scope, lane, reach));
+            return self.each_lane(active, (scope, Some(task)), |run, lane, reach| {
+                Origin::making(None, || run.execute(task, scope, lane, reach))
+            });
         };
         let name = (task.span.file, task.module, task.register.map(|(name, _)| name));
         let place = (steps.plays, name, *steps.visits.entry(name).and_modify(|count| *count += 1).or_default());
@@ -174,7 +181,7 @@ impl Run<'_> {
             self.show_taken_over(&evaluation, scope, Some(task));
             return Ok(evaluation);
         }
-let former = earlier.iter().rfind(|step| step.lane == own && !taken.contains_key(&step.origin));
+        let former = earlier.iter().rfind(|step| step.lane == own && !taken.contains_key(&step.origin));
         let origin = former.map_or_else(Origin::unique, |step| step.origin);
         let evaluation = Origin::making(Some(origin), || self.execute(task, scope, lane, reach))?;
         let steps = self.reuse.steps.get_or_insert_default();

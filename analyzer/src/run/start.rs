@@ -13,7 +13,7 @@ use playproof_graph::{
 
 use super::{Observer, Reuse, Run, play::Imports};
 use crate::{
-    domain::{BlindSpot, Cond, Mark, Unchecked, nearest},
+    domain::{BlindSpot, Cond, Mark, Origin, Unchecked, nearest},
     explain,
     explain::Notes,
     invocation::Invocation,
@@ -30,7 +30,7 @@ const FUEL_PER_HOST: u64 = 20_000;
 pub fn run(db: &dyn Db, invocation: &Invocation, reuse: &mut Reuse) -> Report {
     let mut run = Run::new(db, invocation, reuse);
     let groups = run.groups();
-    let is_analyzed = run.playbooks();
+    let is_analyzed = Origin::making(Some(run.reuse.origin()), || run.playbooks());
     run.finish(is_analyzed, groups)
 }
 
@@ -44,7 +44,7 @@ pub fn observe<'a>(
 ) {
     let mut run = Run::new(db, invocation, reuse);
     run.observer = Some((watch, observer));
-    if run.playbooks() {
+    if Origin::making(Some(run.reuse.origin()), || run.playbooks()) {
         // This is for the hosts that no play has.
         let lanes = run.world.lanes.iter().filter(|lane| !run.world.hosts.is_implicit(lane.hosts()[0]));
         run.watch_end_of_play(&Scope::new(PlayScope::default()), &lanes.map(|lane| (lane.id(), Cond::TRUE)).collect());

@@ -10,7 +10,7 @@ use playproof_graph::{
 
 use super::{Active, Inclusion, LaneItems, MOST_NESTING, Node, Run, compile::is_start, effects::on_any_host};
 use crate::{
-    domain::{BlindSpot, Cond, Map, Mark, Names, Sym, Unchecked, shapes},
+    domain::{BlindSpot, Cond, Map, Mark, Names, Sym, Unchecked, Who, shapes},
     report::{Rule, Severity},
     state::{FrameKind, LaneId, Scope, Slot},
     task::Included,
@@ -120,16 +120,13 @@ impl Run<'_> {
                 ("ansible_failed_task", ["name", "action", "args"]),
                 ("ansible_failed_result", ["msg", "failed", "changed"]),
             ] {
+                let mut value = Map::over(Sym::fresh(Some(Who::Me), &shapes::MAP));
+                keys.into_iter().for_each(|key| value.set(Data::from(key), Sym::fresh(Some(Who::Me), &shapes::ANY)));
+                let value = value.finish();
                 for &(lane, when) in &failed {
                     let lane = &mut self.world.lanes[lane];
-                    let mut value = Map::over(Sym::fresh(Some(lane.who()), &shapes::MAP));
-                    keys.into_iter()
-                        .for_each(|key| value.set(Data::from(key), Sym::fresh(Some(lane.who()), &shapes::ANY)));
-                    let when = when & !lane.control.follows_failure;
-                    lane.variables.set(
-                        name.into(),
-                        Slot { when, value: value.finish(), mark: Mark::PUBLIC, span: Default::default() },
-                    );
+                    let (when, value) = (when & !lane.control.follows_failure, value.clone());
+                    lane.variables.set(name.into(), Slot { when, value, mark: Mark::PUBLIC, span: Default::default() });
                 }
             }
             // The `rescue` does not clear a failure that is another host's, so later plays leave this one out.

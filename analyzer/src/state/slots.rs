@@ -1,16 +1,17 @@
 //! Values that tasks have stored.
 
+use std::sync::Arc;
+
 use playproof_graph::{
     Name, Span,
     inventory::{GroupId, HostId},
     lazy::Vars,
 };
 use rustc_hash::FxHashMap;
-use std::sync::Arc;
 
 use crate::{
     ansible::tables::facts::Collectors,
-    domain::{Cond, Mark, Value},
+    domain::{Cond, Mark, Renaming, Value},
 };
 
 #[derive(Clone, PartialEq)]
@@ -43,7 +44,11 @@ pub struct Gathering {
 
 impl Slot {
     pub fn localize(&self, host: HostId) -> Slot {
-        Slot { when: self.when.localize(host), value: self.value.localize(host), ..*self }
+        self.rename(Renaming::ToName(host))
+    }
+
+    pub fn rename(&self, renaming: Renaming) -> Slot {
+        Slot { when: self.when.rename(renaming), value: self.value.rename(renaming), ..*self }
     }
 }
 

@@ -9,7 +9,7 @@ use playproof_graph::{
 };
 
 use crate::{
-    domain::{Cond, Given, Item, Marked, Traits, Value},
+    domain::{Cond, Given, Item, Marked, Renaming, Traits, Value},
     state::{Gathering, Layer, Slot, Written},
 };
 
@@ -80,21 +80,21 @@ pub enum Effect {
 }
 
 impl Effect {
-    /// The same in the terms of `host`, for other hosts to take.
-    pub fn localize(&self, host: HostId) -> Effect {
+    /// The same in other terms, for another lane to take.
+    pub fn rename(&self, renaming: Renaming) -> Effect {
         let mut effect = self.clone();
         match &mut effect {
-            Effect::Write { slot, .. } => *slot = slot.localize(host),
+            Effect::Write { slot, .. } => *slot = slot.rename(renaming),
             Effect::Gather { gathering: Gathering { when, .. }, .. }
             | Effect::LoadVars { file: Layer { when, .. }, .. }
             | Effect::Meta { when, .. }
-            | Effect::Fail { when } => *when = when.localize(host),
+            | Effect::Fail { when } => *when = when.rename(renaming),
             Effect::AddHost { when, name, groups, vars } => {
-                (*when, name.value) = (when.localize(host), name.value.localize(host));
+                (*when, name.value) = (when.rename(renaming), name.value.rename(renaming));
                 for group in &mut groups.value {
-                    (group.when, group.value) = (group.when.localize(host), group.value.localize(host));
+                    (group.when, group.value) = (group.when.rename(renaming), group.value.rename(renaming));
                 }
-                vars.iter_mut().for_each(|(_, slot)| *slot = slot.localize(host));
+                vars.iter_mut().for_each(|(_, slot)| *slot = slot.rename(renaming));
             }
             _ => {}
         }

@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     ansible::{Platforms, tables::facts::DISTRIBUTIONS},
-    domain::{Atom, Cond, Phrase, Phrased, Phrases, Traits},
+    domain::{Atom, Cond, Phrase, Phrased, Phrases, Traits, Who},
     state::World,
     vars::Distributions,
 };
@@ -43,8 +43,9 @@ impl<'a> Support<'a> {
             return Support { roles: Vec::new(), project: declared, holders: RefCell::default() };
         }
         let (mut by_file, mut known) = (FxHashMap::<Name, Named>::default(), FxHashMap::default());
+        let mut distributions = FxHashMap::default();
         for Phrased { phrase, cond, .. } in phrases.of_platforms() {
-            let [holds, fails] = *known.entry(*cond).or_insert_with(|| sides(*cond));
+            let [holds, fails] = *known.entry(*cond).or_insert_with(|| sides(*cond, &mut distributions));
             let named = by_file.entry(phrase.span().file).or_default();
             match phrase {
                 // A file for every platform is the fallback, and names none.
@@ -131,10 +132,10 @@ impl Named {
 }
 
 /// The distributions on which `cond` can hold, and those on which it can fail.
-fn sides(cond: Cond) -> [Platforms; 2] {
+fn sides(cond: Cond, known: &mut FxHashMap<Who, Distributions>) -> [Platforms; 2] {
     match cond.atoms().into_iter().find(|atom| Distributions::owns(*atom)).and_then(Atom::owner) {
         Some(who) => {
-            let distributions = Distributions::of(who, None);
+            let distributions = known.entry(who).or_insert_with(|| Distributions::of(who, None));
             [cond, !cond].map(|side| distributions.meeting(side))
         }
         None => [Platforms::ALL; 2],
