@@ -105,6 +105,8 @@ pub(super) struct Symbols {
     pub(super) atoms: Vec<(Sym, Test)>,
     pub(super) renamed: FxHashMap<Renaming, FxHashMap<Cond, Cond>>,
     pub(super) copies: FxHashMap<(Atom, Renaming), Cond>,
+    /// Each symbol, by its `id`, once renamed. Symbols share their parts, so a walk would meet those again and again.
+    renamed_terms: FxHashMap<(u32, Renaming), Value>,
     /// The serial number of each symbol that an origin has made.
     serials: FxHashMap<(Origin, Sort, u32), u32>,
     /// The origin at work, with the sorts of the symbols that it has made so far.
@@ -318,6 +320,14 @@ impl Sym {
         if !self.traits.has(renaming.touches()) {
             return Value::Sym(self.clone());
         }
+        STORE.with_borrow(|store| store.renamed_terms.get(&(self.id, renaming)).cloned()).unwrap_or_else(|| {
+            let renamed = Origin::making(None, || self.rebuild(renaming));
+            STORE.with_borrow_mut(|store| store.renamed_terms.insert((self.id, renaming), renamed.clone()));
+            renamed
+        })
+    }
+
+    fn rebuild(&self, renaming: Renaming) -> Value {
         let args: Vec<Value> = self.args.iter().map(|arg| arg.rename(renaming)).collect();
         let op = match self.op {
             Op::Leaf { owner, name, serial } => Op::Leaf { owner: owner.map(|who| renaming.of(who)), name, serial },
