@@ -69,7 +69,12 @@ pub fn role(
         None => (installed_collection_at(&search.playbook_dir).iter().chain(collections))
             .find_map(|collection| in_collection(collection, name)),
     };
-    let from_folders = || role_folders(search, beside).iter().find_map(|folder| at(folder.join(name), name, None));
+    // Ansible normalises the path first, so `..` may lead out of a folder that is not there.
+    let in_folder = |folder: &PathBuf| {
+        let path = folder.join(name);
+        at(if fs::exists(db, folder) { path } else { fs::normalize(&path) }, name, None)
+    };
+    let from_folders = || role_folders(search, beside).iter().find_map(in_folder);
     let as_path = || at(join(&search.cwd, name), name.rsplit('/').next()?, None);
     // Once a checkout is installed, its playbooks find its roles by their short names.
     let from_checkout = || in_collection(&checkout(db, &search.playbook_dir)?.0, name);
