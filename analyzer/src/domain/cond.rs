@@ -34,7 +34,7 @@ impl Cond {
     pub const TRUE: Cond = Cond(0);
     pub const FALSE: Cond = Cond(1);
 
-    /// How many conjunctions the run has computed so far.
+    /// How many conjunctions the run has computed so far, and how many nodes it has passed on its way down a diagram.
     pub fn work_done() -> usize {
         STORE.with_borrow(|store| store.work)
     }
@@ -153,8 +153,9 @@ impl Cond {
     }
 
     fn descend(mut self, mut choose: impl FnMut(Atom, Cond, Cond) -> Cond) -> Cond {
-        STORE.with_borrow(|store| {
+        STORE.with_borrow_mut(|store| {
             while self.as_bool().is_none() {
+                store.work += 1;
                 let node = store.node(self);
                 let (high, low) = store.branches(self, node.rank());
                 self = choose(node.atom, high, low);

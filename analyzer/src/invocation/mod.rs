@@ -60,6 +60,8 @@ pub struct Invocation {
     pub stand_in_hosts: bool,
     /// Evaluate hosts of one kind together. Findings are the same either way.
     pub share_hosts: bool,
+    /// The run is given up once its effort is past this.
+    pub most_effort: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -110,6 +112,7 @@ impl Invocation {
             facts: Arc::default(),
             stand_in_hosts: false,
             share_hosts: true,
+            most_effort: None,
         }
     }
 }

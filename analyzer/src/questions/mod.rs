@@ -39,7 +39,7 @@ use compare::{Trial, Whole, key};
 /// Maps `items` on every core, in order.
 ///
 /// These are not rayon's threads: one of those that waits inside a run could pick up another run, which salsa forbids.
-fn in_parallel<T: Sync, R: Send>(db: &Database, items: &[T], work: impl Fn(&Database, &T) -> R + Sync) -> Vec<R> {
+pub fn in_parallel<T: Sync, R: Send>(db: &Database, items: &[T], work: impl Fn(&Database, &T) -> R + Sync) -> Vec<R> {
     let (next, threads) = (AtomicUsize::new(0), rayon::current_num_threads().min(items.len()));
     let share = |db: &Database| {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

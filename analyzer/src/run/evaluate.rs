@@ -12,8 +12,6 @@ use crate::{
     verdict::Occasion,
 };
 
-/// Open switches can make every condition large, which fuel does not count.
-const MOST_EFFORT_WHEN_OPEN: usize = 8_000_000;
 /// How many conjunctions of conditions take about as long as one unit of fuel.
 const CONJUNCTIONS_PER_STEP: usize = 8;
 /// The fuel that an evaluation takes even if it has no template.
@@ -51,7 +49,7 @@ impl Run<'_> {
         self.fuel_taken += costs.clone().sum::<u64>() as usize;
         self.fuel =
             self.fuel.saturating_sub(costs.clone().max().unwrap_or(0) + costs.sum::<u64>() / OTHER_LANES_DISCOUNT);
-        if !self.world.setup.invocation.switches.is_empty() && self.effort() > MOST_EFFORT_WHEN_OPEN {
+        if self.world.setup.invocation.most_effort.is_some_and(|most| self.effort() > most) {
             self.fuel = 0;
         }
     }

@@ -20,6 +20,8 @@ const MOST_ROUNDS: usize = 64;
 pub struct Assumptions {
     /// Those that some question has woken, about named hosts only, each with the moment at which it was made.
     list: Vec<(Cond, Moment)>,
+    /// The earliest moment at which each is in the list. Tasks under one guard assume the same again and again.
+    earliest: FxHashMap<Cond, Moment>,
     by_atom: FxHashMap<Atom, Vec<usize>>,
     /// The atoms that are true in the witness.
     witness: FxHashSet<Atom>,
@@ -127,6 +129,9 @@ impl Assumptions {
     }
 
     fn add(&mut self, cond: Cond, made: Moment, lanes: &Lanes) {
+        if self.earliest.get(&cond).is_some_and(|earliest| *earliest <= made) {
+            return;
+        }
         let Some(example) = self.example(cond, Moment(u32::MAX), lanes) else { return };
         if !self.holds(cond, &example) {
             return;
@@ -140,6 +145,7 @@ impl Assumptions {
             self.by_atom.entry(atom).or_default().push(self.list.len());
         }
         self.list.push((cond, made));
+        self.earliest.insert(cond, made);
     }
 
     /// The run-time values about which a question must look at `cond`.

@@ -8,10 +8,13 @@ use std::sync::Arc;
 use playproof_analyzer::{
     analyze,
     invocation::Invocation,
-    questions::check::{Checked, Start, Witness},
+    questions::{
+        check::{Checked, Start, Witness},
+        in_parallel,
+    },
     report::{Finding, Report, Severity},
 };
-use playproof_graph::{Span, db::Database, fs};
+use playproof_graph::{Name, Span, db::Database, fs};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::moves::{Line, Moves, line};
@@ -24,6 +27,8 @@ pub struct Side<'a> {
     pub checked: &'a Checked,
     /// To the other side.
     pub moves: &'a Moves,
+    /// The only files in which the sides differ, if a run that uses none of them is the same on both.
+    pub edited: Option<&'a FxHashSet<Name>>,
 }
 
 /// A finding, in the terms in which the other side can know it.
@@ -44,22 +49,63 @@ impl<'a> Side<'a> {
         let twins = self.counterparts(own.iter().map(|it| it.0), other, theirs.iter().map(|it| it.0));
         let length =
             |witness: &Witness| witness.variation.settings.len() + usize::from(witness.variation.narrowing.is_some());
-        let (mut new, mut shown) = (Vec::new(), FxHashMap::default());
+        let (mut new, mut doubted) = (Vec::new(), Vec::new());
         for ((finding, witness), twin) in own.into_iter().zip(twins) {
-            let is_new = match (witness, twin.map(|twin| theirs[twin].1)) {
-                (None, twin) => twin.is_none(),
+            match (witness, twin.map(|twin| theirs[twin].1)) {
+                (None, twin) => new.extend(twin.is_none().then_some(finding)),
                 // It takes no less to bring it about than it did, though a switch or a host may have another name.
-                (Some(witness), Some(Some(known))) if length(known) <= length(witness) => false,
-                (Some(witness), twin) => {
-                    let shown = shown
-                        .entry(std::ptr::from_ref(witness))
-                        .or_insert_with(|| self.shown_only_here(witness, other));
-                    shown.as_ref().map_or(twin.is_none(), |keys| keys.contains(&key(finding)))
-                }
+                (Some(witness), Some(Some(known))) if length(known) <= length(witness) => {}
+                (Some(witness), _)
+                    if self.is_untouched(witness) || self.is_in_both_open_runs(finding, witness, other) => {}
+                (Some(witness), twin) => doubted.push((finding, witness, twin.is_none())),
+            }
+        }
+        let by_witness = Vec::from_iter(doubted.chunk_by(|a, b| std::ptr::eq(a.1, b.1)));
+        let commands = Vec::from_iter(by_witness.iter().map(|findings| other.adapted(&findings[0].1.invocation)));
+        // The database remembers these runs for the loop below.
+        in_parallel(other.db, &commands, analyze);
+        for findings in by_witness {
+            let shown = self.shown_only_here(findings[0].1, other);
+            let is_new = |(finding, _, is_alone): &&(&Finding, _, bool)| {
+                shown.as_ref().map_or(*is_alone, |keys| keys.contains(&key(finding)))
             };
-            new.extend(is_new.then_some(finding));
+            new.extend(findings.iter().filter(is_new).map(|(finding, ..)| *finding));
         }
         new
+    }
+
+    fn is_untouched(self, witness: &Witness) -> bool {
+        let mut used = witness.report.files.iter().map(|path| fs::canonical(self.db, path));
+        self.edited.is_some_and(|edited| !witness.report.aborted && used.all(|file| !edited.contains(&file)))
+    }
+
+    /// Whether the open runs of both sides have the finding, on the same hosts and under the same settings and conditions.
+    fn is_in_both_open_runs(self, finding: &Finding, Witness { start, variation, .. }: &Witness, other: Side) -> bool {
+        let (Some(own), Some(theirs)) = (self.open_run(&self.starts[*start]), other.open_run(&self.starts[*start]))
+        else {
+            return false;
+        };
+        let is_its_source = |it: &&Finding| key(it) == key(finding) && it.settings == variation.settings;
+        let Some(source) = own.findings.iter().find(is_its_source) else { return false };
+        let alike = Vec::from_iter(theirs.findings.iter().filter(|it| {
+            (&it.settings, &it.hosts, &it.condition) == (&source.settings, &source.hosts, &source.condition)
+        }));
+        variation.narrowing.is_none()
+            && variation.stand_ins.is_empty()
+            && self.counterparts([source], other, alike)[0].is_some()
+    }
+
+    /// This side's open run of a start of either side.
+    pub fn open_run(self, Start { invocation, .. }: &Start) -> Option<&'a Report> {
+        let is_it = |own: &Invocation| {
+            (&own.cwd, &own.playbooks, &own.inventories)
+                == (&invocation.cwd, &invocation.playbooks, &invocation.inventories)
+        };
+        self.checked
+            .explored
+            .iter()
+            .find(|(start, _)| is_it(&self.starts[*start].invocation))
+            .map(|(_, report)| &**report)
     }
 
     /// The findings of a witness's run that the other side does not have under the same command line. `None` if it
@@ -70,14 +116,19 @@ impl<'a> Side<'a> {
         Some(own.iter().zip(twins).filter(|(_, twin)| twin.is_none()).map(|(finding, _)| key(finding)).collect())
     }
 
-    /// Runs a command line of the other side, with the versions that this one has.
+    /// Runs a command line of the other side.
     pub fn run(self, invocation: &Invocation) -> Option<Arc<Report>> {
+        let report = analyze(self.db, &self.adapted(invocation));
+        (!report.aborted).then_some(report)
+    }
+
+    /// With the versions that this side has.
+    fn adapted(self, invocation: &Invocation) -> Invocation {
         let mut starts = self.starts.iter().map(|start| &start.invocation);
         let first = starts.clone().next().unwrap_or(invocation);
         let own =
             starts.find(|it| (&it.cwd, &it.playbooks) == (&invocation.cwd, &invocation.playbooks)).unwrap_or(first);
-        let report = analyze(self.db, &Invocation { ansible: own.ansible, jinja: own.jinja, ..invocation.clone() });
-        (!report.aborted).then_some(report)
+        Invocation { ansible: own.ansible, jinja: own.jinja, ..invocation.clone() }
     }
 
     fn reported(self) -> Vec<(&'a Finding, Option<&'a Witness>)> {

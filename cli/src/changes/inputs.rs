@@ -11,17 +11,23 @@ use rustc_hash::FxHashSet;
 
 use super::{
     compare::Side,
-    moves::{Line, line},
+    moves::{Diff, Line, has_word, line},
 };
 use crate::triage::key;
 
 /// Runs that show them, each read once.
-pub fn added(before: Side, after: Side) -> Vec<Witness> {
+pub fn added(before: Side, after: Side, diff: &Diff) -> Vec<Witness> {
     let was_needed = |input: &FeatureInput| {
         let mut earlier = before.checked.inputs.iter().filter(|it| it.name == input.name);
         earlier.any(|it| it.settings.len() <= input.settings.len())
     };
-    let mut inputs: Vec<&FeatureInput> = after.checked.inputs.iter().filter(|input| !was_needed(input)).collect();
+    // Nothing is known of a start that the revision's check passed over, and a run for each of its inputs costs too much.
+    let may_be_new = |input: &FeatureInput| {
+        before.open_run(&after.starts[input.start]).is_some()
+            || diff.hunks.iter().any(|hunk| has_word(&hunk.removed, &input.name) || has_word(&hunk.added, &input.name))
+    };
+    let mut inputs =
+        Vec::from_iter(after.checked.inputs.iter().filter(|input| !was_needed(input) && may_be_new(input)));
     inputs.sort_by_key(|input| input.settings.len());
     let reported = after.checked.witnesses.iter().flat_map(|it| &it.findings).chain(&after.checked.static_findings);
     let mut seen: FxHashSet<_> = reported.filter(|it| it.severity > Severity::Note).map(|it| it.span).collect();

@@ -43,6 +43,16 @@ pub fn line(db: &Database, span: Span) -> Line {
     (span.file, fs::position(db, span.shown()).0 as usize)
 }
 
+pub fn has_word(text: &str, name: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+}
+
+impl Renaming {
+    pub fn is_manual(&self) -> bool {
+        self.after.or(self.before).is_some_and(|file| file.ends_with(".md") || file.ends_with(".rst"))
+    }
+}
+
 impl Moves {
     /// `None` for a line that the other side does not have.
     pub fn follow(&self, line: Line) -> Option<Line> {

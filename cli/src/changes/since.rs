@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use indexmap::IndexMap;
 use playproof_analyzer::{
     questions::{
-        check::{Checked, Repository, check},
+        check::{Changes, Checked, Extent, Repository, SMALL_EFFORT, check},
         usage::Usage,
     },
     report::{Finding, NotChecked, Severity, TraceStep},
@@ -16,7 +16,7 @@ use rustc_hash::FxHashSet;
 use super::{
     compare::Side,
     inputs,
-    moves::{Diff, Hunk, line},
+    moves::{Diff, Hunk, Renaming, has_word, line},
     revision::Revision,
 };
 use crate::{
@@ -44,7 +44,7 @@ pub fn since(db: &Database, workspace: &Workspace, args: &RunArgs, name: &str) -
     let old_workspace = workspace.open(old_db).unwrap_or_else(|_| workspace.clone());
     // What could not even be found at the revision had no findings there.
     let old = Plan::new(old_db, &old_workspace, args).map_or_else(|_| Repository::default(), |plan| plan.repository);
-    let old = Repository { is_brief: true, ..old };
+    let old = Repository { extent: extent(&checked, &files), ..old };
     let (mut old_checked, diff) = (check(old_db, &old), Diff::new(old_db, db, &files));
     // The unused variables are compared too. The outcome adds them by itself.
     let without_unused = checked.static_findings.len();
@@ -52,9 +52,11 @@ pub fn since(db: &Database, workspace: &Workspace, args: &RunArgs, name: &str) -
     if !old.starts.is_empty() {
         old_checked.static_findings.extend(Usage::of(old_db, &old).unused(old_db));
     }
-    let before = Side { db: old_db, starts: &old.starts, checked: &old_checked, moves: &diff.forward };
-    let after = Side { db, starts: &plan.repository.starts, checked: &checked, moves: &diff.backward };
-    let added = inputs::added(before, after);
+    let edited = edited_tasks(&plan.repository, &files);
+    let edited = edited.as_ref();
+    let before = Side { db: old_db, starts: &old.starts, checked: &old_checked, moves: &diff.forward, edited };
+    let after = Side { db, starts: &plan.repository.starts, checked: &checked, moves: &diff.backward, edited };
+    let added = inputs::added(before, after, &diff);
     let new: FxHashSet<_> =
         after.beyond(before).into_iter().chain(added.iter().flat_map(|it| &it.findings)).map(key).collect();
     let mended = before.beyond(after).into_iter().filter(|finding| finding.severity > Severity::Note);
@@ -74,6 +76,29 @@ pub fn since(db: &Database, workspace: &Workspace, args: &RunArgs, name: &str) -
     let causes: Vec<_> = causes.collect();
     outcome.comparison.iter_mut().for_each(|comparison| comparison.changed_lines.extend(causes.iter().copied()));
     Ok(outcome)
+}
+
+/// How much of the revision is explored. That only tells what was mended, and saves some runs: what is new is settled by
+/// its own witness.
+fn extent(checked: &Checked, files: &[Renaming]) -> Extent {
+    if checked.effort < SMALL_EFFORT {
+        return Extent::Brief;
+    }
+    let files = files.iter().filter_map(|file| file.before).collect();
+    Extent::Changes(Changes { files, shared: checked.seen.clone() })
+}
+
+/// The changed files, if all of them but manuals are playbooks, tasks or templates that were edited in place. A run that
+/// uses none of them is then the same on both sides.
+fn edited_tasks(Repository { files, .. }: &Repository, changed: &[Renaming]) -> Option<FxHashSet<Name>> {
+    let is_listed = |name: &Name| {
+        [&files.playbooks, &files.tasks, &files.templates]
+            .into_iter()
+            .flatten()
+            .any(|path| path.as_os_str() == name.as_str())
+    };
+    let edited = |file: &Renaming| file.after.filter(|name| file.before == file.after && is_listed(name));
+    changed.iter().filter(|file| !file.is_manual()).map(edited).collect()
 }
 
 /// The files that the command line names, which its user may keep out of git.
@@ -110,10 +135,7 @@ fn blame(db: &Database, workspace: &Workspace, diff: &Diff, finding: &mut Findin
         return None;
     }
     diff.backward.follow(line(db, finding.span))?;
-    let is_manual = |hunk: &&Hunk| {
-        hunk.file.after.or(hunk.file.before).is_some_and(|file| file.ends_with(".md") || file.ends_with(".rst"))
-    };
-    let hunks: Vec<&Hunk> = diff.hunks.iter().filter(|hunk| !is_manual(hunk)).collect();
+    let hunks: Vec<&Hunk> = diff.hunks.iter().filter(|hunk| !hunk.file.is_manual()).collect();
     let closest = hunks.iter().filter_map(|hunk| Some((tie(hunk, finding)?, *hunk))).min_by(|a, b| a.0.cmp(&b.0));
     let (tie, hunk) = match (closest, &hunks[..]) {
         (Some((tie, hunk)), _) => (Some(tie), hunk),
@@ -132,7 +154,7 @@ fn blame(db: &Database, workspace: &Workspace, diff: &Diff, finding: &mut Findin
 
 fn tie(hunk: &Hunk, finding: &Finding) -> Option<Tie> {
     let name = finding.variable.as_deref().unwrap_or("\0");
-    let mentions = |text: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+    let mentions = |text: &str| has_word(text, name);
     let defines = |text: &str| {
         let is_key = |line: &str| line.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with([':', '=']));
         text.lines().any(|line| is_key(line) || (line.starts_with("register:") && mentions(line)))

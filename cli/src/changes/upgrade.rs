@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use playproof_analyzer::{
     analyze,
     invocation::Invocation,
     questions::check::{
-        Checked, Repository, Variation, Witness, check,
-        porting::{Change, Outdated, Porting},
+        Checked, Extent, Repository, Variation, Witness, check,
+        porting::{Change, Outdated, Porting, Rewrite},
     },
     report::{Finding, Report, Rule, Severity},
 };
@@ -47,7 +48,7 @@ pub fn target(db: &Database, workspace: &Workspace, args: &RunArgs, from: Versio
 pub fn upgrade(db: &Database, workspace: &Workspace, args: &RunArgs, from: Version) -> Result<Outcome, Problem> {
     let (plan, target) = (Plan::new(db, workspace, args)?, args.ansible_version.unwrap_or(Version::NEWEST_ANSIBLE));
     let mut old = Plan::new(db, workspace, &RunArgs { ansible_version: Some(from), ..args.clone() })?.repository;
-    old.is_brief = true;
+    old.extent = Extent::Brief;
     let (repository, mut checked, refusals) = check_past_refusals(db, &plan.repository);
     old.starts
         .iter_mut()
@@ -57,34 +58,31 @@ pub fn upgrade(db: &Database, workspace: &Workspace, args: &RunArgs, from: Versi
     add_hidden(db, &repository, &porting, &mut checked, from);
 
     let (old_checked, moves) = (check(db, &old), &Moves::default());
-    let before = Side { db, starts: &old.starts, checked: &old_checked, moves };
-    let after = Side { db, starts: &repository.starts, checked: &checked, moves };
+    let before = Side { db, starts: &old.starts, checked: &old_checked, moves, edited: None };
+    let after = Side { db, starts: &repository.starts, checked: &checked, moves, edited: None };
     let mut new: FxHashSet<Key> = after.beyond(before).into_iter().map(key).collect();
+    let applies = |Outdated { change, .. }: &Outdated| match change.is_announced() {
+        true => target >= FIRST_TO_WARN,
+        false => from < change.release() && change.release() <= target,
+    };
+    let written = outdated(&porting, &checked).into_iter().filter(applies);
+    let mut written = IndexMap::<_, _>::from_iter(written.map(|it| ((it.finding.rule, it.finding.span), it)));
     let mut changes = FxHashMap::default();
     for witness in &mut checked.witnesses {
         for finding in witness.findings.iter_mut().filter(|finding| new.contains(&key(finding))) {
-            let change = name_change(db, &porting, &witness.invocation, finding, from);
+            let change = match written.get(&(finding.rule, finding.span)) {
+                Some(Outdated { change, rewrite, .. }) => describe(finding, *change, rewrite.as_ref()),
+                None => name_change(db, &porting, &witness.invocation, finding, from),
+            };
             changes.insert(finding.span, change);
         }
     }
-    for Outdated { mut finding, change, rewrite } in outdated(&porting, &checked) {
-        let applies = if change.is_announced() {
-            target >= FIRST_TO_WARN
-        } else {
-            from < change.release() && change.release() <= target
-        };
-        if applies && matches!(change, Change::TypedHeaders) {
-            // A run that renders the file stops at the same header, but offers no fix.
-            let Span { file, end, .. } = finding.span;
-            new.retain(|(rule, span, ..)| *rule != Rule::TypeMismatch || span.file != file || span.start > end);
-        }
-        let is_told = |(rule, span, ..): &Key| *rule == finding.rule && *span == finding.span;
-        if applies && !new.iter().any(is_told) {
-            offer_fix(&mut finding, rewrite.is_some_and(|it| it.keeps_meaning));
-            changes.entry(finding.span).or_insert(format!("Ansible {}: {}", change.release(), change.words()));
-            new.insert(key(&finding));
-            checked.static_findings.push(finding);
-        }
+    new.iter().for_each(|(rule, span, ..)| _ = written.shift_remove(&(*rule, *span)));
+    for Outdated { mut finding, change, rewrite } in written.into_values() {
+        let words = describe(&mut finding, change, rewrite.as_ref());
+        changes.entry(finding.span).or_insert(words);
+        new.insert(key(&finding));
+        checked.static_findings.push(finding);
     }
     for refusal in refusals {
         new.extend(refusal.findings.iter().map(key));
@@ -191,22 +189,26 @@ fn name_change(db: &Database, porting: &Porting, run: &Invocation, finding: &mut
         // No run shows what lies behind a failing conditional.
         (!passes(&run.ansible)).then(|| releases.get(releases.partition_point(passes)).copied().unwrap_or(run.ansible))
     };
-    let words = match porting.change_behind(finding, first_release) {
-        Ok(change) => {
-            finding.help = change.repair().map(str::to_owned).or(finding.help.take());
-            format!("Ansible {}: {}", change.release(), change.words())
-        }
+    let rewrite = porting.rewrite(finding, from);
+    match porting.change_behind(finding, first_release) {
+        Ok(change) => describe(finding, change, rewrite.as_ref()),
         Err(release) => {
+            offer_fix(finding, rewrite.as_ref());
             let release = release.unwrap_or(run.ansible);
             format!("Ansible {release}: {}", finding.message.replace(&format!("from Ansible {release}, "), ""))
         }
-    };
-    offer_fix(finding, porting.rewrite(finding, from).is_some_and(|rewrite| rewrite.keeps_meaning));
-    words
+    }
 }
 
-fn offer_fix(finding: &mut Finding, is_fixable: bool) {
-    if is_fixable {
+/// Gives a finding the repair for a change, and returns the words for that change.
+fn describe(finding: &mut Finding, change: Change, rewrite: Option<&Rewrite>) -> String {
+    finding.help = change.repair().map(str::to_owned).or(finding.help.take());
+    offer_fix(finding, rewrite);
+    format!("Ansible {}: {}", change.release(), change.words())
+}
+
+fn offer_fix(finding: &mut Finding, rewrite: Option<&Rewrite>) {
+    if rewrite.is_some_and(|rewrite| rewrite.keeps_meaning) {
         finding.help.iter_mut().for_each(|help| help.push_str("; `--fix` does it"));
     }
 }

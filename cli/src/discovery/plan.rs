@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use playproof_analyzer::questions::check::{Narrowing, Origin, Repository, Start, Variation};
+use playproof_analyzer::questions::check::{Extent, Narrowing, Origin, Repository, Start, Variation};
 use playproof_graph::{Name, Problem, db::Database, fs, load};
 
 use super::{commands, files};
@@ -63,7 +63,7 @@ impl Plan {
         }
         let start = |((run, _), origin): (&(Run, _), _)| Start { invocation: run.invocation.clone(), origin };
         let starts = runs.iter().zip(origins).map(start).collect();
-        let repository = Repository { files: listing.files, starts, only_included: is_given, is_brief: false };
+        let repository = Repository { files: listing.files, starts, only_included: is_given, extent: Extent::Whole };
         Ok(Plan { repository, runs, is_cut_short: listing.is_cut_short })
     }
 

@@ -33,7 +33,9 @@ pub(super) fn entries(db: &Database, root: &Path, playbooks: &[PathBuf]) -> Vec<
     let parts: FxHashSet<&PathBuf> = (imports.iter())
         .flat_map(|(path, targets)| targets.iter().filter(|it| !is_test(&within(path)) || is_test(&within(it))))
         .collect();
-    let mut tops: Vec<&Path> = imports.keys().copied().filter(|path| !parts.contains(&path.to_path_buf())).collect();
+    // `site.yml` is what users run, whatever else builds on it.
+    let is_top = |path: &&Path| !parts.contains(&path.to_path_buf()) || path.ends_with("site.yml");
+    let mut tops: Vec<&Path> = imports.keys().copied().filter(is_top).collect();
     tops.sort_by_key(|path| (is_test(&within(path)), path.components().count(), !path.ends_with("site.yml")));
     let mut seen = FxHashSet::default();
     let mut entries = Vec::new();

@@ -26,7 +26,7 @@ pub use listing::{SNAPSHOT_KEY, SNAPSHOT_MARKER, SNAPSHOT_VERSION};
 pub use model::*;
 pub use molecule::without_variables;
 pub use pattern::{Op, Term, expand_limit};
-pub use stand_ins::{is_stand_in, stand_in_sets, stand_in_source};
+pub use stand_ins::{is_stand_in, stand_in_prefix, stand_in_sets, stand_in_source};
 
 use crate::{
     config::Config,

@@ -24,13 +24,19 @@ pub fn is_stand_in(text: &str) -> bool {
     text.contains(MARK) || text.contains("stand_in_")
 }
 
+/// How the names of a set's hosts start: with its first group, spelled as in a host's name, which projects may assert.
+pub fn stand_in_prefix(set: &str) -> String {
+    let group = set.split('+').find(|group| !group.is_empty()).unwrap_or_default();
+    format!("{}-{MARK}", group.replace('_', "-").trim_start_matches('-').to_lowercase())
+}
+
 pub(super) fn add(builder: &mut Builder, set: &str) {
     (builder.source, builder.secret) = (None, false);
     let groups: Vec<&str> = set.split('+').filter(|group| !group.is_empty()).collect();
     for number in 1..=HOSTS_PER_SET {
         for group in &groups {
             let group = builder.group(group);
-            builder.host(&format!("{}-{MARK}{number}", groups[0]), None, group, &Arc::default());
+            builder.host(&format!("{}{number}", stand_in_prefix(set)), None, group, &Arc::default());
         }
     }
 }

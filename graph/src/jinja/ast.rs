@@ -15,6 +15,8 @@ pub struct Template {
     pub plugins: Vec<PluginUse>,
     /// An option of the `#jinja2:` header that Ansible takes only before 2.19.
     pub loose_header: Option<Problem>,
+    /// The values of that header's flags that are no bools, each with the truth that older versions take it for.
+    pub loose_flags: Vec<(Span, bool)>,
     /// Why the file gave no text. The only error then says the same in words.
     pub unread: Option<Unread>,
 }

@@ -62,9 +62,9 @@ pub(crate) fn parse_file_without_header(text: &str, offsets: &Offsets, syntax: &
 }
 
 fn parse(text: &str, offsets: &Offsets, mut syntax: Syntax, plain_backslashes: bool) -> Template {
-    let Header { end: start, problem, loose } = syntax.read_header(text, offsets);
+    let Header { end: start, problem, loose, loose_flags } = syntax.read_header(text, offsets);
     let mut template = Parser::new(text, start, offsets, &syntax).template(plain_backslashes);
     template.errors.splice(..0, problem.map(Into::into));
-    template.loose_header = loose;
+    (template.loose_header, template.loose_flags) = (loose, loose_flags);
     template
 }

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::{Data, Problem, literal, span::Offsets};
+use crate::{Data, Problem, Span, literal, span::Offsets};
 
 const HEADER: &str = "#jinja2:";
+const FLAGS: [&str; 3] = ["trim_blocks", "lstrip_blocks", "keep_trailing_newline"];
 
 /// The default is Ansible's. No delimiter is empty.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +29,7 @@ pub(super) struct Header {
     pub problem: Option<Problem>,
     /// An option that Ansible takes only before 2.19.
     pub loose: Option<Problem>,
+    pub loose_flags: Vec<(Span, bool)>,
 }
 
 impl Default for Syntax {
@@ -73,12 +75,19 @@ impl Syntax {
     pub(super) fn read_header(&mut self, text: &str, offsets: &Offsets) -> Header {
         let Some(rest) = text.strip_prefix(HEADER) else { return Header::default() };
         let line = rest.split_inclusive('\n').next().unwrap_or_default();
-        let (mut problem, mut loose) = (None, None);
+        let (mut problem, mut loose, mut loose_flags) = (None, None, Vec::new());
         let mut start = HEADER.len();
         for pair in line.trim_end().split(',') {
-            match pair.split_once(':').and_then(|(option, value)| Some((option, literal::parse(value.trim())?))) {
-                Some((option, value)) => {
+            match pair
+                .split_once(':')
+                .and_then(|(option, text)| Some((option, text.trim(), literal::parse(text.trim())?)))
+            {
+                Some((option, written, value)) => {
                     self.set(option.trim(), &value);
+                    if FLAGS.contains(&option.trim()) && !matches!(value, Data::Bool(_)) {
+                        let end = start + pair.trim_end().len();
+                        loose_flags.push((offsets.span(end - written.len(), end), value.truthy()));
+                    }
                     let span = offsets.span(start, start + pair.len());
                     loose = loose.or_else(|| {
                         refusal(option.trim(), &value).map(|(why, help)| Problem {
@@ -98,7 +107,7 @@ impl Syntax {
             }
             start += pair.len() + 1;
         }
-        Header { end: HEADER.len() + line.len(), problem, loose }
+        Header { end: HEADER.len() + line.len(), problem, loose, loose_flags }
     }
 }
 
@@ -108,11 +117,11 @@ fn refusal(option: &str, value: &Data) -> Option<(&'static str, &'static str)> {
         .iter()
         .any(|tag| matches!(option.strip_prefix(tag), Some("_start_string" | "_end_string")));
     match (option, value) {
-        ("trim_blocks" | "lstrip_blocks" | "keep_trailing_newline", Data::Bool(_))
-        | ("line_statement_prefix" | "line_comment_prefix", Data::Str(_) | Data::None)
+        (_, Data::Bool(_)) if FLAGS.contains(&option) => None,
+        ("line_statement_prefix" | "line_comment_prefix", Data::Str(_) | Data::None)
         | ("newline_sequence", Data::Str(_)) => None,
         (_, Data::Str(_)) if is_delimiter => None,
-        ("trim_blocks" | "lstrip_blocks" | "keep_trailing_newline", _) => {
+        _ if FLAGS.contains(&option) => {
             Some(("this option must be a boolean", "write `True` or `False`, without quotes"))
         }
         _ if is_delimiter || option.starts_with("line_") => Some(("this option must be a string", "put it in quotes")),

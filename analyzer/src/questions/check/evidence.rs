@@ -3,7 +3,14 @@
 //! Turning a feature on, or using a sample inventory, leaves out what its user would supply: credentials, files, the
 //! hosts of a group. So such a finding counts only if there is evidence that the project is wrong.
 
-use playproof_graph::{Name, db::Database, dependency::DefinitionKind, fs, inventory, playbook::Action};
+use playproof_graph::{
+    Name,
+    db::Database,
+    dependency::{Definition, DefinitionKind, parsed},
+    fs, inventory,
+    jinja::walk,
+    playbook::{Action, Conditional},
+};
 
 use super::{Origin, Start, Variation, explore::OpenStart, written::Written};
 use crate::report::{Finding, Repair, Rule, Severity};
@@ -22,6 +29,7 @@ pub(super) struct Evidence<'a> {
     written: &'a Written,
     open: &'a OpenStart,
     origin: Origin,
+    has_stand_ins: bool,
     /// The start has all that its user would give it.
     is_complete: bool,
 }
@@ -35,15 +43,17 @@ impl<'a> Evidence<'a> {
             Origin::Inventory => !is_stopped,
             Origin::Sample | Origin::Test | Origin::Role => false,
         };
-        Evidence { db, written, open, origin: start.origin, is_complete }
+        Evidence { db, written, open, origin: start.origin, has_stand_ins: start.has_stand_ins(), is_complete }
     }
 
     pub fn judge(&self, finding: &Finding, variation: &Variation) -> Judgement {
         let variable = finding.variable.as_deref().unwrap_or_default();
         let name = Name::from(variable);
         let is_misspelt = || self.written.misspelling_of(name).is_some();
-        // A test fixes its settings, so what fails in it under others is no fault.
-        let is_moot = self.origin == Origin::Test && variation.len() > 0 && !is_misspelt();
+        // A test fixes its settings, so what fails in it under others is no fault. One without hosts of its own gets
+        // those from elsewhere, and variables with them.
+        let is_unsupplied = self.has_stand_ins && finding.rule == Rule::UndefinedVariable;
+        let is_moot = self.origin == Origin::Test && (variation.len() > 0 || is_unsupplied) && !is_misspelt();
         if finding.severity == Severity::Note || inventory::is_stand_in(variable) || is_moot {
             return Judgement::Dismissed;
         }
@@ -54,7 +64,12 @@ impl<'a> Evidence<'a> {
         let has_spelling = is_spelled && finding.repairs.iter().any(|it| matches!(it, Repair::Respell { .. }));
         let is_fault = match finding.rule {
             Rule::UndefinedVariable | Rule::UndefinedHostvar => {
-                let is_fault = self.open.graph.kinds(name).next().is_some()
+                let mut definitions = self.open.graph.definitions(name);
+                definitions.retain(|definition| !passes_on(definition, finding));
+                if let Some(placeholder) = self.placeholder_before(&definitions).filter(|_| finding.certain) {
+                    return Judgement::Input(placeholder);
+                }
+                let is_fault = !definitions.is_empty()
                     || is_misspelt()
                     || (has_spelling && variable.starts_with("ansible_"))
                     || (has_real_hosts && self.open.survey.in_inventory.contains_key(&name))
@@ -73,9 +88,26 @@ impl<'a> Evidence<'a> {
             | Rule::MissingDependency
             | Rule::UnreadInventory
             | Rule::NothingToRun => false,
+            Rule::AnalysisLimit => lacks_nothing && !self.open.is_cut_short(),
+            // The value is one that we chose, and the user would choose a better.
+            Rule::TypeMismatch | Rule::InvalidLoop => !variation.settings.iter().any(|it| it.name == read.as_str()),
             _ => true,
         };
         if is_fault { Judgement::Fault } else { Judgement::Dismissed }
+    }
+
+    /// A placeholder that a sample has left in place, and that keeps one of these setters from running.
+    fn placeholder_before(&self, definitions: &[Definition]) -> Option<Name> {
+        if self.is_complete {
+            return None;
+        }
+        let guards = definitions.iter().filter_map(|it| it.task.as_ref()).flat_map(|task| &task.keywords.when);
+        let mut names = guards.flat_map(|guard| match guard {
+            Conditional::Text(snippet) => walk::reads(parsed(snippet)),
+            Conditional::Other(_) => Vec::new(),
+        });
+        let is_placeholder = |name: Name| self.open.switches.iter().any(|it| it.name == name && it.is_placeholder);
+        names.find(|(name, _)| is_placeholder(*name)).map(|(name, _)| name)
     }
 
     /// A result is the project's own, and so is a table that lacks one of the project's choices. But the user is to
@@ -117,4 +149,10 @@ impl<'a> Evidence<'a> {
         });
         !is_guess && !self.is_in_empty_folder(finding) && (is_own || (self.is_complete && variation.len() == 0))
     }
+}
+
+/// `add_host: {user: "{{ user }}"}` hands on what it was given, so it is no sign that the project means to set the name.
+fn passes_on(definition: &Definition, finding: &Finding) -> bool {
+    let is_the_reader = definition.task.iter().any(|task| task.span.contains(finding.span));
+    is_the_reader && matches!(definition.kind, DefinitionKind::AddHost | DefinitionKind::RoleParam)
 }

@@ -17,9 +17,11 @@
 //! something that the user must supply, and an ordinary run with those settings confirms it. That run is its *witness*.
 //! What no run reaches is left to the checks of `unreached`, which need none.
 
+mod budget;
 mod evidence;
 mod explore;
 mod input_run;
+mod narrowings;
 pub mod porting;
 mod reach;
 pub mod stand_ins;
@@ -32,11 +34,13 @@ mod written;
 use std::{path::PathBuf, sync::Arc};
 
 use playproof_graph::{Data, Name, Span, db::Database, inventory};
+use rustc_hash::FxHashSet;
 
 use crate::{
     invocation::Invocation,
-    report::{Finding, Read, Report, Setting},
+    report::{Finding, Read, Report, Rule, Setting},
 };
+pub use budget::SMALL_EFFORT;
 pub use reach::variations_reaching;
 pub(super) use uses::is_ansibles_own;
 
@@ -48,8 +52,33 @@ pub struct Repository {
     pub starts: Vec<Start>,
     /// Count and check only the files that the starts may include. The others still tell which names exist.
     pub only_included: bool,
-    /// In a large project, try no limit, tag or `--check`, and do not say so: it is only there to be compared with.
-    pub is_brief: bool,
+    pub extent: Extent,
+}
+
+/// How much of a repository is explored. All but the whole are only there to be compared with, and do not say what they
+/// leave out.
+#[derive(Clone, Debug, Default)]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// In a large project, no limit, tag or `--check` is tried.
+    Brief,
+    /// Only the open runs of the first starts that have the changed files.
+    Changes(Changes),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Changes {
+    pub files: FxHashSet<Name>,
+    /// The findings that the other side has too. They are not confirmed.
+    pub shared: FxHashSet<Likeness>,
+}
+
+/// What a finding keeps when its file is edited: its rule, its file, its variable and the name of its task.
+pub type Likeness = (Rule, Name, Option<String>, Option<String>);
+
+pub fn likeness(finding: &Finding) -> Likeness {
+    (finding.rule, finding.span.file, finding.variable.clone(), finding.task.as_ref().map(|task| task.name.clone()))
 }
 
 /// The files of a repository, by what Ansible takes them for. Paths are absolute.
@@ -127,6 +156,10 @@ pub struct Checked {
     pub untried: Vec<(usize, Variation)>,
     /// The starts of which some runs left switches as they are, to save time.
     pub left_closed: Vec<usize>,
+    /// What the exploration cost, in the units of [`Report::effort`].
+    pub effort: usize,
+    /// The findings of all its runs, whether or not they are faults.
+    pub seen: FxHashSet<Likeness>,
 }
 
 /// An ordinary run, with the findings for which it is the shortest command that was found.
@@ -167,9 +200,9 @@ pub struct FeatureInput {
 }
 
 pub fn check(db: &Database, repository: &Repository) -> Checked {
-    let explored = explore::explore(db, &repository.starts, repository.is_brief);
+    let explored = explore::explore(db, &repository.starts, &repository.extent);
     let written = written::Written::of(db, repository, &explored);
-    let mut checked = witness::confirm(db, &repository.starts, &written, &explored);
+    let mut checked = witness::confirm(db, repository, &written, &explored);
     unreached::add(db, repository, &written, &explored, &mut checked);
     checked
 }
@@ -179,9 +212,10 @@ pub fn inputs(db: &Database, invocation: &Invocation) -> Vec<FeatureInput> {
     let mut invocation = invocation.clone();
     let sets = stand_ins::essential(db, &invocation);
     stand_ins::add(db, &mut invocation, &sets);
-    let start = Start { invocation, origin: Origin::Sample };
-    let explored = explore::Explored { starts: vec![explore::OpenStart::new(db, 0, &start)], untried: Vec::new() };
-    witness::inputs(db, &[start], &explored)
+    let starts = [Start { invocation, origin: Origin::Sample }];
+    let mut explored = explore::Explored::new(&starts);
+    explored.open(db, &starts, &[0], &Extent::Whole);
+    witness::inputs(db, &starts, &explored)
 }
 
 impl Checked {

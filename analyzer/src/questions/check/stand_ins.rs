@@ -9,7 +9,7 @@ use playproof_graph::{
     inventory::{self, ALL, GroupId, Inventory, Op, UNGROUPED},
 };
 
-use super::switches::Survey;
+use super::{switches::Survey, uses::Uses};
 use crate::{invocation::Invocation, project};
 
 /// Each set is a kind of host to analyze, so beyond this many the rest share their hosts.
@@ -67,6 +67,9 @@ pub(super) fn together(invocation: &Invocation) -> Option<Invocation> {
     let (set, mut joined) = (in_every_group(invocation)?, invocation.clone());
     joined.inventories.retain(|source| inventory::stand_in_sets(source).is_none());
     joined.inventories.push(inventory::stand_in_source(&[set]));
+    if let Some(limit) = joined.limit.as_mut().filter(|limit| inventory::is_stand_in(limit)) {
+        *limit = format!("*{}", &limit[limit.rfind("stand-in").unwrap_or(0)..]);
+    }
     Some(joined)
 }
 
@@ -90,7 +93,10 @@ fn unfilled(Survey { uses, inventory, .. }: &Survey) -> Vec<String> {
     }
     // A stand-in would lack the variables that the run gives to the hosts that it adds.
     let filled = Vec::from_iter(uses.filled_groups.iter().filter_map(|names| uses.spell(names))).join(",");
-    sets.retain(|set: &String| !filled.split(',').any(|group| set.split('+').any(|own| own == group.trim())));
+    let is_filled = |group: &str| {
+        filled.split(',').any(|it| it.trim() == group) || uses.filled_groups.iter().any(|it| Uses::may_spell(it, group))
+    };
+    sets.retain(|set: &String| !set.split('+').any(is_filled));
     sets.into_iter().collect()
 }
 

@@ -11,6 +11,7 @@ use playproof_graph::{
     lazy::{Lazy, Vars},
     load::{self, Loader},
 };
+use rustc_hash::FxHashSet;
 
 use super::uses::{Use, Uses, is_ansibles_own};
 use crate::{invocation::Invocation, project};
@@ -22,6 +23,8 @@ pub(super) struct Switch {
     pub choices: Vec<Data>,
     /// The choices that no condition names: they only spell the name of a file.
     pub guessed: Vec<Data>,
+    /// Its default is a text that conditions only tell from any other, such as `changeme`.
+    pub is_placeholder: bool,
 }
 
 /// A start's playbooks and inventory, as far as they can be known without a run.
@@ -30,6 +33,8 @@ pub(super) struct Survey {
     pub inventory: Inventory,
     /// The names that the inventory defines, each with whether it does so for all its hosts alike.
     pub in_inventory: NameMap<bool>,
+    /// The files that define them.
+    pub files: FxHashSet<Name>,
 }
 
 impl Survey {
@@ -41,8 +46,10 @@ impl Survey {
         let playbooks = invocation.playbooks.iter().filter_map(|playbook| Some(cwd.join(playbook).parent()?.into()));
         let dirs: IndexSet<std::path::PathBuf> = inventory.dirs.iter().cloned().chain(playbooks).collect();
         let mut values = NameMap::<Option<Option<Data>>>::default();
+        let mut files = FxHashSet::default();
         let mut note = |vars: &Vars, is_of_host: bool| {
             for (name, var) in &vars.entries {
+                files.insert(var.span.file);
                 let value = Some(&var.value).filter(|_| !var.secret);
                 // A host's variables tell hosts apart, and can be as many as they.
                 if !is_of_host {
@@ -65,7 +72,7 @@ impl Survey {
         }
         let in_inventory = values.into_iter().map(|(name, shared)| (name, shared.is_some())).collect();
         uses.close();
-        Survey { uses, inventory, in_inventory }
+        Survey { uses, inventory, in_inventory, files }
     }
 
     /// The switches that the command line leaves open, by name.
@@ -78,7 +85,7 @@ impl Survey {
                 && invocation.supplied.get(*name).is_none()
                 && !given.iter().any(|file| file.entries.contains_key(name))
         };
-        let open = self.uses.names.iter().filter(|(name, usage)| !usage.read_in.is_empty() && is_open(name));
+        let open = self.uses.names.iter().filter(|(name, usage)| usage.is_read && is_open(name));
         let mut switches: Vec<Switch> = open.filter_map(|(name, usage)| switch(*name, usage)).collect();
         switches.sort_by_key(|switch| switch.name.as_str());
         switches
@@ -120,8 +127,10 @@ fn switch(name: Name, usage: &Use) -> Option<Switch> {
     let defaults = usage.definitions.iter().map(|(_, value)| value.as_ref()?.as_const().cloned());
     let defaults: IndexSet<Data> = defaults.collect::<Option<_>>()?;
     let files = file_choices(usage);
-    let is_empty = |value: &Data| !value.truthy() && value.as_int().is_none();
+    let is_empty = |value: &Data| !value.truthy() && !matches!(value, Data::Int(_));
     let mut choices: IndexSet<Data> = match defaults.first() {
+        // `false` stands for "none" here, and `true` would be no use.
+        Some(Data::Bool(false)) if usage.has_parts && defaults.len() == 1 => IndexSet::new(),
         Some(first) if defaults.iter().all(|value| opposite(value).is_some()) => {
             opposite(first).into_iter().chain([first.clone()]).collect()
         }
@@ -141,7 +150,8 @@ fn switch(name: Name, usage: &Use) -> Option<Switch> {
         return None;
     }
     let guessed = files.into_iter().filter(|value| !usage.literals.contains(value)).collect();
-    Some(Switch { name, choices: choices.into_iter().collect(), guessed })
+    let is_placeholder = choices.is_empty() && default.is_some_and(|it| it.truthy() && it.as_str().is_some());
+    Some(Switch { name, choices: choices.into_iter().collect(), guessed, is_placeholder })
 }
 
 /// The other state of a flag, spelled in the same way.

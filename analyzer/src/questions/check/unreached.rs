@@ -6,7 +6,6 @@ use playproof_graph::{
     Name, Problem, Span,
     config::Config,
     db::Database,
-    dependency::Node,
     fs,
     playbook::Task,
     plugins::{self, PluginKind},
@@ -17,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Checked, Reason, Repository, Unreached,
-    explore::Explored,
+    explore::{Explored, OpenStart},
     switches::extra_vars,
     written::{File, Written},
 };
@@ -39,11 +38,10 @@ pub(super) fn add(
 ) {
     checked.reads = merged_reads(explored, checked);
     let reached: FxHashSet<(Name, u32)> = checked.reads.iter().map(|read| (read.span.file, read.span.start)).collect();
-    let reports = explored.starts.iter().flat_map(|start| &start.runs).flat_map(|(_, report)| &report.files);
-    let entered: FxHashSet<Name> =
-        FxHashSet::from_iter(reports).into_iter().map(|path| fs::canonical(db, path)).collect();
-    let nodes = explored.starts.iter().flat_map(|start| start.graph.structure().node_weights());
-    let named: FxHashSet<Name> = nodes.filter_map(Node::span).map(|span| span.file).collect();
+    let used = FxHashSet::from_iter(explored.starts.iter().flat_map(OpenStart::reports).flat_map(|it| &it.files));
+    let mut entered: FxHashSet<Name> = used.into_iter().map(|path| fs::canonical(db, path)).collect();
+    entered.extend(explored.passed_over.iter().flat_map(OpenStart::files));
+    let named: FxHashSet<Name> = explored.surveyed().flat_map(OpenStart::files).collect();
     let reported =
         checked.witnesses.iter().flat_map(|witness| &witness.findings).filter(|it| it.severity > Severity::Note);
     let reported: FxHashSet<(Name, u32)> = reported.map(|finding| (finding.span.file, finding.span.start)).collect();
@@ -89,10 +87,13 @@ fn merged_reads(explored: &Explored, checked: &Checked) -> Vec<Read> {
         Verdict::Proven | Verdict::Unknown => read.clone(),
         _ => Read { verdict: Verdict::Unknown, reason: Some(NOT_A_FAULT.into()), ..read.clone() },
     };
-    for start in &explored.starts {
-        let runs = start.runs.iter().map(|(_, report)| report).chain(&start.plain);
-        runs.flat_map(|report| &report.reads).map(doubted).for_each(&mut add);
-    }
+    explored
+        .starts
+        .iter()
+        .flat_map(OpenStart::reports)
+        .flat_map(|report| &report.reads)
+        .map(doubted)
+        .for_each(&mut add);
     for witness in &checked.witnesses {
         let places: Vec<Span> = (witness.findings.iter())
             .flat_map(|finding| finding.trace.iter().map(|step| step.span).chain([finding.span]))
@@ -130,8 +131,7 @@ impl<'a> Checks<'a> {
     ) -> Checks<'a> {
         let invocations = repository.starts.iter().map(|start| &start.invocation);
         let mut given: FxHashSet<Name> = explored
-            .starts
-            .iter()
+            .surveyed()
             .flat_map(|start| start.survey.in_inventory.keys().copied().chain(start.graph.names()))
             .collect();
         let mut supplied = Vec::new();

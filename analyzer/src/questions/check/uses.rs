@@ -42,12 +42,15 @@ pub(super) enum GroupName {
 pub(super) struct Use {
     /// The value is absent if it is secret, or only known at run time.
     pub definitions: Vec<(DefinitionKind, Option<Lazy>)>,
-    /// The files that read it.
-    pub read_in: FxHashSet<Name>,
-    /// A condition, a loop or the name of an include reads it, or reads a variable that is computed from it.
+    pub is_read: bool,
+    /// The files in which a condition, a loop or the name of an include reads it.
+    pub guards_in: FxHashSet<Name>,
+    /// There is such a file for it, or for a variable that is computed from it.
     pub guards: bool,
     /// It is read as a boolean.
     pub is_flag: bool,
+    /// It is looped over, or a part of it is read.
+    pub has_parts: bool,
     /// It is the `hosts` of a play.
     pub is_pattern: bool,
     /// The values that conditions compare it with.
@@ -107,16 +110,16 @@ impl Uses {
 
     /// Passes what guards ask of a variable on to those that it is computed from.
     pub fn close(&mut self) {
+        self.names.values_mut().for_each(|it| it.guards = !it.guards_in.is_empty());
         let mut pending: Vec<Name> = self.names.iter().filter(|(_, it)| it.guards).map(|(name, _)| *name).collect();
         while let Some(name) = pending.pop() {
-            let Use { computed_from, literals, definitions, read_in, .. } = &self.names[&name];
+            let Use { computed_from, literals, definitions, .. } = &self.names[&name];
             let aliased: Vec<Name> = definitions.iter().filter_map(|(_, value)| alias(value.as_ref()?)).collect();
-            let (literals, read_in) = (literals.clone(), read_in.clone());
+            let literals = literals.clone();
             for source in computed_from.clone() {
                 let entry = self.entry(source);
                 let before = (entry.guards, entry.literals.len());
                 entry.guards = true;
-                entry.read_in.extend(&read_in);
                 if aliased.contains(&source) {
                     entry.literals.extend(literals.iter().cloned());
                 }
@@ -137,6 +140,14 @@ impl Uses {
             GroupName::Literal(name) => Some(name.to_string()),
             GroupName::ValueOf(variable) => self.spell_name(variable, MOST_ALIASES),
         }
+    }
+
+    /// Whether a value may spell `text`, as far as its literal start and end tell. One that has neither spells nothing.
+    pub fn may_spell(value: &Lazy, text: &str) -> bool {
+        let LazyKind::Template(snippet) = &value.kind else { return false };
+        let body = &snippet.template().body;
+        let (start, end) = (literal_text(body.first()), literal_text(body.last()));
+        start.len() + end.len() > 0 && text.starts_with(&start) && text.ends_with(&end)
     }
 
     fn spell_name(&self, name: Name, depth: usize) -> Option<String> {
@@ -179,7 +190,7 @@ impl Uses {
     }
 
     fn guard(&mut self, value: &Lazy) {
-        names_in(value).into_iter().for_each(|name| self.entry(name).guards = true);
+        names_in(value).into_iter().for_each(|name| _ = self.entry(name).guards_in.insert(value.span.file));
     }
 
     fn task(&mut self, task: &Task) {
@@ -188,8 +199,19 @@ impl Uses {
             Action::GroupBy => &["key"],
             _ => &[],
         };
-        self.filled_groups.extend(options.iter().filter_map(|option| task.arg(option)).cloned());
-        task.looping.iter().for_each(|looping| self.guard(&looping.source));
+        for names in options.iter().filter_map(|option| task.arg(option)) {
+            // `key: "{{ item }}"` fills the groups that the loop lists.
+            match task.looping.as_ref().map(|looping| &looping.source.kind) {
+                Some(LazyKind::List(items)) if alias(names).is_some() => {
+                    self.filled_groups.extend(items.iter().cloned())
+                }
+                _ => self.filled_groups.push(names.clone()),
+            }
+        }
+        if let Some(looping) = &task.looping {
+            self.guard(&looping.source);
+            alias(&looping.source).into_iter().for_each(|name| self.entry(name).has_parts = true);
+        }
         for assertion in task.expressions.iter().filter(|_| task.action == Action::Assert) {
             if let Conditional::Text(snippet) = assertion {
                 self.scan(parsed(snippet), true);
@@ -201,27 +223,33 @@ impl Uses {
         let free = walk::reads(template);
         for (name, span) in &free {
             let entry = self.entry(*name);
-            entry.read_in.insert(span.file);
-            entry.guards |= is_guard;
+            entry.is_read = true;
+            entry.guards_in.extend(is_guard.then_some(span.file));
         }
-        let mut tests = Vec::new();
-        branch_tests(&template.body, &mut tests);
+        let (mut tests, mut sources) = (Vec::new(), Vec::new());
+        branch_tests(&template.body, &mut tests, &mut sources);
+        sources.iter().filter_map(|source| subject(source)).for_each(|name| self.entry(name).has_parts = true);
         walk::each_expr(&template.body, &mut |expr| {
             if let ExprKind::If { test, .. } = &expr.kind {
                 tests.push(test);
             }
             self.expression(expr);
         });
-        for test in tests {
+        for test in tests.into_iter().chain(sources) {
             test.each(&mut |expr| {
                 if let ExprKind::Name(name) = expr.kind {
-                    self.entry(name).guards = true;
+                    self.entry(name).guards_in.insert(expr.span.file);
                 }
             });
         }
     }
 
     fn expression(&mut self, expr: &Expr) {
+        if let ExprKind::Attr(whole, _) | ExprKind::Item(whole, _) = &expr.kind
+            && let Some(name) = subject(whole)
+        {
+            self.entry(name).has_parts = true;
+        }
         match &expr.kind {
             ExprKind::Compare(left, rest) => {
                 let (op, right) = &rest[0];
@@ -289,8 +317,6 @@ impl Uses {
     /// `name` has led to `files`. If it has one variable, as `setup-{{ engine }}.yml`, they tell its values.
     fn file_name(&mut self, name: &Lazy, files: &IndexMap<&str, bool>) {
         let LazyKind::Template(snippet) = &name.kind else { return };
-        let text =
-            |stmt: Option<&Stmt>| if let Some(Stmt::Text(text)) = stmt { text.to_string() } else { String::new() };
         let body = &snippet.template().body;
         let mut outputs = body.iter().enumerate().filter(|(_, stmt)| !matches!(stmt, Stmt::Text(_)));
         let (Some((at, Stmt::Output(expr))), None) = (outputs.next_back(), outputs.find(|(_, it)| !is_folder(it)))
@@ -298,7 +324,7 @@ impl Uses {
             return;
         };
         let Some(variable) = subject(expr) else { return };
-        let (before, after) = (text(at.checked_sub(1).map(|at| &body[at])), text(body.get(at + 1)));
+        let (before, after) = (literal_text(at.checked_sub(1).map(|at| &body[at])), literal_text(body.get(at + 1)));
         let (prefix, suffix) = (before.rsplit('/').next().unwrap_or(""), after.split('/').next().unwrap_or(""));
         let choices = files.iter().filter_map(|(path, &is_only_way)| {
             let part = path.rsplit('/').nth(after.matches('/').count())?;
@@ -358,6 +384,10 @@ pub(super) fn is_default(filter: &str) -> bool {
     matches!(filter, "default" | "d")
 }
 
+fn literal_text(stmt: Option<&Stmt>) -> String {
+    if let Some(Stmt::Text(text)) = stmt { text.to_string() } else { String::new() }
+}
+
 fn is_groups(expr: &Expr) -> bool {
     matches!(expr.kind, ExprKind::Name(name) if name == "groups")
 }
@@ -376,26 +406,27 @@ fn names_in(value: &Lazy) -> Vec<Name> {
 }
 
 /// The tests of `if` and the sources of `for`.
-fn branch_tests<'a>(body: &'a [Stmt], tests: &mut Vec<&'a Expr>) {
+fn branch_tests<'a>(body: &'a [Stmt], tests: &mut Vec<&'a Expr>, sources: &mut Vec<&'a Expr>) {
     for stmt in body {
         match stmt {
             Stmt::If { branches, otherwise } => {
                 for (test, body) in branches {
                     tests.push(test);
-                    branch_tests(body, tests);
+                    branch_tests(body, tests, sources);
                 }
-                branch_tests(otherwise, tests);
+                branch_tests(otherwise, tests, sources);
             }
             Stmt::For(repeat) => {
-                tests.extend([&repeat.source].into_iter().chain(&repeat.filter));
-                branch_tests(&repeat.body, tests);
-                branch_tests(&repeat.otherwise, tests);
+                sources.push(&repeat.source);
+                tests.extend(&repeat.filter);
+                branch_tests(&repeat.body, tests, sources);
+                branch_tests(&repeat.otherwise, tests, sources);
             }
             Stmt::SetBlock { body, .. } | Stmt::FilterBlock { body, .. } | Stmt::With { body, .. } => {
-                branch_tests(body, tests);
+                branch_tests(body, tests, sources);
             }
             Stmt::Macro(it) | Stmt::Block { block: it, .. } | Stmt::CallBlock { caller: it, .. } => {
-                branch_tests(&it.body, tests);
+                branch_tests(&it.body, tests, sources);
             }
             _ => {}
         }

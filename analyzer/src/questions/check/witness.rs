@@ -3,24 +3,27 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use playproof_graph::{Name, Span, db::Database};
+use playproof_graph::{
+    Name, Span,
+    db::Database,
+    dependency::{Definition, DefinitionKind},
+    fs, inventory,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Checked, FeatureInput, Narrowing, Origin, Start, Variation, Witness,
+    Checked, Extent, FeatureInput, Narrowing, Origin, Repository, Start, Variation, Witness, budget,
     evidence::{Evidence, Judgement},
     explore::{Explored, OpenStart},
-    stand_ins,
+    likeness, stand_ins,
     written::Written,
 };
 use crate::{
-    analyze,
+    invocation::Invocation,
     questions::in_parallel,
     report::{Finding, Repair, Report, Rule, Setting, Severity},
 };
 
-/// What all confirming runs together may cost, in the units of [`Report::effort`].
-const BUDGET: usize = 4_000_000;
 /// How many command lines are tried for one finding.
 const MOST_ATTEMPTS: usize = 3;
 /// With more causes than this under one flag, a project is taken not to support the flag.
@@ -62,16 +65,21 @@ struct Search<'a> {
     reported: FxHashSet<Key>,
     inputs: Inputs,
     untried: Vec<(usize, Variation)>,
-    spent: usize,
+    /// The ordinary runs so far, by the position of their start.
+    trials: FxHashMap<(usize, Variation), Trial>,
 }
 
-pub(super) fn confirm(db: &Database, starts: &[Start], written: &Written, explored: &Explored) -> Checked {
+pub(super) fn confirm(db: &Database, repository: &Repository, written: &Written, explored: &Explored) -> Checked {
+    let Repository { starts, extent, .. } = repository;
     let mut search = Search::new(db, starts, written, explored);
     search.declared();
     for narrowed in [false, true] {
         let mut subjects = IndexMap::<Subject, Vec<Candidate>>::new();
         for candidate in search.candidates(narrowed) {
             let finding = candidate.finding;
+            if matches!(extent, Extent::Changes(changes) if changes.shared.contains(&likeness(finding))) {
+                continue;
+            }
             let subject = if narrowed { Subject::Cause(&finding.cause) } else { Subject::Finding(key(finding)) };
             subjects.entry(subject).or_default().push(candidate);
         }
@@ -79,9 +87,12 @@ pub(super) fn confirm(db: &Database, starts: &[Start], written: &Written, explor
     }
     let mut witnesses: Vec<Witness> = search.witnesses.into_values().collect();
     demote_unsupported(starts, &mut witnesses);
-    demote_repeats(starts, &mut witnesses);
+    demote_repeats(starts, explored, &mut witnesses);
+    let findings = explored.starts.iter().flat_map(OpenStart::reports).flat_map(|report| &report.findings);
     Checked {
-        explored: explored.starts.iter().map(|start| (start.index, start.whole().clone())).collect(),
+        explored: explored.starts.iter().map(|start| (start.index, start.fullest().clone())).collect(),
+        effort: explored.effort(),
+        seen: findings.filter(|finding| finding.severity > Severity::Note).map(likeness).collect(),
         witnesses,
         inputs: listed(search.inputs),
         untried: search.untried,
@@ -102,16 +113,30 @@ fn listed(inputs: Inputs) -> Vec<FeatureInput> {
     inputs.into_iter().map(|((start, name, settings), reads)| FeatureInput { start, name, settings, reads }).collect()
 }
 
-/// A run warns once for a cause, and several settings of a sample should not warn more often than that.
-fn demote_repeats(starts: &[Start], witnesses: &mut [Witness]) {
-    let is_sample =
-        |witness: &&mut Witness| !matches!(starts[witness.start].origin, Origin::Declared | Origin::Inventory);
-    let mut causes = FxHashSet::default();
-    for finding in witnesses.iter_mut().filter(is_sample).flat_map(|witness| &mut witness.findings) {
-        let is_plain = finding.rule == Rule::UndefinedVariable && finding.severity == Severity::Warning;
-        let is_misspelt = finding.repairs.iter().any(|repair| matches!(repair, Repair::Respell { .. }));
-        if is_plain && !is_misspelt && !causes.insert(finding.cause.clone()) {
-            finding.severity = Severity::Note;
+/// A run warns once for a cause, and several settings of a sample should not warn more often than that. Nor should a
+/// file of variables that a setting keeps from being loaded give an error for each of them.
+fn demote_repeats(starts: &[Start], explored: &Explored, witnesses: &mut [Witness]) {
+    let (mut causes, mut loaders) = (FxHashSet::default(), FxHashSet::default());
+    for Witness { start, findings, .. } in witnesses {
+        if matches!(starts[*start].origin, Origin::Declared | Origin::Inventory) {
+            continue;
+        }
+        let graph = explored.starts.iter().find(|it| it.index == *start).map(|it| &it.graph);
+        for finding in findings.iter_mut().filter(|it| it.rule == Rule::UndefinedVariable) {
+            let name = Name::from(finding.variable.as_deref().unwrap_or_default());
+            let loader = match &graph.map_or(Vec::new(), |graph| graph.definitions(name))[..] {
+                [Definition { kind: DefinitionKind::IncludeVars, task: Some(task), .. }] => Some(task.span),
+                _ => None,
+            };
+            let is_misspelt = finding.repairs.iter().any(|repair| matches!(repair, Repair::Respell { .. }));
+            let repeats = match (finding.severity, loader) {
+                (Severity::Error, Some(loader)) => !loaders.insert(loader),
+                (Severity::Warning, _) => !is_misspelt && !causes.insert(finding.cause.clone()),
+                _ => false,
+            };
+            if repeats {
+                finding.severity = Severity::Note;
+            }
         }
     }
 }
@@ -129,8 +154,12 @@ fn demote_unsupported(starts: &[Start], witnesses: &mut [Witness]) {
         };
         by_flag.entry(flag).or_default().extend(&mut witness.findings);
     }
-    for mut findings in by_flag.into_values().filter(|findings| findings.len() > MOST_CAUSES) {
-        let (others, first) = (findings.len() - 1, &mut findings[0]);
+    for mut findings in by_flag.into_values() {
+        let causes = FxHashSet::from_iter(findings.iter().map(|finding| &finding.cause)).len();
+        if causes <= MOST_CAUSES {
+            continue;
+        }
+        let (others, first) = (causes - 1, &mut findings[0]);
         let rest = format!("the project breaks in {others} more ways under this flag, which are notes");
         first.help = Some(first.help.take().map_or(rest.clone(), |help| format!("{help}; {rest}")));
         findings[1..].iter_mut().for_each(|finding| finding.severity = Severity::Note);
@@ -159,7 +188,7 @@ impl<'a> Search<'a> {
             reported: FxHashSet::default(),
             inputs: IndexMap::new(),
             untried: explored.untried.clone(),
-            spent: 0,
+            trials: FxHashMap::default(),
         }
     }
 
@@ -190,7 +219,8 @@ impl<'a> Search<'a> {
             let unvaried: FxHashSet<(Key, &str)> =
                 alarms.filter(|it| it.severity > Severity::Note).map(|it| (key(it), &*it.cause)).collect();
             // Where an assertion refuses the defaults, only the open run knows the valid settings.
-            let is_usable = |plain: &&Arc<Report>| !narrowed && failing(plain).is_subset(&failing(whole));
+            let is_usable =
+                |plain: &&Arc<Report>| !narrowed && (start.is_cut_short() || failing(plain).is_subset(&failing(whole)));
             let plain = start.plain.iter().filter(is_usable).flat_map(|report| &report.findings);
             let mut found: Vec<_> = plain.map(|finding| (Variation::default(), finding)).collect();
             for (variation, report) in start.runs.iter().filter(|(it, _)| it.narrowing.is_some() == narrowed) {
@@ -198,7 +228,7 @@ impl<'a> Search<'a> {
                     0 => true,
                     _ if narrowed => !unvaried.contains(&(key(finding), &*finding.cause)),
                     // A stand-in is a poor member of a group whose other code the inventory's own hosts run.
-                    _ => !whole.reads.iter().any(|read| read.span.contains(finding.span)),
+                    _ => !start.fullest().reads.iter().any(|read| read.span.contains(finding.span)),
                 };
                 found.extend(
                     report.findings.iter().filter(is_telling).map(|finding| {
@@ -234,64 +264,142 @@ impl<'a> Search<'a> {
             candidates.sort_by_key(|candidate| candidate.variation.len());
             let mut seen = FxHashSet::default();
             candidates.retain(|candidate| seen.insert((candidate.at, candidate.variation.clone())));
+            candidates.truncate(MOST_ATTEMPTS);
+            // An open run may name settings that are not needed, and one run without them serves many subjects.
+            let Candidate { at, variation, finding } = &candidates[0];
+            if !variation.settings.is_empty() {
+                let variation = Variation { settings: Vec::new(), ..variation.clone() };
+                candidates.insert(0, Candidate { at: *at, variation, finding });
+            }
         }
         // A misspelling is reported even without a witness, so it gives way when the budget runs out.
         subjects.sort_by_cached_key(|candidates| self.is_misspelt(candidates[0].finding));
-        for attempt in 0..MOST_ATTEMPTS {
+        let mut spent = 0;
+        for attempt in 0..=MOST_ATTEMPTS {
             subjects.retain(|candidates| attempt < candidates.len());
             let mut commands = indexmap::IndexSet::new();
             for Candidate { at, variation, .. } in subjects.iter().map(|candidates| &candidates[attempt]) {
-                let start = &self.explored.starts[*at];
-                if self.spent >= BUDGET && !commands.contains(&(*at, variation.clone())) {
+                let (start, command) = (&self.explored.starts[*at], (*at, variation.clone()));
+                if self.trials.contains_key(&command) || commands.contains(&command) {
+                    continue;
+                }
+                let cost = if start.has_run(variation, self.explored.budget) { 0 } else { start.cost_of(variation) };
+                if cost == 0 || spent < self.explored.budget.confirming {
+                    commands.insert(command);
+                    spent += cost;
+                } else {
                     self.untried.push((start.index, variation.clone()));
-                } else if commands.insert((*at, variation.clone())) {
-                    self.spent += start.plain_cost();
                 }
             }
-            let commands = Vec::from_iter(commands);
-            let (starts, explored) = (self.starts, self.explored);
-            let trials = in_parallel(db, &commands, |db, (at, variation)| {
-                let invocation = variation.apply(db, &starts[explored.starts[*at].index].invocation);
-                Trial { report: analyze(db, &invocation), invocation }
-            });
-            let trials: FxHashMap<_, _> =
-                commands.iter().map(|(at, variation)| (*at, variation)).zip(&trials).collect();
+            self.run(db, Vec::from_iter(commands));
+            let shown = Vec::from_iter(subjects.iter().map(|candidates| self.shown(db, &candidates[attempt])));
+            let candidates = subjects.iter().map(|candidates| &candidates[attempt]);
+            let doubts = self.doubts(db, candidates.zip(&shown).filter_map(|(it, shown)| Some((it, shown.first()?))));
+            let mut outcomes = shown.into_iter();
             subjects.retain(|candidates| {
-                let candidate = &candidates[attempt];
-                trials
-                    .get(&(candidate.at, &candidate.variation))
-                    .is_some_and(|trial| !self.accept(db, candidate, trial))
+                let (candidate, shown) = (&candidates[attempt], outcomes.next().unwrap_or_default());
+                if shown.first().is_some_and(|finding| !doubts.contains(&key(finding))) {
+                    self.report(candidate, shown);
+                    return false;
+                }
+                true
             });
         }
     }
 
-    /// Whether the project's assertions allow a trial. One that fails without its variation too says nothing about it.
-    fn is_valid(&self, db: &Database, start: &OpenStart, trial: &Report) -> bool {
-        let own = failing(trial);
-        own.is_empty()
-            || own.is_subset(&(&failing(start.whole()) | &failing(&analyze(db, &self.starts[start.index].invocation))))
+    fn run(&mut self, db: &Database, commands: Vec<(usize, Variation)>) {
+        let (starts, explored) = (self.starts, self.explored);
+        let trials = in_parallel(db, &commands, |db, (at, variation)| {
+            let open = &explored.starts[*at];
+            let invocation = variation.apply(db, &starts[open.index].invocation);
+            let known = if variation.len() == 0 { open.plain.clone() } else { None };
+            Trial { report: known.unwrap_or_else(|| explored.budget.analyze(db, &invocation)), invocation }
+        });
+        for ((at, variation), trial) in commands.into_iter().zip(trials) {
+            if budget::is_cut_short(&trial.report) {
+                self.untried.push((explored.starts[at].index, variation.clone()));
+            }
+            self.trials.insert((at, variation), trial);
+        }
     }
 
-    /// Reports the candidate's finding as the trial has it, if it does.
-    fn accept(&mut self, db: &Database, Candidate { at, variation, finding }: &Candidate, trial: &Trial) -> bool {
-        let (start, wanted) = (&self.explored.starts[*at], key(finding));
+    /// The candidate's finding as its trial has it, if it does and the project's assertions allow that trial.
+    fn shown(&self, db: &Database, Candidate { at, variation, finding }: &Candidate) -> Vec<Finding> {
+        let (Some(trial), wanted) = (self.trials.get(&(*at, variation.clone())), key(finding)) else {
+            return Vec::new();
+        };
         // A report does not name a key that comes from `-e`.
         let is_same = |it: &&Finding| key(it) == wanted || key(it) == (wanted.0, wanted.1, None);
         let is_fault = |it: &&Finding| match it.variable {
-            None => it.severity > Severity::Note,
-            Some(_) => self.evidence[*at].judge(it, variation) == Judgement::Fault,
+            None if it.rule == Rule::UndefinedKey => it.severity > Severity::Note,
+            _ => self.evidence[*at].judge(it, variation) == Judgement::Fault,
         };
         let mut shown: Vec<Finding> = trial.report.findings.iter().filter(is_same).filter(is_fault).cloned().collect();
-        if shown.is_empty() || !self.is_valid(db, start, &trial.report) || depends_on_stand_ins(db, trial, &shown[0]) {
-            return false;
+        shown.retain(|finding| !follows_a_failure(&trial.report, finding));
+        // The settings that were left out may be there to meet an assertion.
+        let needs_settings = variation.settings != finding.settings
+            && !failing(&trial.report).is_subset(&failing(self.explored.starts[*at].whole()));
+        if shown.is_empty() || needs_settings || !self.is_valid(db, *at, &trial.report, self.is_misspelt(finding)) {
+            return Vec::new();
         }
         if variation.narrowing.is_some() {
-            shown.truncate(1);
-            shown[0].severity = Severity::Warning;
+            // One warning shows a cause, with all that its task lacks for that cause.
+            let first = shown.swap_remove(0);
+            let is_beside =
+                |it: &&Finding| (&it.task, &it.cause) == (&first.task, &first.cause) && it.span != first.span;
+            let others = Vec::from_iter(trial.report.findings.iter().filter(is_beside).filter(is_fault).cloned());
+            shown = [first].into_iter().chain(others).map(|it| Finding { severity: Severity::Warning, ..it }).collect();
         }
+        shown
+    }
+
+    /// Whether the project's assertions allow a trial. One that fails without its variation too says nothing about it,
+    /// unless it refuses the groups of an inventory that we chose: what follows then takes other groups for granted.
+    fn is_valid(&self, db: &Database, at: usize, trial: &Report, is_misspelt: bool) -> bool {
+        let (start, own) = (&self.explored.starts[at], failing(trial));
+        let Start { invocation, origin } = &self.starts[start.index];
+        let assertions = trial.findings.iter().filter(|it| it.rule == Rule::FailingAssertion);
+        let counts_hosts = |it: &Finding| {
+            let text = fs::snippet(db, it.span);
+            text.contains("groups") && (text.contains("length") || text.contains("count"))
+        };
+        if *origin != Origin::Declared && !is_misspelt && assertions.into_iter().any(counts_hosts) {
+            return false;
+        }
+        let plain = || start.plain.clone().unwrap_or_else(|| self.explored.budget.analyze(db, invocation));
+        own.is_subset(&failing(start.whole())) || own.is_subset(&(&failing(start.whole()) | &failing(&plain())))
+    }
+
+    /// Nothing says that the groups of stand-ins have different hosts. So a read that passes when they have the same ones
+    /// is no fault. Returns those among the findings.
+    fn doubts<'c>(
+        &self,
+        db: &Database,
+        shown: impl Iterator<Item = (&'c Candidate<'c>, &'c Finding)>,
+    ) -> FxHashSet<Key> {
+        let mut asked = IndexMap::<Invocation, Vec<&Finding>>::new();
+        for (Candidate { at, variation, .. }, finding) in shown.filter(|(_, it)| !self.is_misspelt(it)) {
+            let Trial { invocation, .. } = &self.trials[&(*at, variation.clone())];
+            if let Some(together) = stand_ins::together(invocation).filter(|_| may_hang_on_groups(invocation, finding))
+            {
+                asked.entry(together).or_default().push(finding);
+            }
+        }
+        let (asked, budget) = (Vec::from_iter(asked), self.explored.budget);
+        let passing = in_parallel(db, &asked, |db, (together, findings)| {
+            let report = budget.analyze(db, together);
+            let is_reached = |finding: &Finding| report.reads.iter().any(|read| read.span.contains(finding.span));
+            let passes = |it: &&&Finding| is_reached(it) && !report.findings.iter().any(|other| key(other) == key(it));
+            Vec::from_iter(findings.iter().filter(passes).map(|finding| key(finding)))
+        });
+        passing.into_iter().flatten().collect()
+    }
+
+    fn report(&mut self, Candidate { at, variation, .. }: &Candidate, shown: Vec<Finding>) {
+        let (start, trial) = (self.explored.starts[*at].index, &self.trials[&(*at, variation.clone())]);
         if self.reported.insert(key(&shown[0])) {
-            let witness = self.witnesses.entry((start.index, variation.clone())).or_insert_with(|| Witness {
-                start: start.index,
+            let witness = self.witnesses.entry((start, variation.clone())).or_insert_with(|| Witness {
+                start,
                 variation: variation.clone(),
                 invocation: trial.invocation.clone(),
                 report: trial.report.clone(),
@@ -299,12 +407,11 @@ impl<'a> Search<'a> {
             });
             witness.findings.extend(shown);
         }
-        true
     }
 }
 
 struct Trial {
-    invocation: crate::invocation::Invocation,
+    invocation: Invocation,
     report: Arc<Report>,
 }
 
@@ -313,14 +420,18 @@ fn failing(report: &Report) -> FxHashSet<Span> {
     report.findings.iter().filter(|it| it.rule == Rule::FailingAssertion).map(|it| it.span).collect()
 }
 
-/// Nothing says that the groups of stand-ins have different hosts. So a read that passes when they have the same ones
-/// is no fault.
-fn depends_on_stand_ins(db: &Database, trial: &Trial, finding: &Finding) -> bool {
-    let Some(mut together) = stand_ins::together(&trial.invocation) else { return false };
-    if let Some(limit) = together.limit.as_mut().filter(|limit| playproof_graph::inventory::is_stand_in(limit)) {
-        *limit = format!("*{}", &limit[limit.rfind("stand-in").unwrap_or(0)..]);
-    }
-    let report = analyze(db, &together);
-    let is_reached = report.reads.iter().any(|read| read.span.contains(finding.span));
-    is_reached && !report.findings.iter().any(|other| key(other) == key(finding))
+/// What fails for the stand-ins of every set, without a look at another host, would fail for a host in all of them too.
+fn may_hang_on_groups(invocation: &Invocation, finding: &Finding) -> bool {
+    let mut sets = invocation.inventories.iter().filter_map(|source| inventory::stand_in_sets(source)).flatten();
+    let fails_in = |set: &str| finding.hosts.iter().any(|host| host.starts_with(&inventory::stand_in_prefix(set)));
+    matches!(finding.rule, Rule::UndefinedHostvar | Rule::UndefinedFact | Rule::UndefinedGroup | Rule::ColdFactCache)
+        || !sets.all(fails_in)
+}
+
+/// Whether it reads the result of a task that itself lacks a variable. That failure is the cause, and is rescued or ignored.
+fn follows_a_failure(report: &Report, finding: &Finding) -> bool {
+    let registers =
+        |other: &Finding| other.task.iter().any(|task| finding.trace.iter().any(|step| task.span.contains(step.span)));
+    let mut lacks = report.findings.iter().filter(|it| it.rule == Rule::UndefinedVariable && it.task != finding.task);
+    finding.rule == Rule::UndefinedKey && lacks.any(registers)
 }

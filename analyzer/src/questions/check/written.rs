@@ -9,11 +9,12 @@ use playproof_graph::{
     fs,
     jinja::{
         ast::{Expr, ExprKind, Stmt, SyntaxError, Target, Template},
-        walk,
+        parse_template, walk,
     },
     lazy::{Lazy, Vars},
     load::{self, Loader},
     playbook::{Action, Entry, FromFiles, Keywords, RoleEntry, RoleLocation, Step, Task},
+    span::Offsets,
     vault::{self, VaultError},
 };
 use rustc_hash::FxHashSet;
@@ -87,7 +88,7 @@ impl Written {
         let mut seen = FxHashSet::default();
         let all =
             kinds.into_iter().flat_map(|(kind, paths)| paths.iter().map(move |path| (kind, fs::canonical(db, path))));
-        let nodes = explored.starts.iter().flat_map(|start| start.graph.structure().node_weights());
+        let nodes = explored.surveyed().flat_map(|start| start.graph.structure().node_weights());
         let included = nodes.filter_map(|node| match node {
             Node::TaskFile { file } if loader.tasks(file.as_str().as_ref()).problems.is_empty() => {
                 Some((Kind::Tasks, *file))
@@ -285,7 +286,33 @@ impl File {
             _ => {}
         });
         assigned(&template.body, &mut self.defined);
+        for term in templated_terms(template) {
+            let reads = walk::reads(&term).into_iter().filter(|(name, _)| !self.defined.contains(name));
+            let read = |(name, span)| WrittenRead { name, span, is_free: true, in_definition, task: task() };
+            self.reads.extend(Vec::from_iter(reads.map(read)));
+        }
     }
+}
+
+/// Ansible templates the terms of a lookup once more, so `lookup('url', 'https://{{ host }}')` reads `host`.
+fn templated_terms(template: &Template) -> Vec<Template> {
+    let mut terms = Vec::new();
+    walk::each_expr(&template.body, &mut |expr| {
+        let ExprKind::Call(called, args) = &expr.kind else { return };
+        let is_lookup =
+            matches!(called.kind, ExprKind::Name(name) if ["lookup", "query", "q"].contains(&name.as_str()));
+        for Expr { kind, span } in if is_lookup { &args.positional[..] } else { &[] } {
+            // With an escape or a fold in it, the text is not where its place says.
+            if let ExprKind::Const(Data::Str(text)) = kind
+                && text.contains("{{")
+                && text.len() + 2 == (span.end - span.start) as usize
+            {
+                let inside = Span { start: span.start + 1, end: span.end - 1, ..*span };
+                terms.push(parse_template(text, &Offsets::verbatim(inside)));
+            }
+        }
+    });
+    terms
 }
 
 /// The variable at the start of an attribute path.

@@ -162,3 +162,34 @@ fn a_group_that_the_run_fills_gets_no_stand_ins() {
     assert_eq!(project.alarms(""), [""; 0]);
     assert_eq!(project.check("")["summary"]["reads"]["proven"], 1);
 }
+
+#[test]
+fn site_is_a_start_though_another_playbook_imports_it() {
+    let files = "-- site.yml --\n- hosts: all\n  tasks:\n  - {debug: {msg: '{{ late }}'}, when: not migrating | default(false)}\n  \
+                 - set_fact: {late: 1}\n-- migrate.yml --\n- {hosts: all, tasks: [set_fact: {migrating: true}]}\n\
+                 - import_playbook: site.yml\n";
+    assert_eq!(Project::new(&format!("{HOSTS}{files}")).alarms(""), ["error late: -i hosts site.yml"]);
+}
+
+#[test]
+fn a_group_that_a_template_may_name_gets_no_stand_ins() {
+    let files = "-- site.yml --\n- hosts: web\n  tasks:\n  - group_by: {key: 'tls_{{ tls | default(false) }}'}\n  \
+                 - set_fact: {port: 1}\n- hosts: tls_True\n  tasks:\n  - debug: {msg: '{{ port }}'}\n";
+    assert_eq!(Project::new(&format!("{HOSTS}{files}")).alarms(""), [""; 0]);
+}
+
+#[test]
+fn what_follows_a_refusal_of_a_samples_groups_is_no_fault() {
+    let files = "-- hosts.example --\n[db]\ndb1\n-- shrink.yml --\n- hosts: db[0]\n  tasks:\n  \
+                 - {fail: {msg: the only one}, when: groups.db | length == 1}\n  \
+                 - {set_fact: {other: '{{ item }}'}, loop: '{{ groups.db[1:] }}'}\n  - debug: {msg: '{{ other }}'}\n";
+    assert_eq!(Project::new(files).alarms(""), [""; 0]);
+}
+
+#[test]
+fn a_stand_in_has_a_valid_host_name() {
+    let files = "-- site.yml --\n- hosts: Web_nodes\n  vars: {strict: true, backups: false}\n  tasks:\n  \
+                 - {assert: {that: \"inventory_hostname is match('[a-z0-9-]+$')\"}, when: strict}\n  \
+                 - {debug: {msg: '{{ late }}'}, when: backups}\n  - set_fact: {late: 1}\n";
+    assert_eq!(Project::new(files).alarms(""), [r#"error late: --stand-ins site.yml -e {"backups":true}"#]);
+}

@@ -176,3 +176,56 @@ fn a_sample_warns_once_for_a_cause_under_several_settings() {
     std::fs::rename(project.path("hosts"), project.path("hosts.example")).unwrap();
     assert_eq!(project.alarms("").len(), 1);
 }
+
+#[test]
+fn false_in_place_of_a_list_is_not_turned_to_true() {
+    let tasks = "- debug: {msg: '{% if rules %}{% for rule in rules %}{{ rule.name }}{{ late }}{% endfor %}{% endif %}'}\n\
+                 - set_fact: {late: 1}\n";
+    assert_eq!(role("rules: false", tasks).alarms(""), ["warning late: -i hosts site.yml --supplied rules"]);
+}
+
+#[test]
+fn a_placeholder_that_a_sample_leaves_is_an_input() {
+    let files = "-- site.yml --\n- hosts: web\n  roles: [app]\n-- roles/app/defaults/main.yml --\naddress: x.x.x.x\n\
+                 -- roles/app/tasks/main.yml --\n- {set_fact: {bind: 1}, when: address != 'x.x.x.x'}\n\
+                 - debug: {msg: '{{ bind }}'}\n";
+    assert_eq!(Project::new(files).alarms(""), [""; 0]);
+    assert_eq!(Project::new(&format!("{HOSTS}{files}")).alarms(""), ["error bind: -i hosts site.yml"]);
+}
+
+#[test]
+fn an_input_that_is_handed_on_stays_one() {
+    let files = "-- site.yml --\n- hosts: localhost\n  tasks:\n  - add_host: {name: new, user: '{{ user }}'}\n";
+    assert_eq!(Project::new(files).alarms(""), [""; 0]);
+}
+
+#[test]
+fn a_result_that_is_lost_for_want_of_an_input_is_no_fault() {
+    let files = "-- site.yml --\n- hosts: web\n  tasks:\n  - block:\n    - {command: 'login {{ password }}', register: it}\n    \
+                 rescue:\n    - debug: {msg: failed}\n  - debug: {msg: '{{ it.stdout }}'}\n";
+    assert_eq!(Project::new(files).alarms(""), [""; 0]);
+}
+
+#[test]
+fn a_file_of_variables_that_is_not_loaded_is_one_error() {
+    let files = "-- site.yml --\n- hosts: web\n  vars: {audit: true}\n  tasks:\n  - {include_vars: audit.yml, when: audit}\n  \
+                 - debug: {msg: '{{ tool }}'}\n  - debug: {msg: '{{ folder }}'}\n-- vars/audit.yml --\ntool: a\nfolder: b\n";
+    assert_eq!(Project::new(files).alarms(""), [r#"error tool: --stand-ins site.yml -e {"audit":false}"#]);
+}
+
+#[test]
+fn a_cause_under_a_tag_has_all_that_its_task_lacks() {
+    let files = "-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n  - setup:\n  \
+                 - {debug: {msg: '{{ ansible_system }} {{ ansible_machine }}'}, tags: show}\n  \
+                 - {debug: {msg: '{{ ansible_kernel }}'}, tags: show}\n";
+    assert_eq!(
+        Project::new(&format!("{HOSTS}{files}")).alarms(""),
+        ["ansible_system", "ansible_machine"].map(|name| format!("warning {name}: -i hosts site.yml --tags show"))
+    );
+}
+
+#[test]
+fn a_misspelling_in_the_term_of_a_lookup_is_found() {
+    let tasks = "- debug:\n    msg: \"{{ lookup('url', 'https://{{ repositry }}/latest') }}\"\n  when: false\n";
+    assert_eq!(role("repository: a", tasks).alarms(""), ["warning repositry: no run"]);
+}

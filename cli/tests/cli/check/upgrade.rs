@@ -60,7 +60,7 @@ fn headers_and_omitted_items_are_found() {
     assert_eq!(
         changes(&project, "--upgrade-from 2.16"),
         [
-            "error templates/a.j2:1 Ansible 2.19: the flags in a `#jinja2:` header must be bools",
+            "error templates/a.j2:1 Ansible 2.19: the options in a `#jinja2:` header must have their types",
             "warning site.yml:5 Ansible 2.19: `omit` is dropped from a loop's items before the task sees them",
         ]
     );

@@ -42,7 +42,7 @@ impl Change {
             Change::EarlyDelegation => "`delegate_to` is templated before `when`, even if the task is skipped",
             Change::TemplatedNames => "the name of a play or a block must template",
             Change::OmitInItems => "`omit` is dropped from a loop's items before the task sees them",
-            Change::TypedHeaders => "the flags in a `#jinja2:` header must be bools",
+            Change::TypedHeaders => "the options in a `#jinja2:` header must have their types",
             Change::DelimitedConditionals => "a conditional cannot be written in `{{ }}`",
             Change::InjectedFacts => "facts are no longer variables, unless `inject_facts_as_vars` is set",
             Change::PlayHosts => "`play_hosts` is removed",

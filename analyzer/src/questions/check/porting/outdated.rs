@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use playproof_graph::{
-    Data, Name, Span, Version,
+    Data, Name, Problem, Span, Version,
     dependency::{Node, each_snippet, parsed},
     fs,
     jinja::{
@@ -10,7 +10,7 @@ use playproof_graph::{
         walk,
     },
     lazy::{Lazy, is_template},
-    literal, load,
+    load,
     playbook::Task,
 };
 use rustc_hash::FxHashSet;
@@ -22,8 +22,6 @@ use crate::{
     report::{Finding, Rule, Severity},
 };
 
-const HEADER: &str = "#jinja2:";
-const HEADER_FLAGS: [&str; 3] = ["trim_blocks", "lstrip_blocks", "keep_trailing_newline"];
 const BOOL_WORDS: [&str; 8] = ["yes", "on", "true", "1", "no", "off", "false", "0"];
 
 #[derive(Clone, Debug)]
@@ -46,11 +44,11 @@ impl Porting<'_> {
         for node in &self.nodes {
             each_snippet(node, &mut |snippet, _| scan.template(parsed(snippet), &|_| true));
             match node {
-                Node::Template { file, text } => {
-                    let before = scan.found.len();
-                    scan.header(*file, text);
+                Node::Template { file, .. } => {
+                    let (before, template) = (scan.found.len(), load::template(self.db, file.as_str().as_ref()));
+                    scan.header(&template);
                     let is_reached = |read: Span| reached.contains(&(read.file, read.start));
-                    scan.template(&load::template(self.db, file.as_str().as_ref()), &is_reached);
+                    scan.template(&template, &is_reached);
                     let rewrites = scan.found[before..].values_mut().filter_map(|it| it.rewrite.as_mut());
                     rewrites.for_each(|rewrite| rewrite.is_in_yaml = false);
                 }
@@ -85,7 +83,7 @@ impl Scan<'_> {
         let (rule, severity) = match change {
             _ if change.is_announced() => (Rule::Deprecated, Severity::Note),
             Change::OmitInItems => (Rule::UndefinedKey, Severity::Warning),
-            _ => (Rule::UnsupportedVersion, Severity::Error),
+            _ => (Rule::TypeMismatch, Severity::Error),
         };
         let finding = Finding { help: Some(help), ..Finding::plain(rule, severity, span, message) };
         &mut self.found.entry(span).or_insert(Outdated { finding, change, rewrite }).finding
@@ -169,32 +167,14 @@ impl Scan<'_> {
         }
     }
 
-    /// Older versions take any value for its truth, so that `"false"` is true.
-    fn header(&mut self, file: Name, text: &str) {
-        let Some(line) = text.strip_prefix(HEADER).and_then(|rest| rest.lines().next()) else { return };
-        let (mut start, mut edits) = (HEADER.len(), Vec::new());
-        for pair in line.split(',') {
-            if let Some((option, written)) = pair.split_once(':')
-                && let Some(value) = literal::parse(written.trim()).filter(|value| !matches!(value, Data::Bool(_)))
-                && HEADER_FLAGS.contains(&option.trim())
-            {
-                let end = start + pair.trim_end().len();
-                let span = Span { file, start: (end - written.trim().len()) as u32, end: end as u32 };
-                edits.push(Edit { span, text: if value.truthy() { "True" } else { "False" }.to_owned() });
-            }
-            start += pair.len() + 1;
-        }
-        let (Some(first), Some(last)) = (edits.first(), edits.last()) else { return };
-        let span = Span { end: last.span.end, ..first.span };
-        let rewrite = Rewrite::keeping_meaning("Write the header's flags as bools", vec![edits]);
-        let message = "from Ansible 2.19, a flag in a `#jinja2:` header must be a bool";
-        self.add(
-            Change::TypedHeaders,
-            span,
-            message.into(),
-            "write `True` or `False`, without quotes".into(),
-            Some(rewrite),
-        );
+    /// Older versions take any value of a flag for its truth, so that `"false"` is true.
+    fn header(&mut self, Template { loose_header, loose_flags, .. }: &Template) {
+        let Some(Problem { span, message, help }) = loose_header.clone() else { return };
+        let edit = |&(span, holds): &(Span, bool)| Edit { span, text: if holds { "True" } else { "False" }.to_owned() };
+        let edits = Vec::from_iter(loose_flags.iter().map(edit));
+        let rewrite =
+            (!edits.is_empty()).then(|| Rewrite::keeping_meaning("Write the header's flags as bools", vec![edits]));
+        self.add(Change::TypedHeaders, span, message, help.unwrap_or_default(), rewrite);
     }
 
     /// A task that compares a part of its item with `omit` expects to find it there.
