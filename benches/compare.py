@@ -27,6 +27,7 @@ KOLLA = "openstack+kolla-ansible-1a681814eb"
 OPENSHIFT = "openshift+openshift-ansible-6446011216"
 SMALL_PROJECT_ROLES = 50
 HERE = Path(__file__).resolve().parent
+SWITCHES = (50, 500, 5000)
 FLEET_SIZES = (200, 2000, 20000)
 FLEET_COMMANDS = {
     **{
@@ -127,6 +128,8 @@ JOBS = {
         for name, command in FLEET_COMMANDS.items()
         for hosts in FLEET_SIZES
     },
+    "check": Job(KUBESPRAY, "playproof check --ansible-version 2.18"),
+    **{f"switches-{count}": Job(f"switches-{count}", "playproof check", (0,)) for count in SWITCHES},
     "fleet-limits": Job("fleet-200", "playproof limits site.yml"),
 }
 
@@ -145,6 +148,10 @@ ROWS = {
     "project": [Target(quantity, "project-x10", "project", "<=", 12) for quantity in ("time", "memory")],
     "limits": [Target("time", "limits", "1000-workers", "<=", 15)],
     "tags": [Target("time", "tags", "syntax-check", "<=", 1)],
+    "check": [Target("time", "check", "syntax-check", "<=", 3), Target("memory", "check", None, "<=", 500)],
+    "switches": [
+        Target("time", f"switches-{more}", f"switches-{fewer}", "<=", 15) for fewer, more in pairwise(SWITCHES)
+    ],
     "unlike": [
         Target("time", "200-unlike", "kubespray", "<=", 4),
         Target("time", "2000-unlike", "200-unlike", "<=", 10),
@@ -186,6 +193,8 @@ class Bench:
         for project in projects:
             if project in generated:
                 generate.write_project(self.scratch / project, generated[project])
+            elif project.startswith("switches-"):
+                generate.write_switches(self.scratch / project, int(project.removeprefix("switches-")))
             elif project.startswith("fleet-"):
                 write("fleet.py", int(project.removeprefix("fleet-")), project)
             elif trees and (trees / project).is_dir():

@@ -4,10 +4,12 @@
 generate.py inventory HOSTS       an inventory for a generated project, on standard output
 generate.py kubespray WORKERS     an inventory with kubespray's groups, on standard output
 generate.py project ROLES DIR     a project with 20 tasks a role; analyze it with `-i hosts.ini site.yml`
+generate.py switches COUNT DIR    a project with that many switches, for `check`
 """
 
 import argparse
 from ipaddress import IPv4Address
+from itertools import pairwise
 from pathlib import Path
 
 GROUPS = ["db", "web", "cache", "queue", "batch"]
@@ -114,6 +116,28 @@ def write_project(root: Path, roles: int) -> None:
             for path, text in ROLE.items():
                 filled = text.replace("ROLE", name).replace("NUMBER", str(port))
                 files[f"roles/{name}/{path.replace('ROLE', name)}"] = filled
+    write_files(root, files)
+
+
+def write_switches(root: Path, switches: int) -> None:
+    """A role for every ten switches. Neighbouring switches guard a task together, and an assertion ties two of them."""
+    names = [f"app{number}" for number in range(switches // 10)]
+    files = {"hosts.ini": inventory(20), "site.yml": f"- hosts: db:web\n  roles: [{', '.join(names)}]\n"}
+    for name in names:
+        flags = [f"{name}_feature{number}" for number in range(9)]
+        defaults = [f"{name}_mode: plain", *(f"{flag}: false" for flag in flags)]
+        tasks = [f"- assert: {{that: \"not {flags[0]} or {name}_mode in ['fast', 'safe']\"}}"]
+        for flag, other in pairwise(flags):
+            tasks += [
+                f"- {{command: probe, register: {flag}_result, check_mode: false, when: {flag}}}",
+                f'- {{debug: {{msg: "{{{{ {flag}_result.stdout }}}}"}}, when: {flag} and not {other}}}',
+            ]
+        files[f"roles/{name}/defaults/main.yml"] = "\n".join(defaults) + "\n"
+        files[f"roles/{name}/tasks/main.yml"] = "\n".join(tasks) + "\n"
+    write_files(root, files)
+
+
+def write_files(root: Path, files: dict[str, str]) -> None:
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_text(text)
@@ -121,14 +145,16 @@ def write_project(root: Path, roles: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["inventory", "kubespray", "project"])
+    parser.add_argument("what", choices=["inventory", "kubespray", "project", "switches"])
     parser.add_argument("count", type=int)
     parser.add_argument("folder", type=Path, nargs="?")
     options = parser.parse_args()
-    if (options.what == "project") != (options.folder is not None):
+    if (options.what in ("project", "switches")) != (options.folder is not None):
         parser.error("a project needs a folder, and an inventory takes none")
     if options.what == "project":
         write_project(options.folder, options.count)
+    elif options.what == "switches":
+        write_switches(options.folder, options.count)
     else:
         print((inventory if options.what == "inventory" else kubespray_inventory)(options.count), end="")
 

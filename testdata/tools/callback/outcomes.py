@@ -23,6 +23,7 @@ class CallbackModule(CallbackBase):  # type: ignore[misc]  # Ansible ships no ty
             host=result._host.get_name(),
             task=result._task.get_path(),
             action=result._task.action,
+            arguments=result._task.args,
             message=body.get("msg") or body.get("changed_when_result") or body.get("failed_when_result") or "",
         )
 
