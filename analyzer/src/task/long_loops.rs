@@ -7,7 +7,6 @@
 use indexmap::IndexMap;
 use playproof_graph::{Data, Name};
 
-use super::loops::with_entries;
 use crate::domain::{Cond, Item, Map, Origin, Sym, Traits, Value, same, shapes};
 
 const MOST_DISTINCT: usize = 256;
@@ -85,4 +84,19 @@ fn in_common(values: &[&Data]) -> Value {
         map.set_when(key.clone(), when, in_common(&found));
     }
     map.finish()
+}
+
+/// An item's result with the loop's variables in it.
+pub(super) fn with_entries(result: &Value, entries: &[(Name, Value)]) -> Value {
+    let arms = result
+        .arms()
+        .iter()
+        .cloned()
+        .map(|(when, arm)| {
+            let Some(mut map) = arm.to_map() else { return (when, arm) };
+            entries.iter().for_each(|(name, value)| map.set(name.as_str(), value.clone()));
+            (when, map.finish())
+        })
+        .collect();
+    Value::choice(arms)
 }

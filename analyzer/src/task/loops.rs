@@ -8,7 +8,11 @@ use playproof_graph::{
     plugins::PluginKind,
 };
 
-use super::{Attempt, Effect, Execution, long_loops::Results, results::TaskResult};
+use super::{
+    Attempt, Effect, Execution,
+    long_loops::{Results, with_entries},
+    results::TaskResult,
+};
 use crate::{
     ansible::{Level, tables::Shape},
     domain::{
@@ -323,20 +327,6 @@ impl Execution<'_, '_> {
         map.set_when("skip_reason", empty & gives_reason, Value::text("No items in the list"));
         map.finish()
     }
-}
-
-pub(super) fn with_entries(result: &Value, entries: &[(Name, Value)]) -> Value {
-    let arms = result
-        .arms()
-        .iter()
-        .cloned()
-        .map(|(when, arm)| {
-            let Some(mut map) = arm.to_map() else { return (when, arm) };
-            entries.iter().for_each(|(name, value)| map.set(name.as_str(), value.clone()));
-            (when, map.finish())
-        })
-        .collect();
-    Value::choice(arms)
 }
 
 /// `ansible_loop`.
