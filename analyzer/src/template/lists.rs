@@ -8,7 +8,7 @@ use crate::{
         python::{Returns, Types, Use},
         tables::Shape,
     },
-    domain::{Cond, Doubt, Found, Item, Map, Sym, Traits, Value, combine, merge_lists},
+    domain::{Cond, Doubt, Found, Item, Map, Op, Sym, Traits, Value, combine, merge_lists, shapes},
 };
 
 /// Work that is quadratic in the items stops at this many pairs.
@@ -357,10 +357,13 @@ impl<E: Environment> Interpreter<'_, E> {
             *earlier |= item.when;
         }
         // Two values that are not both known may yet be equal, so the length is not known either.
-        let (is_alone, mut repeats) = (kept.len() < 2, None);
+        let (is_alone, whole) = (kept.len() < 2, Value::list(kept.iter().cloned()));
         let mut earlier = Cond::any(kept.iter().filter(|item| item.value.as_known().is_some()).map(|item| item.when));
         for item in kept.iter_mut().filter(|item| !is_alone && item.value.as_known().is_none()) {
-            let is_repeat = earlier & *repeats.get_or_insert_with(|| Sym::opaque().truth());
+            // The same list gives the same answer, so that a repeated `when` stays one condition.
+            let args = vec![whole.clone(), item.value.clone()];
+            let is_repeat =
+                earlier & Sym::intern(Op::Call("repeats".into()), args, &shapes::BOOL, Traits::OPAQUE).truth();
             earlier |= item.when;
             *item = Item { when: item.when & !is_repeat, value: item.value.clone(), many: true };
         }
