@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use playproof_graph::{Name, Span};
+use rustc_hash::FxHashSet;
 
 use super::{BlindSpot, Cond, Mark, Marked, Origin, Phrased, Raised, Traits, Value};
 
@@ -57,6 +58,17 @@ pub enum Note {
 }
 
 impl Log {
+    /// Its own reads, and those of the definitions that it has entered at any depth.
+    pub fn every_read(&self) -> Vec<Span> {
+        let (mut spans, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![self]);
+        while let Some(log) = pending.pop() {
+            spans.extend(log.reads.iter().map(|read| read.what));
+            pending
+                .extend(log.nested.iter().filter(|inner| seen.insert(inner.what.origin)).map(|inner| &inner.what.log));
+        }
+        spans
+    }
+
     /// Whether judging it would take a test of the host's own name.
     pub fn hangs_on_the_name(&self) -> bool {
         let gave_up = self

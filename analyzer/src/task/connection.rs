@@ -95,9 +95,9 @@ impl Execution<'_, '_> {
     /// No viewpoint has both the task's variables and its delegate's, so what this variable reads is unknown.
     fn doubt_reads_of(&mut self, name: Name, when: Cond) {
         let (_, log) = self.eval.tentatively(|eval| eval.under(when, |eval| eval.find_variable(name)));
-        for read in log.nested.iter().flat_map(|definition| &definition.what.log.reads) {
-            let fault = Fault::new(Cause::Name { name, of: None }, read.what);
-            let fault = Fault { read: Some(read.what), doubt: Some(Doubt::ConnectionSetting), ..fault };
+        for read in log.every_read() {
+            let fault = Fault::new(Cause::Name { name, of: None }, read);
+            let fault = Fault { read: Some(read), doubt: Some(Doubt::ConnectionSetting), ..fault };
             self.eval.raise(when & Sym::opaque().truth(), fault);
         }
         self.eval.adopt(Log { raised: Vec::new(), ..log }, true);

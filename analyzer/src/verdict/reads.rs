@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use playproof_graph::{Name, Span};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::{
     domain::{BlindSpot, Cond, Doubt, Fault, Log, Note, Obstacle, Origin},
@@ -68,13 +68,7 @@ impl Reads {
 
     /// Doubts every read of a log, and the `others`, because of the blind spot at `spot`.
     pub(super) fn doubt_log(&mut self, log: &Log, others: impl IntoIterator<Item = Span>, spot: Span) {
-        let (mut spans, mut seen, mut pending) = (Vec::from_iter(others), FxHashSet::default(), vec![log]);
-        while let Some(log) = pending.pop() {
-            spans.extend(log.reads.iter().map(|read| read.what));
-            pending
-                .extend(log.nested.iter().filter(|inner| seen.insert(inner.what.origin)).map(|inner| &inner.what.log));
-        }
-        spans.into_iter().for_each(|span| self.doubt_at(span, (Doubt::BlindSpot(spot), None)));
+        others.into_iter().chain(log.every_read()).for_each(|span| self.doubt_at(span, (Doubt::BlindSpot(spot), None)));
     }
 
     pub(super) fn doubt_where(&mut self, is_touched: impl Fn(Span) -> bool, spot: Span) {
