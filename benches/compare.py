@@ -29,13 +29,13 @@ SMALL_PROJECT_ROLES = 50
 HERE = Path(__file__).resolve().parent
 SWITCHES = (50, 500, 5000)
 FLEET_SIZES = (200, 2000, 20000)
+FLEET_PLAYBOOKS = [
+    name for name in fleet.project() if "/" not in name and name.endswith(".yml") and name != "target.yml"
+]
 FLEET_COMMANDS = {
-    **{
-        name.removesuffix(".yml"): f"analyze {name}"
-        for name in fleet.project()
-        if "/" not in name and name.endswith(".yml") and name != "target.yml"
-    },
-    "graph": "graph site.yml",
+    prefix + name.removesuffix(".yml"): f"{command} {name}"
+    for command, prefix in (("analyze", ""), ("graph", "graph-"))
+    for name in FLEET_PLAYBOOKS
 }
 # A command that has taken this long over its runs so far is not run again.
 ENOUGH_SECONDS = 30
@@ -124,7 +124,7 @@ JOBS = {
         for workers in (200, 2000)
     },
     **{
-        f"{name}-{hosts}": Job(f"fleet-{hosts}", f"playproof {command}", (0,) if name == "graph" else (1,))
+        f"{name}-{hosts}": Job(f"fleet-{hosts}", f"playproof {command}", (0,) if name.startswith("graph") else (1,))
         for name, command in FLEET_COMMANDS.items()
         for hosts in FLEET_SIZES
     },

@@ -212,10 +212,15 @@ def main() -> int:
         parser.error("--edits must be at least 10")
     project = options.project.resolve()
     timings, memory = measure(options.playproof, project, options.run, options.files, options.edits)
-    goals = {"edit to diagnostics": 1 / 2, "hover": 1 / 20, "completion": 1 / 20}
+    goals = {
+        "edit to diagnostics": 0.15,
+        "first hover after the diagnostics": 0.15,
+        "hover": 1 / 20,
+        "completion": 1 / 20,
+    }
     if options.unreached:
         measure_unreached(options.playproof, project, options.run, project / options.unreached, timings)
-        goals |= {"first diagnostics, unreached file": 3, "edit, unreached file": 1 / 2}
+        goals |= {"first diagnostics, unreached file": 3, "edit, unreached file": 0.15}
 
     cold = timings.median("cold analyze")
     rows = [(name, f"{timings.median(name):.1f} ms", timings.median(name) / cold, goals[name]) for name in goals]
@@ -226,7 +231,6 @@ def main() -> int:
         print(f"| {name} | {result} | {ratio:.3f} | {goal:g}{'' if ratio <= goal else ', missed'} |")
     others = {
         "edit to diagnostics, 90th percentile": statistics.quantiles(timings["edit to diagnostics"], n=10)[-1],
-        "first hover after the diagnostics": timings.median("first hover after the diagnostics"),
     }
     for name, taken in others.items():
         print(f"| {name} | {taken:.1f} ms | {taken / cold:.3f} | |")

@@ -31,7 +31,7 @@ pub struct Report {
     /// Whether anything in the run could turn out differently under another `--limit`: it read what another host's
     /// tasks set, or the list of the play's hosts, or used `run_once`, `add_host`, `group_by` or `delegate_facts`.
     pub limit_dependent: bool,
-    pub ties: HostTies,
+    pub cross_host: CrossHostUse,
     /// Under `--skip-tags`: the tags of each task that has a finding, innermost first.
     pub task_tags: Vec<(Span, Vec<Name>)>,
     /// The playbooks, task files, vars files and templates that the run used.
@@ -63,7 +63,7 @@ pub struct NotChecked {
 
 /// What tells whether one host can stand for another under `--limit`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct HostTies {
+pub struct CrossHostUse {
     /// It may matter which hosts of a kind take part, and not only how many.
     pub positional: bool,
     pub runs_once: bool,

@@ -45,20 +45,20 @@ pub fn probe(db: &Database, invocation: &Invocation, probe: &Probe) -> Result<Ar
 }
 
 /// Each variable of a host, by name, at the end of the last play that has it. It costs a run.
-pub fn variables(db: &Database, invocation: &Invocation, host: Name, reveal: bool) -> Vec<Sighting> {
+pub fn variables(db: &Database, invocation: &Invocation, host: Name, reveal: bool) -> Vec<Inspection> {
     let watch = Watch::new(Watched::AllAtEnd, Some(host));
-    let mut sightings = watched(db, invocation, &watch, audience(reveal)).sightings;
-    sightings.retain(|sighting| sighting.variable.is_some());
-    sightings.sort_by_key(|sighting| sighting.variable);
-    sightings
+    let mut inspections = watched(db, invocation, &watch, audience(reveal)).inspections;
+    inspections.retain(|inspection| inspection.variable.is_some());
+    inspections.sort_by_key(|inspection| inspection.variable);
+    inspections
 }
 
 /// Every read of one variable that the run reaches, without values. It costs a run.
-pub fn reads(db: &Database, invocation: &Invocation, name: Name, host: Option<Name>) -> Vec<Sighting> {
+pub fn reads(db: &Database, invocation: &Invocation, name: Name, host: Option<Name>) -> Vec<Inspection> {
     let variables = Watched::Variables { names: [name].into_iter().collect(), set_by_tasks: false };
-    let mut sightings = watched(db, invocation, &Watch::new(variables, host), Audience::User).sightings;
-    sightings.retain(|sighting| sighting.variable == Some(name));
-    sightings
+    let mut inspections = watched(db, invocation, &Watch::new(variables, host), Audience::User).inspections;
+    inspections.retain(|inspection| inspection.variable == Some(name));
+    inspections
 }
 
 fn audience(reveal: bool) -> Audience {
@@ -87,7 +87,7 @@ pub struct Probe {
 #[derive(Debug, Default)]
 pub struct Probed {
     /// In the order of the run. One place has several when hosts, tasks or a loop's items see different things.
-    pub sightings: Vec<Sighting>,
+    pub inspections: Vec<Inspection>,
     /// The tasks and reads of the place's file that the host reaches, by position.
     pub reached: Vec<Span>,
     /// Tasks of the file, and reads of it that lie outside them, with the names that some host has there.
@@ -108,7 +108,7 @@ pub struct PlayRun {
 
 /// What some hosts see of one expression.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sighting {
+pub struct Inspection {
     /// In a survey, a read or the start of one: `a`, `a.b` and `a.b.c` each have their own. Otherwise, the place.
     pub span: Span,
     pub play: Option<Span>,
@@ -178,11 +178,11 @@ pub enum Standing {
 }
 
 impl Probed {
-    /// In a survey: the sightings of the shortest read, or start of a read, that holds `offset` or ends there.
-    pub fn at(&self, offset: u32) -> impl Iterator<Item = &Sighting> {
-        let spans = self.sightings.iter().map(|sighting| sighting.span);
+    /// In a survey: the inspections of the shortest read, or start of a read, that holds `offset` or ends there.
+    pub fn at(&self, offset: u32) -> impl Iterator<Item = &Inspection> {
+        let spans = self.inspections.iter().map(|inspection| inspection.span);
         let shortest = spans.filter(|span| holds(*span, offset)).min_by_key(|span| span.end - span.start);
-        self.sightings.iter().filter(move |sighting| Some(sighting.span) == shortest)
+        self.inspections.iter().filter(move |inspection| Some(inspection.span) == shortest)
     }
 
     /// In a survey: the names that are defined at `offset`, or else at the nearest place that the run reaches.

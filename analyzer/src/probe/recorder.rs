@@ -1,4 +1,4 @@
-//! Turns the observations of one evaluation into sightings, and completes them when the run has ended.
+//! Turns the observations of one evaluation into inspections, and completes them when the run has ended.
 
 use std::{collections::BTreeSet, mem::discriminant, rc::Rc, sync::Arc};
 
@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use playproof_graph::{Name, Span, inventory::HostId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Defined, Origin, PlayRun, Probed, Sighting, Standing};
+use super::{Defined, Inspection, Origin, PlayRun, Probed, Standing};
 use crate::{
     ansible::Platforms,
     domain::{Assignment, Cause, Cond, Doubt, Evaluated, Fault, Log, Mark, Marked, Value, Who},
@@ -44,11 +44,11 @@ struct Record {
     locals: IndexMap<Span, Vec<Name>>,
 }
 
-/// A play and a role, where sightings are kept apart by them.
+/// A play and a role, where inspections are kept apart by them.
 type Unit = (Option<Span>, Option<Name>);
 
 struct Entry {
-    sighting: Sighting,
+    inspection: Inspection,
     /// Whose variable it is.
     owners: Rc<[HostId]>,
     through_hostvars: bool,
@@ -71,20 +71,20 @@ impl Observer for Recorder<'_> {
         let mut record = std::mem::take(&mut self.record);
         match self.watch.watched {
             Watched::Expression { place: None, .. } => record.keep_latest(|_| None),
-            Watched::AllAtEnd => record.keep_latest(|sighting| sighting.variable),
+            Watched::AllAtEnd => record.keep_latest(|inspection| inspection.variable),
             _ => {}
         }
         let mut known = FxHashMap::default();
-        let sightings = record.entries.into_iter().map(|Entry { mut sighting, owners, through_hostvars, step }| {
-            let Some(name) = sighting.variable else { return sighting };
+        let inspections = record.entries.into_iter().map(|Entry { mut inspection, owners, through_hostvars, step }| {
+            let Some(name) = inspection.variable else { return inspection };
             let question = Question { world, history, hosts: &owners, step, reader: None, failures: &[], always: true };
             let setters = known
                 .entry((name, owners.clone(), through_hostvars, step))
                 .or_insert_with(|| question.setters(name, through_hostvars));
-            add_absent(&mut sighting.definitions, setters);
-            sighting
+            add_absent(&mut inspection.definitions, setters);
+            inspection
         });
-        let sightings = sightings.collect();
+        let inspections = inspections.collect();
         let mut names: FxHashMap<_, _> = record.names.into_iter().map(|(task, names)| (task, sorted(names))).collect();
         let shared = names.remove(&None).unwrap_or_default();
         let mut with_locals: FxHashMap<Vec<Name>, Arc<[Name]>> = FxHashMap::default();
@@ -96,7 +96,7 @@ impl Observer for Recorder<'_> {
             names.into_iter().filter_map(|(task, names)| Some((task?, names))).chain(reads).collect();
         names.sort_unstable_by_key(|(span, _)| *span);
         let plays = record.plays.into_values().map(|(play, _)| play).collect();
-        self.probed = Probed { sightings, reached: record.reached.into_iter().collect(), names, plays };
+        self.probed = Probed { inspections, reached: record.reached.into_iter().collect(), names, plays };
     }
 
     fn evaluated(&mut self, mut context: Option<&mut Context>, seen: Seen, ledger: &mut Ledger) {
@@ -192,10 +192,10 @@ impl Record {
             .by_place
             .entry((observation.span, seen.lane.id(), if follows { (play, role) } else { (None, None) }))
             .or_default();
-        let earlier_sightings = || earlier.iter().map(|&index| &self.entries[index].sighting);
-        let is_alike = |other: &Sighting| discriminant(&other.defined) == discriminant(&defined);
+        let earlier_inspections = || earlier.iter().map(|&index| &self.entries[index].inspection);
+        let is_alike = |other: &Inspection| discriminant(&other.defined) == discriminant(&defined);
         let at_end = !observation.span.in_file();
-        if !at_end && !follows && earlier.len() >= MOST_VALUES && earlier_sightings().any(is_alike) {
+        if !at_end && !follows && earlier.len() >= MOST_VALUES && earlier_inspections().any(is_alike) {
             return;
         }
         let (value, mark) =
@@ -211,10 +211,10 @@ impl Record {
             _ => None,
         };
         let owner_name = owner.map(|host| world.hosts.shown_name(host));
-        let is_same = |other: &Sighting| {
+        let is_same = |other: &Inspection| {
             (&other.defined, &other.value, other.owner, other.skipped) == (&defined, &text, owner_name, skipped)
         };
-        if !at_end && earlier_sightings().any(is_same) {
+        if !at_end && earlier_inspections().any(is_same) {
             return;
         }
         earlier.push(self.entries.len());
@@ -225,7 +225,7 @@ impl Record {
         let keys = keys.into_iter().map(|value| Marked { value, mark: if is_result { Mark::PUBLIC } else { mark } });
         let keys = keys.chain(observation.keys.iter().copied()).filter_map(|key| audience.name(world, key));
         let variable = observation.subject.and_then(|(name, _)| audience.name(world, name));
-        let sighting = Sighting {
+        let inspection = Inspection {
             span: observation.span,
             play,
             role,
@@ -241,23 +241,23 @@ impl Record {
             definitions: if variable.is_some() { reading.origins(observation, path, owner) } else { Vec::new() },
         };
         self.entries.push(Entry {
-            sighting,
+            inspection,
             owners: owner.map_or(reading.hosts.clone(), |host| [host].into()),
             through_hostvars: matches!(observation.subject, Some((_, Some(_)))),
             step: seen.step + u32::from(at_end),
         });
     }
 
-    /// For each `subject`, leaves each host only in the sighting of its last play. The one outside any play is for hosts
+    /// For each `subject`, leaves each host only in the inspection of its last play. The one outside any play is for hosts
     /// that had none.
-    fn keep_latest(&mut self, subject: impl Fn(&Sighting) -> Option<Name>) {
+    fn keep_latest(&mut self, subject: impl Fn(&Inspection) -> Option<Name>) {
         let mut seen = FxHashSet::default();
-        self.entries.sort_by_key(|entry| entry.sighting.play.is_some());
-        for Entry { sighting, .. } in self.entries.iter_mut().rev() {
-            let subject = subject(sighting);
-            sighting.hosts = sighting.hosts.iter().copied().filter(|host| seen.insert((*host, subject))).collect();
+        self.entries.sort_by_key(|entry| entry.inspection.play.is_some());
+        for Entry { inspection, .. } in self.entries.iter_mut().rev() {
+            let subject = subject(inspection);
+            inspection.hosts = inspection.hosts.iter().copied().filter(|host| seen.insert((*host, subject))).collect();
         }
-        self.entries.retain(|entry| !entry.sighting.hosts.is_empty());
+        self.entries.retain(|entry| !entry.inspection.hosts.is_empty());
     }
 }
 

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use playproof_graph::{Span, db::Database};
 
-use super::{Defined, Probe, Sighting, Standing, probe, survey};
+use super::{Defined, Inspection, Probe, Standing, probe, survey};
 use crate::{ansible::Level, invocation::Invocation, session::Session};
 
 const HOSTS: &str = "[cp]\ncp1 port=1\n[nodes]\nn1 port=2\nn2 port=3\n[all:vars]\nport=9\n";
@@ -43,20 +43,20 @@ fn offset(text: &str, part: &str) -> u32 {
     text.find(part).expect("the part is in the text") as u32
 }
 
-fn ask(expression: &str, host: &str, at: Option<&str>) -> Vec<Sighting> {
+fn ask(expression: &str, host: &str, at: Option<&str>) -> Vec<Inspection> {
     let (db, invocation) = project();
     let place = at.map(|part| Span { file: "/p/site.yml".into(), start: offset(SITE, part), end: offset(SITE, part) });
     let question = Probe { expression: expression.into(), place, host: Some(host.into()), reveal: false };
-    probe(&db, &invocation, &question).expect("the expression parses").sightings.clone()
+    probe(&db, &invocation, &question).expect("the expression parses").inspections.clone()
 }
 
-fn values<'a>(sightings: impl IntoIterator<Item = &'a Sighting>) -> Vec<&'a str> {
-    sightings.into_iter().filter_map(|sighting| sighting.value.as_deref()).collect()
+fn values<'a>(inspections: impl IntoIterator<Item = &'a Inspection>) -> Vec<&'a str> {
+    inspections.into_iter().filter_map(|inspection| inspection.value.as_deref()).collect()
 }
 
 #[test]
 fn the_winner_is_marked_among_all_definitions() {
-    let [port] = &ask("port", "n2", None)[..] else { panic!("one sighting") };
+    let [port] = &ask("port", "n2", None)[..] else { panic!("one inspection") };
     let standings: Vec<_> = port.definitions.iter().map(|origin| (origin.level, origin.standing.clone())).collect();
     assert_eq!(standings, [(Level::HostVar, Standing::Wins), (Level::GroupVar, Standing::Loses(Level::HostVar))]);
     assert_eq!(port.value.as_deref(), Some("3"));
@@ -97,11 +97,11 @@ fn a_read_in_a_definition_is_a_place() {
 #[test]
 fn secrets_are_masked() {
     let (db, invocation) = project();
-    let mut seen = survey(&db, &Session::default(), &invocation, Path::new("/p/t.j2")).sightings.clone();
+    let mut seen = survey(&db, &Session::default(), &invocation, Path::new("/p/t.j2")).inspections.clone();
     for expression in ["pass", "pass ~ 'x'", "hidden", "ansible_facts.hidden", "vars.hidden", "hostvars.cp1.hidden"] {
-        let sightings = ask(expression, "cp1", None);
-        assert!(sightings[0].secret, "{expression}");
-        seen.extend(sightings);
+        let inspections = ask(expression, "cp1", None);
+        assert!(inspections[0].secret, "{expression}");
+        seen.extend(inspections);
     }
     seen.extend(["stale", "ansible_facts.key"].into_iter().flat_map(|expression| ask(expression, "cp1", None)));
     assert!(!format!("{seen:?}").contains("hunter2"));

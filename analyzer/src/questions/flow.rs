@@ -9,7 +9,7 @@ use crate::{
     analyze,
     explain::Audience,
     invocation::Invocation,
-    probe::{self, Defined, Level, Origin, PlayRun, Sighting, Standing},
+    probe::{self, Defined, Inspection, Level, Origin, PlayRun, Standing},
     report::{Finding, Report, Severity},
     vars::{Watch, Watched},
 };
@@ -78,8 +78,8 @@ pub fn flow(db: &Database, invocation: &Invocation, variable: Option<Name>) -> F
     for play in probed.plays.iter().filter(|_| variable.is_none()) {
         builder.nodes.extend(play.roles.iter().map(|role| tasks_of(Some(play.span), *role)));
     }
-    for sighting in probed.sightings.iter().filter(|it| variable.is_none_or(|name| it.variable == Some(name))) {
-        builder.add(sighting, finding_at(&report, sighting));
+    for inspection in probed.inspections.iter().filter(|it| variable.is_none_or(|name| it.variable == Some(name))) {
+        builder.add(inspection, finding_at(&report, inspection));
     }
     let (nodes, edges) = (builder.nodes.into_iter().collect(), builder.edges.into_values().collect());
     Flow { plays: probed.plays, nodes, edges, report }
@@ -92,20 +92,20 @@ struct Builder {
 }
 
 impl Builder {
-    fn add(&mut self, sighting: &Sighting, finding: Option<&Finding>) {
-        let state = match (finding.map(|finding| finding.severity), &sighting.defined) {
+    fn add(&mut self, inspection: &Inspection, finding: Option<&Finding>) {
+        let state = match (finding.map(|finding| finding.severity), &inspection.defined) {
             (Some(Severity::Error), _) => State::Broken,
             (Some(_), _) => State::MayBreak,
             (None, Defined::No { .. }) => State::Unset,
             (None, _) => State::Holds,
         };
         let supplies = |origin: &&Origin| matches!(origin.standing, Standing::Wins | Standing::WinsWhen(_));
-        let mut sources: Vec<&Origin> = sighting.definitions.iter().filter(supplies).collect();
+        let mut sources: Vec<&Origin> = inspection.definitions.iter().filter(supplies).collect();
         // Of the setters that are not in effect, a finding has picked the telling ones.
         let is_blamed =
             |origin: &&Origin| finding.is_none_or(|it| it.trace.iter().any(|step| step.span == origin.span));
         if sources.is_empty() && state != State::Holds {
-            sources.extend(sighting.definitions.iter().filter(is_blamed));
+            sources.extend(inspection.definitions.iter().filter(is_blamed));
         }
         if self.by_role && finding.is_none() {
             sources.retain(|origin| state == State::Holds && origin.level == Level::SetFact && origin.span.in_file());
@@ -119,22 +119,22 @@ impl Builder {
                 Standing::Absent(why) => Some(why.trim_start_matches("but ").to_owned()),
                 _ => message.clone(),
             };
-            self.link(from, sighting, state, reason);
+            self.link(from, inspection, state, reason);
         }
         if sources.is_empty() && (finding.is_some() || !self.by_role) {
-            let is_fact = sighting.variable.is_some_and(|name| name.starts_with("ansible_"));
+            let is_fact = inspection.variable.is_some_and(|name| name.starts_with("ansible_"));
             let kind = if is_fact { NodeKind::Definition(Level::Fact) } else { NodeKind::Nowhere };
             let state = if state == State::Holds { State::Unset } else { state };
-            self.link(Node { kind, play: None, role: None, span: Span::default() }, sighting, state, message);
+            self.link(Node { kind, play: None, role: None, span: Span::default() }, inspection, state, message);
         }
     }
 
-    fn link(&mut self, from: Node, sighting: &Sighting, state: State, reason: Option<String>) {
-        let (play, role) = (sighting.play, sighting.role);
+    fn link(&mut self, from: Node, inspection: &Inspection, state: State, reason: Option<String>) {
+        let (play, role) = (inspection.play, inspection.role);
         let to = if self.by_role {
             tasks_of(play, role)
         } else {
-            Node { kind: NodeKind::Read, play, role, span: sighting.span }
+            Node { kind: NodeKind::Read, play, role, span: inspection.span }
         };
         // What a role sets for itself says nothing about the structure.
         if from == to && state == State::Holds {
@@ -150,9 +150,9 @@ impl Builder {
             owners: IndexSet::new(),
             reason,
         });
-        edge.variables.extend(sighting.variable);
-        edge.hosts.extend(sighting.hosts.iter());
-        edge.owners.extend(sighting.owner);
+        edge.variables.extend(inspection.variable);
+        edge.hosts.extend(inspection.hosts.iter());
+        edge.owners.extend(inspection.owner);
     }
 }
 
@@ -160,10 +160,10 @@ fn tasks_of(play: Option<Span>, role: Option<Name>) -> Node {
     Node { kind: NodeKind::Tasks, play, role, span: Span::default() }
 }
 
-fn finding_at<'a>(report: &'a Report, sighting: &Sighting) -> Option<&'a Finding> {
+fn finding_at<'a>(report: &'a Report, inspection: &Inspection) -> Option<&'a Finding> {
     let is_here = |finding: &&Finding| {
-        let shares_host = finding.hosts.is_empty() || sighting.hosts.iter().any(|host| finding.hosts.contains(host));
-        finding.severity >= Severity::Warning && sighting.span.contains(finding.span) && shares_host
+        let shares_host = finding.hosts.is_empty() || inspection.hosts.iter().any(|host| finding.hosts.contains(host));
+        finding.severity >= Severity::Warning && inspection.span.contains(finding.span) && shares_host
     };
-    report.findings.iter().filter(|_| sighting.defined != Defined::Yes).find(is_here)
+    report.findings.iter().filter(|_| inspection.defined != Defined::Yes).find(is_here)
 }

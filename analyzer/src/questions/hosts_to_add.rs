@@ -36,7 +36,7 @@ pub(super) struct Widened {
 
 impl HostSearch<'_> {
     pub fn find(mut self, limit: &str, broken: &Trial) -> Option<Widened> {
-        let selected = &broken.report.ties.selected;
+        let selected = &broken.report.cross_host.selected;
         // After an exclusion or an intersection, a host that is appended may still be left out.
         let terms = if limit.contains(['!', '&', ':', ' ']) { self.shorten(selected) } else { vec![limit.into()] };
         let (report, selected) = (&self.whole.report, FxHashSet::from_iter(selected));
@@ -73,7 +73,7 @@ impl HostSearch<'_> {
         groups.sort_by_key(|(_, members)| std::cmp::Reverse(members.len()));
         let (mut terms, mut covered) = (Vec::new(), FxHashSet::<Name>::default());
         for (group, members) in groups {
-            let is_plain = !report.ties.grown.contains(group) && !inventory_hosts(report).contains(group);
+            let is_plain = !report.cross_host.grown.contains(group) && !inventory_hosts(report).contains(group);
             let adds = members.iter().filter(|host| !covered.contains(host)).count();
             if is_plain && adds > 1 && members.iter().all(|host| all.contains(host)) {
                 terms.push(*group);

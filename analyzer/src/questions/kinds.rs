@@ -21,7 +21,7 @@ pub(super) fn kinds(report: &Report) -> Vec<Vec<Name>> {
 
 /// Equal for hosts that a run did not tell apart.
 pub(super) fn traits(report: &Report) -> FxHashMap<Name, (usize, u64)> {
-    let marks: FxHashMap<Name, u64> = report.ties.marks.iter().copied().collect();
+    let marks: FxHashMap<Name, u64> = report.cross_host.marks.iter().copied().collect();
     let numbered = report.kinds.iter().enumerate().flat_map(|(index, kind)| kind.iter().map(move |host| (index, host)));
     numbered.map(|(index, host)| (*host, (index, marks.get(host).copied().unwrap_or(0)))).collect()
 }

@@ -62,7 +62,8 @@ pub fn limits(
         };
         let is_cold = trial.caused.findings.iter().any(|finding| finding.rule == Rule::ColdFactCache);
         let once_gathered = is_cold.then(|| to_add(&warm, &warm.trial(db, Flag::Limit, &[limit]), &no_needs)).flatten();
-        let (hosts, safe_with) = (trial.report.ties.selected.len(), to_add(&whole, trial, needs).unwrap_or_default());
+        let (hosts, safe_with) =
+            (trial.report.cross_host.selected.len(), to_add(&whole, trial, needs).unwrap_or_default());
         Limit { limit, kind, hosts, caused: trial.caused.clone().into(), safe_with, once_gathered, like: None }
     };
     let groups = groups(&whole.report, hosts);
@@ -110,7 +111,7 @@ fn groups(report: &Report, hosts: &[Name]) -> Vec<(Name, Option<Name>)> {
         let mut members = members.clone();
         members.sort_unstable();
         // Hosts that join a group during the run join its limit too.
-        let own = report.ties.grown.contains(group).then_some(*group);
+        let own = report.cross_host.grown.contains(group).then_some(*group);
         (*group, (!members.is_empty()).then(|| *first.entry((members, own)).or_insert(*group)))
     });
     alike.collect()

@@ -80,7 +80,7 @@ pub(super) fn decide(
     let is_small = hosts.len() <= (most + 1).ilog2() as usize;
     let subsets = match () {
         _ if is_small => every_subset(hosts),
-        _ if report.ties.positional => return (None, Coverage::Partial { subsets: 0, reason: POSITIONAL }),
+        _ if report.cross_host.positional => return (None, Coverage::Partial { subsets: 0, reason: POSITIONAL }),
         _ => match by_number(report, &kinds, most) {
             Some(subsets) => subsets,
             None => return (None, Coverage::Partial { subsets: 0, reason: TOO_MANY }),
@@ -151,10 +151,10 @@ fn is_symmetric(whole: &Report, narrowed: &Report, kinds: &[Vec<Name>], subset: 
     let is_even = |kind: &Vec<Name>| {
         let (inside, outside): (Vec<Name>, Vec<Name>) = kind.iter().partition(|host| subset.contains(host));
         // `run_once` gives the first host a lane of its own.
-        let rest = inside.get(usize::from(narrowed.ties.runs_once)..).unwrap_or_default();
+        let rest = inside.get(usize::from(narrowed.cross_host.runs_once)..).unwrap_or_default();
         let stays_unwatched = mark(&before, &kind[0]) != 0 || kind.iter().all(|host| mark(&after, host) == 0);
         (kind.len() <= 2 || stays_unwatched)
             && [rest, &outside].iter().all(|hosts| hosts.windows(2).all(|two| after.get(&two[0]) == after.get(&two[1])))
     };
-    !narrowed.ties.positional && kinds.iter().all(is_even)
+    !narrowed.cross_host.positional && kinds.iter().all(is_even)
 }

@@ -56,10 +56,10 @@ impl Run<'_> {
                             }
                             Owner::Itself => store(&mut self.world.lanes[lane], effect.clone()),
                             Owner::Host(host) => {
-                                self.ties.touch(host, self.step);
+                                self.cross_host.touch(host, self.step);
                                 // Of several hosts that write, the last one's value stays.
                                 if !once && !matches!(effect, Effect::Gather { .. }) {
-                                    self.ties.by_position();
+                                    self.cross_host.by_position();
                                 }
                                 delegated.push((host, self.world.lanes[lane].hosts().last().copied(), effect.clone()))
                             }
@@ -91,7 +91,7 @@ impl Run<'_> {
                         }
                         self.world.lanes[lane].control.failed |= when;
                         self.world.lanes[lane].control.follows_failure &= !when;
-                        self.ties.shared = true;
+                        self.cross_host.shared = true;
                     }
                     Effect::Fail { when } if scope.enclosing.rescued => {
                         let lanes =
@@ -183,7 +183,7 @@ impl Run<'_> {
             }
             _ => spot.defining(Names::starting("ansible_")),
         };
-        self.ties.shared = true;
+        self.cross_host.shared = true;
         self.give_up(spot, Some(&Vec::from_iter(self.world.lanes.iter().map(|lane| (lane.id(), Cond::TRUE)))));
     }
 

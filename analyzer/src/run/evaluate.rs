@@ -169,7 +169,7 @@ impl Run<'_> {
         renew_budget();
         occasion.is_shared = evaluation.is_shared;
         if !evaluation.is_shared {
-            self.ties.add(&evaluation.reads, self.world.lanes[evaluation.lane].who(), self.step, once);
+            self.cross_host.add(&evaluation.reads, self.world.lanes[evaluation.lane].who(), self.step, once);
         }
         if evaluation.exhausted {
             let first_read = evaluation.log.reads.first().map(|read| read.what);

@@ -1,6 +1,5 @@
 //! Which hosts a play runs on, and changes to the inventory during the run.
 
-use crate::state::World;
 use playproof_graph::{
     Name, Span, fs,
     inventory::{self, GroupId, HostId},
@@ -13,7 +12,7 @@ use crate::{
     domain::{BlindSpot, Cond, Item, Mark, Marked, Sym, Value},
     explain::unmatched_pattern,
     report::{Rule, Severity},
-    state::{LaneId, PlayRecord, Scope, Slot},
+    state::{LaneId, PlayRecord, Scope, Slot, World},
 };
 
 impl Run<'_> {
@@ -95,9 +94,9 @@ impl Run<'_> {
             Name::default()
         });
         if order != "inventory" || play.serial.is_some() {
-            self.ties.positional = true;
+            self.cross_host.positional = true;
         }
-        self.ties.batched = play.serial.is_some();
+        self.cross_host.batched = play.serial.is_some();
         if order.ends_with("sorted") {
             hosts.sort_by_key(|(host, _)| self.world.hosts.inventory().host_name(*host));
         }
@@ -128,7 +127,7 @@ impl Run<'_> {
         vars: Vec<(Name, Slot)>,
     ) {
         let (Marked { value: groups, mark }, world) = (groups, &mut self.world);
-        self.ties.regroup();
+        self.cross_host.regroup();
         let host = world.hosts.add(&name);
         if host >= world.lanes.hosts() {
             world.lanes.add(vec![host]);
@@ -155,7 +154,7 @@ impl Run<'_> {
         parents: &[Marked<Name>],
     ) {
         let Marked { value: name, mark } = name;
-        self.ties.regroup();
+        self.cross_host.regroup();
         if when.is_false() || name.as_str() == Some("") {
             return;
         }

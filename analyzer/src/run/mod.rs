@@ -35,7 +35,7 @@ use crate::{
     report::{Rule, Severity},
     state::{History, Lane, LaneId, RoleRun, Scope, Slot, World},
     task::Included,
-    vars::{Cache, Context, Observations, ReadSet, Ties, Watch},
+    vars::{Cache, Context, CrossHost, Observations, ReadSet, Watch},
     verdict::Ledger,
 };
 
@@ -53,7 +53,7 @@ struct Run<'a> {
     ledger: Ledger,
     notes: Notes,
     history: History,
-    ties: Ties,
+    cross_host: CrossHost,
     cache: Cache,
     reuse: &'a mut Reuse,
     observer: Option<(&'a Watch, &'a mut dyn Observer)>,

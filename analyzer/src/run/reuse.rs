@@ -1,4 +1,4 @@
-//! Reuses a step of an earlier run: after an edit, or under another limit or tag.
+//! Reuses a step of an earlier run or batch: after an edit, under another limit or tag, or with `serial`.
 //!
 //! A step is one task on one lane. Its outcome is a function of the task, the keywords around it, the condition under
 //! which it is reached, and what it reads. So where the first three are the same, and each read in its read set gives

@@ -17,9 +17,9 @@ use crate::{
     explain,
     explain::Notes,
     invocation::Invocation,
-    report::{Finding, HostTies, Report, Rule, Severity},
+    report::{CrossHostUse, Finding, Report, Rule, Severity},
     state::{History, Hosts, PlayScope, Scope, Setup, World},
-    vars::{Cache, Ties, Watch},
+    vars::{Cache, CrossHost, Watch},
     verdict::Ledger,
 };
 
@@ -70,7 +70,7 @@ impl<'a> Run<'a> {
             ledger: Ledger::new(invocation),
             notes: Notes::default(),
             history: History::default(),
-            ties: Ties::default(),
+            cross_host: CrossHost::default(),
             cache: Cache::new(reuse.differing.clone()),
             reuse,
             observer: None,
@@ -104,7 +104,7 @@ impl<'a> Run<'a> {
         if is_analyzed {
             self.closing_notes();
         }
-        let (ties, effort) = (self.host_ties(&groups), self.effort());
+        let (cross_host, effort) = (self.cross_host_use(&groups), self.effort());
         let Run { world, ledger, notes, history, .. } = self;
         let lanes = history.lanes.iter().flat_map(|&lane| world.lanes.leaves(lane));
         let hosts =
@@ -120,8 +120,8 @@ impl<'a> Run<'a> {
             kinds: world.kinds().iter().map(|hosts| names(hosts)).collect(),
             groups,
             tags: history.tags.iter().copied().collect(),
-            limit_dependent: self.ties.shared,
-            ties,
+            limit_dependent: self.cross_host.shared,
+            cross_host,
             task_tags: tasks.filter_map(|task| Some((task.span, history.selected.get(&task.span)?.clone()))).collect(),
             ..report
         }
@@ -212,14 +212,14 @@ impl<'a> Run<'a> {
     }
 
     /// `before` are the groups as the run found them.
-    fn host_ties(&self, before: &[(Name, Vec<Name>)]) -> HostTies {
-        let (Run { ties, limit, .. }, inventory) = (self, self.world.hosts.inventory());
-        let after = if ties.regrouped { self.groups() } else { Vec::new() };
+    fn cross_host_use(&self, before: &[(Name, Vec<Name>)]) -> CrossHostUse {
+        let (Run { cross_host, limit, .. }, inventory) = (self, self.world.hosts.inventory());
+        let after = if cross_host.regrouped { self.groups() } else { Vec::new() };
         let selected = limit.iter().flat_map(|limit| inventory.select(limit));
-        HostTies {
-            positional: ties.positional,
-            runs_once: ties.runs_once,
-            marks: ties.digests().map(|(host, mark)| (self.world.hosts.shown_name(host), mark)).collect(),
+        CrossHostUse {
+            positional: cross_host.positional,
+            runs_once: cross_host.runs_once,
+            marks: cross_host.digests().map(|(host, mark)| (self.world.hosts.shown_name(host), mark)).collect(),
             grown: before.iter().zip(&after).filter(|(old, new)| old != new).map(|(old, _)| old.0).collect(),
             selected: selected.map(|host| self.world.hosts.shown_name(host)).collect(),
         }

@@ -45,7 +45,7 @@ impl Run<'_> {
     fn step_of(&mut self, task: &Arc<Task>, scope: &Rc<Scope>, once: bool, active: Active) {
         self.step += 1;
         // Under `free` every host runs such a task, and each hands what it sets to all.
-        self.ties.shared |= once;
+        self.cross_host.shared |= once;
         let active = if once && !self.is_free { self.runners(active) } else { active };
         let outcomes = self.outcomes(task, scope, active);
         let sets = task.register.is_some()
@@ -108,8 +108,8 @@ impl Run<'_> {
     /// The first host that is here, in a lane of its own, under the condition that no host before it is.
     fn runners(&mut self, active: Active) -> Active {
         let (mut active, mut runners, mut nobody) = (self.present(&active), Active::new(), Cond::TRUE);
-        self.ties.shared = true;
-        self.ties.runs_once = true;
+        self.cross_host.shared = true;
+        self.cross_host.runs_once = true;
         for position in 0..self.world.batch.len() {
             let host = self.world.batch[position].0;
             let Some(&(_, reach)) = active.iter().find(|(lane, _)| *lane == self.world.lanes.of(host).id()) else {

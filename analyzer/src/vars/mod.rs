@@ -9,8 +9,8 @@
 //! | `answers.rs` | what each name stands for in a lane | no name in its read set has changed |
 //! | `memo.rs` | the result of a definition or a template file | its read set gives the same answers |
 //! | `run/sharing.rs` | a whole step, for another lane | `differences.rs` finds no other answer there |
-//! | `run/reuse.rs` | a whole step, for a later run | its read set gives the same answers |
-//! | `ties.rs` | how one host's run depends on others | |
+//! | `run/reuse.rs` | a whole step, for a later run or batch | `checking.rs` finds the same answers |
+//! | `cross_host.rs` | how one host's run depends on others | |
 //!
 //! This layer never changes the state, and never knows what an action does.
 
@@ -19,6 +19,7 @@ mod blind_spots;
 mod checking;
 mod connection;
 mod context;
+mod cross_host;
 mod definitions;
 mod differences;
 mod distributions;
@@ -30,13 +31,13 @@ mod memo;
 mod races;
 mod read_set;
 mod resolve;
-mod ties;
 mod watch;
 
 pub use answers::Cache;
 pub use blind_spots::{in_inventory, is_defined_anywhere, is_fact, is_misspelt, is_set_by_a_task};
 pub use connection::ConnectionVariable;
 pub use context::Finished;
+pub use cross_host::CrossHost;
 pub use definitions::{Definition, Source, defined_names};
 pub use differences::{Difference, Differing};
 pub use distributions::Distributions;
@@ -46,7 +47,6 @@ pub use magic::is_from_ansible;
 pub use memo::Memo;
 use read_set::Read;
 pub use read_set::ReadSet;
-pub use ties::Ties;
 pub use watch::{Observation, Observations, Watch, Watched};
 
 use std::rc::Rc;

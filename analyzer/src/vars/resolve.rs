@@ -37,7 +37,7 @@ impl Context<'_> {
             }
         };
         let answer = resolved.answer.clone();
-        // Only a definition is checked by the values that it read. A loop that builds a list would keep each stage of it.
+        // Only a definition is checked by the values that it read. A loop that builds a list would keep it at every length.
         let is_passing = self.in_progress.is_empty()
             && host.is_none()
             && resolved.reads.is_volatile

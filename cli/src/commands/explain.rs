@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anstyle::Style;
 use playproof_analyzer::{
     invocation::Invocation,
-    probe::{self, Defined, Origin, Probe, Probed, Sighting, Standing},
+    probe::{self, Defined, Inspection, Origin, Probe, Probed, Standing},
     questions::where_read,
 };
 use playproof_graph::{Name, Problem, Span, db::Database, fs};
@@ -81,17 +81,17 @@ pub fn run(db: &Database, workspace: &Workspace, options: &Options) -> Result<St
     let question = Probe { expression: expression.into(), place, host, reveal: options.reveal };
     let probed = probe::probe(db, &run.invocation, &question)
         .map_err(|message| refusal(format!("`{expression}` is not a Jinja expression: {message}")))?;
-    if probed.sightings.is_empty() {
+    if probed.inspections.is_empty() {
         return Err(unreached(&sources, options, place, &probed).into());
     }
-    let sightings = match place {
-        Some(_) => probed.sightings.clone(),
-        None => where_read(db, &run.invocation, &question, probed.sightings.clone()),
+    let inspections = match place {
+        Some(_) => probed.inspections.clone(),
+        None => where_read(db, &run.invocation, &question, probed.inspections.clone()),
     };
     output::print(&match options.format {
-        Format::Terminal => terminal(&sources, expression, &sightings),
+        Format::Terminal => terminal(&sources, expression, &inspections),
         Format::Json => {
-            let answers: Value = sightings.iter().map(|sighting| object(&sources, sighting)).collect();
+            let answers: Value = inspections.iter().map(|inspection| object(&sources, inspection)).collect();
             pretty(&json!({"version": 1, "expression": expression, "answers": answers}))
         }
     })?;
@@ -128,7 +128,7 @@ fn list(
     output::print(&match options.format {
         Format::Terminal => table(sources, host, &variables),
         Format::Json => {
-            let answers: Value = variables.iter().map(|sighting| object(sources, sighting)).collect();
+            let answers: Value = variables.iter().map(|inspection| object(sources, inspection)).collect();
             pretty(&json!({"version": 1, "expression": null, "answers": answers}))
         }
     })?;
@@ -136,19 +136,19 @@ fn list(
 }
 
 /// A row for each definition that wins or may win.
-fn table(sources: &Sources, host: Name, variables: &[Sighting]) -> String {
+fn table(sources: &Sources, host: Name, variables: &[Inspection]) -> String {
     let mut rows = Vec::new();
-    for sighting in variables {
+    for inspection in variables {
         let winners =
-            sighting.definitions.iter().filter(|it| matches!(it.standing, Standing::Wins | Standing::WinsWhen(_)));
+            inspection.definitions.iter().filter(|it| matches!(it.standing, Standing::Wins | Standing::WinsWhen(_)));
         for (index, origin) in winners.enumerate() {
-            let name = if index == 0 { sighting.variable.unwrap_or_default() } else { Name::default() };
-            let value = match (&origin.standing, &sighting.value) {
-                (Standing::Wins, Some(value)) if !sighting.secret => value,
+            let name = if index == 0 { inspection.variable.unwrap_or_default() } else { Name::default() };
+            let value = match (&origin.standing, &inspection.value) {
+                (Standing::Wins, Some(value)) if !inspection.secret => value,
                 _ => origin.value.as_deref().unwrap_or(HIDDEN),
             };
             let lack =
-                particulars(&sighting.defined).0.filter(|missing| sighting.variable != Some(Name::from(missing)));
+                particulars(&inspection.defined).0.filter(|missing| inspection.variable != Some(Name::from(missing)));
             let remarks = standing(origin).1.into_iter().chain(lack.map(|missing| format!("needs `{missing}`")));
             let value = Vec::from_iter(value.lines().map(str::trim)).join(" ");
             let said = Vec::from_iter([value].into_iter().chain(remarks)).join("; ");
@@ -197,11 +197,11 @@ fn unreached(sources: &Sources, options: &Options, place: Option<Span>, probed: 
     Problem { help: Some(help), ..refusal(format!("no task or read at {}:{line} is reached for {who}", file.name)) }
 }
 
-fn terminal(sources: &Sources, expression: &str, sightings: &[Sighting]) -> String {
+fn terminal(sources: &Sources, expression: &str, inspections: &[Inspection]) -> String {
     let mut alike: indexmap::IndexMap<_, indexmap::IndexSet<Name>> = Default::default();
-    for sighting in sightings {
-        let key = (state(&sighting.defined), moment(sources, sighting), body(sources, sighting));
-        alike.entry(key).or_default().extend(sighting.hosts.iter());
+    for inspection in inspections {
+        let key = (state(&inspection.defined), moment(sources, inspection), body(sources, inspection));
+        alike.entry(key).or_default().extend(inspection.hosts.iter());
     }
     let blocks = alike.into_iter().map(|((state, moment, body), hosts)| {
         let hosts = if hosts.is_empty() { "the play".into() } else { fold(&Vec::from_iter(hosts)) };
@@ -223,41 +223,41 @@ fn state(defined: &Defined) -> &'static str {
     }
 }
 
-fn moment(sources: &Sources, sighting: &Sighting) -> String {
-    match (&sighting.task, sighting.play) {
+fn moment(sources: &Sources, inspection: &Inspection) -> String {
+    match (&inspection.task, inspection.play) {
         (Some(task), _) => {
             let name = if task.name.is_empty() { String::new() } else { format!(" \"{}\"", task.name) };
-            let skipped = if sighting.skipped { ", which is skipped" } else { "" };
+            let skipped = if inspection.skipped { ", which is skipped" } else { "" };
             format!("in the task{name} at {}{skipped}", line(sources, task.span))
         }
-        (None, Some(play)) if sighting.span.in_file() => format!("in the play at {}", line(sources, play)),
+        (None, Some(play)) if inspection.span.in_file() => format!("in the play at {}", line(sources, play)),
         (None, Some(play)) => format!("at the end of the play at {}", line(sources, play)),
         (None, None) => "outside any play".into(),
     }
 }
 
-fn body(sources: &Sources, sighting: &Sighting) -> String {
-    let (missing, when, reason) = particulars(&sighting.defined);
-    let missing = missing.filter(|name| sighting.variable.is_none_or(|variable| variable != *name));
-    let value = if sighting.secret && !matches!(sighting.defined, Defined::No { .. }) {
+fn body(sources: &Sources, inspection: &Inspection) -> String {
+    let (missing, when, reason) = particulars(&inspection.defined);
+    let missing = missing.filter(|name| inspection.variable.is_none_or(|variable| variable != *name));
+    let value = if inspection.secret && !matches!(inspection.defined, Defined::No { .. }) {
         Some(HIDDEN)
     } else {
-        sighting.value.as_deref()
+        inspection.value.as_deref()
     };
     let lines = [("missing", missing), ("undefined when", when), ("because", reason), ("value", value)];
     let mut out: String =
         lines.iter().filter_map(|(label, text)| Some(format!("  {label}: {}\n", plain((*text)?)))).collect();
-    let Some(variable) = sighting.variable else { return out };
+    let Some(variable) = inspection.variable else { return out };
     let subject =
-        plain(&format!("`{variable}`{}", sighting.owner.map(|host| format!(" on {host}")).unwrap_or_default()));
-    if sighting.definitions.is_empty() {
+        plain(&format!("`{variable}`{}", inspection.owner.map(|host| format!(" on {host}")).unwrap_or_default()));
+    if inspection.definitions.is_empty() {
         return out + &format!("  nothing defines {subject}\n");
     }
     out += &format!("  definitions of {subject}, from the highest precedence down:\n");
-    let places: Vec<String> = sighting.definitions.iter().map(|origin| line(sources, origin.span)).collect();
+    let places: Vec<String> = inspection.definitions.iter().map(|origin| line(sources, origin.span)).collect();
     let place_width = places.iter().map(|place| place.chars().count()).max().unwrap_or(0);
-    let level_width = sighting.definitions.iter().map(|origin| origin.level.to_string().len()).max().unwrap_or(0);
-    for (origin, place) in sighting.definitions.iter().zip(places) {
+    let level_width = inspection.definitions.iter().map(|origin| origin.level.to_string().len()).max().unwrap_or(0);
+    for (origin, place) in inspection.definitions.iter().zip(places) {
         let (standing, remark) = standing(origin);
         let value = match origin.standing {
             Standing::Absent(_) => None,
@@ -295,23 +295,23 @@ fn line(sources: &Sources, span: Span) -> String {
     sources.locate(span).map_or("-".into(), |at| format!("{}:{}", at.file, at.line))
 }
 
-fn object(sources: &Sources, sighting: &Sighting) -> Value {
-    let (missing, undefined_when, reason) = particulars(&sighting.defined);
+fn object(sources: &Sources, inspection: &Inspection) -> Value {
+    let (missing, undefined_when, reason) = particulars(&inspection.defined);
     let located = |span: Span, mut fields: Value| {
         if let (Some(fields), Value::Object(place)) = (fields.as_object_mut(), json!(Place(sources.locate(span)))) {
             fields.extend(place);
         }
         fields
     };
-    let definitions = sighting.definitions.iter().map(|origin| {
+    let definitions = inspection.definitions.iter().map(|origin| {
         let ((standing, reason), level) = (standing(origin), origin.level.to_string());
         located(origin.span, json!({"level": level, "standing": standing, "reason": reason, "value": origin.value}))
     });
     json!({
-        "hosts": texts(&*sighting.hosts),
-        "task": sighting.task.as_ref().map(|task| located(task.span, json!({"name": task.name, "skipped": sighting.skipped}))),
-        "play": sighting.play.map(|play| Place(sources.locate(play))),
-        "defined": match sighting.defined {
+        "hosts": texts(&*inspection.hosts),
+        "task": inspection.task.as_ref().map(|task| located(task.span, json!({"name": task.name, "skipped": inspection.skipped}))),
+        "play": inspection.play.map(|play| Place(sources.locate(play))),
+        "defined": match inspection.defined {
             Defined::Yes => "yes",
             Defined::No { .. } => "no",
             Defined::Sometimes { .. } => "sometimes",
@@ -320,11 +320,11 @@ fn object(sources: &Sources, sighting: &Sighting) -> Value {
         "missing": missing,
         "undefined_when": undefined_when,
         "reason": reason,
-        "value": sighting.value,
-        "hidden": sighting.secret,
-        "keys": texts(&*sighting.keys),
-        "variable": sighting.variable.map(|name| name.as_str()),
-        "owner": sighting.owner.map(|name| name.as_str()),
+        "value": inspection.value,
+        "hidden": inspection.secret,
+        "keys": texts(&*inspection.keys),
+        "variable": inspection.variable.map(|name| name.as_str()),
+        "owner": inspection.owner.map(|name| name.as_str()),
         "definitions": definitions.collect::<Value>(),
     })
 }

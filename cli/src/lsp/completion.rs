@@ -7,7 +7,7 @@
 use std::{collections::BTreeSet, ops::Range};
 
 use gen_lsp_types::{CompletionItem, CompletionItemKind, CompletionItemTextEdit, CompletionParams, TextEdit};
-use playproof_analyzer::probe::Sighting;
+use playproof_analyzer::probe::Inspection;
 use playproof_graph::{Name, Span, jinja, span::Offsets, yaml};
 
 use super::{
@@ -90,12 +90,12 @@ fn look_up(view: &View, point: &Point, word: &Word) -> Option<Vec<Name>> {
                 found.get_or_insert_default().extend(names.iter());
             }
         } else {
-            let is_owner = |Sighting { span, task, .. }: &&Sighting| {
+            let is_owner = |Inspection { span, task, .. }: &&Inspection| {
                 old.get(span.start as usize..span.end as usize) == Some(word.owner_text)
                     && (is_here(*span) || task.as_ref().is_some_and(|task| is_here(task.span)))
             };
-            for sighting in probed.sightings.iter().filter(is_owner) {
-                found.get_or_insert_default().extend(sighting.keys.iter());
+            for inspection in probed.inspections.iter().filter(is_owner) {
+                found.get_or_insert_default().extend(inspection.keys.iter());
             }
         }
     }

@@ -3,7 +3,7 @@
 use gen_lsp_types::Hover;
 use indexmap::{IndexMap, IndexSet};
 use playproof_analyzer::{
-    probe::{Level, Sighting, Standing},
+    probe::{Inspection, Level, Standing},
     questions::usage::Usage,
 };
 use playproof_graph::{Name, Span};
@@ -20,7 +20,7 @@ const MOST_FILES: usize = 8;
 
 /// What becomes of a definition at a read.
 #[derive(PartialEq, Eq, Hash)]
-enum Fate {
+enum StandingAtRead {
     Wins,
     MayWin,
     Merged,
@@ -39,17 +39,17 @@ pub fn hover(view: &View, point: &Point) -> Answer<Option<Hover>> {
     let Some((usage, (name, definition))) = found else { return Ok(None) };
     let mut page = Page::new(view);
     page.code(&name).prose(&format!(": {}", definition.source));
-    let fates = fates(view.knowledge.reads(name)?, definition.span);
-    if fates.is_empty() && !usage.reads(name).is_empty() {
+    let standings = standings(view.knowledge.reads(name)?, definition.span);
+    if standings.is_empty() && !usage.reads(name).is_empty() {
         page.item().prose("it is in effect at no read of the active runs");
     }
-    for (fate, hosts) in fates {
+    for (standing, hosts) in standings {
         page.item().strong(&if hosts.is_empty() { "the play".to_owned() } else { hosts::fold(&Vec::from_iter(hosts)) });
-        match fate {
-            Fate::Wins => _ = page.prose(": wins"),
-            Fate::MayWin => _ = page.prose(": wins on some runs"),
-            Fate::Merged => _ = page.prose(": merged"),
-            Fate::Loses(level, span) => {
+        match standing {
+            StandingAtRead::Wins => _ = page.prose(": wins"),
+            StandingAtRead::MayWin => _ = page.prose(": wins on some runs"),
+            StandingAtRead::Merged => _ = page.prose(": merged"),
+            StandingAtRead::Loses(level, span) => {
                 page.prose(&format!(": overridden by the {level}"));
                 if span.in_file() {
                     page.prose(" at ").place(view, span);
@@ -62,24 +62,27 @@ pub fn hover(view: &View, point: &Point) -> Answer<Option<Hover>> {
 }
 
 /// Each with the hosts whose variable it is.
-fn fates(reads: &[Sighting], definition: Span) -> IndexMap<Fate, IndexSet<Name>> {
-    let mut fates = IndexMap::<Fate, IndexSet<Name>>::new();
+fn standings(reads: &[Inspection], definition: Span) -> IndexMap<StandingAtRead, IndexSet<Name>> {
+    let mut standings = IndexMap::<StandingAtRead, IndexSet<Name>>::new();
     for read in reads {
         for origin in read.definitions.iter().filter(|origin| origin.span == definition) {
-            let fate = match origin.standing {
-                Standing::Wins => Fate::Wins,
-                Standing::WinsWhen(_) => Fate::MayWin,
-                Standing::Merged => Fate::Merged,
+            let standing = match origin.standing {
+                Standing::Wins => StandingAtRead::Wins,
+                Standing::WinsWhen(_) => StandingAtRead::MayWin,
+                Standing::Merged => StandingAtRead::Merged,
                 Standing::Loses(level) => {
                     let winner = read.definitions.iter().find(|other| other.level == level);
-                    Fate::Loses(level, winner.map(|winner| winner.span).unwrap_or_default())
+                    StandingAtRead::Loses(level, winner.map(|winner| winner.span).unwrap_or_default())
                 }
                 Standing::Absent(_) => continue,
             };
-            fates.entry(fate).or_default().extend(read.owner.map_or_else(|| read.hosts.to_vec(), |owner| vec![owner]));
+            standings
+                .entry(standing)
+                .or_default()
+                .extend(read.owner.map_or_else(|| read.hosts.to_vec(), |owner| vec![owner]));
         }
     }
-    fates
+    standings
 }
 
 fn readers(page: &mut Page, view: &View, usage: &Usage, name: Name) {

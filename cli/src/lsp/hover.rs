@@ -2,7 +2,7 @@
 
 use gen_lsp_types::{Hover, HoverParams};
 use playproof_analyzer::{
-    probe::{Defined, Origin, Sighting, Standing},
+    probe::{Defined, Inspection, Origin, Standing},
     report::{Read, Verdict},
 };
 use playproof_graph::{Name, Span};
@@ -24,7 +24,7 @@ const MOST_DEFINITIONS: usize = 8;
 struct Kind<'a> {
     run: Option<&'a str>,
     hosts: Vec<Name>,
-    sighting: &'a Sighting,
+    inspection: &'a Inspection,
 }
 
 pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
@@ -34,19 +34,19 @@ pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
     for (run, probed) in &survey.runs {
         let is_witness = |run: &str| analyses.iter().any(|analysis| analysis.is_witness(run));
         let run = run.as_deref().filter(|run| survey.runs.len() > 1 || is_witness(run));
-        for sighting in probed.at(point.offset as u32) {
-            match kinds.iter_mut().find(|kind| kind.run == run && is_alike(kind.sighting, sighting)) {
-                Some(kind) => kind.hosts.extend(sighting.hosts.iter()),
-                None => kinds.push(Kind { run, hosts: sighting.hosts.to_vec(), sighting }),
+        for inspection in probed.at(point.offset as u32) {
+            match kinds.iter_mut().find(|kind| kind.run == run && is_alike(kind.inspection, inspection)) {
+                Some(kind) => kind.hosts.extend(inspection.hosts.iter()),
+                None => kinds.push(Kind { run, hosts: inspection.hosts.to_vec(), inspection }),
             }
         }
     }
     // What is wrong comes first, and is never cut off.
-    kinds.sort_by_key(|kind| kind.sighting.defined == Defined::Yes);
+    kinds.sort_by_key(|kind| kind.inspection.defined == Defined::Yes);
     let read = read_at(analyses, &point);
     let mut page = Page::new(view);
     let source = |span: Span| point.text.as_str().get(span.start as usize..span.end as usize).unwrap_or_default();
-    let Some(span) = kinds.first().map(|kind| kind.sighting.span).or(read.map(|read| read.span)) else {
+    let Some(span) = kinds.first().map(|kind| kind.inspection.span).or(read.map(|read| read.span)) else {
         let Some(span) = unreached(&point) else { return definitions::hover(view, &point) };
         page.code(source(span)).prose(": no host evaluates this in the active runs");
         return Ok(Some(page.finish(view, span)));
@@ -63,7 +63,7 @@ pub fn answer(view: &View, params: &HoverParams) -> Answer<Option<Hover>> {
     }
     for kind in kinds.iter().take(MOST_KINDS) {
         describe(page.paragraph(), kind);
-        let definitions: Vec<&Origin> = relevant_definitions(kind.sighting).collect();
+        let definitions: Vec<&Origin> = relevant_definitions(kind.inspection).collect();
         for origin in definitions.iter().take(MOST_DEFINITIONS) {
             define(page.item(), view, origin);
         }
@@ -92,24 +92,24 @@ fn unreached(point: &Point) -> Option<Span> {
     is_read.then_some(Span { file: point.file, start: word.range.start as u32, end: word.range.end as u32 })
 }
 
-fn is_alike(a: &Sighting, b: &Sighting) -> bool {
+fn is_alike(a: &Inspection, b: &Inspection) -> bool {
     (&a.defined, &a.value, a.secret, a.owner) == (&b.defined, &b.value, b.secret, b.owner)
         && relevant_definitions(a).eq(relevant_definitions(b))
 }
 
 /// Those that are not in effect explain only what is missing: every loop of the project defines `item`.
-fn relevant_definitions(sighting: &Sighting) -> impl Iterator<Item = &Origin> {
-    let is_defined = sighting.defined == Defined::Yes;
-    sighting.definitions.iter().filter(move |origin| !(is_defined && matches!(origin.standing, Standing::Absent(_))))
+fn relevant_definitions(inspection: &Inspection) -> impl Iterator<Item = &Origin> {
+    let is_defined = inspection.defined == Defined::Yes;
+    inspection.definitions.iter().filter(move |origin| !(is_defined && matches!(origin.standing, Standing::Absent(_))))
 }
 
-fn describe(page: &mut Page, Kind { run, hosts, sighting }: &Kind) {
+fn describe(page: &mut Page, Kind { run, hosts, inspection }: &Kind) {
     let mut seen = rustc_hash::FxHashSet::default();
     let hosts: Vec<Name> = hosts.iter().copied().filter(|host| seen.insert(*host)).collect();
     page.strong(&if hosts.is_empty() { "the play".to_owned() } else { hosts::fold(&hosts) });
     run.iter().for_each(|run| _ = page.prose(&format!(" in {run}")));
-    sighting.owner.iter().for_each(|owner| _ = page.prose(&format!(", reading from {owner}")));
-    let (verdict, missing) = match &sighting.defined {
+    inspection.owner.iter().for_each(|owner| _ = page.prose(&format!(", reading from {owner}")));
+    let (verdict, missing) = match &inspection.defined {
         Defined::Yes => ("defined".to_owned(), None),
         Defined::No { missing } => ("undefined".to_owned(), missing.as_deref()),
         Defined::Sometimes { missing, undefined_when: Some(when) } => {
@@ -119,12 +119,12 @@ fn describe(page: &mut Page, Kind { run, hosts, sighting }: &Kind) {
         Defined::Unknown { reason } => (format!("unknown ({reason})"), None),
     };
     page.prose(&format!(": {verdict}"));
-    if let Some(missing) = missing.filter(|missing| sighting.variable.is_none_or(|name| name != **missing)) {
+    if let Some(missing) = missing.filter(|missing| inspection.variable.is_none_or(|name| name != **missing)) {
         page.prose(", for want of ").code(missing);
     }
-    match &sighting.value {
-        _ if matches!(sighting.defined, Defined::No { .. }) => {}
-        _ if sighting.secret => _ = page.prose("; the value is secret"),
+    match &inspection.value {
+        _ if matches!(inspection.defined, Defined::No { .. }) => {}
+        _ if inspection.secret => _ = page.prose("; the value is secret"),
         Some(value) => page.value(value),
         None => {}
     }

@@ -8,7 +8,7 @@ use std::{
 
 use playproof_analyzer::{
     Session,
-    probe::{self, Probe, Probed, Sighting},
+    probe::{self, Inspection, Probe, Probed},
 };
 use playproof_graph::{DependencyGraph, Name, NameMap, Span, config::Config, db::Database, fs};
 use rayon::prelude::*;
@@ -36,7 +36,7 @@ pub struct Knowledge {
     repositories: Vec<Repository>,
     repositories_current: bool,
     /// The reads of one variable, in all runs.
-    followed: Option<(Name, Vec<Sighting>)>,
+    followed: Option<(Name, Vec<Inspection>)>,
 }
 
 /// Every task and read of one file, in each run that uses the file.
@@ -72,7 +72,7 @@ pub enum Found {
     Graphs(Vec<DependencyGraph>),
     Repositories(Vec<Repository>),
     Survey(Name, Survey),
-    Reads(Name, Vec<Sighting>),
+    Reads(Name, Vec<Inspection>),
     Sketch(Sketch, Vec<Name>),
 }
 
@@ -108,7 +108,7 @@ impl Knowledge {
         &self.repositories
     }
 
-    pub fn reads(&self, name: Name) -> Result<&[Sighting], Need> {
+    pub fn reads(&self, name: Name) -> Result<&[Inspection], Need> {
         self.analyses()?;
         self.followed.as_ref().filter(|(known, _)| *known == name).map(|(_, reads)| &**reads).ok_or(Need::Reads(name))
     }
@@ -221,8 +221,8 @@ impl Sketch {
             &run.invocation,
             &Probe { expression, place: Some(self.place), host: None, reveal: false },
         );
-        let sightings = probed.iter().flat_map(|probed| &probed.sightings);
-        sightings.flat_map(|sighting| sighting.keys.iter().copied()).collect()
+        let inspections = probed.iter().flat_map(|probed| &probed.inspections);
+        inspections.flat_map(|inspection| inspection.keys.iter().copied()).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Go to definition, and references.
 
 use gen_lsp_types::{DefinitionParams, Location, ReferenceParams};
-use playproof_analyzer::probe::{Origin, Sighting, Standing};
+use playproof_analyzer::probe::{Inspection, Origin, Standing};
 use playproof_graph::{DependencyGraph, Name, Span, fs};
 use rustc_hash::FxHashSet;
 
@@ -14,10 +14,10 @@ use super::{
 /// For a read, the definitions that reach it. If none does, those that could have, since one of them is the cure.
 pub fn definition(view: &View, params: &DefinitionParams) -> Answer<Vec<Location>> {
     let Some(point) = view.point(&params.text_document_position_params) else { return Ok(Vec::new()) };
-    let sightings = sightings(view, &point)?;
+    let inspections = inspections(view, &point)?;
     let reaches =
         |origin: &&Origin| matches!(origin.standing, Standing::Wins | Standing::WinsWhen(_) | Standing::Merged);
-    let origins = || sightings.iter().flat_map(|sighting| &sighting.definitions);
+    let origins = || inspections.iter().flat_map(|inspection| &inspection.definitions);
     let mut found: Vec<Span> = origins().filter(reaches).map(|origin| origin.span).collect();
     if found.is_empty() {
         found.extend(origins().map(|origin| origin.span));
@@ -30,9 +30,9 @@ pub fn definition(view: &View, params: &DefinitionParams) -> Answer<Vec<Location
         Some(topic) => graphs.iter().flat_map(|graph| links::listeners(graph, topic)).collect(),
         None => graphs.iter().flat_map(|graph| links::files(view.db, graph, &point)).collect(),
     };
-    // A read that no host reaches has no sighting.
+    // A read that no host reaches has no inspection.
     let in_jinja = || cursor::expression_before(point.text.as_str(), point.offset).is_some();
-    if let Some(name) = variable_at(&point).filter(|_| found.is_empty() && sightings.is_empty() && in_jinja()) {
+    if let Some(name) = variable_at(&point).filter(|_| found.is_empty() && inspections.is_empty() && in_jinja()) {
         found.extend(definitions(graphs, name));
     }
     Ok(locations(view, found))
@@ -40,14 +40,16 @@ pub fn definition(view: &View, params: &DefinitionParams) -> Answer<Vec<Location
 
 pub fn references(view: &View, params: &ReferenceParams) -> Answer<Vec<Location>> {
     let Some(point) = view.point(&params.text_document_position_params) else { return Ok(Vec::new()) };
-    let (sightings, graphs) = (sightings(view, &point)?, view.knowledge.graphs()?);
+    let (inspections, graphs) = (inspections(view, &point)?, view.knowledge.graphs()?);
     let mut found = Vec::new();
-    if let Some(topic) = topic(graphs, &point).filter(|_| sightings.is_empty()) {
+    if let Some(topic) = topic(graphs, &point).filter(|_| inspections.is_empty()) {
         found.extend(graphs.iter().flat_map(|graph| links::notifiers(graph, topic)));
         if params.context.include_declaration {
             found.extend(graphs.iter().flat_map(|graph| links::listeners(graph, topic)));
         }
-    } else if let Some(name) = sightings.iter().find_map(|sighting| sighting.variable).or_else(|| variable_at(&point)) {
+    } else if let Some(name) =
+        inspections.iter().find_map(|inspection| inspection.variable).or_else(|| variable_at(&point))
+    {
         // The graph has the reads that no host reaches. A run has those in the inventory and in computed files.
         let roots = [name, "hostvars".into(), "vars".into()];
         let written = graphs.iter().flat_map(|graph| roots.iter().flat_map(|&root| graph.reads(root)));
@@ -55,14 +57,14 @@ pub fn references(view: &View, params: &ReferenceParams) -> Answer<Vec<Location>
         found.extend(written.chain(evaluated.map(|read| read.span)).flat_map(|read| mentions(view, read, name)));
         if params.context.include_declaration {
             found.extend(definitions(graphs, name));
-            found.extend(sightings.iter().flat_map(|sighting| &sighting.definitions).map(|origin| origin.span));
+            found.extend(inspections.iter().flat_map(|inspection| &inspection.definitions).map(|origin| origin.span));
         }
     }
     found.sort();
     Ok(locations(view, found))
 }
 
-fn sightings<'a>(view: &'a View, point: &Point) -> Answer<Vec<&'a Sighting>> {
+fn inspections<'a>(view: &'a View, point: &Point) -> Answer<Vec<&'a Inspection>> {
     let runs = view.knowledge.survey(point.file)?.runs.iter();
     Ok(runs.flat_map(|(_, probed)| probed.at(point.offset as u32)).collect())
 }

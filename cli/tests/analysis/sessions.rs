@@ -214,7 +214,7 @@ impl Editing {
         let [again, fresh] = [&self.session, &Session::default()].map(|session| {
             let probed = probe::survey(&self.project.db, session, &self.invocation, file);
             let seen = probed
-                .sightings
+                .inspections
                 .iter()
                 .map(|it| (it.span, &it.hosts, it.skipped, discriminant(&it.defined), it.variable));
             format!("{:?} {:?}", probed.reached, Vec::from_iter(seen))

@@ -13,7 +13,7 @@ use super::ReadSet;
 use crate::{ansible::Level, domain::Who};
 
 #[derive(Default)]
-pub struct Ties {
+pub struct CrossHost {
     /// Some host used what another one's tasks did.
     pub shared: bool,
     /// It matters which hosts of a kind take part, and not only how many.
@@ -29,7 +29,7 @@ pub struct Ties {
     taken: (u32, FxHashSet<*const ReadSet>),
 }
 
-impl Ties {
+impl CrossHost {
     /// Takes in what the hosts `own` read at a step. With `once`, one host ran it for all.
     pub fn add(&mut self, reads: &ReadSet, own: Who, step: u32, once: bool) {
         let (last, taken) = std::mem::take(&mut self.taken);
