@@ -74,9 +74,20 @@ pub(super) fn missing_dependency(world: &World, name: Marked<Name>) -> (String, 
         Some(empty) => format!("the submodule {} is empty, so run `git submodule update --init`", shown(empty)),
         None if is_path => "correct the path".into(),
         None if words.len() == 2 => format!("if it comes from Galaxy, run `ansible-galaxy role install {name}`"),
-        None => "if it comes from Galaxy, run `ansible-galaxy install -r requirements.yml`".into(),
+        None => match requirements(world, &name) {
+            Some(file) => format!("run `ansible-galaxy install -r {}`", shown(&file)),
+            None => "correct its name, or add its folder to `roles_path`".into(),
+        },
     };
     (format!("the role `{name}` is not installed"), Some(format!("{remedy}; {searched}")))
+}
+
+/// The file of requirements that names the role.
+fn requirements(world: &World, role: &str) -> Option<PathBuf> {
+    let names = ["requirements.yml", "requirements.yaml", "roles/requirements.yml"];
+    let mut files =
+        [&world.search.cwd, &world.search.playbook_dir].into_iter().flat_map(|dir| names.map(|name| dir.join(name)));
+    files.find(|file| fs::text(world.setup.db, file).is_ok_and(|text| text.contains(role)))
 }
 
 /// The git submodules of the project that are not checked out.
