@@ -222,7 +222,7 @@ impl<'a> Expectations<'a> {
     }
 
     /// The values of `subject` that the role at `place` names, or else the project. A value that is named only for
-    /// some distributions is presumed only there.
+    /// some distributions is presumed there, and on those for which none is named.
     fn named_values(&self, subject: &Sym, phrases: &[Phrased], place: Span, own: Option<HostId>, path: Cond) -> Cond {
         let is_its_test = |it: &&Phrased| {
             matches!(it.phrase, Phrase::Test(_))
@@ -262,9 +262,11 @@ impl<'a> Expectations<'a> {
         let low_side = |test: &Cond| if test.holds(&|_| true) { *test } else { !*test };
         let lowest =
             if is_ordered { distinct.iter().map(low_side).fold(Cond::TRUE, |all, low| all & low) } else { Cond::FALSE };
+        let there = |it: &&Phrased| own.map_or(distributions(it.path), |host| distributions(it.path).localize(host));
+        let elsewhere = !Cond::any(tests.iter().map(there));
         Cond::any(tests.iter().map(|it| {
-            let (values, there) = (named(it.cond), distributions(it.path));
-            (if values == lowest { values } else { values & !lowest }) & own.map_or(there, |host| there.localize(host))
+            let values = named(it.cond);
+            (if values == lowest { values } else { values & !lowest }) & (there(it) | elsewhere)
         }))
     }
 

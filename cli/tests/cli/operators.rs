@@ -166,3 +166,21 @@ fn a_missing_role_is_told_of_once() {
     assert_eq!(report.matches("is not installed").count(), 1, "{report}");
     assert!(["site.yml:3:", "site.yml:4:", "site.yml:5:"].iter().all(|place| report.contains(place)), "{report}");
 }
+
+#[test]
+fn an_architecture_that_is_named_for_one_distribution_rules_out_no_other() {
+    let set = "{set_fact: {a: 1}, when: [ansible_distribution != 'Debian', ansible_architecture == 'x86_64']}";
+    let project = play(&[set, "{ping: , when: ansible_distribution == 'Ubuntu'}", "debug: msg={{ a }}"]);
+    assert_eq!(severities(&project), "warning");
+    assert_eq!(findings(&project)[0]["condition"], "on Debian");
+}
+
+#[test]
+fn a_file_of_requirements_is_named_only_if_it_has_the_missing_role() {
+    let project = play(&["include_role: {name: app}"]);
+    let help = || findings(&project)[0]["help"].to_string();
+    project.write("requirements.yml", "- {name: other, src: 'https://example.com/other.git'}");
+    assert!(!help().contains("requirements.yml"), "{}", help());
+    project.write("roles/requirements.yml", "- {name: app, src: 'https://example.com/app.git'}");
+    assert!(help().contains("`ansible-galaxy install -r ./roles/requirements.yml`"), "{}", help());
+}
