@@ -77,6 +77,11 @@ impl<E: Environment> Interpreter<'_, E> {
                 }
                 map.finish()
             }
+            // The test inside `x is not defined` has no words of its own: its span holds the `not`.
+            ExprKind::Not(test) if test.span == expr.span => {
+                let value = self.used(test);
+                (!self.truth(&value)).into()
+            }
             ExprKind::Not(operand) => (!self.condition(operand)).into(),
             ExprKind::Neg(operand) | ExprKind::Pos(operand) => {
                 let value = self.used(operand);

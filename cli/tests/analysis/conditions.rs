@@ -16,7 +16,16 @@ const FAMILIES: [&str; 3] = ["Debian", "RedHat", "Suse"];
 type State = [usize; PROBES + 1];
 
 enum Test {
-    Is { subject: usize, value: usize },
+    Is {
+        subject: usize,
+        value: usize,
+    },
+    /// With the `not` inside the test, or inside the operator.
+    IsNot {
+        subject: usize,
+        value: usize,
+        as_test: bool,
+    },
     Not(Box<Test>),
     And(Box<[Test; 2]>),
     Or(Box<[Test; 2]>),
@@ -31,8 +40,9 @@ struct Task {
 impl Test {
     fn random(rng: &mut Rng, depth: usize) -> Test {
         let both = |rng: &mut Rng| Box::new([(); 2].map(|()| Test::random(rng, depth - 1)));
-        match if depth == 0 { 0 } else { rng.usize(..6) } {
-            0..3 => Test::Is { subject: rng.usize(..=PROBES), value: rng.usize(..2) },
+        match if depth == 0 { rng.usize(..3) } else { rng.usize(..6) } {
+            0 => Test::IsNot { subject: rng.usize(..PROBES), value: rng.usize(..2), as_test: rng.bool() },
+            1..3 => Test::Is { subject: rng.usize(..=PROBES), value: rng.usize(..2) },
             3 => Test::Not(Box::new(Test::random(rng, depth - 1))),
             4 => Test::And(both(rng)),
             _ => Test::Or(both(rng)),
@@ -43,6 +53,10 @@ impl Test {
         match self {
             Test::Is { subject: PROBES, value } => format!("ansible_os_family == '{}'", FAMILIES[*value]),
             Test::Is { subject, value } => format!("probe{subject}.stdout == '{}'", ANSWERS[*value]),
+            Test::IsNot { subject, value, as_test: true } => {
+                format!("probe{subject}.stdout is not eq('{}')", ANSWERS[*value])
+            }
+            Test::IsNot { subject, value, .. } => format!("probe{subject}.stdout not in ['{}']", ANSWERS[*value]),
             Test::Not(test) => format!("not ({})", test.text()),
             Test::And(both) => format!("({}) and ({})", both[0].text(), both[1].text()),
             Test::Or(both) => format!("({}) or ({})", both[0].text(), both[1].text()),
@@ -52,6 +66,7 @@ impl Test {
     fn holds(&self, state: State) -> bool {
         match self {
             Test::Is { subject, value } => state[*subject] == *value,
+            Test::IsNot { subject, value, .. } => state[*subject] != *value,
             Test::Not(test) => !test.holds(state),
             Test::And(both) => both.iter().all(|test| test.holds(state)),
             Test::Or(both) => both.iter().any(|test| test.holds(state)),
@@ -62,7 +77,7 @@ impl Test {
     fn part(&self, text: &str) -> Option<&Test> {
         match self {
             _ if [self.text(), format!("({})", self.text())].contains(&text.to_owned()) => Some(self),
-            Test::Is { .. } => None,
+            Test::Is { .. } | Test::IsNot { .. } => None,
             Test::Not(test) => test.part(text),
             Test::And(both) | Test::Or(both) => both.iter().find_map(|test| test.part(text)),
         }
