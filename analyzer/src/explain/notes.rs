@@ -68,9 +68,12 @@ pub(super) fn missing_dependency(world: &World, name: Marked<Name>) -> (String, 
         Ok(inside) => Path::new(".").join(inside).components().collect::<PathBuf>().display().to_string(),
         Err(_) => path.display().to_string(),
     };
-    let folders = IndexSet::<String>::from_iter(search::role_folders(search, None).iter().map(|folder| shown(folder)));
-    let searched = format!("it is not in {}", Vec::from_iter(folders).join(", "));
-    let remedy = match empty_submodules(world).first() {
+    let folders = search::role_folders(search, None);
+    let searched = IndexSet::<String>::from_iter(folders.iter().map(|folder| shown(folder)));
+    let searched = format!("it is not in {}", Vec::from_iter(searched).join(", "));
+    let may_hold_it =
+        |empty: &&PathBuf| folders.iter().any(|folder| fs::normalize(&folder.join(name.as_str())).starts_with(empty));
+    let remedy = match empty_submodules(world).iter().find(may_hold_it) {
         Some(empty) => format!("the submodule {} is empty, so run `git submodule update --init`", shown(empty)),
         None if is_path => "correct the path".into(),
         None if words.len() == 2 => format!("if it comes from Galaxy, run `ansible-galaxy role install {name}`"),

@@ -283,7 +283,9 @@ fn help(found: Types, wanted: Types) -> Option<&'static str> {
         () if found.is_within(Types::METHOD) => "call the method with `()`, or read the key with `['...']`",
         () if found.is_within(Types::OMIT) => "apply `default(omit)` last, or choose with `... if ... else omit`",
         () if found.meets(Types::STR) && wanted.meets(Types::INT) => "convert it with `| int`",
-        () if found.is_within(Types::NUMBER) && wanted.meets(Types::STR) => "convert it with `| string`",
+        () if found.is_within(Types::NUMBER) && wanted.meets(Types::STR) && !wanted.meets(Types::LIST) => {
+            "convert it with `| string`"
+        }
         _ => return None,
     })
 }

@@ -6,7 +6,7 @@ use playproof_graph::{Name, Problem, db::Database};
 use serde::Serialize;
 
 use super::{
-    corrections::{self, GATHER_FIRST},
+    corrections::GATHER_FIRST,
     question::{self, Format, Options, texts},
     rows::{self, Grounds, Row},
 };
@@ -87,6 +87,10 @@ impl Row for Limit {
         &self.caused
     }
 
+    fn flag(&self) -> Flag {
+        Flag::Limit
+    }
+
     fn label(rows: &[&Limit]) -> String {
         let names = |kind| Vec::from_iter(rows.iter().filter(|row| row.kind == kind).map(|row| row.limit));
         let [given, hosts, groups] = [LimitKind::Given, LimitKind::Host, LimitKind::Group].map(names);
@@ -98,7 +102,6 @@ impl Row for Limit {
     }
 
     fn remedies<'a>(rows: &[&'a Limit]) -> Vec<(String, Vec<&'a Limit>)> {
-        let lasting = corrections::lasting(&rows[0].caused.findings[0], Flag::Limit);
         let remedy = |alike: Vec<&'a Limit>| {
             let add = |hosts: fn(&Limit) -> &[Name]| match hosts(alike[0]) {
                 same if alike.iter().all(|row| hosts(row) == same) => format!("add {} to the limit", fold(same)),
@@ -115,8 +118,6 @@ impl Row for Limit {
             let mut ways = Vec::from_iter(gather.flatten().into_iter().chain(widen));
             if ways.is_empty() {
                 ways.push("adding hosts does not help".to_owned());
-            } else {
-                ways.extend(lasting.map(|repair| format!("for good: {repair}")));
             }
             (ways.join("; or "), alike)
         };
@@ -130,6 +131,10 @@ struct Together<'a>(&'a [Name], &'a Caused);
 impl Row for Together<'_> {
     fn caused(&self) -> &Caused {
         self.1
+    }
+
+    fn flag(&self) -> Flag {
+        Flag::Limit
     }
 
     fn label(rows: &[&Self]) -> String {

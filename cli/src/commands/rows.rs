@@ -3,12 +3,13 @@
 use anstyle::AnsiColor;
 use indexmap::{IndexMap, IndexSet};
 use playproof_analyzer::{
-    questions::{self, Caused, Likelihood, Safety},
+    questions::{self, Caused, Flag, Likelihood, Safety},
     report::{Finding, NotChecked, Report, Severity},
 };
 use playproof_graph::Span;
 use serde::Serialize;
 
+use super::corrections;
 use crate::{
     Status,
     fail_on::FailOn,
@@ -27,6 +28,7 @@ const MOST_REMEDIES: usize = 6;
 /// How a command speaks of its rows.
 pub(super) trait Row {
     fn caused(&self) -> &Caused;
+    fn flag(&self) -> Flag;
     /// Names some rows, as briefly as it can.
     fn label(rows: &[&Self]) -> String;
     /// Each remedy for rows that break for one cause, with the rows that it is for.
@@ -110,7 +112,9 @@ fn remedies<R: Row>(rows: &[&R]) -> String {
     };
     let more = all.len().saturating_sub(MOST_REMEDIES);
     let more = (more > 0).then(|| format!("and {more} more; --format json lists all"));
-    let lines = all.iter().take(MOST_REMEDIES).map(line).chain(more);
+    let lasting = corrections::lasting(&rows[0].caused().findings[0], rows[0].flag());
+    let lasting = lasting.map(|repair| format!("for good: {repair}"));
+    let lines = all.iter().take(MOST_REMEDIES).map(line).chain(more).chain(lasting);
     lines.enumerate().map(|(index, text)| labelled(if index == 0 { "help" } else { "" }, &text)).collect()
 }
 
@@ -118,7 +122,10 @@ fn remedies<R: Row>(rows: &[&R]) -> String {
 pub(super) fn blind_spots<'a>(whole: &'a Report, caused: impl Iterator<Item = &'a Caused>) -> Vec<&'a NotChecked> {
     let mut spots = IndexMap::new();
     let untold = |caused: &'a Caused| {
-        caused.not_checked.iter().filter(|spot| caused.findings.iter().all(|finding| finding.span != spot.span))
+        let tells_of = |finding: &Finding, spot: Span| {
+            finding.span == spot || finding.task.as_ref().is_some_and(|task| task.span == spot)
+        };
+        caused.not_checked.iter().filter(move |spot| !caused.findings.iter().any(|it| tells_of(it, spot.span)))
     };
     for spot in whole.not_checked.iter().chain(caused.flat_map(untold)) {
         spots.entry((spot.span, &spot.what)).or_insert(spot);

@@ -6,7 +6,6 @@ use playproof_graph::{Problem, db::Database};
 use serde::Serialize;
 
 use super::{
-    corrections,
     question::{self, Format, Options, texts},
     rows::{self, Grounds, Row},
 };
@@ -83,6 +82,10 @@ impl Row for TagRow {
         &self.caused
     }
 
+    fn flag(&self) -> Flag {
+        self.flag
+    }
+
     fn label(rows: &[&TagRow]) -> String {
         let of_flag = |flag| {
             let tags = Vec::from_iter(rows.iter().filter(|row| row.flag == flag).map(|row| question::quoted(&row.tag)));
@@ -97,11 +100,7 @@ impl Row for TagRow {
         let mut alike: IndexMap<String, Vec<&TagRow>> = IndexMap::new();
         for &row in rows {
             let remedy = match (&row.safe_with[..], row.flag) {
-                ([], _) => {
-                    let lasting = corrections::lasting(&row.caused.findings[0], row.flag);
-                    let lasting = lasting.map(|repair| format!("; for good: {repair}"));
-                    format!("no tags to add were found{}", lasting.unwrap_or_default())
-                }
+                ([], _) => "no tags to add were found".to_owned(),
                 (tags, flag) => format!("add {} to {}", texts(tags).join(", "), question::flag(flag)),
             };
             alike.entry(remedy).or_default().push(row);

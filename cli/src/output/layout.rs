@@ -21,9 +21,22 @@ pub fn labelled(label: &str, text: &str) -> String {
     format!("{BOLD}{label:>7}{colon}{BOLD:#} {}\n", hanging(text, LABEL_WIDTH, LABEL_WIDTH))
 }
 
-/// `label: text` on one line however long, so that it can be pasted.
-pub fn labelled_whole(label: &str, text: &str) -> String {
-    format!("{BOLD}{label:>7}:{BOLD:#} {}\n", plain(text))
+/// `label: command`, which can be pasted. A long one goes on after a backslash, before a flag.
+pub fn labelled_command(label: &str, command: &str) -> String {
+    let (command, mut lines) = (plain(command), Vec::<String>::new());
+    let (mut in_quotes, mut is_escaped) = (false, false);
+    let words = command.split(|c| {
+        in_quotes ^= c == '\'' && !is_escaped;
+        is_escaped = c == '\\' && !in_quotes;
+        c == ' ' && !in_quotes
+    });
+    for flag in Vec::from_iter(words).chunk_by(|_, next| !next.starts_with('-')).map(|words| words.join(" ")) {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + flag.chars().count() < LONGEST_CODE => line.extend([" ", &flag]),
+            _ => lines.push(flag),
+        }
+    }
+    format!("{BOLD}{label:>7}:{BOLD:#} {}\n", lines.join(&format!(" \\\n{:LABEL_WIDTH$}", "")))
 }
 
 /// The heading of a blind spot.
@@ -89,6 +102,15 @@ fn unbroken(text: &str) -> Vec<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_command_is_continued_as_a_shell_takes_it() {
+        let words = (0..30).flat_map(|n| ["-e".to_owned(), format!("note{n}=it's -a \\ b")]);
+        let words = Vec::from_iter(words);
+        let shown = crate::output::without_colour(&labelled_command("run", &crate::text::command(&words)));
+        assert!(shown.lines().count() > 1 && shown.lines().all(|line| line.len() <= 160), "{shown}");
+        assert_eq!(shlex::split(&shown.replace("\\\n", "")).unwrap()[1..], words);
+    }
 
     #[test]
     fn code_is_kept_whole_unless_it_cannot_fit() {

@@ -71,7 +71,7 @@ fn cause(view: &View, excerpts: &Excerpts, group: &[&Item]) -> String {
     let help = lines.pop_if(|(label, _)| *label == "help");
     let others: IndexSet<String> = group[1..].iter().map(|other| other_read(view, &first, other)).collect();
     out.extend(lines.into_iter().map(|(label, text)| match label {
-        words::WITNESS => layout::labelled_whole(label, &text),
+        words::WITNESS => layout::labelled_command(label, &text),
         _ => layout::labelled(label, &text),
     }));
     out += &layout::also(Vec::from_iter(others), "concise");
