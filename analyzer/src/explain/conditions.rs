@@ -21,8 +21,6 @@ use crate::{
     verdict::Failure,
 };
 
-pub(super) const COLD_CACHE: &str = "the fact cache is cold";
-
 /// The state of further hosts is one clause.
 const MOST_HOSTS: usize = 12;
 const MOST_PHRASES: usize = 96;
@@ -157,8 +155,8 @@ fn candidates(
         let mut shared = own.iter().filter(|atom| atoms.contains(atom));
         let is_wanted = match phrased.phrase {
             Phrase::ChoosesAny(_) => !holds && shared.next().is_some(),
-            // The distribution has a clause of its own.
-            _ => shared.any(|atom| !Distributions::owns(*atom)),
+            // The distribution and the fact cache have clauses of their own.
+            _ => shared.any(|atom| !Distributions::owns(*atom) && atom.root().0 != FACT_CACHE),
         };
         if is_wanted {
             let is_mixed = of_distribution > 0 && !matches!(phrased.phrase, Phrase::ChoosesAny(_));
@@ -236,7 +234,9 @@ fn of_atom(world: &World, atom: Atom, holds: bool) -> String {
     let is_flag = matches!(subject.shape, Shape::Bool);
     let either = |yes: &'static str, no: &'static str| if holds { yes } else { no };
     match (subject.op, subject.args.as_slice()) {
-        (Op::Leaf { name, .. }, _) if name == FACT_CACHE => either("the fact cache is warm", COLD_CACHE).into(),
+        (Op::Leaf { name, .. }, _) if name == FACT_CACHE => {
+            either("the fact cache is warm", "the fact cache is cold").into()
+        }
         _ if atom.traits().has(Traits::OPAQUE) => "something that playproof cannot compute comes out that way".into(),
         (Op::Leaf { name, serial: 1.., .. }, _) if is_flag && !name.is_empty() => {
             format!("the module `{name}` {}", either("fails or changes something", "runs as usual"))

@@ -11,7 +11,6 @@ use playproof_graph::{
 
 use super::{
     Audience, Question, Subject, condition,
-    conditions::COLD_CACHE,
     quoting::{host_list, quote},
     setters::{Why, first_line},
 };
@@ -218,12 +217,9 @@ fn needs(world: &World, phrases: &Phrases, failure: &Failure) -> Option<Conditio
         failure: Some(failure),
     };
     let mut clauses = condition(world, phrases, &subject).map_or(Vec::new(), |condition| condition.0);
-    let more = match (failure.remark, &failure.faults[0].cause) {
-        (Some(Remark::ColdCache), Cause::Name { name, .. }) if !name.starts_with("ansible_") => Some(COLD_CACHE),
-        _ if is_until => Some("the result of an attempt lacks it"),
-        _ => None,
-    };
-    clauses.splice(..0, more.map(str::to_owned));
+    if is_until {
+        clauses.insert(0, "the result of an attempt lacks it".to_owned());
+    }
     (!clauses.is_empty()).then_some(Condition(clauses))
 }
 

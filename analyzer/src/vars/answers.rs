@@ -41,6 +41,7 @@ pub struct Cache {
     by_version: Table<(Name, usize, HostId), (u64, Value)>,
     pub(super) platforms: Table<Who, Rc<[Value; 4]>>,
     pub(super) interfaces: Table<Name, bool>,
+    pub(super) cacheable: Table<Name, bool>,
     pub(super) misspelt: Table<Name, bool>,
     pub(super) module_facts: Table<Name, ModuleFacts>,
     pub(super) own_plugins: Table<(Name, bool), bool>,

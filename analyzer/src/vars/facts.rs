@@ -5,7 +5,10 @@
 
 use std::rc::Rc;
 
-use playproof_graph::{Data, Name};
+use playproof_graph::{
+    Data, Name,
+    dependency::{Definition, DefinitionKind},
+};
 
 use super::{Distributions, TaskState, connection::is_of_a_connection, in_inventory, magic, races};
 use crate::{
@@ -68,7 +71,7 @@ impl TaskState<'_> {
         if !self.world.setup.config().inject_facts_as_vars && name != "ansible_local" {
             return Marked::public(Found::ABSENT);
         }
-        self.stored_or(held.stored().get(name), who, || match name.strip_prefix("ansible_") {
+        let gathered = || match name.strip_prefix("ansible_") {
             Some(_)
                 if is_of_a_connection(name) || facts::is_connection_variable(&name) || magic::find(&name).is_some() =>
             {
@@ -80,7 +83,30 @@ impl TaskState<'_> {
                 Some(value) => Found { when: self.cache_warm(who), ..Found::certain(value.clone()) },
                 None => Found::ABSENT,
             },
+        };
+        self.stored_or(held.stored().get(name), who, || match self.left_in_cache(who, name) {
+            Some(cached) => gathered().or(cached),
+            None => gathered(),
         })
+    }
+
+    /// What a cacheable `set_fact` of an earlier run may have left in a cache whose contents are not given.
+    fn left_in_cache(&self, who: Who, name: Name) -> Option<Found> {
+        let setup = &self.world.setup;
+        setup.config().persistent_fact_cache?;
+        let decide = || {
+            let is_setter = |kind| kind == DefinitionKind::SetFact;
+            let caches = |found: &Definition| {
+                let flag = found.task.as_ref().and_then(|task| task.arg("cacheable"));
+                is_setter(found.kind) && flag.is_some_and(|flag| flag.as_const().is_none_or(|flag| flag.truthy()))
+            };
+            setup.graph().kinds(name).any(is_setter) && setup.graph().definitions(name).iter().any(caches)
+        };
+        if !*self.cache.cacheable.borrow_mut().entry(name).or_insert_with(decide) || self.recorded(who).is_some() {
+            return None;
+        }
+        let value = Sym::named(Some(who), name, &shapes::ANY, Traits::STATE).into();
+        Some(Found { when: self.cache_warm(who), value, doubt: None }).filter(|found| !found.when.is_false())
     }
 
     fn namespaced(&self, held: &Facts, who: Who, name: Name) -> Marked<Found> {

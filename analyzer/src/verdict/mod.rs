@@ -25,7 +25,7 @@ use std::{rc::Rc, sync::Arc};
 use indexmap::IndexMap;
 use playproof_graph::{
     Name, Span,
-    dependency::{DefinitionKind, Node},
+    dependency::Node,
     jinja::walk,
     playbook::{Conditional, Task},
 };
@@ -35,7 +35,7 @@ use self::{
     assumptions::Assumptions,
     expected::{Expectations, Ran},
     failure::Batch,
-    table::{Cached, Evidence, Judgement},
+    table::{Evidence, Judgement},
 };
 use crate::{
     ansible::Platforms,
@@ -43,7 +43,7 @@ use crate::{
         Assignment, Atom, BlindSpot, Cause, Cond, Doubt, Fault, Log, Mark, Marked, Note, Obstacle, Op, Origin, Phrases,
         Raised, Sym, Traits, Value, choice_symbols, nearest,
     },
-    invocation::{FactCache, Invocation},
+    invocation::Invocation,
     report::{Input, Rule, Severity},
     state::{LaneId, Scope, World},
     vars::{FACT_CACHE, defined_names, is_defined_anywhere, is_fact, is_misspelt},
@@ -353,8 +353,6 @@ impl Ledger {
         let sure = as_written && (rule == Some(Rule::UnguardedUntil) || possible(cond.surely()));
         let is_cache = |atom: &Atom| matches!(atom.subject().op, Op::Leaf { name, .. } if name == FACT_CACHE);
         let warm = cond.atoms().into_iter().filter(is_cache).fold(Cond::TRUE, |all, atom| all & atom.cond());
-        let is_cacheable =
-            world.setup.config().persistent_fact_cache.is_some() && name.is_some_and(|name| is_cacheable(world, name));
         let is_invalid = matches!(rule, Some(Rule::TemplateSyntax | Rule::UnknownPlugin | Rule::UnsupportedVersion));
         let defined_nowhere = name.is_some_and(|name| !is_defined_anywhere(world, name));
         let is_behind = !as_written && group.path.atoms().into_iter().any(is_of_a_failing_conditional);
@@ -375,11 +373,7 @@ impl Ledger {
             always: false,
             defined_nowhere,
             mistake: !sure && (is_invalid || name.is_some_and(is_mistake)),
-            cache: match world.setup.invocation.fact_cache {
-                FactCache::Warm if is_cacheable => Cached::Warm,
-                FactCache::Either if is_cacheable || (!warm.is_true() && !possible(cond & warm)) => Cached::IfWarm,
-                _ => Cached::Nothing,
-            },
+            needs_warm_cache: !warm.is_true() && !possible(cond & warm),
             stopped_at: if as_written || is_behind { earlier.map(|earlier| earlier.faults[0].span) } else { None },
             ignored: group.cond.implies(ignored) || (as_written && cond.implies(ignored.as_written())),
             rescued: scope.enclosing.rescued,
@@ -389,7 +383,6 @@ impl Ledger {
 
     fn decide(&mut self, world: &World, group: Group, evidence: Evidence, occasion: Occasion) {
         let (severity, remark) = match evidence.judge() {
-            Judgement::Proven => return,
             Judgement::Unknown => {
                 let doubt = match self.blind_spots.iter().next() {
                     Some(first) if !evidence.as_written => match group.cond.obstacle() {
@@ -497,14 +490,4 @@ fn written_reads(world: &World, task: Span) -> Vec<Span> {
     let graph = world.setup.whole_graph();
     let reads = graph.graph().node_weights().filter(|node| matches!(node, Node::Read { .. }));
     reads.filter_map(Node::span).filter(|read| task.contains(*read)).collect()
-}
-
-/// Whether an earlier run may have left the variable in the fact cache.
-fn is_cacheable(world: &World, name: Name) -> bool {
-    let definitions = world.setup.graph().definitions(name);
-    let mut setters = definitions
-        .iter()
-        .filter(|found| found.kind == DefinitionKind::SetFact)
-        .filter_map(|found| found.task.as_ref());
-    setters.any(|task| task.arg("cacheable").is_some_and(|flag| flag.as_const().is_none_or(|flag| flag.truthy())))
 }

@@ -19,7 +19,8 @@ pub struct Evidence {
     pub defined_nowhere: bool,
     /// It would be a fault wherever it was reached: a template that does not compile, or a misspelt name.
     pub mistake: bool,
-    pub cache: Cached,
+    /// The missing thing would be there if an earlier run had filled the persistent fact cache.
+    pub needs_warm_cache: bool,
     /// The run has stopped for want of the same thing, at this earlier read.
     pub stopped_at: Option<Span>,
     pub ignored: bool,
@@ -28,20 +29,8 @@ pub struct Evidence {
     pub may_be_in: Option<Span>,
 }
 
-/// What a persistent fact cache has to do with the missing thing.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Cached {
-    #[default]
-    Nothing,
-    /// It would be there if an earlier run had filled the cache.
-    IfWarm,
-    /// The user says that an earlier run has.
-    Warm,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Judgement {
-    Proven,
     Unknown,
     Finding(Severity, Option<Remark>),
 }
@@ -68,14 +57,13 @@ impl Evidence {
         use {Judgement::*, Remark::*, Severity::*};
         let worth_telling = self.surely_missing && (self.mistake || (self.as_written && self.defined_nowhere));
         match self {
-            Evidence { cache: Cached::Warm, .. }                   => Proven,
             Evidence { sure: false, .. } if !worth_telling            => Unknown,
             Evidence { stopped_at: Some(read), .. }                   => Finding(Note, Some(Repeat(read))),
             // The task silently never does its job.
             Evidence { ignored: true, always: true, sure: true, .. }  => Finding(Warning, Some(Ignored)),
             Evidence { ignored: true, .. }                            => Finding(Note, Some(Ignored)),
             Evidence { rescued: true, .. }                            => Finding(Note, Some(Rescued)),
-            Evidence { cache: Cached::IfWarm, .. }                 => Finding(Warning, Some(ColdCache)),
+            Evidence { needs_warm_cache: true, .. }                   => Finding(Warning, Some(ColdCache)),
             Evidence { sure: false, .. }                              => Finding(Warning, Some(OpaqueGuard)),
             Evidence { may_be_in: Some(spot), .. }                    => Finding(Warning, Some(BlindSpot(spot))),
             Evidence { always: true, .. }                             => Finding(Error, None),
@@ -109,9 +97,8 @@ mod tests {
             (Evidence { defined_nowhere: true, surely_missing: false, ..opaque }, Unknown),
             (Evidence { defined_nowhere: true, as_written: false, ..opaque }, Unknown),
             (Evidence { mistake: true, as_written: false, ..opaque }, Finding(Warning, Some(OpaqueGuard))),
-            (Evidence { cache: Cached::Warm, ..certain }, Proven),
-            (Evidence { cache: Cached::IfWarm, ..certain }, Finding(Warning, Some(ColdCache))),
-            (Evidence { cache: Cached::IfWarm, ..opaque }, Unknown),
+            (Evidence { needs_warm_cache: true, ..certain }, Finding(Warning, Some(ColdCache))),
+            (Evidence { needs_warm_cache: true, ..opaque }, Unknown),
             (Evidence { stopped_at: Some(here), ignored: true, ..certain }, Finding(Note, Some(Repeat(here)))),
             (Evidence { ignored: true, ..certain }, Finding(Warning, Some(Ignored))),
             (Evidence { ignored: true, ..sometimes }, Finding(Note, Some(Ignored))),
@@ -126,7 +113,7 @@ mod tests {
     }
 
     #[test]
-    fn only_a_warm_cache_proves_a_failure_away_and_only_a_sure_one_is_an_error() {
+    fn only_a_sure_failure_is_an_error() {
         for bits in 0..1 << 8 {
             let [as_written, sure, surely_missing, always, defined_nowhere, mistake, ignored, rescued] =
                 std::array::from_fn(|bit| bits >> bit & 1 == 1);
@@ -141,7 +128,6 @@ mod tests {
                 rescued,
                 ..Evidence::default()
             };
-            assert_ne!(evidence.judge(), Proven);
             assert_eq!(evidence.judge() == Finding(Error, None), sure && always && !ignored && !rescued);
         }
     }

@@ -119,6 +119,7 @@ fn a_missing_role_says_where_it_was_sought() {
     };
     assert!(said("app", false).contains("it is not in ./roles, "), "{}", said("app", false));
     assert!(said("app", true).contains("the submodule ./roles/app is empty"), "{}", said("app", true));
+    assert!(!said("other", true).contains("submodule"), "{}", said("other", true));
     assert!(
         said("../shared/app", false).starts_with("\"the role `../shared/app` is not installed\" \"correct the path")
     );
@@ -183,4 +184,22 @@ fn a_file_of_requirements_is_named_only_if_it_has_the_missing_role() {
     assert!(!help().contains("requirements.yml"), "{}", help());
     project.write("roles/requirements.yml", "- {name: app, src: 'https://example.com/app.git'}");
     assert!(help().contains("`ansible-galaxy install -r ./roles/requirements.yml`"), "{}", help());
+}
+
+#[test]
+fn a_cacheable_variable_of_a_host_outside_the_limit_needs_only_a_warm_cache() {
+    let project = play(&[
+        "set_fact: {address: here, cacheable: true}",
+        "{command: 'ping {{ hostvars.b.address }}', register: probe, ignore_errors: true}",
+        "{ping: , when: probe.rc == 0}",
+        "{debug: {msg: '{{ slip }}'}, when: hostvars.b.address is defined}",
+    ]);
+    project.write("ansible.cfg", "[defaults]\nfact_caching = jsonfile\nfact_caching_connection = cache\n");
+    let errors = |cache: &str| {
+        let found = project.findings(&format!("-i a,b site.yml --limit a {cache}"));
+        Vec::from_iter(found.into_iter().filter(|it| it.starts_with("error")))
+    };
+    assert_eq!(errors(""), ["error undefined-variable slip"]);
+    assert_eq!(errors("--fact-cache warm"), ["error undefined-variable slip"]);
+    assert_eq!(errors("--fact-cache cold"), ["error undefined-key rc"]);
 }
