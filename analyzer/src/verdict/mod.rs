@@ -354,7 +354,6 @@ impl Ledger {
         let is_cache = |atom: &Atom| matches!(atom.subject().op, Op::Leaf { name, .. } if name == FACT_CACHE);
         let warm = cond.atoms().into_iter().filter(is_cache).fold(Cond::TRUE, |all, atom| all & atom.cond());
         let is_invalid = matches!(rule, Some(Rule::TemplateSyntax | Rule::UnknownPlugin | Rule::UnsupportedVersion));
-        let defined_nowhere = name.is_some_and(|name| !is_defined_anywhere(world, name));
         let is_behind = !as_written && group.path.atoms().into_iter().any(is_of_a_failing_conditional);
         // What is behind a failing `when` comes after that, though it may be in the same step.
         let (step, cond) = if is_behind { (step + 1, group.cond) } else { (step, cond) };
@@ -364,14 +363,14 @@ impl Ledger {
             .min()
             .map(|&index| &self.failures[index]);
         let is_mistake = |name: Name| {
-            is_misspelt(world, name) || (is_behind && (defined_nowhere || is_fact_not_injected(world, name)))
+            is_misspelt(world, name) || (is_behind && (earlier.is_some() || is_fact_not_injected(world, name)))
         };
         Evidence {
             as_written,
             sure,
             surely_missing: sure || possible(group.path & group.missing.surely()),
             always: false,
-            defined_nowhere,
+            defined_nowhere: name.is_some_and(|name| !is_defined_anywhere(world, name)),
             mistake: !sure && (is_invalid || name.is_some_and(is_mistake)),
             needs_warm_cache: !warm.is_true() && !possible(cond & warm),
             stopped_at: if as_written || is_behind { earlier.map(|earlier| earlier.faults[0].span) } else { None },

@@ -95,8 +95,8 @@ fn a_filter_plugin_that_imports_its_table_may_supply_any_name() {
 fn a_failing_when_hides_no_mistake_behind_it() {
     let (error, warning, note) = (Severity::Error, Severity::Warning, Severity::Note);
     for (task, second) in [
-        ("{debug: {msg: '{{ zone }}'}, when: use_it}", (warning, "zone")),
-        ("{debug: {}, when: [use_it, zone == 1]}", (warning, "zone")),
+        ("{debug: {msg: '{{ group_nmaes }}'}, when: use_it}", (warning, "group_nmaes")),
+        ("{debug: {}, when: [use_it, group_nmaes == 1]}", (warning, "group_nmaes")),
         ("{include_tasks: more.yml, when: use_it}", (warning, "inventory_hostnmae")),
         ("{debug: {msg: '{{ use_it }}'}, when: use_it}", (note, "use_it")),
     ] {
@@ -106,6 +106,9 @@ fn a_failing_when_hides_no_mistake_behind_it() {
         found.sort_by_key(|(severity, _)| std::cmp::Reverse(*severity));
         assert_eq!(found, expected, "{task}");
     }
+    // It may be an input of what the `when` is there to turn off.
+    let input = play("  - {debug: {msg: '{{ zone }}'}, when: use_it}\n", "");
+    assert_eq!(findings(&input, "2.21"), [(error, "use_it".to_owned())]);
 }
 
 #[test]
