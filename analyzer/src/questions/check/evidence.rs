@@ -12,7 +12,7 @@ use playproof_graph::{
     playbook::{Action, Conditional},
 };
 
-use super::{Origin, Start, Variation, explore::OpenStart, written::Written};
+use super::{Origin, Start, Variation, explore::OpenStart, uses::Use, written::Written};
 use crate::report::{Finding, Repair, Rule, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,10 @@ impl<'a> Evidence<'a> {
             Rule::UndefinedVariable | Rule::UndefinedHostvar => {
                 let mut definitions = self.open.graph.definitions(name);
                 definitions.retain(|definition| !passes_on(definition, finding));
-                if let Some(placeholder) = self.placeholder_before(&definitions).filter(|_| finding.certain) {
+                if let Some(placeholder) = self.placeholder_before(&definitions)
+                    && finding.certain
+                    && variation.settings.iter().all(|it| it.name != placeholder)
+                {
                     return Judgement::Input(placeholder);
                 }
                 let is_fault = !definitions.is_empty()
@@ -106,7 +109,7 @@ impl<'a> Evidence<'a> {
             Conditional::Text(snippet) => walk::reads(parsed(snippet)),
             Conditional::Other(_) => Vec::new(),
         });
-        let is_placeholder = |name: Name| self.open.switches.iter().any(|it| it.name == name && it.is_placeholder);
+        let is_placeholder = |name: Name| self.open.survey.uses.names.get(&name).is_some_and(Use::has_placeholder);
         names.find(|(name, _)| is_placeholder(*name)).map(|(name, _)| name)
     }
 

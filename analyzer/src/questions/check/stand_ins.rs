@@ -7,6 +7,8 @@ use indexmap::IndexSet;
 use playproof_graph::{
     db::Database,
     inventory::{self, ALL, GroupId, Inventory, Op, UNGROUPED},
+    lazy::Lazy,
+    playbook::Action,
 };
 
 use super::{switches::Survey, uses::Uses};
@@ -92,9 +94,14 @@ fn unfilled(Survey { uses, inventory, .. }: &Survey) -> Vec<String> {
         }
     }
     // A stand-in would lack the variables that the run gives to the hosts that it adds.
-    let filled = Vec::from_iter(uses.filled_groups.iter().filter_map(|names| uses.spell(names))).join(",");
+    // But `group_by` only adds to a group that the inventory declares, as when it maps old names to new ones.
     let is_filled = |group: &str| {
-        filled.split(',').any(|it| it.trim() == group) || uses.filled_groups.iter().any(|it| Uses::may_spell(it, group))
+        let fills = |names: &Lazy| {
+            uses.spell(names).is_some_and(|names| names.split(',').any(|name| name.trim() == group))
+                || Uses::may_spell(names, group)
+        };
+        let is_declared = inventory.group(group).is_some();
+        uses.filled_groups.iter().any(|(action, names)| (*action == Action::AddHost || !is_declared) && fills(names))
     };
     sets.retain(|set: &String| !set.split('+').any(is_filled));
     sets.into_iter().collect()

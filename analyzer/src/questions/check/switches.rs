@@ -23,8 +23,6 @@ pub(super) struct Switch {
     pub choices: Vec<Data>,
     /// The choices that no condition names: they only spell the name of a file.
     pub guessed: Vec<Data>,
-    /// Its default is a text that conditions only tell from any other, such as `changeme`.
-    pub is_placeholder: bool,
 }
 
 /// A start's playbooks and inventory, as far as they can be known without a run.
@@ -150,8 +148,7 @@ fn switch(name: Name, usage: &Use) -> Option<Switch> {
         return None;
     }
     let guessed = files.into_iter().filter(|value| !usage.literals.contains(value)).collect();
-    let is_placeholder = choices.is_empty() && default.is_some_and(|it| it.truthy() && it.as_str().is_some());
-    Some(Switch { name, choices: choices.into_iter().collect(), guessed, is_placeholder })
+    Some(Switch { name, choices: choices.into_iter().collect(), guessed })
 }
 
 /// The other state of a flag, spelled in the same way.

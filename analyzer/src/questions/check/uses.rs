@@ -28,8 +28,8 @@ pub(super) struct Uses {
     pub patterns: Vec<Lazy>,
     /// The groups that expressions look up: the name, or a variable that holds it.
     pub groups: IndexSet<GroupName>,
-    /// The names of the groups that `add_host` and `group_by` fill.
-    pub filled_groups: Vec<Lazy>,
+    /// The names of the groups that `add_host` and `group_by` fill, each with the action that does.
+    pub filled_groups: Vec<(Action, Lazy)>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -64,6 +64,15 @@ pub(super) struct FileChoice {
     pub value: String,
     /// Nothing else includes the file.
     pub is_only_way: bool,
+}
+
+impl Use {
+    /// Its default is a text that conditions only tell from any other, such as `changeme`.
+    pub fn has_placeholder(&self) -> bool {
+        let defaults = self.definitions.iter().filter(|(kind, _)| *kind != DefinitionKind::SetFact);
+        let mut texts = defaults.filter_map(|(_, value)| value.as_ref()?.as_const()).filter(|it| it.as_str().is_some());
+        self.literals.len() == 1 && texts.any(|text| text.truthy() && self.literals.contains(text))
+    }
 }
 
 impl Uses {
@@ -203,9 +212,9 @@ impl Uses {
             // `key: "{{ item }}"` fills the groups that the loop lists.
             match task.looping.as_ref().map(|looping| &looping.source.kind) {
                 Some(LazyKind::List(items)) if alias(names).is_some() => {
-                    self.filled_groups.extend(items.iter().cloned())
+                    self.filled_groups.extend(items.iter().map(|item| (task.action, item.clone())))
                 }
-                _ => self.filled_groups.push(names.clone()),
+                _ => self.filled_groups.push((task.action, names.clone())),
             }
         }
         if let Some(looping) = &task.looping {

@@ -343,10 +343,14 @@ impl<'a> Search<'a> {
             return Vec::new();
         }
         if variation.narrowing.is_some() {
-            // One warning shows a cause, with all that its task lacks for that cause.
+            // One warning shows a cause, with all that its line lacks for that cause.
             let first = shown.swap_remove(0);
-            let is_beside =
-                |it: &&Finding| (&it.task, &it.cause) == (&first.task, &first.cause) && it.span != first.span;
+            let line = |it: &Finding| (it.span.file, fs::position(db, it.span.shown()).0);
+            let is_beside = |it: &&Finding| {
+                (&it.task, &it.cause) == (&first.task, &first.cause)
+                    && it.span != first.span
+                    && line(it) == line(&first)
+            };
             let others = Vec::from_iter(trial.report.findings.iter().filter(is_beside).filter(is_fault).cloned());
             shown = [first].into_iter().chain(others).map(|it| Finding { severity: Severity::Warning, ..it }).collect();
         }

@@ -193,3 +193,10 @@ fn a_stand_in_has_a_valid_host_name() {
                  - {debug: {msg: '{{ late }}'}, when: backups}\n  - set_fact: {late: 1}\n";
     assert_eq!(Project::new(files).alarms(""), [r#"error late: --stand-ins site.yml -e {"backups":true}"#]);
 }
+
+#[test]
+fn a_declared_group_gets_stand_ins_though_group_by_adds_to_it() {
+    let files = "-- hosts.example --\n[new]\n[other]\n-- site.yml --\n- {hosts: old, tasks: [group_by: {key: new}]}\n\
+                 - {hosts: other, tasks: [ping: ]}\n- hosts: new\n  tasks: [debug: {msg: '{{ late }}'}, set_fact: {late: 1}]\n";
+    assert_eq!(Project::new(files).alarms(""), ["error late: -i hosts.example --stand-ins site.yml"]);
+}

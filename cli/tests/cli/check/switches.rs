@@ -187,7 +187,8 @@ fn false_in_place_of_a_list_is_not_turned_to_true() {
 #[test]
 fn a_placeholder_that_a_sample_leaves_is_an_input() {
     let files = "-- site.yml --\n- hosts: web\n  roles: [app]\n-- roles/app/defaults/main.yml --\naddress: x.x.x.x\n\
-                 -- roles/app/tasks/main.yml --\n- {set_fact: {bind: 1}, when: address != 'x.x.x.x'}\n\
+                 -- roles/app/tasks/main.yml --\n- {set_fact: {address: '{{ address }}'}}\n\
+                 - {set_fact: {bind: 1}, when: address != 'x.x.x.x'}\n\
                  - debug: {msg: '{{ bind }}'}\n";
     assert_eq!(Project::new(files).alarms(""), [""; 0]);
     assert_eq!(Project::new(&format!("{HOSTS}{files}")).alarms(""), ["error bind: -i hosts site.yml"]);
@@ -214,7 +215,7 @@ fn a_file_of_variables_that_is_not_loaded_is_one_error() {
 }
 
 #[test]
-fn a_cause_under_a_tag_has_all_that_its_task_lacks() {
+fn a_cause_under_a_tag_has_all_that_its_line_lacks() {
     let files = "-- site.yml --\n- hosts: all\n  gather_facts: false\n  tasks:\n  - setup:\n  \
                  - {debug: {msg: '{{ ansible_system }} {{ ansible_machine }}'}, tags: show}\n  \
                  - {debug: {msg: '{{ ansible_kernel }}'}, tags: show}\n";

@@ -78,3 +78,15 @@ fn deprecations_are_notes_with_the_release_that_removes_them() {
     assert_eq!(project.run("check --upgrade-from 2.16").status, 0);
     assert_eq!(project.run("check --format json").findings().iter().filter(|it| it.contains("deprecated")).count(), 0);
 }
+
+#[test]
+fn every_delegate_that_its_own_task_tests_for_is_found_once() {
+    let guarded = "  - {ping: , delegate_to: '{{ leader }}', when: leader is defined}\n";
+    let probe =
+        "  - {command: id, register: it, check_mode: false}\n  - {set_fact: {leader: web1}, when: it.stdout == 'a'}\n";
+    let change = "Ansible 2.19: `delegate_to` is templated before `when`, even if the task is skipped";
+    assert_eq!(
+        changes(&project(&format!("{probe}{guarded}{guarded}")), "--upgrade-from 2.16"),
+        [6, 7].map(|line| format!("warning site.yml:{line} {change}"))
+    );
+}

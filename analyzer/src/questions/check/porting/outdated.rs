@@ -6,12 +6,12 @@ use playproof_graph::{
     dependency::{Node, each_snippet, parsed},
     fs,
     jinja::{
-        ast::{CompareOp, Expr, ExprKind, Template},
+        ast::{CompareOp, Expr, ExprKind, Stmt, Template},
         walk,
     },
-    lazy::{Lazy, is_template},
+    lazy::{Lazy, LazyKind, is_template},
     load,
-    playbook::Task,
+    playbook::{Conditional, Task},
 };
 use rustc_hash::FxHashSet;
 
@@ -52,7 +52,10 @@ impl Porting<'_> {
                     let rewrites = scan.found[before..].values_mut().filter_map(|it| it.rewrite.as_mut());
                     rewrites.for_each(|rewrite| rewrite.is_in_yaml = false);
                 }
-                Node::Task { task, .. } => scan.omitted_items(node, task),
+                Node::Task { task, .. } => {
+                    scan.omitted_items(node, task);
+                    scan.guarded_delegate(task);
+                }
                 _ => {}
             }
         }
@@ -83,6 +86,7 @@ impl Scan<'_> {
         let (rule, severity) = match change {
             _ if change.is_announced() => (Rule::Deprecated, Severity::Note),
             Change::OmitInItems => (Rule::UndefinedKey, Severity::Warning),
+            Change::EarlyDelegation => (Rule::UndefinedVariable, Severity::Warning),
             _ => (Rule::TypeMismatch, Severity::Error),
         };
         let finding = Finding { help: Some(help), ..Finding::plain(rule, severity, span, message) };
@@ -175,6 +179,22 @@ impl Scan<'_> {
         let rewrite =
             (!edits.is_empty()).then(|| Rewrite::keeping_meaning("Write the header's flags as bools", vec![edits]));
         self.add(Change::TypedHeaders, span, message, help.unwrap_or_default(), rewrite);
+    }
+
+    /// A task that tests whether its delegate is defined expects that it may not be. A run shows only the first of several.
+    fn guarded_delegate(&mut self, task: &Task) {
+        let Some(LazyKind::Template(delegate)) = task.keywords.delegate_to.as_ref().map(|it| &it.kind) else { return };
+        let [Stmt::Output(Expr { kind: ExprKind::Name(name), span })] = &delegate.template().body[..] else { return };
+        let tests_it = |guard: &Conditional| {
+            let Conditional::Text(guard) = guard else { return false };
+            matches!(&parsed(guard).body[..], [Stmt::Output(Expr { kind: ExprKind::Test(subject, test), .. })]
+                if test.name == "defined" && is_name(subject, name))
+        };
+        if task.keywords.when.iter().any(tests_it) {
+            let message = format!("from Ansible 2.19, `{name}` is read here even where `when` finds it undefined");
+            let finding = self.add(Change::EarlyDelegation, *span, message, String::new(), None);
+            (finding.variable, finding.task) = (Some(name.to_string()), Some(explain::task_ref(task)));
+        }
     }
 
     /// A task that compares a part of its item with `omit` expects to find it there.
