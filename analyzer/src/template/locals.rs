@@ -14,7 +14,7 @@ use playproof_graph::{
 use super::{Environment, Interpreter, Site, operands::Operand};
 use crate::{
     ansible::python::{self, Types},
-    domain::{Cond, Fault, Found, Item, Map, Mark, Marked, OMIT, Risk, Sym, Traits, Value, shapes},
+    domain::{Cond, Doubt, Fault, Found, Item, Map, Mark, Marked, OMIT, Risk, Sym, Traits, Value, is_slip, shapes},
     rules::Rule,
 };
 
@@ -172,6 +172,19 @@ impl<E: Environment> Interpreter<'_, E> {
             self.under(!found.when, |eval| eval.variable(name))
         };
         Value::pick(found.when, found.value, outer)
+    }
+
+    /// A variable of Ansible's. No blind spot is taken to define a misspelling of one of the template's own names.
+    fn variable(&mut self, name: Name) -> Value {
+        let found = self.find_variable(name);
+        if matches!(found.doubt, Some(Doubt::BlindSpot(_)))
+            && found.when.as_written().is_false()
+            && !self.text.has(Mark::SECRET)
+            && let Some(local) = self.local_names().find(|local| is_slip(&name, local))
+        {
+            return self.unset(name, format!("`{name}` is undefined"), &format!("did you mean `{local}`?"));
+        }
+        self.or_missing(found, name)
     }
 
     /// A name that Jinja's scoping leaves undefined, whatever Ansible has for it.

@@ -21,12 +21,6 @@ use crate::{
 const PARTS_PER_FAULT: usize = 4;
 
 impl<E: Environment> Interpreter<'_, E> {
-    /// The value of a variable, undefined where it has none.
-    pub fn variable(&mut self, name: Name) -> Value {
-        let found = self.find_variable(name);
-        self.or_missing(found, name)
-    }
-
     pub fn find_variable(&mut self, name: Name) -> Found {
         self.find_of(None, name)
     }

@@ -36,6 +36,13 @@ fn a_blind_spot_lists_the_names_taken_from_it_and_hides_no_typo() {
 }
 
 #[test]
+fn a_blind_spot_hides_no_misspelling_of_a_templates_own_name() {
+    let task = "debug: {msg: '{% for entry in [1] %}{{ enntry }}{% endfor %}'}";
+    let outcome = analyze(&format!("  vars_files: [/etc/acme/site.yml]\n  tasks:\n  - {task}"));
+    assert_eq!(errors(&outcome), ["enntry"]);
+}
+
+#[test]
 fn a_partly_computed_name_doubts_only_the_names_that_fit() {
     let outcome = analyze("  tasks:\n  - set_fact: {'acme_{{ ansible_hostname }}': 1}\n  - debug: msg={{ zone }}");
     assert_eq!(errors(&outcome), ["zone"]);
