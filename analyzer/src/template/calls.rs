@@ -332,9 +332,12 @@ impl<E: Environment> Interpreter<'_, E> {
             (_, given) => {
                 // Without a default, `pop` needs its key, or its index, which is the last if none is given.
                 if method == "pop" && given.len() < 2 {
-                    let key = given.first().cloned().unwrap_or(Data::Int(-1).into());
+                    let (key, call) = (given.first().cloned().unwrap_or(Data::Int(-1).into()), self.site.span);
+                    // What it gives may be undefined without failing it.
+                    let is_absence = |arm: &Value| matches!(arm, Value::Undefined(fault) if fault.span == call);
                     let popped = self.subscript(object, &key);
-                    self.hardening(|eval| eval.consume(popped));
+                    let absence = popped.map_arms(|arm| if is_absence(arm) { arm.clone() } else { Value::NONE });
+                    self.hardening(|eval| eval.consume(absence));
                 }
                 // Each takes at most a key or an index, and then a value that it may never look at.
                 for (index, value) in arguments.values().enumerate() {

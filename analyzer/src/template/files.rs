@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use super::{Candidate, Environment, Interpreter, Located, Sought};
 use crate::{
     domain::{
-        BlindSpot, Cause, Cond, Fault, Item, Mark, Marked, Obstacle, Op, Phrase, Sym, Traits, Unchecked, Value, shapes,
+        BlindSpot, Cause, Cond, Fault, Item, Mark, Marked, Obstacle, Op, Phrase, Risk, Sym, Traits, Unchecked, Value,
+        shapes,
     },
     report::Rule,
 };
@@ -54,6 +55,7 @@ impl<E: Environment> Interpreter<'_, E> {
                         Located::File(path) => vec![(Cond::TRUE, Some(Target::File(path)))],
                         Located::Rewritten(path) => vec![(Cond::TRUE, Some(Target::Rewritten(path)))],
                         Located::Unavailable(why) if !optional => {
+                            self.under(when, |eval| eval.risk(Risk::Unknown));
                             vec![(Cond::TRUE, Some(Target::Unread(why, name.clone())))]
                         }
                         Located::Waived if candidates.len() == 1 => vec![(Cond::TRUE, None)],

@@ -121,7 +121,7 @@ impl TaskState<'_> {
 
     fn is_named_by_a_program(&self, part: &OsStr) -> bool {
         let World { setup, files, .. } = self.world;
-        files.programs().any(|task| fs::snippet(setup.db, task).contains(&*part.to_string_lossy()))
+        files.programs().any(|task| has_word(&fs::snippet(setup.db, task), &part.to_string_lossy()))
     }
 
     /// The files below the `dir` of an `include_vars`, each with its depth there.
@@ -256,4 +256,10 @@ fn to_resolve(sought: Sought) -> resolve::Sought<'static> {
 
 fn name_of(path: &Path) -> Name {
     path.to_string_lossy().as_ref().into()
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    text.match_indices(word).any(|(at, _)| {
+        !text[..at].ends_with(char::is_alphanumeric) && !text[at + word.len()..].starts_with(char::is_alphanumeric)
+    })
 }
