@@ -7,7 +7,7 @@ use playproof_graph::{Span, playbook::Conditional};
 use super::Execution;
 use crate::{
     ansible::{python, tables::Shape},
-    domain::{Cause, Cond, Fault, Marked, Raised, Traits, Value},
+    domain::{Cause, Cond, Fault, Marked, Op, Raised, Traits, Value},
     report::Rule,
 };
 
@@ -49,14 +49,26 @@ impl Execution<'_, '_> {
                 index,
                 name,
                 written,
+                is_parsed_text(container),
             ))
         });
+        let untested = Vec::from_iter(untested);
+        // A program prints the same keys at the top of its JSON, ready or not. Those reads stay unknown.
+        if untested.iter().all(|(.., is_at_top)| *is_at_top) {
+            return;
+        }
         // One test would cure them all, and a key says more than an index.
-        let Some((_, index, name, written)) = untested.min() else { return };
+        let Some((_, index, name, written, _)) = untested.into_iter().min() else { return };
         let raised = &mut faults[index];
         let message = format!("`until` reads `{name}`, which a result that is not ready yet may lack");
         let help = format!("test `{written} is defined` first, so that the task retries instead of failing");
         let fault = Fault::other(Rule::UnguardedUntil, raised.fault.span, message).about(name).help(help);
         raised.fault = Rc::new(Fault { read: raised.fault.read, mark: raised.fault.mark, ..fault });
     }
+}
+
+fn is_parsed_text(value: &Value) -> bool {
+    value
+        .as_sym()
+        .is_some_and(|sym| matches!(sym.op, Op::Call(filter) if filter == "from_json" || filter == "from_yaml"))
 }

@@ -203,3 +203,10 @@ fn a_cacheable_variable_of_a_host_outside_the_limit_needs_only_a_warm_cache() {
     assert_eq!(errors("--fact-cache warm"), ["error undefined-variable slip"]);
     assert_eq!(errors("--fact-cache cold"), ["error undefined-key rc"]);
 }
+
+#[test]
+fn until_is_warned_of_only_below_the_top_of_parsed_output() {
+    let waits = |keys| play(&[&format!("{{command: probe, register: r, until: '(r.stdout | from_json){keys} == 1'}}")]);
+    assert_eq!(severities(&waits(".state")), "");
+    assert_eq!(severities(&waits(".status.state")), "warning");
+}
