@@ -2,6 +2,7 @@
 //!
 //! A read that names `absent` would fail in Ansible, if Ansible ever got that far. It must never be proven.
 //! The cases that spend a whole budget run with `cargo test --profile quick -p playproof --test cli hostile`.
+//! With `WITH_CHECK=1` before that, each input also goes to `check`, `check --since` and `check --fix`.
 
 use std::{
     fs,
@@ -16,6 +17,8 @@ use crate::project::{Project, finish};
 const ADDRESS_SPACE_KIB: usize = 2_000_000;
 /// Processor time, which a busy machine does not change. A build without optimisation is some twenty times slower.
 const SECONDS: usize = if cfg!(debug_assertions) { 200 } else { 10 };
+/// `check` makes several runs, and with `--since` or `--fix` it makes them twice.
+const CHECK_SECONDS: usize = 4 * SECONDS;
 
 const PROBE: &str = "- debug: msg='{{ absent }}'\n";
 const RUN: &str = "- {command: probe, register: result}\n";
@@ -55,14 +58,14 @@ impl Hostile {
     }
 
     /// It has as many threads as on a machine with many cores.
-    fn run(&self, version: &str) -> Report {
-        let script = format!("ulimit -v {ADDRESS_SPACE_KIB} && ulimit -t {SECONDS} && \"$0\" \"$@\"");
+    fn capped(&self, words: &[&str], seconds: usize, version: &str) -> Report {
+        let script = format!("ulimit -v {ADDRESS_SPACE_KIB} && ulimit -t {seconds} && \"$0\" \"$@\"");
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", &script, env!("CARGO_BIN_EXE_playproof"), "analyze", "-i", "hosts", "site.yml"]);
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_playproof")]).args(words);
         command.args(["--format", "json", "--show", "all", "--ansible-version", version]);
         command.current_dir(self.0.path("")).env_clear().env("RAYON_NUM_THREADS", "4").stdin(Stdio::null());
         let finished = finish(&mut command);
-        assert!(finished.status <= 2, "status {}: {}", finished.status, finished.stderr);
+        assert!(finished.status <= 2, "{words:?}: status {}: {}", finished.status, finished.stderr);
         let report = Report(finished.json());
         for read in report.list("reads").iter().filter(|read| read["verdict"] == "proven" && read["guarded"] == false) {
             let number = |key: &str| read[key].as_u64().unwrap() as usize - 1;
@@ -71,6 +74,21 @@ impl Hostile {
             assert!(!line[number("column")..number("end_column")].contains("absent"), "{read}");
             if line.len() > 10_000 || text.len() > 100_000 && number("line") > 100 {
                 break;
+            }
+        }
+        report
+    }
+
+    /// The report of `analyze`. With `WITH_CHECK`, `check` has to end too, also against a commit whose play differs.
+    fn run(&self, version: &str) -> Report {
+        let report = self.capped(&["analyze", "-i", "hosts", "site.yml"], SECONDS, version);
+        if std::env::var_os("WITH_CHECK").is_some() {
+            let play = self.0.read("site.yml");
+            self.0.write("site.yml", &format!("# Before.\n{play}"));
+            self.0.commit();
+            self.0.write("site.yml", &play);
+            for words in [&["check"][..], &["check", "--since", "HEAD"], &["check", "--fix"]] {
+                self.capped(words, CHECK_SECONDS, version);
             }
         }
         report

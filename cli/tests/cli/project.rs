@@ -6,6 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use git2::{IndexAddOption, Oid, Repository, Signature};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -64,6 +65,17 @@ impl Project {
 
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Commits all the files, in a repository that it makes if need be.
+    pub fn commit(&self) -> Oid {
+        let repository = Repository::init(self.path("")).unwrap();
+        let (mut index, author) = (repository.index().unwrap(), Signature::now("a", "a@example.com").unwrap());
+        index.add_all(["*"], IndexAddOption::DEFAULT, None).unwrap();
+        index.write().unwrap();
+        let tree = repository.find_tree(index.write_tree().unwrap()).unwrap();
+        let parent = repository.head().ok().map(|head| head.peel_to_commit().unwrap());
+        repository.commit(Some("HEAD"), &author, &author, "a", &tree, &Vec::from_iter(&parent)).unwrap()
     }
 
     pub fn command(&self, line: &str) -> Command {

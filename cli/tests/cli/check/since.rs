@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use git2::{IndexAddOption, Oid, Repository, Signature};
+use git2::Repository;
 use serde_json::json;
 
 use super::HOSTS;
@@ -14,20 +14,8 @@ const TASKS: &str = "roles/app/tasks/main.yml";
 
 fn committed(defaults: &str, tasks: &str) -> Project {
     let project = Project::new(&format!("{HOSTS}{SITE}-- {DEFAULTS} --\n{defaults}\n-- {TASKS} --\n{tasks}"));
-    Repository::init(project.path("")).unwrap();
-    commit(&project);
+    project.commit();
     project
-}
-
-fn commit(project: &Project) -> Oid {
-    let (repository, author) =
-        (Repository::open(project.path("")).unwrap(), Signature::now("a", "a@example.com").unwrap());
-    let mut index = repository.index().unwrap();
-    index.add_all(["*"], IndexAddOption::DEFAULT, None).unwrap();
-    index.write().unwrap();
-    let tree = repository.find_tree(index.write_tree().unwrap()).unwrap();
-    let parent = repository.head().ok().map(|head| head.peel_to_commit().unwrap());
-    repository.commit(Some("HEAD"), &author, &author, "a", &tree, &Vec::from_iter(&parent)).unwrap()
 }
 
 #[test]
@@ -102,7 +90,7 @@ fn three_dots_mean_the_merge_base() {
     let repository = Repository::open(project.path("")).unwrap();
     let base = repository.head().unwrap().peel_to_commit().unwrap();
     project.write(TASKS, "- debug: msg={{ first }}\n");
-    repository.reference("refs/heads/other", commit(&project), false, "").unwrap();
+    repository.reference("refs/heads/other", project.commit(), false, "").unwrap();
     repository.set_head_detached(base.id()).unwrap();
     assert_eq!(["other", "other..."].map(|name| project.run(&format!("check --since {name}")).status), [0, 1]);
 }
@@ -111,7 +99,7 @@ fn three_dots_mean_the_merge_base() {
 fn a_missing_revision_is_told_with_the_fetch_for_it() {
     let project = committed("port: 1", "- ping:");
     assert!(project.run("check --since origin/main").stdout.contains("has no revision `origin/main`"));
-    project.write(".git/shallow", &format!("{}\n", commit(&project)));
+    project.write(".git/shallow", &format!("{}\n", project.commit()));
     for (name, fetch) in
         [("origin/main", "--depth=1 origin main:refs/remotes/origin/main"), ("HEAD~1", "--unshallow origin")]
     {
