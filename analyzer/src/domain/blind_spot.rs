@@ -146,6 +146,8 @@ impl BlindSpot {
         match self.what {
             Unchecked::FileElsewhere | Unchecked::DownloadedFile | Unchecked::LockedVault => self.supplying(),
             Unchecked::FaultyFile | Unchecked::Unreadable => self.defining(Names::Any),
+            // Whoever names it, a role is most likely one of the project's own.
+            Unchecked::UnknownRole => self.replacing(level, Names::Any),
             _ if name.as_sym().is_some_and(Sym::is_from_outside) => self.supplying(),
             _ => self.replacing(level, Names::Any),
         }

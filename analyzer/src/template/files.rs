@@ -147,7 +147,9 @@ impl<E: Environment> Interpreter<'_, E> {
         });
         let is_exact = pieces.iter().all(|piece| piece.as_sym().is_none());
         let mut found = Vec::new();
-        for file in self.listing(folder, sought, listings).iter().filter(|file| file.name.starts_with(stem)) {
+        let end = pieces.last().and_then(Value::as_str).unwrap_or("");
+        let may_fit = |file: &&Candidate| file.name.starts_with(stem) && file.name.ends_with(end);
+        for file in self.listing(folder, sought, listings).iter().filter(may_fit) {
             // A role's `{{ name }}.yml` is not meant for the playbooks beside it.
             if file.is_foreign && guessed.is_some() && start.is_empty() {
                 continue;

@@ -150,7 +150,10 @@ impl TaskState<'_> {
             if included { loader.included_template(path, syntax) } else { loader.template(path, syntax) },
         );
         let is_vault = parsed.text.as_deref().is_some_and(playproof_graph::vault::is_vault);
-        Marked { value: parsed, mark: Mark::secret_if(is_vault || !self.is_in_project(path)) }
+        // A name that only the run knows may be taken for any file, even one of extra vars.
+        let is_here = |var: &playproof_graph::lazy::Var| var.span.file == parsed.file;
+        let is_extra = self.world.setup.extra_vars.iter().any(|vars| vars.entries.values().take(1).any(is_here));
+        Marked { value: parsed, mark: Mark::secret_if(is_vault || is_extra || !self.is_in_project(path)) }
     }
 
     pub(super) fn vars_file(&self, file: Name) -> Marked<Parsed<VarsFile>> {

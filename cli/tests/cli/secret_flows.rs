@@ -135,3 +135,13 @@ fn explain_masks_a_value_that_is_named_like_a_secret_unless_asked() {
     assert!(shows("port", "8080") && !shows("db_password", "hunter2") && !shows("\"db_password ~ port\"", "hunter2"));
     assert!(shows("db_password --reveal", "hunter2"));
 }
+
+#[test]
+fn a_file_of_extra_vars_that_may_be_the_template_is_not_quoted() {
+    let project = Project::new(
+        "-- extra.yml --\ntoken: 'a{%planted%}b'\n-- site.yml --\n- hosts: all\n  tasks:\n\
+         \x20 - template: {src: '{{ 1 | acme.tools.name }}.yml', dest: /a}",
+    );
+    let report = project.run("analyze -i one, site.yml -e @extra.yml --show all").stdout;
+    assert!(!report.contains("planted"), "{report}");
+}
