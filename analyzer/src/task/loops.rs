@@ -49,8 +49,13 @@ impl Execution<'_, '_> {
         let item_mark = self.mark | mark | loop_var.mark | index_var.map_or(Mark::PUBLIC, |name| name.mark);
         let (loop_var, index_var) = (loop_var.value, index_var.map(|name| name.value));
 
-        let extended = self.eval.switch(looping.extended.as_ref()).unwrap_or(Cond::FALSE);
-        let lists_all = self.eval.switch(looping.extended_allitems.as_ref()).unwrap_or(Cond::TRUE);
+        // Ansible templates these only once it has an item.
+        let mut switch = |setting: &Option<Lazy>| {
+            let setting = setting.as_ref().filter(|_| !items.is_empty())?;
+            self.eval.under(Cond::any(items.iter().map(|item| item.when)), |eval| eval.switch(Some(setting)))
+        };
+        let extended = switch(&looping.extended).unwrap_or(Cond::FALSE);
+        let lists_all = switch(&looping.extended_allitems).unwrap_or(Cond::TRUE);
         let exact = items.iter().all(Item::is_certain);
         let (mut result_mark, mut conditional, mut others) = (item_mark, 0, [None, None]);
         let (mut results, mut stopped, mut all_skipped) = (Results::of_loop(items.len()), unusable, Cond::TRUE);
