@@ -23,7 +23,7 @@ def fix(case: Case, args: str, binary: Path) -> tuple[Case, set[str]]:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         case.unpack(root)
-        command = [binary, "check", "--fix", "--ansible-version", "2.21", "--format", "json", *shlex.split(args)]
+        command = [str(binary), "check", "--fix", "--ansible-version", "2.21", "--format", "json", *shlex.split(args)]
         done = subprocess.run(command, cwd=root, env={"HOME": scratch}, capture_output=True, text=True)
         names = FILE_MARK.findall(case.body)
         body = "".join(f"-- {name} --\n{(root / name).read_text()}" for name in names)
@@ -36,10 +36,13 @@ def steps(rows: list[Json]) -> list[str]:
     """What each host did, in order. Gathering is left out: its place and its arguments differ between versions."""
     written = [row for row in rows if "task" in row and not row.get("action", "").endswith("gather_facts")]
     written.sort(key=lambda row: row["host"])
-    return [
-        json.dumps([row["host"], row["task"], row["status"], row.get("arguments") if row["status"] == "ok" else None])
-        for row in written
-    ]
+    return [json.dumps([row["host"], row["task"], row["status"], arguments(row)], sort_keys=True) for row in written]
+
+
+def arguments(row: Json) -> Json:
+    """Those of a task that ran, without the ones that Ansible adds, such as its version."""
+    given = row.get("arguments", {}) if row["status"] == "ok" else {}
+    return {name: value for name, value in given.items() if not name.startswith("_ansible_")}
 
 
 def compare(case: Case, fixed: Case, args: str, reported: set[str], ansible: Path, raised: list[str]) -> str:

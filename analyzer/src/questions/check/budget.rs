@@ -1,4 +1,4 @@
-//! How much work `check` may do. It is counted in the units of [`Report::effort`], and so is the same on every machine.
+//! How much work `check` may do. It is counted in the units of [`Report::effort`], and not in time.
 
 use std::sync::Arc;
 

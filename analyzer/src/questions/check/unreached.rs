@@ -15,7 +15,7 @@ use playproof_graph::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Checked, Reason, Repository, Unreached,
+    Checked, Reason, Repository, Unreached, budget,
     explore::{Explored, OpenStart},
     switches::extra_vars,
     written::{File, Written},
@@ -87,19 +87,19 @@ fn merged_reads(explored: &Explored, checked: &Checked) -> Vec<Read> {
         Verdict::Proven | Verdict::Unknown => read.clone(),
         _ => Read { verdict: Verdict::Unknown, reason: Some(NOT_A_FAULT.into()), ..read.clone() },
     };
-    explored
-        .starts
-        .iter()
-        .flat_map(OpenStart::reports)
-        .flat_map(|report| &report.reads)
-        .map(doubted)
-        .for_each(&mut add);
+    // A run that was given up doubts all its reads, which says nothing against what a finished run has shown.
+    let (given_up, finished): (Vec<_>, Vec<_>) =
+        explored.starts.iter().flat_map(OpenStart::reports).partition(|report| budget::is_cut_short(report));
+    finished.iter().flat_map(|report| &report.reads).map(doubted).for_each(&mut add);
     for witness in &checked.witnesses {
         let places: Vec<Span> = (witness.findings.iter())
             .flat_map(|finding| finding.trace.iter().map(|step| step.span).chain([finding.span]))
             .collect();
         let failing = witness.report.reads.iter().filter(|read| read.verdict > Verdict::Unknown);
         failing.filter(|read| places.iter().any(|place| read.span.contains(*place))).cloned().for_each(&mut add);
+    }
+    for read in given_up.iter().flat_map(|report| &report.reads) {
+        merged.entry((read.span.file, read.span.start)).or_insert_with(|| doubted(read));
     }
     let mut reads: Vec<Read> = merged.into_values().collect();
     reads.sort_unstable_by_key(|read| read.span);
