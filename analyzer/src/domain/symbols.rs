@@ -123,6 +123,16 @@ type Sort = (Name, *const Shape, Traits);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Origin(u32);
 
+impl Op {
+/// It is the root of a symbol that is derived from no one value, so that not all of those are taken to be related.
+fn function(self) -> Name {
+match self {
+Op::Call(name) | Op::Blocked(Obstacle::Filter(name) | Obstacle::Test(name) | Obstacle::Lookup(name)) => format!("<{name}>").into(),
+_ => Name::default(),
+}
+}
+}
+
 impl Origin {
     pub fn unique() -> Origin {
         Origin(STORE.with_borrow_mut(Symbols::issue))
@@ -244,7 +254,7 @@ impl Sym {
         };
         let root = match op {
             Op::Leaf { name, serial, .. } => (name, serial),
-            _ => args.iter().find_map(|arg| Some(arg.as_sym()?.root)).unwrap_or_default(),
+            _ => args.iter().find_map(|arg| Some(arg.as_sym()?.root)).unwrap_or_else(|| (op.function(), 0)),
         };
         let obstacle = match op {
             Op::Leaf { name, serial: 1.., .. } if !name.is_empty() => Some(Obstacle::Module(name)),
