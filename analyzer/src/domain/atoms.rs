@@ -265,6 +265,15 @@ impl Sym {
         }
     }
 
+    fn passes(&self, test: Test) -> Cond {
+        match test {
+            Test::Truth => self.truth(),
+            Test::Part(place, part) => self.has_part(place, &part),
+            Test::Equals(constant) => self.equals(&constant),
+            Test::Below(bound, inclusive) => self.bounded(&bound, inclusive),
+        }
+    }
+
     fn atom(&self, test: Test) -> Cond {
         let owner = if self.traits.has(Traits::MINE) { Some(Who::Me) } else { self.owner };
         let atom = Atom::new(owner, self.traits);
@@ -286,15 +295,18 @@ impl Atom {
         let local = Origin::making(None, || sym.rename(renaming));
         let copy = self.copying(|| match (local, test) {
             (Value::Sym(local), _) if local == sym => self.cond(),
-            (Value::Sym(local), Test::Truth) => local.truth(),
-            (Value::Sym(local), Test::Part(place, part)) => local.has_part(place, &part),
-            (Value::Sym(local), Test::Equals(constant)) => local.equals(&constant),
-            (Value::Sym(local), Test::Below(bound, inclusive)) => local.bounded(&bound, inclusive),
+            (Value::Sym(local), test) => local.passes(test),
             (Value::Known(data), Test::Truth) => data.truthy().into(),
             _ => Sym::lasting_opaque().truth(),
         });
         STORE.with_borrow_mut(|store| store.copies.insert((self, renaming), copy));
         copy
+    }
+
+    /// The whole test that it was made for. Unlike the atom, that does not depend on which tests came before.
+    pub fn test(self) -> Cond {
+        let (sym, test) = STORE.with_borrow(|store| store.atoms[self.index()].clone());
+        sym.passes(test)
     }
 
     pub fn is_truth(self) -> bool {

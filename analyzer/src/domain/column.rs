@@ -55,7 +55,7 @@ impl Column {
         let mut known = self.uniform_in.borrow_mut();
         hosts.len() == 1 || known.get(&hosts[0]).is_some_and(|other| Rc::ptr_eq(other, hosts)) || {
             let first = self.of(hosts[0]);
-            let is_uniform = hosts.iter().all(|&host| self.of(host) == first);
+            let is_uniform = hosts.iter().all(|&host| same(self.of(host), first));
             known.extend(is_uniform.then(|| (hosts[0], hosts.clone())));
             is_uniform
         }

@@ -6,7 +6,7 @@
 use playproof_graph::{Name, Span, inventory::HostId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Atom, Cond, Traits};
+use super::{Atom, Cond, Item, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phrase {
@@ -14,6 +14,7 @@ pub enum Phrase {
     Test(Span),
     /// The list written here has items.
     HasItems(Span),
+    HasSeveral(Span),
     /// The task here fails.
     Fails(Span),
     /// The task here reports a change.
@@ -48,10 +49,24 @@ pub struct Phrases {
 }
 
 impl Phrase {
+    /// For the condition under which a loop over the list at `span` has the item at `index`. Two items stand for those
+    /// of a list that only the run knows.
+    pub fn of_item(items: &[Item], index: usize, span: Span) -> (Cond, Phrase) {
+        let (item, earlier) = (&items[index], index.checked_sub(1).map(|earlier| &items[earlier]));
+        let is_second = item.many
+            && earlier
+                .is_some_and(|earlier| earlier.many && earlier.when != item.when && item.when.implies(earlier.when));
+        (
+            if item.many { item.when } else { Cond::TRUE },
+            if is_second { Phrase::HasSeveral(span) } else { Phrase::HasItems(span) },
+        )
+    }
+
     pub fn span(self) -> Span {
-        use Phrase::{Changes, Chooses, ChoosesAny, Fails, HasItems, Skips, Test, TimesOut, Unreachable};
+        use Phrase::{Changes, Chooses, ChoosesAny, Fails, HasItems, HasSeveral, Skips, Test, TimesOut, Unreachable};
         match self {
-            Test(span) | HasItems(span) | Fails(span) | Changes(span) | TimesOut(span) | Skips(span) => span,
+            Test(span) | HasItems(span) | HasSeveral(span) | Fails(span) | Changes(span) | TimesOut(span)
+            | Skips(span) => span,
             Chooses(span, _) | ChoosesAny(span) => span,
             Unreachable => Span::default(),
         }

@@ -17,10 +17,10 @@ pub fn is_near(written: &str, known: &str) -> bool {
 
 /// A bound that is far cheaper than the distance: how many letters one of the two has more often than the other.
 fn differing_letters(a: &str, b: &str) -> usize {
-let mut surplus = [0i16; 32];
-a.bytes().for_each(|byte| surplus[usize::from(byte % 32)] = surplus[usize::from(byte % 32)].wrapping_add(1));
-b.bytes().for_each(|byte| surplus[usize::from(byte % 32)] = surplus[usize::from(byte % 32)].wrapping_sub(1));
-surplus.iter().map(|count| usize::from(count.unsigned_abs())).sum()
+    let mut surplus = [0i16; 32];
+    a.bytes().for_each(|byte| surplus[usize::from(byte % 32)] = surplus[usize::from(byte % 32)].wrapping_add(1));
+    b.bytes().for_each(|byte| surplus[usize::from(byte % 32)] = surplus[usize::from(byte % 32)].wrapping_sub(1));
+    surplus.iter().map(|count| usize::from(count.unsigned_abs())).sum()
 }
 
 pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

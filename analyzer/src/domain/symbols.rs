@@ -124,13 +124,15 @@ type Sort = (Name, *const Shape, Traits);
 pub struct Origin(u32);
 
 impl Op {
-/// It is the root of a symbol that is derived from no one value, so that not all of those are taken to be related.
-fn function(self) -> Name {
-match self {
-Op::Call(name) | Op::Blocked(Obstacle::Filter(name) | Obstacle::Test(name) | Obstacle::Lookup(name)) => format!("<{name}>").into(),
-_ => Name::default(),
-}
-}
+    /// It is the root of a symbol that is derived from no one value, so that not all of those are taken to be related.
+    fn function(self) -> Name {
+        match self {
+            Op::Call(name) | Op::Blocked(Obstacle::Filter(name) | Obstacle::Test(name) | Obstacle::Lookup(name)) => {
+                format!("<{name}>").into()
+            }
+            _ => Name::default(),
+        }
+    }
 }
 
 impl Origin {

@@ -142,9 +142,9 @@ fn candidates(
         (Vec::from_iter(by_host.keys().flatten().copied()), Vec::from_iter(by_host.into_values().flatten()));
     let (bits, plain): (Vec<Atom>, Vec<Atom>) = atoms.iter().partition(|atom| Distributions::owns(**atom));
 
-    let mut clauses = Vec::from_iter(
-        plain.iter().map(|&atom| (example.side_of(atom.cond()), Clause::Atom(atom, example.satisfies(atom.cond())))),
-    );
+    let clause = |(atom, cond): (Atom, Cond)| (example.side_of(cond), Clause::Atom(atom, example.satisfies(cond)));
+    let wholes = plain.iter().map(|&atom| (atom, atom.test())).filter(|(atom, test)| *test != atom.cond());
+    let mut clauses = Vec::from_iter(plain.iter().map(|&atom| (atom, atom.cond())).chain(wholes).map(clause));
     let (mut worded, atoms) = (IndexMap::new(), target.atoms());
     let home = failure.and_then(|failure| failure.task.as_ref()).map(|task| task.span.file);
     for phrased in
@@ -201,10 +201,14 @@ fn of_phrase(world: &World, phrase: Phrase, holds: bool) -> String {
     let either = |yes: &'static str, no: &'static str| if holds { yes } else { no };
     match phrase {
         Phrase::Test(span) => format!("`{}` is {holds}", quote(world, span)),
-        Phrase::HasItems(span) => {
+        Phrase::HasItems(span) | Phrase::HasSeveral(span) => {
             let written = quote(world, span);
             let bare = written.strip_prefix("{{").and_then(|it| it.strip_suffix("}}")).filter(|it| !it.contains("{{"));
-            format!("`{}` {}", bare.map_or(&*written, str::trim), either("has items", "is empty"))
+            let size = match phrase {
+                Phrase::HasItems(_) => either("has items", "is empty"),
+                _ => either("has several items", "has at most one item"),
+            };
+            format!("`{}` {size}", bare.map_or(&*written, str::trim))
         }
         Phrase::Fails(span) => format!("the task at {} {}", place(world, span), either("fails", "succeeds")),
         Phrase::Changes(span) => {

@@ -422,8 +422,11 @@ impl<E: Environment> Interpreter<'_, E> {
         let source = self.unless(broken, |eval| source.given(eval.path));
         let (mut items, alias) = (self.items(&source), alias_of(&each.source));
         let outer = self.start_loop(items.len());
+        for index in 0..items.len() {
+            let (has_item, phrase) = Phrase::of_item(&items, index, each.source.span);
+            self.phrase(has_item, phrase);
+        }
         for item in &mut items {
-            self.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(each.source.span));
             if let Some(filter) = each.filter.as_ref().filter(|_| self.path.meets(item.when) && self.burn()) {
                 item.when &= self.under(item.when, |eval| {
                     eval.in_frame(|eval| {
