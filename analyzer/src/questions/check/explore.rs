@@ -304,7 +304,9 @@ impl Explored {
             Start { origin: Origin::Role, invocation } => {
                 Vec::from_iter((!invocation.check).then_some((Promise::High, Narrowing::Check)))
             }
-            Start { invocation, .. } => narrowings(&open[at], invocation),
+            Start { invocation, .. } => {
+                narrowings(invocation, open[at].graph.graph(), &open[at].survey.inventory, open[at].fullest())
+            }
         });
         let (mut seen, mut trials) = (FxHashSet::default(), Vec::new());
         for (at, narrowings) in order.into_iter().zip(ranked) {

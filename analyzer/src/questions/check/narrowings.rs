@@ -9,12 +9,13 @@ use petgraph::graph::NodeIndex;
 use playproof_graph::{
     Data, Name, NameMap,
     dependency::{DefinitionKind, Graph, Node},
+    inventory::Inventory,
     playbook::{Action, Keywords},
 };
 use rustc_hash::FxHashSet;
 
-use super::{Narrowing, explore::OpenStart};
-use crate::{invocation::Invocation, questions::kinds::kinds};
+use super::Narrowing;
+use crate::{invocation::Invocation, questions::kinds::kinds, report::Report};
 
 /// So many of `--check` and the limits come before any tag.
 const FIRST: usize = 4;
@@ -29,15 +30,22 @@ pub(super) enum Promise {
     Slight,
 }
 
-pub(super) fn narrowings(start: &OpenStart, invocation: &Invocation) -> Vec<(Promise, Narrowing)> {
+/// `report` is that of the start's fullest run.
+pub(super) fn narrowings(
+    invocation: &Invocation,
+    graph: &Graph,
+    inventory: &Inventory,
+    report: &Report,
+) -> Vec<(Promise, Narrowing)> {
     let check = (!invocation.check).then_some(Narrowing::Check);
-    let limits = if invocation.limit.is_none() && !invocation.stand_in_hosts { limits(start) } else { Vec::new() };
+    let limits =
+        if invocation.limit.is_none() && !invocation.stand_in_hosts { limits(report, inventory) } else { Vec::new() };
     let untagged = check.into_iter().chain(limits.into_iter().map(Narrowing::Limit)).enumerate();
     let mut all = Vec::from_iter(untagged.map(|(at, it)| (if at < FIRST { Promise::High } else { Promise::Fair }, it)));
-    let tags = start.fullest().tags.iter().filter(|tag| !is_special(tag));
+    let tags = report.tags.iter().filter(|tag| !is_special(tag));
     let tags = Vec::from_iter(tags.copied());
     if invocation.tags.is_empty() && invocation.skip_tags.is_empty() && !tags.is_empty() {
-        let tagging = Tagging::of(start.graph.graph());
+        let tagging = Tagging::of(graph);
         for tag in tags {
             let selects = if tagging.parts(&tagging.selected(tag)) { Promise::Fair } else { Promise::Low };
             let skips = if tagging.parts(&tagging.left_without(tag)) { Promise::Low } else { Promise::Slight };
@@ -73,8 +81,7 @@ fn is_special(tag: &Name) -> bool {
 }
 
 /// `serial` gives each host a kind of its own, so only the ends of those with the same groups are tried: the last first.
-fn limits(start: &OpenStart) -> Vec<Name> {
-    let (report, inventory) = (start.fullest(), &start.survey.inventory);
+fn limits(report: &Report, inventory: &Inventory) -> Vec<Name> {
     let running = FxHashSet::from_iter(&report.hosts);
     if !report.limit_dependent || running.len() < 2 {
         return Vec::new();
