@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Read, ReadSet,
-    connection::{ConnectionNames, ConnectionVariable, is_of_a_connection},
+    connection::{ConnectionVariable, is_of_a_connection},
     definitions::Stack,
     differences::Differing,
     facts::may_be_gathered,
@@ -36,7 +36,6 @@ pub struct Cache {
     /// Where files were found in this step. Each lane asks for the same.
     pub(super) located: Table<(Rc<str>, Sought), Located>,
 
-    pub(super) connection_names: RefCell<ConnectionNames>,
     /// Values that are costly for many hosts, each with the version of the state that it is of.
     by_version: Table<(Name, usize, HostId), (u64, Value)>,
     pub(super) platforms: Table<Who, Rc<[Value; 4]>>,
@@ -56,8 +55,8 @@ pub(super) struct Answers {
     volatile: Vec<Name>,
     /// The names that may be facts, or that read `ansible_facts`.
     of_facts: FxHashSet<Name>,
-    /// Of this many variables of a connection, those that are defined. It lasts while their stacks do.
-    pub connection: Option<(usize, Rc<[ConnectionVariable]>)>,
+    /// The variables of a connection that are defined. It lasts while their stacks do.
+    pub connection: Option<Rc<[ConnectionVariable]>>,
     /// The state and the scope that the answers are for.
     version: u64,
     changes: usize,

@@ -1,6 +1,6 @@
 //! The variables that a task's connection takes, and those that it adds where nothing else defines them.
 
-use std::{path::PathBuf, rc::Rc};
+use std::{rc::Rc, sync::LazyLock};
 
 use playproof_graph::Name;
 
@@ -11,7 +11,6 @@ use crate::{
         tables::{connection, facts},
     },
     domain::{Cond, Doubt, Found, Marked, Op, Sym, Traits, Who, shapes},
-    state::{Scope, World},
 };
 
 /// The variables that every connection defines, without their prefix.
@@ -31,27 +30,8 @@ pub(super) fn is_of_a_connection(name: Name) -> bool {
     name.starts_with("ansible_") && connection::variables().binary_search(&name.as_str()).is_ok()
 }
 
-/// The variables of a connection that anything has named so far. No other can have a definition.
-#[derive(Default)]
-pub(super) struct ConnectionNames {
-    names: Vec<Name>,
-    /// What they were listed for: the file of tasks, the version of the world, and how much tasks and roles have defined.
-    listed_for: (Option<PathBuf>, u64, usize),
-}
-
-impl ConnectionNames {
-    pub fn update(&mut self, world: &World, scope: &Scope) {
-        let (file, version, changed) =
-            (scope.files.last(), world.version(), world.lanes.changed_names().len() + world.exports.changes().len());
-        let (known_file, known_version, known_changed) = &self.listed_for;
-        if (known_file.as_ref().map(|it| it.as_os_str()), *known_version, *known_changed)
-            != (file.map(|it| it.as_os_str()), version, changed)
-        {
-            self.names = connection::variables().iter().filter_map(|name| Name::from_existing(name)).collect();
-            self.listed_for = (file.cloned(), version, changed);
-        }
-    }
-}
+static NAMES: LazyLock<Vec<Name>> =
+    LazyLock::new(|| Vec::from_iter(connection::variables().iter().map(|name| Name::from(name))));
 
 #[derive(Clone, PartialEq)]
 pub struct ConnectionVariable {
@@ -66,12 +46,9 @@ pub struct ConnectionVariable {
 impl TaskState<'_> {
     /// Those that are defined for the task or its delegate. Empty if none is a template, as in most projects.
     pub(super) fn connection_variables(&self, delegate: Option<Who>) -> Rc<[ConnectionVariable]> {
-        self.cache.connection_names.borrow_mut().update(self.world, self.scope);
-        let names = &self.cache.connection_names.borrow().names;
-        let known = self.cache.of(self.lane).connection.clone().filter(|(count, _)| *count == names.len());
-        let own = known
-            .map_or_else(|| names.iter().filter_map(|&name| self.defined_for(None, name)).collect(), |(_, own)| own);
-        self.cache.of(self.lane).connection = Some((names.len(), Rc::clone(&own)));
+        let known = self.cache.of(self.lane).connection.clone();
+        let own = known.unwrap_or_else(|| NAMES.iter().filter_map(|&name| self.defined_for(None, name)).collect());
+        self.cache.of(self.lane).connection = Some(Rc::clone(&own));
         let defined = match delegate {
             None => own,
             Some(_) => {
@@ -79,7 +56,7 @@ impl TaskState<'_> {
                 let may_be_defined = |name: &&Name| {
                     own.iter().any(|it| it.name == **name) || changed.contains(*name) || uneven.contains_key(name)
                 };
-                names.iter().filter(may_be_defined).filter_map(|&name| self.defined_for(delegate, name)).collect()
+                NAMES.iter().filter(may_be_defined).filter_map(|&name| self.defined_for(delegate, name)).collect()
             }
         };
         if defined.iter().any(|variable| variable.is_template) { defined } else { Rc::default() }

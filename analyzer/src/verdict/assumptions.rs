@@ -15,6 +15,8 @@ use crate::{
 
 /// A question that still breaks assumptions after this many picks is taken to be possible.
 const MOST_ROUNDS: usize = 64;
+/// With open switches, so is one that has taken this much of [`Cond::work_done`]. An ordinary run has to confirm it anyway.
+const MOST_WORK: usize = 3_000;
 
 #[derive(Default)]
 pub struct Assumptions {
@@ -86,15 +88,20 @@ impl Assumptions {
     /// Whether `cond` can hold for a host of the lane.
     pub fn possible(&mut self, cond: Cond, lane: LaneId, lanes: &Lanes) -> bool {
         let local = lanes[lane].hosts().last().map_or(cond, |&host| cond.localize(host));
-        local.as_bool().unwrap_or_else(|| self.example(local, self.now, lanes).is_some())
+        let most_work = if self.switches.is_empty() { usize::MAX } else { MOST_WORK };
+        local.as_bool().unwrap_or_else(|| self.search(local, self.now, lanes, most_work).is_some())
     }
 
     /// A world in which `question`, which is about named hosts, holds with all that was assumed before `moment`.
     pub fn example(&mut self, question: Cond, moment: Moment, lanes: &Lanes) -> Option<Example> {
-        let (mut narrowed, mut added) = (question, question);
+        self.search(question, moment, lanes, usize::MAX)
+    }
+
+    fn search(&mut self, question: Cond, moment: Moment, lanes: &Lanes, most_work: usize) -> Option<Example> {
+        let (mut narrowed, mut added, start) = (question, question, Cond::work_done());
         for _ in 0..MOST_ROUNDS {
-            if narrowed.is_false() {
-                return None;
+            if narrowed.is_false() || Cond::work_done() - start > most_work {
+                break;
             }
             added.atoms().into_iter().for_each(|atom| self.wake(atom, lanes));
             let flipped: FxHashSet<Atom> = narrowed.nearest(&|atom| self.witness.contains(&atom)).into_iter().collect();
