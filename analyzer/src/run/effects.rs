@@ -30,7 +30,7 @@ impl Run<'_> {
             it.result.effects.iter().any(|it| matches!(it, Effect::Fail { when } if when.is_true()))
         };
         let may_revive = !self.revivals.is_empty() && !once && !outcomes.iter().all(fails);
-        let (mut own, mut unhandled) = (Vec::new(), Vec::new());
+        let (mut arriving, mut unhandled) = (Vec::new(), Vec::new());
         for Evaluation { lane, reach, result, .. } in outcomes {
             let runner = self.world.lanes[lane].only_host().filter(|_| once);
             let for_others =
@@ -43,6 +43,11 @@ impl Run<'_> {
                     | Effect::Gather { owner, .. }
                     | Effect::LoadVars { owner, .. }) => {
                         match owner {
+                            // Under `free` each host has its own result, until that of another host arrives.
+                            Owner::Itself if once && self.is_free => {
+                                store(&mut self.world.lanes[lane], effect.clone());
+                                arriving.push((lane, for_others(effect)));
+                            }
                             Owner::Itself if once => {
                                 let theirs = for_others(effect);
                                 for &other in batch.get_or_insert_with(|| self.batch_lanes()).iter() {
@@ -51,8 +56,6 @@ impl Run<'_> {
                                         if other == lane { effect } else { &theirs },
                                     );
                                 }
-                                // Under `free`, a host's own result is the latest that it has when it goes on.
-                                own.extend(self.is_free.then(|| (lane, effect.clone())));
                             }
                             Owner::Itself => store(&mut self.world.lanes[lane], effect.clone()),
                             Owner::Host(host) => {
@@ -124,7 +127,7 @@ impl Run<'_> {
                 }
             }
         }
-        own.into_iter().for_each(|(lane, effect)| store(&mut self.world.lanes[lane], effect));
+        self.hand_over_in_any_order(arriving);
         for (lane, ran, changed, name) in unhandled {
             self.missing_handler(task, scope, (lane, ran), changed, name);
         }
@@ -135,6 +138,20 @@ impl Run<'_> {
             self.meta(action, task, scope, &hosts);
         }
         self.include_all(task, scope, includes);
+    }
+
+    /// Every host gets what each other one has set, but only the run knows which value comes last.
+    fn hand_over_in_any_order(&mut self, effects: Vec<(LaneId, Effect)>) {
+        for (source, effect) in effects {
+            for lane in self.batch_lanes().into_iter().filter(|&lane| lane != source) {
+                let (lane, mut effect) = (&mut self.world.lanes[lane], effect.clone());
+                if let Effect::Write { store: Store::Set, name, slot, .. } = &mut effect {
+                    let is_set = Cond::any(lane.variables.writes(*name).iter().map(|(slot, _)| slot.when));
+                    slot.when &= !is_set | Sym::opaque().truth();
+                }
+                hand_over(lane, &effect);
+            }
+        }
     }
 
     /// Whether `any_errors_fatal` may send every host to the `rescue` when one fails.
