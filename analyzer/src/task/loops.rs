@@ -68,7 +68,8 @@ impl Execution<'_, '_> {
             if self.eval.path().is_false() || !self.eval.burn() || !self.eval.spend(PARTS_PER_ITEM) {
                 continue;
             }
-            self.eval.phrase(if item.many { item.when } else { Cond::TRUE }, Phrase::HasItems(looping.source.span));
+            let (has_item, phrase) = Phrase::of_item(&items, index, looping.source.span);
+            self.eval.phrase(has_item, phrase);
             (self.index, self.repeats, self.shared_origin) = (index, item.many, results.origin(index));
             let position = if exact {
                 Data::Int(index as i64).into()
@@ -190,6 +191,7 @@ impl Execution<'_, '_> {
         });
         let look_up = |eval: &mut Eval| {
             eval.each_arm(&terms, |eval, terms| {
+                let terms = &eval.unpacked(terms);
                 let listed = terms.items().filter(|items| terms.is_list() && items.iter().all(Item::is_certain));
                 let terms = match listed {
                     Some(items) => items.iter().map(|item| item.value.clone()).collect(),

@@ -56,7 +56,8 @@ impl<E: Environment> Interpreter<'_, E> {
         }
         if let Some(star) = &args.double_star {
             let unknown = || vec![(Item::one(Value::NONE), Value::opaque())];
-            for (key, value) in self.used(star).pairs().unwrap_or_else(unknown) {
+            let map = self.used(star);
+            for (key, value) in self.unpacked(&map).pairs().unwrap_or_else(unknown) {
                 let name = key.value.as_str().filter(|_| key.is_certain());
                 arguments
                     .named
@@ -122,6 +123,22 @@ impl<E: Environment> Interpreter<'_, E> {
             {
                 Value::pieces(text.args.iter().map(|piece| self.settle(piece)).collect())
             }
+            _ => value.clone(),
+        }
+    }
+
+    /// Whether a column passes `test` for the hosts at hand. It has values of other hosts too, so no one value tells.
+    pub(super) fn passes(&mut self, column: &Column, test: impl Fn(&Data) -> bool) -> bool {
+        let passed = Vec::from_iter(column.values.iter().map(|value| test(value).into()));
+        self.settle(&Column::value(column.hosts.clone(), passed, false)).as_known().is_some_and(Data::truthy)
+    }
+
+    /// The value, with a column of lists as a list of columns, and one of dicts settled. Only then does its type show.
+    pub fn unpacked(&mut self, value: &Value) -> Value {
+        match value {
+            Value::Varying(column) if column.is_name => value.clone(),
+            Value::Varying(column) if self.passes(column, is_list) => Value::list(self.items(value)),
+            Value::Varying(column) if self.passes(column, |it| matches!(it, Data::Dict(_))) => self.settle(value),
             _ => value.clone(),
         }
     }
@@ -195,8 +212,7 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             outcomes.push(outcome);
         }
-        let stops: Vec<Data> = outcomes.iter().map(|outcome| outcome.is_err().into()).collect();
-        let stops = Column::value(hosts.clone(), stops, false);
+        let stops = Column::value(hosts.clone(), outcomes.iter().map(way_of_stopping).collect(), false);
         if self.settle(&stops).as_known().is_some_and(Data::truthy) {
             let own = match Column::value(hosts.clone(), (0..hosts.len() as i64).map(Data::Int).collect(), false) {
                 Value::Varying(positions) => self.env.sample(&positions).as_int().unwrap_or(0) as usize,
@@ -288,6 +304,18 @@ fn refined(name: &str, returns: Returns, arguments: &Arguments) -> Returns {
     }
 }
 
+/// Zero for a value. Hosts for which a call stops in different ways get different findings.
+fn way_of_stopping(outcome: &Outcome) -> Data {
+    Data::Int(match outcome {
+        Ok(_) => 0,
+        Err(Stop::Undefined(_)) => 1,
+        Err(Stop::MissingKey(_)) => 2,
+        Err(Stop::Mistyped(_)) => 3,
+        Err(Stop::Raises(_)) => 4,
+        Err(Stop::Unmodelled) => 5,
+    })
+}
+
 fn cost(outcome: &Outcome) -> usize {
     match outcome {
         Ok(data) => width(data),
@@ -322,4 +350,8 @@ pub(super) fn symbol(function: Pure, returns: Returns, arguments: Arguments, tra
     args.extend(arguments.named.into_iter().flat_map(|(name, value)| [Value::text(&name), value]));
     let sym = if traits == Traits::NONE { Sym::apply(op, args, shape) } else { Sym::intern(op, args, shape, traits) };
     if returns == Returns::Bool { sym.truth().into() } else { sym.into() }
+}
+
+pub(super) fn is_list(data: &Data) -> bool {
+    data.as_slice().is_some()
 }

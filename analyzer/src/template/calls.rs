@@ -251,10 +251,14 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// Writes the changed object back to the name that holds it.
     fn mutate(&mut self, receiver: &Expr, object: &Value, method: Name, arguments: &Arguments) -> Value {
-        let mut results = Vec::new();
+        let (mut results, mut arguments) = (Vec::new(), arguments.clone());
+        // A list can grow by a column. The other methods need each host's own values.
+        let grows = matches!(method.as_str(), "append" | "extend");
+        arguments.positional.iter_mut().take(usize::from(!grows)).for_each(|first| *first = self.settle(first));
         let changed = self.each_arm(object, |eval, object| {
+            let object = if grows { object.clone() } else { eval.settle(object) };
             let (changed, result) =
-                eval.mutated(object, &method, arguments).unwrap_or_else(|| (Value::opaque(), Value::opaque()));
+                eval.mutated(&object, &method, &arguments).unwrap_or_else(|| (Value::opaque(), Value::opaque()));
             results.push((eval.path, result));
             changed
         });

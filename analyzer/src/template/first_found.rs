@@ -37,7 +37,8 @@ impl<E: Environment> Interpreter<'_, E> {
             arguments.positional.iter().cloned().map(Item::one).collect()
         };
         let mut candidates = Vec::new();
-        for term in self.flatten(terms, 2, true) {
+        for mut term in self.flatten(terms, 2, true) {
+            term.value = self.settle(&term.value);
             let is_options = term.value.is_map();
             if term.value.as_known().is_some_and(|data| data.as_float().is_some()) {
                 self.risk(Risk::Unknown);

@@ -2,7 +2,7 @@
 
 use playproof_graph::Data;
 
-use super::{Arguments, Environment, Interpreter, arguments::Pure, operands::Operand};
+use super::{Arguments, Environment, Interpreter, apply::is_list, arguments::Pure, operands::Operand};
 use crate::{
     ansible::{
         python::{Returns, Types, Use},
@@ -29,7 +29,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.items(&spread)
             }
             // Lists that differ by host, but not in length, need not split the lane.
-            Value::Varying(column) if column.values.iter().all(|list| list.as_slice().is_some()) => {
+            Value::Varying(column) if !column.is_name && self.passes(column, is_list) => {
                 let length = self.apply(Pure::Filter("length".into()), Returns::Int, Arguments::of([value.clone()]));
                 let length = self.settle(&length).as_known().and_then(Data::as_int).unwrap_or(0);
                 let item = |index| {
@@ -198,8 +198,9 @@ impl<E: Environment> Interpreter<'_, E> {
             _ => return,
         };
         let is_one = |name: &&Value| **name != Value::NONE && name.as_str().is_none_or(|name| !name.contains(','));
-        let Some(attribute) = arguments.get(position, "attribute").filter(is_one) else { return };
-        let input = &arguments.positional[0];
+        let attribute = arguments.get(position, "attribute").map(|attribute| self.settle(attribute));
+        let Some(attribute) = attribute.as_ref().filter(is_one) else { return };
+        let input = &self.settle(&arguments.positional[0]);
         // What is never compared is never needed.
         let is_needed = match filter {
             "max" | "min" | "sort" => input.has_at_least(2).is_none_or(|several| !several.is_false()),
@@ -234,8 +235,9 @@ impl<E: Environment> Interpreter<'_, E> {
     pub fn flatten(&mut self, items: Vec<Item>, levels: i64, skip_nulls: bool) -> Vec<Item> {
         let mut flat = Vec::new();
         for item in items {
-            let nests = |value: &Value| {
-                value.is_list() || matches!(value, Value::Varying(column) if column.values[0].as_slice().is_some())
+            let mut nests = |value: &Value| {
+                value.is_list()
+                    || matches!(value, Value::Varying(column) if !column.is_name && self.passes(column, is_list))
             };
             let may_nest = |value: &Value| value.as_sym().is_some_and(|sym| matches!(sym.shape, Shape::Any));
             let (nested, scalars): (Vec<_>, Vec<_>) =

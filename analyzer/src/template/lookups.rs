@@ -43,6 +43,7 @@ impl<E: Environment> Interpreter<'_, E> {
         self.passing_undefined(arguments, |eval, mut arguments| {
             // Before 2.19 the terms are templated once more, with all that is inside them.
             for term in &mut arguments.positional {
+                *term = eval.unpacked(term);
                 *term = match name.as_str() {
                     _ if !eval.settings.dialect.passes_undefined_on() => eval.consume_all(term.clone()),
                     "first_found" | "list" => continue,
@@ -125,7 +126,12 @@ impl<E: Environment> Interpreter<'_, E> {
             _ => {
                 let is_known = arguments.traits() == Traits::NONE
                     || (arguments.are_concrete() && !matches!(name.as_str(), "items" | "list"));
-                let partial = if is_known { None } else { self.partial_lookup(&name, terms) };
+                let partial = if is_known {
+                    None
+                } else {
+                    let terms = Vec::from_iter(terms.iter().map(|term| self.unpacked(term)));
+                    self.partial_lookup(&name, &terms)
+                };
                 partial.unwrap_or_else(|| {
                     self.plugin_call(Pure::Lookup(name), python::lookup(&name).map(|_| Returns::List), arguments)
                 })
@@ -180,6 +186,11 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// What `lookup` makes of a list: its only item, or its strings joined by commas.
     fn unlisted(&mut self, results: &Value) -> Value {
+        let mut results = self.unpacked(results);
+        // Several items may be joined, which takes their text.
+        if let Some(items) = results.items().filter(|items| items.len() > 1 && matches!(results, Value::List(_))) {
+            results = Value::list(Vec::from_iter(items.iter().map(|item| item.with(self.settle(&item.value)))));
+        }
         let Some(items) = results.items().filter(|_| results.as_sym().is_none()) else {
             return Sym::apply(Op::Call("lookup".into()), vec![results.clone()], &shapes::ANY).into();
         };

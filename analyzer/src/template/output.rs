@@ -52,7 +52,9 @@ impl<E: Environment> Interpreter<'_, E> {
         value.map_arms(|arm| {
             let last = arm.as_sym().filter(|sym| sym.op == Op::Concat).and_then(|sym| sym.args.last()).unwrap_or(arm);
             let is_text = match last {
-                Value::Varying(column) => column.values[0].as_str().is_some(),
+                Value::Varying(column) => {
+                    eval.passes(column, |it| it.as_str().is_some_and(|text| !text.ends_with('\n')))
+                }
                 Value::Sym(sym) => matches!(sym.shape, Shape::Str),
                 Value::Known(Data::Bool(_)) => !eval.settings.dialect.converts_before_newline(),
                 _ => last.as_str().is_some_and(|text| !text.ends_with('\n')),

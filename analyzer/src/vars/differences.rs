@@ -94,7 +94,7 @@ impl TaskState<'_> {
         let position = reads.iter().position(|read| !read.holds(self) || (by_place && is_elsewhere(read)))?;
         let answer = match &*reads[position] {
             Read::Uniform { column, .. } => match self.uniform(column.clone()) {
-                Some(value) => FxBuildHasher.hash_one(&value.0),
+                Some(value) => FxBuildHasher.hash_one(&value),
                 None => return Some(Difference::Within(self.split_by(column))),
             },
             Read::Stack { host, name, all, .. } => {

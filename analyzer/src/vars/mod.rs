@@ -49,7 +49,10 @@ use read_set::Read;
 pub use read_set::ReadSet;
 pub use watch::{Observation, Observations, Watch, Watched};
 
-use std::rc::Rc;
+use std::{
+    hash::{Hash, Hasher},
+    rc::Rc,
+};
 
 use playproof_graph::{Data, Name, Span, inventory::HostId, playbook::Task};
 use rustc_hash::FxHashMap;
@@ -106,7 +109,7 @@ impl<'a> TaskState<'a> {
     }
 
     fn split_by(&self, column: &Column) -> Split {
-        Split::Parts(partition(self.lane.hosts(), |host| column.of(host)))
+        Split::Parts(partition(self.lane.hosts(), |host| Exact(column.of(host).clone())))
     }
 
     /// The one value that a column has in this lane.
@@ -130,6 +133,14 @@ pub struct Exact(pub Data);
 impl PartialEq for Exact {
     fn eq(&self, other: &Exact) -> bool {
         same(&self.0, &other.0)
+    }
+}
+
+impl Eq for Exact {}
+
+impl Hash for Exact {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
     }
 }
 

@@ -37,6 +37,54 @@ fn compare(seeds: u64, more_hosts: usize) {
     });
 }
 
+/// The hosts of one lane hold `own` as a column. Whatever looks at its type must see each host's own value.
+#[test]
+fn a_value_that_differs_by_host_is_used_as_it_is_on_each_host_alone() {
+    let values = [
+        ["[[a, b], [c]]", "[[a], [c, d]]", "[b, c]", "[]"],
+        ["[{key: a, kids: [x]}]", "[{key: b, kids: []}]", "[{key: a, kids: [y]}, {key: b, kids: [z]}]", "[]"],
+        ["{a: 1}", "{a: 2}", "{b: 1}", "{key: a}"],
+        ["null", "[a, b]", "{a: 1}", "a"],
+        ["1", "true", "1.0", "0"],
+    ];
+    let probe = |value: &str| {
+        format!("debug: {{msg: '{{{{ nothing }}}}'}}, when: \"(({value}) | string | hash('md5'))[0] in '01234567'\"")
+    };
+    let loops =
+        ["items", "list", "dict", "nested", "together", "flattened", "indexed_items"].into_iter().flat_map(|name| {
+            ["'{{ own }}'", "['{{ own }}']", "['{{ own }}', [x, y]]"]
+                .map(|terms| format!("{}, with_{name}: {terms}", probe("item")))
+        });
+    let expressions = [
+        "own",
+        "[own] | flatten",
+        "query('items', own, [x])",
+        "lookup('list', own, 'x')",
+        "dict(**own)",
+        "own | sort(attribute='key')",
+        "own | items2dict(value_name='kids')",
+        "own.pop(0)",
+    ];
+    let tasks = Vec::from_iter(loops.chain(expressions.map(probe)));
+    check_each(&tasks, |task| {
+        let differs = |(values, version): &([&str; 4], &str)| {
+            let files =
+                values.iter().enumerate().map(|(at, value)| format!("-- host_vars/h{at}.yml --\nown: {value}\n"));
+            let play = format!("-- site.yml --\n- {{hosts: all, gather_facts: false, tasks: [{{{task}}}]}}\n");
+            let project = Project::new(&files.chain([play]).collect::<String>());
+            let [shared, apart] = ["", "--no-sharing"].map(|flag| {
+                let outcome = project
+                    .analyze(&format!("-i none,h0,h1,h2,h3 -l !none --ansible-version {version} site.yml {flag}"));
+                let findings = outcome.findings.iter().map(|reported| &reported.finding);
+                BTreeSet::from_iter(findings.flat_map(|it| it.hosts.iter().map(|host| format!("{:?} {host}", it.rule))))
+            });
+            shared != apart
+        };
+        let runs = values.into_iter().flat_map(|values| ["2.16", "2.21"].map(|version| (values, version)));
+        Vec::from_iter(runs.filter(differs).map(|run| format!("{task} on {run:?}")))
+    });
+}
+
 #[test]
 fn generated_projects_share_hosts_and_get_every_verdict() {
     let outcomes = Vec::from_iter((0..20).map(generate).map(|it| Project::new(&it.archive).analyze(&it.arguments)));
