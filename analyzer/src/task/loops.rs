@@ -42,20 +42,20 @@ impl Execution<'_, '_> {
         let mut whole = Attempt { ran: Cond::FALSE, broken: source_log.failed(), result: TaskResult::default() };
         self.eval.raise_again(std::mem::take(&mut source_log.raised));
         self.carry_on(whole.broken);
-        let loop_var =
-            self.control_name("loop_var", looping.loop_var.as_ref()).unwrap_or(Marked::public("item".into()));
-        let index_var = self.control_name("index_var", looping.index_var.as_ref());
+        // Ansible templates `loop_control` only once it has an item.
+        let (usable, has_items) = (self.eval.path(), Cond::any(items.iter().map(|item| item.when)));
+        self.focus(usable & has_items);
+        let [loop_var, index_var, extended, lists_all] =
+            [&looping.loop_var, &looping.index_var, &looping.extended, &looping.extended_allitems]
+                .map(|setting| setting.as_ref().filter(|_| !items.is_empty()));
+        let loop_var = self.control_name("loop_var", loop_var).unwrap_or(Marked::public("item".into()));
+        let index_var = self.control_name("index_var", index_var);
+        let extended = self.eval.switch(extended).unwrap_or(Cond::FALSE);
+        let lists_all = self.eval.switch(lists_all).unwrap_or(Cond::TRUE);
         // `ansible_loop_var` and `ansible_index_var` hold the names.
         let item_mark = self.mark | mark | loop_var.mark | index_var.map_or(Mark::PUBLIC, |name| name.mark);
         let (loop_var, index_var) = (loop_var.value, index_var.map(|name| name.value));
 
-        // Ansible templates these only once it has an item.
-        let mut switch = |setting: &Option<Lazy>| {
-            let setting = setting.as_ref().filter(|_| !items.is_empty())?;
-            self.eval.under(Cond::any(items.iter().map(|item| item.when)), |eval| eval.switch(Some(setting)))
-        };
-        let extended = switch(&looping.extended).unwrap_or(Cond::FALSE);
-        let lists_all = switch(&looping.extended_allitems).unwrap_or(Cond::TRUE);
         let exact = items.iter().all(Item::is_certain);
         let (mut result_mark, mut conditional, mut others) = (item_mark, 0, [None, None]);
         let (mut results, mut stopped, mut all_skipped) = (Results::of_loop(items.len()), unusable, Cond::TRUE);
