@@ -289,7 +289,11 @@ impl Execution<'_, '_> {
     /// The name that `loop_var` or `index_var` gives. One that is not known could hide any variable.
     fn control_name(&mut self, keyword: &str, setting: Option<&Lazy>) -> Option<Marked<Name>> {
         let setting = setting?;
-        let Marked { value: spelled, mark } = self.eval.marked(|eval| eval.lazy(setting));
+        let (Marked { value: spelled, mark }, failed) =
+            self.failing(|execution| execution.eval.marked(|eval| eval.lazy(setting)));
+        if self.eval.path().implies(failed) {
+            return None;
+        }
         let Some(name) = self.text(Some(&spelled)).if_known() else {
             let spot = BlindSpot::of_keyword(keyword, setting.span).voiding_task();
             let passes_on = self.action.includes_tasks();
