@@ -294,7 +294,7 @@ impl Dialect {
 
     /// The strategy templates `any_errors_fatal`, even for a task that is skipped.
     pub fn templates_any_errors_fatal_early(self) -> bool {
-        !self.before(19)
+        !self.before(21)
     }
 
     /// The local connection and `sudo` take some more variables.

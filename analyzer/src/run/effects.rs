@@ -140,14 +140,27 @@ impl Run<'_> {
         self.include_all(task, scope, includes);
     }
 
-    /// Every host gets what each other one has set, but only the run knows which value comes last.
+    /// Every host gets what each other one has set, but only the run knows when, and so which value comes last.
     fn hand_over_in_any_order(&mut self, effects: Vec<(LaneId, Effect)>) {
         for (source, effect) in effects {
             for lane in self.batch_lanes().into_iter().filter(|&lane| lane != source) {
-                let (lane, mut effect) = (&mut self.world.lanes[lane], effect.clone());
-                if let Effect::Write { store: Store::Set, name, slot, .. } = &mut effect {
-                    let is_set = Cond::any(lane.variables.writes(*name).iter().map(|(slot, _)| slot.when));
-                    slot.when &= !is_set | Sym::opaque().truth();
+                let mut so_far = effect.clone();
+                if let Effect::Write { store: Store::Set, slot, .. } = &mut so_far {
+                    slot.when &= Sym::opaque().truth();
+                    self.on_the_way.push((lane, effect.clone()));
+                }
+                hand_over(&mut self.world.lanes[lane], &so_far);
+            }
+        }
+    }
+
+    /// By the end of a batch all of that has arrived.
+    pub(super) fn finish_handing_over(&mut self) {
+        for (lane, effect) in std::mem::take(&mut self.on_the_way) {
+            for leaf in self.world.lanes.leaves(lane) {
+                let (lane, mut effect) = (&mut self.world.lanes[leaf], effect.clone());
+                if let Effect::Write { name, slot, .. } = &mut effect {
+                    slot.when &= !Cond::any(lane.variables.writes(*name).iter().map(|(slot, _)| slot.when));
                 }
                 hand_over(lane, &effect);
             }

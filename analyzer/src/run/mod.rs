@@ -34,7 +34,7 @@ use crate::{
     explain::Notes,
     report::{Rule, Severity},
     state::{History, Lane, LaneId, RoleRun, Scope, Slot, World},
-    task::Included,
+    task::{Effect, Included},
     vars::{Cache, Context, CrossHost, Observations, ReadSet, Watch},
     verdict::Ledger,
 };
@@ -66,6 +66,8 @@ struct Run<'a> {
     handlers_unread: bool,
     /// The play's hosts do not wait for one another.
     is_free: bool,
+    /// What a `run_once` task has set under such a strategy, for each lane that may not have it yet.
+    on_the_way: Vec<(LaneId, Effect)>,
     /// The lanes that have come to the include that is being expanded.
     including: Option<Active>,
     /// The hosts that are in a `rescue`.

@@ -225,6 +225,7 @@ impl Run<'_> {
                 self.steps(section, &active);
                 self.flush_handlers(&active, false);
             }
+            self.finish_handing_over();
             self.watch_end_of_play(scope, &active);
         }
         self.reuse.end_play(keeps_steps);

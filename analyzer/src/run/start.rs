@@ -81,6 +81,7 @@ impl<'a> Run<'a> {
             is_free: false,
             including: None,
             rescuing: Vec::new(),
+            on_the_way: Vec::new(),
             revivals: Vec::new(),
             started: invocation.start_at_task.is_none(),
             play_ended: Cond::FALSE,
