@@ -116,7 +116,9 @@ impl Run<'_> {
                     Effect::Path { when, path, exists } => {
                         self.world.lanes[lane].variables.set_path(when, path, exists)
                     }
-                    Effect::RanProgram { on_controller } => self.world.files.run_program(task.span, on_controller),
+                    Effect::RanProgram { on_controller } => {
+                        self.world.files.run_program(self.world.setup.db, task.span, on_controller)
+                    }
                     Effect::MadeName(name) => self.world.hosts.add_name(name),
                     Effect::Wrote(file) => self.world.files.write(file),
                     Effect::Unread(file) => self

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use playproof_graph::Span;
+use playproof_graph::{Name, Span, db::Db, fs};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::domain::Unchecked;
@@ -14,8 +14,9 @@ pub struct Files {
     /// By the last part of the path, which is often all that is known.
     written: FxHashMap<String, Unchecked>,
     edited: FxHashSet<PathBuf>,
-    /// The tasks that have run a program, and whether one did on the controller.
+    /// The tasks that have run a program, also by each word in them, and whether one did on the controller.
     programs: FxHashSet<Span>,
+    programs_by_word: FxHashMap<Name, Vec<Span>>,
     has_run_on_controller: bool,
 }
 
@@ -57,13 +58,18 @@ impl Files {
         self.edited.extend(path);
     }
 
-    pub fn run_program(&mut self, task: Span, on_controller: bool) {
-        self.programs.insert(task);
+    pub fn run_program(&mut self, db: &dyn Db, task: Span, on_controller: bool) {
+        if self.programs.insert(task) {
+            words(&fs::snippet(db, task))
+                .for_each(|word| self.programs_by_word.entry(word.into()).or_default().push(task));
+        }
         self.has_run_on_controller |= on_controller;
     }
 
-    pub fn programs(&self) -> impl Iterator<Item = Span> {
-        self.programs.iter().copied()
+    /// Some of the tasks that have run a program, among which are all that have `text` as whole words.
+    pub fn programs_near(&self, text: &str) -> &[Span] {
+        let having = |word: &str| self.programs_by_word.get(&Name::from(word)).map_or(&[][..], Vec::as_slice);
+        words(text).map(having).min_by_key(|tasks| tasks.len()).unwrap_or_default()
     }
 
     pub fn has_run_on_controller(&self) -> bool {
@@ -82,4 +88,8 @@ impl Files {
     pub fn is_edited(&self, path: &Path) -> bool {
         self.edited.contains(path)
     }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())
 }

@@ -121,7 +121,8 @@ impl TaskState<'_> {
 
     fn is_named_by_a_program(&self, part: &OsStr) -> bool {
         let World { setup, files, .. } = self.world;
-        files.programs().any(|task| has_word(&fs::snippet(setup.db, task), &part.to_string_lossy()))
+        let part = part.to_string_lossy();
+        files.programs_near(&part).iter().any(|task| has_word(&fs::snippet(setup.db, *task), &part))
     }
 
     /// The files below the `dir` of an `include_vars`, each with its depth there.
