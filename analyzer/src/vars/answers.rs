@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Read, ReadSet,
-    connection::{ConnectionVariable, is_of_a_connection},
+    connection::{ConnectionNames, ConnectionVariable, is_of_a_connection},
     definitions::Stack,
     differences::Differing,
     facts::may_be_gathered,
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     domain::{Value, Who},
-    state::{Change, FrameKind, Lane, PlayScope, RoleRun, Scope, World},
+    state::{Change, FrameKind, Lane, Lanes, PlayScope, RoleRun, Scope, World},
     template::{Located, Sought},
 };
 
@@ -36,6 +36,7 @@ pub struct Cache {
     /// Where files were found in this step. Each lane asks for the same.
     pub(super) located: Table<(Rc<str>, Sought), Located>,
 
+    pub(super) connection_names: RefCell<ConnectionNames>,
     /// Values that are costly for many hosts, each with the version of the state that it is of.
     by_version: Table<(Name, usize, HostId), (u64, Value)>,
     pub(super) platforms: Table<Who, Rc<[Value; 4]>>,
@@ -55,8 +56,8 @@ pub(super) struct Answers {
     volatile: Vec<Name>,
     /// The names that may be facts, or that read `ansible_facts`.
     of_facts: FxHashSet<Name>,
-    /// The variables of a connection that are defined. It lasts while their stacks do.
-    pub connection: Option<Rc<[ConnectionVariable]>>,
+    /// Of this many variables of a connection, those that are defined. It lasts while their stacks do.
+    pub connection: Option<(usize, Rc<[ConnectionVariable]>)>,
     /// The state and the scope that the answers are for.
     version: u64,
     changes: usize,
@@ -102,8 +103,10 @@ impl Cache {
         if !world.setup.invocation.share_hosts {
             self.start_step(world);
             self.by_version.get_mut().clear();
-            self.lanes[lane.id()].get_mut().clear();
+            [lane.id(), Lanes::HOSTLESS].into_iter().for_each(|lane| self.lanes[lane].get_mut().clear());
         }
+        // That lane tells every other which variables of a connection the scope has.
+        self.lanes[Lanes::HOSTLESS].get_mut().enter(world, &world.lanes[Lanes::HOSTLESS], scope, task);
         self.lanes[lane.id()].get_mut().enter(world, lane, scope, task);
     }
 

@@ -3,6 +3,7 @@
 use std::{rc::Rc, sync::LazyLock};
 
 use playproof_graph::Name;
+use rustc_hash::FxHashSet;
 
 use super::{Source, TaskState, magic};
 use crate::{
@@ -11,6 +12,7 @@ use crate::{
         tables::{connection, facts},
     },
     domain::{Cond, Doubt, Found, Marked, Op, Sym, Traits, Who, shapes},
+    state::{Lanes, World},
 };
 
 /// The variables that every connection defines, without their prefix.
@@ -33,6 +35,25 @@ pub(super) fn is_of_a_connection(name: Name) -> bool {
 static NAMES: LazyLock<Vec<Name>> =
     LazyLock::new(|| Vec::from_iter(connection::variables().iter().map(|name| Name::from(name))));
 
+/// The variables of a connection that some lane may define so far. Asking every lane for all the others would be slow.
+#[derive(Default)]
+pub(super) struct ConnectionNames {
+    names: FxHashSet<Name>,
+    /// The version of the hosts that it has seen, and how many of the names that tasks have set.
+    seen: (Option<u64>, usize),
+}
+
+impl ConnectionNames {
+    fn update(&mut self, world: &World, of_scope: &[ConnectionVariable]) {
+        let (changed, version) = (world.lanes.changed_names(), Some(world.hosts.version()));
+        let of_inventory = (version != self.seen.0).then(|| world.hosts.uneven().keys()).into_iter().flatten();
+        let of_hosts =
+            changed[self.seen.1..].iter().chain(of_inventory).copied().filter(|name| is_of_a_connection(*name));
+        self.names.extend(of_hosts.chain(of_scope.iter().map(|variable| variable.name)));
+        self.seen = (version, changed.len());
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub struct ConnectionVariable {
     pub name: Name,
@@ -46,20 +67,37 @@ pub struct ConnectionVariable {
 impl TaskState<'_> {
     /// Those that are defined for the task or its delegate. Empty if none is a template, as in most projects.
     pub(super) fn connection_variables(&self, delegate: Option<Who>) -> Rc<[ConnectionVariable]> {
-        let known = self.cache.of(self.lane).connection.clone();
-        let own = known.unwrap_or_else(|| NAMES.iter().filter_map(|&name| self.defined_for(None, name)).collect());
-        self.cache.of(self.lane).connection = Some(Rc::clone(&own));
+        let hostless = TaskState { lane: &self.world.lanes[Lanes::HOSTLESS], ..*self };
+        let of_scope = hostless.defined_among(NAMES.len(), NAMES.iter().copied());
+        let mut in_use = self.cache.connection_names.borrow_mut();
+        in_use.update(self.world, &of_scope);
+        let names = &in_use.names;
+        let own = if self.lane.id() == Lanes::HOSTLESS {
+            of_scope
+        } else {
+            // The groups that a host has joined in the run bring variables that no other lane has.
+            let joined = self.lane.hosts().first().map_or(&[][..], |&host| &self.world.groups_of(host).vars[..]);
+            let is_wanted =
+                |name: &Name| names.contains(name) || joined.iter().any(|layer| layer.vars.entries.contains_key(name));
+            self.defined_among(names.len(), NAMES.iter().copied().filter(is_wanted))
+        };
         let defined = match delegate {
             None => own,
             Some(_) => {
-                let (changed, uneven) = (self.world.lanes.changed_names(), self.world.hosts.uneven());
-                let may_be_defined = |name: &&Name| {
-                    own.iter().any(|it| it.name == **name) || changed.contains(*name) || uneven.contains_key(name)
-                };
+                let may_be_defined = |name: &&Name| names.contains(*name) || own.iter().any(|it| it.name == **name);
                 NAMES.iter().filter(may_be_defined).filter_map(|&name| self.defined_for(delegate, name)).collect()
             }
         };
         if defined.iter().any(|variable| variable.is_template) { defined } else { Rc::default() }
+    }
+
+    /// Those of `names` that this lane defines. The answer is kept for as long as `count` is the same.
+    fn defined_among(&self, count: usize, names: impl Iterator<Item = Name>) -> Rc<[ConnectionVariable]> {
+        let known = self.cache.of(self.lane).connection.clone().filter(|(earlier, _)| *earlier == count);
+        let defined =
+            known.map_or_else(|| names.filter_map(|name| self.defined_for(None, name)).collect(), |(_, it)| it);
+        self.cache.of(self.lane).connection = Some((count, Rc::clone(&defined)));
+        defined
     }
 
     fn defined_for(&self, delegate: Option<Who>, name: Name) -> Option<ConnectionVariable> {
