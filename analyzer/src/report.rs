@@ -53,6 +53,8 @@ pub struct NotChecked {
     /// Where it is named. Not in a file if that is on the command line or in the environment.
     pub span: Span,
     pub what: String,
+    /// What it has in common with others whose `what` differs. A report for people shows those as one.
+    pub cause: Option<&'static str>,
     /// How to supply it.
     pub help: String,
     /// The names that are read, that nothing else defines, and that are taken to come from it. Sorted.

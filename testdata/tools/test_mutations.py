@@ -27,7 +27,7 @@ class Mutations(unittest.TestCase):
 
     def analyze(self) -> Json:
         defined = re.findall(r"(\w+):", (self.root / "group_vars/all.yml").read_text())
-        report: Json = {"reads": [], "findings": []}
+        report: Json = {"reads": [], "findings": [], "not_checked": []}
         for match in re.finditer(r"{{ (\w+)( \|)?", (self.root / "site.yml").read_text().splitlines()[3]):
             at = {
                 "file": "site.yml",

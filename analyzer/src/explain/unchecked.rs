@@ -23,7 +23,14 @@ pub(super) fn list(world: &World, spots: &BlindSpots) -> Vec<NotChecked> {
             _ => true,
         };
         let (what, help) = describe(world, spot);
-        is_listed.then_some(NotChecked { span: spot.span, what, help, names, hides_tasks: spot.hides_tasks })
+        is_listed.then_some(NotChecked {
+            span: spot.span,
+            what,
+            cause: None,
+            help,
+            names,
+            hides_tasks: spot.hides_tasks,
+        })
     };
     spots.iter().filter_map(entry).collect()
 }

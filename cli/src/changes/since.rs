@@ -121,6 +121,7 @@ fn name_unreached(db: &Database, diff: &Diff, checked: &mut Checked) {
             indexmap::IndexSet::<String>::from_iter(reads.iter().map(|read| format!("`{}`", fs::snippet(db, *read))));
         Arc::make_mut(report).not_checked.push(NotChecked {
             span: reads[0],
+            cause: None,
             what: format!("a changed line that no run reaches, which reads {}", Vec::from_iter(names).join(", ")),
             help: "`--show unreached` gives the reason".to_owned(),
             names: Vec::new(),

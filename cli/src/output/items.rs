@@ -164,7 +164,7 @@ fn of_blind_spot(BlindSpot { spot, runs, fingerprint }: &BlindSpot, fail_on: Fai
         fails: fail_on.unchecked,
         message: &spot.what,
         variable: None,
-        cause: &spot.what,
+        cause: spot.cause.unwrap_or(&spot.what),
         span: spot.span,
         task: None,
         other_tasks: 0,

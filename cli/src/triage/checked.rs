@@ -23,6 +23,7 @@ use crate::{
 
 /// How many of the limits and tags that were not tried are named.
 const MOST_NAMED: usize = 5;
+const CUT_SHORT: &str = "the search was cut short";
 
 /// What an outcome of `check` has beside that of `analyze`.
 #[derive(Debug, Default)]
@@ -80,6 +81,7 @@ impl Outcome {
             Arc::make_mut(first).not_checked.push(NotChecked {
                 hides_tasks: false,
                 span: Span::default(),
+                cause: None,
                 what: format!("the files and folders beyond the first {MOST_ENTRIES}"),
                 help: "start in the folder that holds the Ansible project".to_owned(),
                 names: Vec::new(),
@@ -141,7 +143,8 @@ fn untried(db: &Database, plan: &Plan, start: usize, checked: &Checked) -> Optio
     Some(NotChecked {
         hides_tasks: true,
         span: Span { file: fs::canonical(db, &playbook), start: 0, end: 0 },
-        what: format!("the search was cut short before {}", parts.join("; ")),
+        what: format!("{CUT_SHORT} before {}", parts.join("; ")),
+        cause: Some(CUT_SHORT),
         help: format!("`playproof check {command}` looks further, and `limits` and `tags` try every one"),
         names: Vec::new(),
     })
