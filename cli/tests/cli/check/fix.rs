@@ -8,7 +8,7 @@ const PLAY: &str = "- hosts: web\n  vars:\n    users: [a]\n    word: b\n    flag
     ansible_domain: ours\n  tasks:\n";
 
 /// Each task before and after.
-const TASKS: [(&str, &str); 16] = [
+const TASKS: [(&str, &str); 17] = [
     ("ping:\n    when: users  # why", "ping:\n    when: users is truthy  # why"),
     ("ping:\n    when: 'word or ''x'''", "ping:\n    when: '(word or ''x'') is truthy'"),
     ("ping:\n    when: >-\n      users |\n      length", "ping:\n    when: >-\n      users |\n      length is truthy"),
@@ -25,9 +25,10 @@ const TASKS: [(&str, &str); 16] = [
         "debug: msg={{ hostvars[inventory_hostname].ansible_facts['fqdn'] }}",
     ),
     ("debug: msg={{ play_hosts }}", "debug: msg={{ ansible_play_batch }}"),
-    // A variable shadows the fact; older versions made text of the number; the user has asked for silence.
+    // A variable shadows the fact; older versions made text of the number, and a bool of the item; the user has asked for silence.
     ("debug: msg={{ ansible_domain }}", "debug: msg={{ ansible_domain }}"),
     ("ping:\n    when: count", "ping:\n    when: count"),
+    ("ping:\n    when: '[spelled] | select | list'", "ping:\n    when: '[spelled] | select | list'"),
     (
         "ping:\n    when: word # playproof: ignore[invalid-conditional] kept",
         "ping:\n    when: word # playproof: ignore[invalid-conditional] kept",
@@ -37,7 +38,7 @@ const TASKS: [(&str, &str); 16] = [
 #[test]
 fn only_the_span_changes_and_only_once() {
     for (start, ending) in [("", "\n"), ("\u{feff}", "\r\n")] {
-        let playbook = |tasks: [&str; 16]| {
+        let playbook = |tasks: [&str; 17]| {
             format!("{start}{PLAY}{}", tasks.map(|task| format!("  - {task}\n")).concat()).replace('\n', ending)
         };
         let project = Project::new(HOSTS);

@@ -42,7 +42,8 @@ pub(super) fn made_boolean(
             || definitions.all(name, |it| matches!(it, Definition::Literal(_) | Definition::Register))
     };
     let is_evaluated_again = Dialect { ansible: from, jinja: Version::NEWEST_JINJA }.bare_conditionals();
-    let keeps_meaning = was_bool || !is_convertible || (!is_evaluated_again && passed_on(expr).all(is_as_written));
+    let keeps_meaning = was_bool
+        || (!(is_convertible && is_evaluated_again) && deciding(expr, !is_convertible).into_iter().all(is_as_written));
     let (test, Range { start, end }) = (if was_bool { "| bool" } else { "is truthy" }, trimmed(&snippet.text));
     let (before, after) = if binds_tightly(expr) { ("", format!(" {test}")) } else { ("(", format!(") {test}")) };
     let whole = snippet.offsets.span(start, end);
@@ -139,20 +140,19 @@ fn is_boolean(expr: &Expr) -> bool {
     }
 }
 
-/// The variables whose values, or parts of them, may be the value of the expression.
-fn passed_on(expr: &Expr) -> impl Iterator<Item = Name> {
-    fn collect(expr: &Expr, names: &mut Vec<Name>) {
-        match &expr.kind {
-            _ if is_boolean(expr) => {}
-            ExprKind::Name(name) => names.push(*name),
-            ExprKind::Filter(_, filter) if ["length", "count", "int"].contains(&filter.name.as_str()) => {}
-            ExprKind::Item(base, _) => collect(base, names),
-            _ => expr.children(&mut |child| collect(child, names)),
-        }
-    }
+/// The variables on whose types the truth of the expression may depend. With `is_unchanged`, its own value is known to be
+/// none that a template converts, and so is what a filter makes it from. An item of a list that is written out may be one.
+fn deciding(expr: &Expr, is_unchanged: bool) -> Vec<Name> {
+    let is_unchanged = match &expr.kind {
+        _ if is_boolean(expr) => return Vec::new(),
+        ExprKind::Name(name) => return Vec::from_iter((!is_unchanged).then_some(*name)),
+        ExprKind::Item(base, _) => return deciding(base, is_unchanged),
+        ExprKind::Filter(_, filter) => is_unchanged || ["length", "count", "int"].contains(&filter.name.as_str()),
+        _ => is_unchanged && binds_tightly(expr),
+    };
     let mut names = Vec::new();
-    collect(expr, &mut names);
-    names.into_iter()
+    expr.children(&mut |child| names.extend(deciding(child, is_unchanged)));
+    names
 }
 
 /// Whether it was a bool before 2.19, as `{% if a %}True{% else %}False{% endif %}` was.
