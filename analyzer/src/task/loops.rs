@@ -278,7 +278,8 @@ impl Execution<'_, '_> {
             return;
         }
         let entries = self.enclosing.inherited(&self.task.keywords).flat_map(|keywords| &keywords.when);
-        let (holds, log) = self.eval.tentatively(|eval| eval.under(undefined, |eval| eval.conditionals(entries)));
+        // Not under `undefined`, or the read would seem to be reached only where it fails.
+        let (holds, log) = self.eval.tentatively(|eval| eval.conditionals(entries));
         let stands = holds | Cond::any(log.raised.iter().map(Raised::cond));
         faults.iter_mut().filter(|raised| !raised.fault.hard).for_each(|raised| raised.path &= stands);
         // A `when` that needs the item says nothing about its own reads here.

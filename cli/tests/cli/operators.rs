@@ -52,6 +52,14 @@ fn a_state_is_worth_a_warning_once_the_project_tests_for_it() {
 }
 
 #[test]
+fn an_empty_output_is_a_note_also_where_only_the_missing_list_lets_the_task_run() {
+    let each_line = "{set_fact: {x: [a]}, loop: '{{ probe.stdout_lines }}'}";
+    let switched_off = "{ping: {}, loop: '{{ x }}', when: [item != 'b', false]}";
+    assert_eq!(severities(&play(&[PROBE, each_line, switched_off])), "note");
+    assert_eq!(severities(&play(&[switched_off])), "error");
+}
+
+#[test]
 fn platforms_are_judged_for_each_role_unless_they_are_declared() {
     let project = Project::new(
         "
