@@ -26,7 +26,7 @@ pub fn analyze(db: &Database, invocation: &Invocation) -> Arc<Report> {
 }
 
 /// Runs that are much alike, as before and after an edit. Each evaluates only the steps whose inputs have changed, and
-/// gives the report that [`analyze`] would. Any thread may use it, one at a time.
+/// gives the findings that [`analyze`] would. Any thread may use it, one at a time.
 #[derive(Clone, Default)]
 pub struct Session(Arc<Mutex<Kept>>);
 
