@@ -47,7 +47,7 @@ fn only_the_span_changes_and_only_once() {
         assert_eq!(project.read("site.yml"), playbook(TASKS.map(|task| task.1)));
         assert_eq!(
             Vec::from_iter(fixed.findings().into_iter().filter(|it| !it.starts_with("note"))),
-            ["error invalid-conditional"]
+            ["error invalid-conditional"; 2]
         );
         assert_eq!(project.run("check --fix").stderr, "Nothing to fix\n");
     }
