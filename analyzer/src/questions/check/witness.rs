@@ -313,7 +313,7 @@ impl<'a> Search<'a> {
             let open = &explored.starts[*at];
             let invocation = variation.apply(db, &starts[open.index].invocation);
             let known = if variation.len() == 0 { open.plain.clone() } else { None };
-            Trial { report: known.unwrap_or_else(|| explored.budget.analyze(db, &invocation)), invocation }
+            Trial::new(db, known.unwrap_or_else(|| explored.budget.analyze(db, &invocation)), invocation, open.whole())
         });
         for ((at, variation), trial) in commands.into_iter().zip(trials) {
             if budget::is_cut_short(&trial.report) {
@@ -334,12 +334,11 @@ impl<'a> Search<'a> {
             None if it.rule == Rule::UndefinedKey => it.severity > Severity::Note,
             _ => self.evidence[*at].judge(it, variation) == Judgement::Fault,
         };
-        let mut shown: Vec<Finding> = trial.report.findings.iter().filter(is_same).filter(is_fault).cloned().collect();
+        let mut shown: Vec<Finding> = trial.findings_at(wanted.0).filter(is_same).filter(is_fault).cloned().collect();
         shown.retain(|finding| !follows_a_failure(&trial.report, finding));
         // The settings that were left out may be there to meet an assertion.
-        let needs_settings = variation.settings != finding.settings
-            && !failing(&trial.report).is_subset(&failing(self.explored.starts[*at].whole()));
-        if shown.is_empty() || needs_settings || !self.is_valid(db, *at, &trial.report, self.is_misspelt(finding)) {
+        let needs_settings = variation.settings != finding.settings && !trial.refusals.is_empty();
+        if shown.is_empty() || needs_settings || !self.is_valid(db, *at, trial, self.is_misspelt(finding)) {
             return Vec::new();
         }
         if variation.narrowing.is_some() {
@@ -359,19 +358,14 @@ impl<'a> Search<'a> {
 
     /// Whether the project's assertions allow a trial. One that fails without its variation too says nothing about it,
     /// unless it refuses the groups of an inventory that we chose: what follows then takes other groups for granted.
-    fn is_valid(&self, db: &Database, at: usize, trial: &Report, is_misspelt: bool) -> bool {
-        let (start, own) = (&self.explored.starts[at], failing(trial));
+    fn is_valid(&self, db: &Database, at: usize, trial: &Trial, is_misspelt: bool) -> bool {
+        let start = &self.explored.starts[at];
         let Start { invocation, origin } = &self.starts[start.index];
-        let assertions = trial.findings.iter().filter(|it| it.rule == Rule::FailingAssertion);
-        let counts_hosts = |it: &Finding| {
-            let text = fs::snippet(db, it.span);
-            text.contains("groups") && (text.contains("length") || text.contains("count"))
-        };
-        if *origin != Origin::Declared && !is_misspelt && assertions.into_iter().any(counts_hosts) {
+        if *origin != Origin::Declared && !is_misspelt && trial.refuses_the_groups {
             return false;
         }
         let plain = || start.plain.clone().unwrap_or_else(|| self.explored.budget.analyze(db, invocation));
-        own.is_subset(&failing(start.whole())) || own.is_subset(&(&failing(start.whole()) | &failing(&plain())))
+        trial.refusals.is_empty() || trial.refusals.is_subset(&failing(&plain()))
     }
 
     /// Nothing says that the groups of stand-ins have different hosts. So a read that passes when they have the same ones
@@ -414,9 +408,39 @@ impl<'a> Search<'a> {
     }
 }
 
+/// An ordinary run, with what each of its candidates asks of it.
 struct Trial {
     invocation: Invocation,
     report: Arc<Report>,
+    /// The positions of its findings, by their place.
+    places: FxHashMap<Span, Vec<usize>>,
+    /// The assertions that are certain to fail in it, and not in the open run.
+    refusals: FxHashSet<Span>,
+    /// An assertion that counts the hosts of a group is certain to fail.
+    refuses_the_groups: bool,
+}
+
+impl Trial {
+    fn new(db: &Database, report: Arc<Report>, invocation: Invocation, open: &Report) -> Trial {
+        let mut places = FxHashMap::<Span, Vec<usize>>::default();
+        report.findings.iter().enumerate().for_each(|(at, it)| places.entry(it.span).or_default().push(at));
+        let counts_hosts = |span: &Span| {
+            let text = fs::snippet(db, *span);
+            text.contains("groups") && (text.contains("length") || text.contains("count"))
+        };
+        let own = failing(&report);
+        Trial {
+            invocation,
+            report,
+            places,
+            refusals: &own - &failing(open),
+            refuses_the_groups: own.iter().any(counts_hosts),
+        }
+    }
+
+    fn findings_at(&self, span: Span) -> impl Iterator<Item = &Finding> {
+        self.places.get(&span).into_iter().flatten().map(|&at| &self.report.findings[at])
+    }
 }
 
 /// The assertions that are certain to fail.
