@@ -13,7 +13,7 @@ use playproof_graph::{
 };
 
 use super::{Origin, Start, Variation, explore::OpenStart, uses::Use, written::Written};
-use crate::report::{Finding, Repair, Rule, Severity};
+use crate::report::{Finding, Repair, Rule, Setting, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Judgement {
@@ -53,7 +53,12 @@ impl<'a> Evidence<'a> {
         // A test fixes its settings, so what fails in it under others is no fault. One without hosts of its own gets
         // those from elsewhere, and variables with them.
         let is_unsupplied = self.has_stand_ins && finding.rule == Rule::UndefinedVariable;
-        let is_moot = self.origin == Origin::Test && (variation.len() > 0 || is_unsupplied) && !is_misspelt();
+        let is_off_the_test = self.origin == Origin::Test && (variation.len() > 0 || is_unsupplied);
+        // The playbook that sets such a flag prepares for it, and is checked by itself.
+        let is_forced = variation.settings.iter().any(|Setting { name, .. }| {
+            self.written.is_only_set_by_tasks(*name) && !self.open.survey.in_inventory.contains_key(name)
+        });
+        let is_moot = (is_off_the_test || is_forced) && !is_misspelt();
         if finding.severity == Severity::Note || inventory::is_stand_in(variable) || is_moot {
             return Judgement::Dismissed;
         }

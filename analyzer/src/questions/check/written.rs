@@ -32,6 +32,8 @@ pub(super) struct Written {
     /// The names that anything defines, in order.
     defined: Vec<Name>,
     is_defined: FxHashSet<Name>,
+    /// Those among them that only `set_fact` defines.
+    only_set: FxHashSet<Name>,
     /// The names that some read allows to be undefined.
     tested: FxHashSet<Name>,
     /// The names and keys that a manual, a script, a sample or a comment mentions.
@@ -51,7 +53,9 @@ pub(super) struct File {
     pub syntax_errors: Vec<(SyntaxError, Option<Arc<Task>>)>,
     /// Each filter or test, with whether it is a test.
     pub plugins: Vec<(Name, bool, Span, Option<Arc<Task>>)>,
+    /// By anything but `set_fact`.
     defined: Vec<Name>,
+    set: Vec<Name>,
     tested: Vec<Name>,
     keys: Vec<Name>,
 }
@@ -102,7 +106,9 @@ impl Written {
         let all = all.chain(included.filter(|(_, file)| others.contains(file)));
         let all: Vec<(Kind, Name)> = all.filter(|(_, path)| seen.insert(*path)).collect();
         let read = in_parallel(db, &all, |db, &(kind, path)| File::read(db, kind, path, passwords));
-        let is_defined: FxHashSet<Name> = read.iter().flat_map(|file| &file.defined).copied().collect();
+        let mut is_defined: FxHashSet<Name> = read.iter().flat_map(|file| &file.defined).copied().collect();
+        let only_set =
+            read.iter().flat_map(|file| &file.set).copied().filter(|name| is_defined.insert(*name)).collect();
         let mut defined = Vec::from_iter(is_defined.iter().copied());
         defined.sort_unstable();
         let free = read.iter().flat_map(|file| &file.reads).filter(|read| read.is_free);
@@ -122,11 +128,16 @@ impl Written {
             files: read,
             defined,
             is_defined,
+            only_set,
         }
     }
 
     pub fn is_mentioned(&self, name: Name) -> bool {
         self.mentioned.contains(&name)
+    }
+
+    pub fn is_only_set_by_tasks(&self, name: Name) -> bool {
+        self.only_set.contains(&name)
     }
 
     /// The defined name of which `name` is a misspelling, if nothing in the repository shows that it is meant.
@@ -229,7 +240,10 @@ impl File {
         let mut named: Vec<&Lazy> =
             task.looping.iter().flat_map(|it| it.loop_var.iter().chain(&it.index_var)).collect();
         match task.action {
-            Action::SetFact | Action::AddHost => named.extend(task.args.iter().map(|(key, _)| key)),
+            Action::SetFact => {
+                self.set.extend(task.args.iter().filter_map(|(key, _)| key.as_written()).map(Name::from))
+            }
+            Action::AddHost => named.extend(task.args.iter().map(|(key, _)| key)),
             Action::IncludeVars => named.extend(task.arg("name")),
             _ => {}
         }
@@ -287,7 +301,9 @@ impl File {
         });
         assigned(&template.body, &mut self.defined);
         for term in templated_terms(template) {
-            let reads = walk::reads(&term).into_iter().filter(|(name, _)| !self.defined.contains(name));
+            let reads = walk::reads(&term)
+                .into_iter()
+                .filter(|(name, _)| !self.defined.contains(name) && !self.set.contains(name));
             let read = |(name, span)| WrittenRead { name, span, is_free: true, in_definition, task: task() };
             self.reads.extend(Vec::from_iter(reads.map(read)));
         }

@@ -230,3 +230,19 @@ fn a_misspelling_in_the_term_of_a_lookup_is_found() {
     let tasks = "- debug:\n    msg: \"{{ lookup('url', 'https://{{ repositry }}/latest') }}\"\n  when: false\n";
     assert_eq!(role("repository: a", tasks).alarms(""), ["warning repositry: no run"]);
 }
+
+#[test]
+fn a_flag_that_another_playbook_sets_for_itself_is_not_the_users() {
+    let tasks =
+        "- set_fact: {engine: docker}\n  when: not migrating | default(false)\n- debug: {msg: '{{ engine }}'}\n";
+    let project = role("", tasks);
+    let turned = [r#"error engine: -i hosts site.yml -e {"migrating":true}"#];
+    assert_eq!(project.alarms(""), turned);
+    project.write(
+        "migrate.yml",
+        "- hosts: all\n  pre_tasks:\n  - set_fact: {migrating: true, engine: podman}\n  roles: [app]\n",
+    );
+    assert_eq!(project.alarms(""), [""; 0]);
+    project.write("roles/app/defaults/main.yml", "migrating: false\n");
+    assert_eq!(project.alarms(""), turned);
+}
