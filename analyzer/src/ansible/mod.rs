@@ -22,6 +22,8 @@ pub struct Settings {
     pub dialect: Dialect,
     pub config: Config,
     pub own_plugins: playproof_graph::plugins::OwnPlugins,
+    /// The variables of the environment that Molecule sets from its folders. No other is ever read.
+    pub molecule_env: Vec<(&'static str, String)>,
     /// `--check`.
     pub check: bool,
     /// `--become`.
@@ -30,3 +32,7 @@ pub struct Settings {
     pub verbosity: i64,
     pub vault_passwords: Vec<Vec<u8>>,
 }
+
+/// The folder of the project, and the folder and the name of the scenario.
+pub const MOLECULE_ENV: [&str; 3] =
+    ["MOLECULE_PROJECT_DIRECTORY", "MOLECULE_SCENARIO_DIRECTORY", "MOLECULE_SCENARIO_NAME"];

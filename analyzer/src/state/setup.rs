@@ -5,7 +5,7 @@ use std::{cell::OnceCell, sync::Arc};
 use playproof_graph::{DefinitionGraph, DependencyGraph, Name, config::Config, db::Db, lazy::Vars, load::Loader};
 
 use crate::{
-    ansible::{Dialect, Settings},
+    ansible::{Dialect, MOLECULE_ENV, Settings},
     invocation::Invocation,
 };
 
@@ -30,6 +30,9 @@ impl<'a> Setup<'a> {
         let settings = Settings {
             dialect: Dialect { ansible: invocation.ansible, jinja: invocation.jinja },
             own_plugins: crate::project::own_plugins(db, invocation, &config),
+            molecule_env: Vec::from_iter(
+                MOLECULE_ENV.into_iter().filter_map(|name| Some((name, invocation.env.get(name)?.clone()))),
+            ),
             becomes: invocation.becomes,
             verbosity: if invocation.verbosity > 0 { invocation.verbosity.into() } else { config.verbosity.into() },
             config,

@@ -97,7 +97,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 eval.vars_lookup(term, arguments.named("default").filter(|default| **default != Value::NONE))
             }),
             "varnames" => self.varnames(terms),
-            // What the environment holds is never read.
+
             "env" => each(self, &mut |eval, term| eval.env_lookup(term, arguments.named("default"))),
             "file" | "unvault" => each(self, &mut |eval, term| eval.file_lookup(term)),
             "template" => each(self, &mut |eval, term| eval.template_lookup(term, &arguments)),
@@ -207,6 +207,9 @@ impl<E: Environment> Interpreter<'_, E> {
     fn env_lookup(&mut self, term: &Value, default: Option<&Value>) -> Value {
         if term.as_str().is_none_or(|name| name.trim().is_empty()) {
             self.risk(Risk::Unknown);
+        }
+        if let Some((_, text)) = self.settings.molecule_env.iter().find(|(name, _)| term.as_str() == Some(name)) {
+            return Value::text(text);
         }
         let text = Sym::intern(Op::Call("env".into()), vec![term.clone()], &shapes::STR, Traits::STATE);
         let Some(default) = default.filter(|default| default.as_str() != Some("")) else { return text.into() };

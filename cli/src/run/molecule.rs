@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use playproof_analyzer::invocation::MOLECULE_ENV;
 use playproof_graph::{
     Problem,
     db::Database,
@@ -61,10 +62,15 @@ impl Scenario {
         let sections = || documents.iter().rev().flat_map(|it| [it.get("ansible"), it.get("provisioner")]).flatten();
         let setting =
             |keys: &[&str]| sections().find_map(|section| keys.iter().try_fold(section, |at, key| at.get(key)));
+        let places = [project.as_os_str(), folder.as_os_str(), folder.file_name().unwrap_or_default()];
+        let own_env = Vec::from_iter(
+            MOLECULE_ENV.map(String::from).into_iter().zip(places.map(|it| it.to_string_lossy().into_owned())),
+        );
         let text = |node: &Node| {
             let text = node.as_str().map_or_else(|| node.truthy().to_string(), String::from);
-            let places = [("${MOLECULE_PROJECT_DIRECTORY}", project), ("${MOLECULE_SCENARIO_DIRECTORY}", folder)];
-            without_variables(&places.iter().fold(text, |text, (name, dir)| text.replace(name, &dir.to_string_lossy())))
+            without_variables(
+                &own_env.iter().fold(text, |text, (name, value)| text.replace(&format!("${{{name}}}"), value)),
+            )
         };
         let path = |node: &Node| fs::normalize(&folder.join(text(node)));
         let playbook = |step: &str| setting(&["playbooks", step]).map_or(folder.join(format!("{step}.yml")), path);
@@ -92,6 +98,7 @@ impl Scenario {
         for (name, value) in setting(&["env"]).and_then(Node::as_map).unwrap_or_default() {
             env.extend(name.as_str().map(|name| (name.to_owned(), text(value))));
         }
+        env.extend(own_env);
         let beside = [project.parent().unwrap_or(project).to_owned(), project.join("roles")];
         let roles =
             env.remove("ANSIBLE_ROLES_PATH").into_iter().chain(beside.iter().map(|it| it.display().to_string()));

@@ -111,6 +111,19 @@ fn a_molecule_scenario_is_a_run() {
 }
 
 #[test]
+fn a_scenario_knows_the_folders_that_molecule_puts_in_the_environment() {
+    let project = Project::new(&format!(
+        "{}-- roles/app/molecule/default/molecule.yml --\nplatforms: [name: one]\n\
+         -- roles/app/molecule/default/converge.yml --\n- hosts: all\n  tasks:\n  \
+         - include_role: {{name: \"{{{{ lookup('env', 'MOLECULE_PROJECT_DIRECTORY') | basename }}}}\"}}\n",
+        faulty_role("roles/app")
+    ));
+    let finished = project.run("analyze --format json --molecule roles/app/molecule/default");
+    assert_eq!(finished.findings(), ["error undefined-variable late"]);
+    assert_eq!(finished.json()["not_checked"], serde_json::json!([]));
+}
+
+#[test]
 fn a_broken_playbook_is_an_error_and_an_empty_folder_is_refused() {
     let broken = Project::new("-- site.yml --\n- hosts: all\n  tasks: [\n").run("check --format json");
     assert_eq!((broken.status, broken.findings()), (1, vec!["error invalid-file".to_owned()]));
