@@ -49,7 +49,7 @@ pub fn draw(sources: &Sources, excerpts: &Excerpts, item: &Item) -> (String, Vec
         // Each label gets a source of its own, blank but for its line: so it is headed by its own position, the
         // steps keep their order, and no line between two of them can be shown.
         let (blank, column) = (at.line - 1, marked.end + 4);
-        let lines = layout::wrap(message, LONGEST - column, LONGEST - column);
+        let lines = layout::wrap(message, LONGEST - column);
         let text = lines.join(&format!("\n{:gutter$}│{:column$}", "", ""));
         labels
             .push(Label::new((index, blank + marked.start..blank + marked.end)).with_message(text).with_color(*colour));

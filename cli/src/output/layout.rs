@@ -68,13 +68,17 @@ pub fn paragraph(text: &str) -> String {
 
 /// The text for a line on which `taken` columns are used. Each further line has `indent` spaces.
 pub fn hanging(text: &str, taken: usize, indent: usize) -> String {
-    wrap(text, WIDTH.saturating_sub(taken), WIDTH - indent).join(&format!("\n{:indent$}", ""))
+    wrapped(text, WIDTH.saturating_sub(taken), WIDTH - indent, LONGEST_CODE).join(&format!("\n{:indent$}", ""))
 }
 
 /// Breaks the text at spaces, outside backticks where it can. A word that is too long stays whole.
-pub fn wrap(text: &str, first_width: usize, width: usize) -> Vec<String> {
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    wrapped(text, width, width, width)
+}
+
+fn wrapped(text: &str, first_width: usize, width: usize, longest_code: usize) -> Vec<String> {
     let (text, mut lines) = (plain(text), Vec::<String>::new());
-    for word in unbroken(&text) {
+    for word in unbroken(&text, longest_code) {
         let room = if lines.len() == 1 { first_width } else { width };
         match lines.last_mut() {
             // GitHub's runner obeys a line that starts with `::`.
@@ -88,13 +92,13 @@ pub fn wrap(text: &str, first_width: usize, width: usize) -> Vec<String> {
 }
 
 /// The words, with a span of code as one.
-fn unbroken(text: &str) -> Vec<&str> {
+fn unbroken(text: &str, longest_code: usize) -> Vec<&str> {
     let mut in_code = false;
     let pieces = text.split(|c| {
         in_code ^= c == '`';
         c == ' ' && !in_code
     });
-    let split = |piece| (piece, str::chars(piece).count() > LONGEST_CODE);
+    let split = |piece| (piece, str::chars(piece).count() > longest_code);
     let words = pieces.map(split).flat_map(|(piece, is_long)| piece.split(move |c| c == ' ' && is_long));
     words.filter(|word| !word.is_empty()).collect()
 }
@@ -114,13 +118,13 @@ mod tests {
 
     #[test]
     fn code_is_kept_whole_unless_it_cannot_fit() {
-        assert_eq!(wrap("run with `--limit a,b` or not", 12, 16), ["run with", "`--limit a,b` or", "not"]);
-        let long = format!("`{}`", "word ".repeat(40));
-        assert!(wrap(&long, 50, 50).iter().all(|line| line.len() <= 50));
+        assert_eq!(wrapped("run with `--limit a,b` or not", 12, 16, 20), ["run with", "`--limit a,b` or", "not"]);
+        let long = format!("`{}`", "word ".repeat(12));
+        assert!(wrap(&long, 50).iter().all(|line| line.len() <= 50));
     }
 
     #[test]
     fn no_line_starts_a_workflow_command() {
-        assert_eq!(wrap("aaaa ::error::b c", 5, 5), ["aaaa ::error::b", "c"]);
+        assert_eq!(wrap("aaaa ::error::b c", 5), ["aaaa ::error::b", "c"]);
     }
 }

@@ -168,7 +168,7 @@ fn arrow_lines(edges: &[&Edge], names_variables: bool) -> Vec<String> {
 }
 
 fn wrap(text: &str) -> Vec<String> {
-    layout::wrap(text, WIDTH, WIDTH)
+    layout::wrap(text, WIDTH)
 }
 
 impl Look {
