@@ -61,6 +61,8 @@ pub struct NotChecked {
     pub names: Vec<Name>,
     /// It stands for tasks that were not analyzed, and not only for variables.
     pub hides_tasks: bool,
+    /// It is there only because of a finding of the same run.
+    pub follows_a_fault: bool,
 }
 
 /// What tells whether one host can stand for another under `--limit`.

@@ -76,6 +76,8 @@ impl Phrase {
 impl Phrases {
     /// One phrase of a sort is kept for a condition. For a platform, it matters also which file names it, and where.
     pub fn record(&mut self, phrased: Phrased) {
+        // Failures are judged and worded as written, so what a blind spot may make of a test is of no use.
+        let phrased = Phrased { cond: phrased.cond.as_written(), path: phrased.path.as_written(), ..phrased };
         let Phrased { phrase, cond, path } = phrased;
         let place = is_of_platform(cond).then(|| (phrase.span().file, path));
         if self.seen.insert((cond, std::mem::discriminant(&phrase), place)) {

@@ -172,6 +172,9 @@ fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, 
             finding.trace.extend(steps.map(|(span, message)| TraceStep { span: *span, message: message.clone() }));
             (finding.rule, finding.message, finding.help) = (*rule, message.clone(), help.clone());
             finding.cause = format!("{message} {}", fs::snippet(world.setup.db, span));
+            if *rule == Rule::InvalidValue && !hides_place {
+                question.empty_output(&mut finding);
+            }
             if *rule == Rule::FailingAssertion {
                 finding.message.extend(authors_message(world, first).map(|text| format!(": {text}")));
             }

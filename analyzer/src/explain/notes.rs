@@ -73,11 +73,15 @@ pub(super) fn missing_dependency(world: &World, name: Marked<Name>) -> (String, 
     let searched = format!("it is not in {}", Vec::from_iter(searched).join(", "));
     let may_hold_it =
         |empty: &&PathBuf| folders.iter().any(|folder| fs::normalize(&folder.join(name.as_str())).starts_with(empty));
+    let is_of_galaxy = words.len() == 2 && !is_path;
     let remedy = match empty_submodules(world).iter().find(may_hold_it) {
-        Some(empty) => format!("the submodule {} is empty, so run `git submodule update --init`", shown(empty)),
-        None if is_path => "correct the path".into(),
-        None if words.len() == 2 => format!("if it comes from Galaxy, run `ansible-galaxy role install {name}`"),
-        None => match requirements(world, &name) {
+        // A submodule that is only one of the folders searched says little about a name in Galaxy's form.
+        Some(empty) if !is_of_galaxy || empty.ends_with(name.as_str()) => {
+            format!("the submodule {} is empty, so run `git submodule update --init`", shown(empty))
+        }
+        _ if is_path => "correct the path".into(),
+        _ if is_of_galaxy => format!("if it comes from Galaxy, run `ansible-galaxy role install {name}`"),
+        _ => match requirements(world, &name) {
             Some(file) => format!("run `ansible-galaxy install -r {}`", shown(&file)),
             None => "correct its name, or add its folder to `roles_path`".into(),
         },

@@ -6,8 +6,9 @@
 use playproof_graph::{
     Name, Span,
     dependency::{Definition, DefinitionKind},
+    fs,
     inventory::HostId,
-    playbook::Task,
+    playbook::{Action, Task},
 };
 
 use super::quoting::{host_list, quote};
@@ -22,6 +23,8 @@ use crate::{
 
 /// More setters than this explain nothing.
 const MOST_SETTERS: usize = 3;
+const RUN_IN_CHECK_MODE: &str =
+    "give the registering task `check_mode: false`, or add `when: not ansible_check_mode` to this one";
 
 /// Why `hosts` lack something at `step`.
 pub struct Question<'a> {
@@ -206,10 +209,7 @@ impl Question<'_> {
                 ("its module skipped itself".into(), "registered here, without the module's usual keys")
             }
             _ if was_skipped && !has("skip_reason") => {
-                finding.help = Some(
-                    "give the registering task `check_mode: false`, or add `when: not ansible_check_mode` to this one"
-                        .into(),
-                );
+                finding.help = Some(RUN_IN_CHECK_MODE.into());
                 ("its task is skipped in check mode".into(), "registered here; --check skips it")
             }
             _ if was_skipped => {
@@ -228,6 +228,25 @@ impl Question<'_> {
             .trace
             .push(TraceStep { span: register.map_or(first_line(origin), |(_, span)| span), message: message.into() });
         reason
+    }
+
+    /// Under `--check` a command is skipped, and its output is empty. Says so, if that is what the finding is about.
+    pub fn empty_output(&self, finding: &mut Finding) {
+        let setup = &self.world.setup;
+        let read = fs::snippet(setup.db, finding.span);
+        let Some((name, _)) = read.split_once(".stdout").filter(|_| setup.settings.check) else { return };
+        let is_skipped = |task: &&std::sync::Arc<Task>| {
+            matches!(task.action, Action::Command | Action::Shell)
+                && task.keywords.check_mode.is_none()
+                && self.history.visits.get(&task.span).is_some_and(|visits| visits[0].step <= self.step)
+        };
+        let definitions = setup.graph().definitions(name.into());
+        let mut registers = definitions.iter().filter_map(|it| it.task.as_ref().filter(is_skipped)?.register);
+        if let Some((_, span)) = registers.next() {
+            let message = "registered here; --check skips it, and leaves its output empty".into();
+            finding.trace.push(TraceStep { span, message });
+            finding.help = Some(RUN_IN_CHECK_MODE.into());
+        }
     }
 
     fn tell(

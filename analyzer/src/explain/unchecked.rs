@@ -7,6 +7,7 @@ use crate::{
     domain::{BlindSpot, Doubt, Marked, Obstacle, Unchecked},
     report::{Finding, NotChecked, Rule, Severity},
     state::World,
+    vars::is_defined_anywhere,
     verdict::BlindSpots,
 };
 
@@ -15,7 +16,11 @@ const GIVE_IT: &str = "give the variables that decide it with -e";
 
 pub(super) fn list(world: &World, spots: &BlindSpots) -> Vec<NotChecked> {
     let entry = |spot: &BlindSpot| {
-        let names = Vec::from_iter(spots.names(spot));
+        let mut names = Vec::from_iter(spots.names(spot));
+        // With open switches, the run goes on past a fault under settings that would have stopped it.
+        if spot.what == Unchecked::FaultyFile && !world.setup.invocation.switches.is_empty() {
+            names.retain(|name| !is_defined_anywhere(world, *name));
+        }
         let is_listed = match spot.what {
             Unchecked::MissingArgument => false,
             // These hide nothing unless a name is taken from them.
@@ -30,6 +35,7 @@ pub(super) fn list(world: &World, spots: &BlindSpots) -> Vec<NotChecked> {
             help,
             names,
             hides_tasks: spot.hides_tasks,
+            follows_a_fault: matches!(spot.what, Unchecked::FaultyFile | Unchecked::Unreadable),
         })
     };
     spots.iter().filter_map(entry).collect()

@@ -280,7 +280,9 @@ impl Execution<'_, '_> {
         let entries = self.enclosing.inherited(&self.task.keywords).flat_map(|keywords| &keywords.when);
         // Not under `undefined`, or the read would seem to be reached only where it fails.
         let (holds, log) = self.eval.tentatively(|eval| eval.conditionals(entries));
-        let stands = holds | Cond::any(log.raised.iter().map(Raised::cond));
+        let doubted = Cond::any(log.raised.iter().filter(|raised| !raised.fault.is_real()).map(Raised::cond));
+        let perhaps = if doubted.is_false() { doubted } else { doubted & Sym::opaque().truth() };
+        let stands = holds | log.failed() | perhaps;
         faults.iter_mut().filter(|raised| !raised.fault.hard).for_each(|raised| raised.path &= stands);
         // A `when` that needs the item says nothing about its own reads here.
         let reads = if log.raised.is_empty() { log.reads } else { Vec::new() };

@@ -9,6 +9,9 @@ use crate::{
     template::{Arguments, Located, Sought},
 };
 
+/// The action plugins of collections that pass a file on as it is, even a template.
+const COPIERS: [&str; 3] = ["synchronize", "win_copy", "net_put"];
+
 /// How an action plugin takes its templates.
 #[derive(Clone, Copy)]
 enum Renderer {
@@ -51,7 +54,7 @@ impl Execution<'_, '_> {
             Some(Renderer::One(name)) => self.render_argument(arguments, name, false),
             Some(Renderer::Existing(name)) => self.render_argument(arguments, name, true),
             Some(Renderer::Kubernetes) => self.render_manifests(arguments),
-            None if is_built_in => {}
+            None if is_built_in || COPIERS.iter().any(|name| self.module.rsplit('.').next() == Some(name)) => {}
             None => self.notice_template(arguments),
         }
     }

@@ -126,6 +126,7 @@ fn name_unreached(db: &Database, diff: &Diff, checked: &mut Checked) {
             help: "`--show unreached` gives the reason".to_owned(),
             names: Vec::new(),
             hides_tasks: false,
+            follows_a_fault: false,
         });
     }
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use indexmap::{IndexMap, IndexSet};
 use playproof_analyzer::report::{Condition, Finding, NotChecked, Rule, Severity, TaskRef, TraceStep};
 use playproof_graph::{Name, Span};
+use rustc_hash::FxHashMap;
 
 use crate::{
     fail_on::FailOn,
@@ -73,12 +74,15 @@ pub enum Notes {
 pub fn list(outcome: &Outcome, fail_on: FailOn, notes: Notes) -> Vec<Item<'_>> {
     let groups = outcome.distinct().into_iter().filter(|group| notes == Notes::Listed || !is_minor(&group[0].finding));
     let mut items: Vec<Item> = groups.map(|group| of_findings(&group, fail_on)).collect();
-    let found = items.len();
+    let mut places = FxHashMap::<Span, Vec<usize>>::default();
+    items.iter().enumerate().for_each(|(at, item)| places.entry(item.span).or_default().push(at));
     for blind in &outcome.not_checked {
-        match items[..found].iter_mut().find(|item| tells_of(item.rule, item.span, item.message, &blind.spot)) {
-            Some(item) => {
+        let mut there = places.get(&blind.spot.span).into_iter().flatten();
+        match there.find(|&&at| tells_of(items[at].rule, items[at].span, items[at].message, &blind.spot)) {
+            Some(&at) => {
+                let item = &mut items[at];
                 item.names.extend(&blind.spot.names);
-                item.help = item.help.or(Some(&blind.spot.help));
+                item.help = item.help.or((!blind.spot.follows_a_fault).then_some(&blind.spot.help));
                 item.fails |= fail_on.unchecked;
             }
             None => items.push(of_blind_spot(blind, fail_on)),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use playproof_analyzer::{
     questions::{
         check::{Checked, Narrowing, Origin, Unreached, Variation},
@@ -13,7 +13,7 @@ use playproof_analyzer::{
 use playproof_graph::{Span, db::Database, fs};
 use rustc_hash::FxHashSet;
 
-use super::{Outcome, Reported};
+use super::{BlindSpot, Outcome, Reported};
 use crate::{
     Workspace,
     discovery::{MOST_ENTRIES, Plan},
@@ -80,6 +80,7 @@ impl Outcome {
         if let Some((_, first)) = runs.first_mut().filter(|_| plan.is_cut_short) {
             Arc::make_mut(first).not_checked.push(NotChecked {
                 hides_tasks: false,
+                follows_a_fault: false,
                 span: Span::default(),
                 cause: None,
                 what: format!("the files and folders beyond the first {MOST_ENTRIES}"),
@@ -93,6 +94,7 @@ impl Outcome {
         let mut outcome = Outcome { reads: checked.reads, coverage: Some(coverage), ..Outcome::merged(runs) };
         let unwitnessed = |finding| Reported::new(finding, Vec::new());
         outcome.findings.extend(checked.static_findings.into_iter().map(unwitnessed));
+        outcome.explain_untold_faults();
         outcome.aborted &= !outcome.has_only_found_faults();
         outcome.findings.extend(Usage::of(db, &plan.repository).unused(db).into_iter().map(unwitnessed));
         outcome.triaged(db, workspace, false)
@@ -109,6 +111,22 @@ impl Outcome {
         Some(&self.coverage.as_ref()?.arguments[*runs.first()?])
     }
 
+    /// `check` leaves out a failure that is for want of an input, so its blind spot must not point at a finding.
+    fn explain_untold_faults(&mut self) {
+        let findings = self.findings.iter().map(|reported| &reported.finding);
+        let places = FxHashSet::from_iter(findings.clone().map(|finding| finding.span));
+        let tasks = FxHashSet::from_iter(
+            findings.filter_map(|it| Some(it.task.as_ref()?.span).filter(|task| task.contains(it.span))),
+        );
+        let is_told = |span: Span| places.contains(&span) || tasks.iter().any(|task| task.contains(span));
+        for BlindSpot { spot, .. } in &mut self.not_checked {
+            if spot.follows_a_fault && !is_told(spot.span) {
+                spot.what = "what this would bring in, where it fails for want of an input, a file or a setting".into();
+                spot.help = "see `playproof inputs`, and give `check` the arguments that you run it with".into();
+            }
+        }
+    }
+
     /// Nothing ran because of what is reported, and no run was asked for.
     fn has_only_found_faults(&self) -> bool {
         !self.findings.is_empty() && self.runs.iter().all(|(run, _)| run.may_be_empty)
@@ -117,7 +135,7 @@ impl Outcome {
 
 /// What the budget left out for a start.
 fn untried(db: &Database, plan: &Plan, start: usize, checked: &Checked) -> Option<NotChecked> {
-    let mut left = IndexMap::<&str, Vec<String>>::new();
+    let mut left = IndexMap::<&str, IndexSet<String>>::new();
     for (_, variation) in checked.untried.iter().filter(|(other, _)| *other == start) {
         let (flag, value) = match variation.narrowing {
             _ if !variation.settings.is_empty() => ("-e", variation.settings[0].to_string()),
@@ -127,11 +145,14 @@ fn untried(db: &Database, plan: &Plan, start: usize, checked: &Checked) -> Optio
             Some(Narrowing::SkipTags(tag)) => ("--skip-tags", tag.to_string()),
             None => ("its own settings", String::new()),
         };
-        left.entry(flag).or_default().push(value);
+        left.entry(flag).or_default().insert(value);
     }
-    let list = |(flag, values): (&&str, &Vec<String>)| match values.len().checked_sub(MOST_NAMED) {
-        None | Some(0) => format!("{flag} {}", values.join(", ")).trim_end().to_owned(),
-        Some(more) => format!("{flag} {} and {more} more", values[..MOST_NAMED].join(", ")),
+    let list = |(flag, values): (&&str, &IndexSet<String>)| {
+        let named = Vec::from_iter(values.iter().take(MOST_NAMED).map(String::as_str)).join(", ");
+        match values.len().saturating_sub(MOST_NAMED) {
+            0 => format!("{flag} {named}").trim_end().to_owned(),
+            more => format!("{flag} {named} and {more} more"),
+        }
     };
     let mut parts = Vec::from_iter(left.iter().map(list));
     if checked.left_closed.contains(&start) {
@@ -142,6 +163,7 @@ fn untried(db: &Database, plan: &Plan, start: usize, checked: &Checked) -> Optio
     let command = text::command(&plan.arguments(db, start, &Variation::default(), &checked.public));
     Some(NotChecked {
         hides_tasks: true,
+        follows_a_fault: false,
         span: Span { file: fs::canonical(db, &playbook), start: 0, end: 0 },
         what: format!("{CUT_SHORT} before {}", parts.join("; ")),
         cause: Some(CUT_SHORT),

@@ -218,3 +218,55 @@ fn until_is_warned_of_only_below_the_top_of_parsed_output() {
     assert_eq!(severities(&waits(".state")), "");
     assert_eq!(severities(&waits(".status.state")), "warning");
 }
+
+#[test]
+fn a_role_of_galaxy_is_not_sought_in_a_submodule_of_other_roles() {
+    let project = Project::new(
+        "-- site.yml --\n- {hosts: all, roles: [acme.ntp], tasks: [ping: ]}\n\
+         -- ansible.cfg --\n[defaults]\nroles_path = vendor/roles\n-- .gitmodules --\n[submodule \"v\"]\npath = vendor\n",
+    );
+    std::fs::create_dir_all(project.path("vendor")).unwrap();
+    let help = findings(&project)[0]["help"].to_string();
+    assert!(help.contains("ansible-galaxy role install acme.ntp"), "{help}");
+}
+
+#[test]
+fn a_blind_spot_does_not_take_the_words_from_a_condition() {
+    let hook = "include_vars: \"{{ probe.stdout }}\"";
+    let read = "{debug: {msg: '{{ probe.nope }}'}, when: ansible_architecture == 'x86_64'}";
+    let shown = play(&[PROBE, hook, PROBE, read]).run("analyze -i web1, site.yml").stdout;
+    assert!(shown.contains("only if: `ansible_architecture == 'x86_64'` is true"), "{shown}");
+}
+
+#[test]
+fn a_when_that_may_lack_a_key_still_guards_the_source_of_its_loop() {
+    let find = "{find: {paths: /opt}, register: found, ignore_errors: true}";
+    let set = "{command: probe, register: probe, when: not found.matched}";
+    let read = "{ping: {}, loop: '{{ probe.stdout_lines }}'";
+    assert_eq!(severities(&play(&[find, set, &format!("{read}, when: not found.matched}}")])), "");
+    assert_eq!(severities(&play(&[find, set, &format!("{read}}}")])), "warning");
+}
+
+#[test]
+fn an_output_that_check_mode_leaves_empty_is_traced_to_its_task() {
+    let project = play(&[PROBE, "debug: {msg: '{{ probe.stdout | from_json }}'}"]);
+    let shown = project.run("analyze -i web1, site.yml --check").stdout;
+    assert!(shown.contains("--check skips it") && shown.contains("`check_mode: false`"), "{shown}");
+}
+
+#[test]
+fn help_points_only_at_a_fault_that_is_reported_elsewhere() {
+    let missing = play(&["include_tasks: absent.yml"]).run("analyze -i web1, site.yml").stdout;
+    assert!(missing.contains("there is no file") && !missing.contains("mend the fault"), "{missing}");
+    let project = play(&["{include_tasks: more.yml, when: wanted}", "debug: msg={{ inventory_hostname }}"]);
+    project.write("more.yml", "- ping:\n");
+    project.write("hosts.example", "web1\n");
+    let shown = project.run("check").stdout;
+    assert!(shown.contains("for want of an input") && !shown.contains("mend the fault"), "{shown}");
+}
+
+#[test]
+fn a_template_that_is_only_copied_is_no_blind_spot() {
+    let project = play(&["ansible.posix.synchronize: {src: app.conf.j2, dest: /opt}"]);
+    assert_eq!(project.run("analyze -i web1, site.yml --format json").json()["not_checked"], json!([]));
+}
