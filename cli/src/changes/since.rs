@@ -62,6 +62,11 @@ pub fn since(db: &Database, workspace: &Workspace, args: &RunArgs, name: &str) -
     let mended = before.beyond(after).into_iter().filter(|finding| finding.severity > Severity::Note);
     let mended = FxHashSet::from_iter(mended.map(|finding| finding.span)).len();
     checked.static_findings.truncate(without_unused);
+    // That a flag was broken in other ways before does not make a new way a note.
+    let narrowed = checked.witnesses.iter_mut().filter(|witness| witness.variation.narrowing.is_some());
+    for finding in narrowed.flat_map(|witness| &mut witness.findings).filter(|finding| new.contains(&key(finding))) {
+        finding.severity = finding.severity.max(Severity::Warning);
+    }
     for witness in added {
         checked.add(witness);
     }

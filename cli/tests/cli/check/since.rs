@@ -124,3 +124,12 @@ fn nothing_is_written_and_no_configured_program_runs() {
     assert_eq!(project.run("check --since HEAD").status, 1);
     assert!(!project.path("ran").exists() && index == fs::read(project.path(".git/index")).unwrap());
 }
+
+#[test]
+fn a_new_break_under_a_tag_is_a_warning_even_where_tags_break_much_else() {
+    let pair = |n| format!("- set_fact: {{made{n}: 1}}\n- debug: msg={{{{ made{n} }}}}\n  tags: use{n}\n");
+    let project = committed("port: 1", &String::from_iter((0..5).map(pair)));
+    project.write(TASKS, &String::from_iter((0..6).map(pair)));
+    assert_eq!(project.alarms("").len(), 1);
+    assert_eq!(project.alarms("--since HEAD"), ["warning made5: -i hosts site.yml --tags use5"]);
+}
