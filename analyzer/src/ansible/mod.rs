@@ -32,7 +32,3 @@ pub struct Settings {
     pub verbosity: i64,
     pub vault_passwords: Vec<Vec<u8>>,
 }
-
-/// The folder of the project, and the folder and the name of the scenario.
-pub const MOLECULE_ENV: [&str; 3] =
-    ["MOLECULE_PROJECT_DIRECTORY", "MOLECULE_SCENARIO_DIRECTORY", "MOLECULE_SCENARIO_NAME"];

@@ -8,14 +8,13 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use playproof_graph::{Data, Name, Version};
 
-pub use crate::ansible::MOLECULE_ENV;
 use crate::ansible::Platforms;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Invocation {
     /// Absolute, with links resolved. Relative paths below start here.
     pub cwd: PathBuf,
-    /// `HOME`, the `ANSIBLE_*` variables, and in a scenario those of [`MOLECULE_ENV`].
+    /// `HOME`, the `ANSIBLE_*` variables, and in a scenario Molecule's own.
     pub env: BTreeMap<String, String>,
     /// Playbooks, or with `stand_in_hosts` also role folders.
     pub playbooks: Vec<PathBuf>,

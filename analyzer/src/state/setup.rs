@@ -2,10 +2,13 @@
 
 use std::{cell::OnceCell, sync::Arc};
 
-use playproof_graph::{DefinitionGraph, DependencyGraph, Name, config::Config, db::Db, lazy::Vars, load::Loader};
+use playproof_graph::{
+    DefinitionGraph, DependencyGraph, Name, config::Config, db::Db, inventory::molecule::Environment, lazy::Vars,
+    load::Loader,
+};
 
 use crate::{
-    ansible::{Dialect, MOLECULE_ENV, Settings},
+    ansible::{Dialect, Settings},
     invocation::Invocation,
 };
 
@@ -31,7 +34,7 @@ impl<'a> Setup<'a> {
             dialect: Dialect { ansible: invocation.ansible, jinja: invocation.jinja },
             own_plugins: crate::project::own_plugins(db, invocation, &config),
             molecule_env: Vec::from_iter(
-                MOLECULE_ENV.into_iter().filter_map(|name| Some((name, invocation.env.get(name)?.clone()))),
+                Environment::NAMES.into_iter().filter_map(|name| Some((name, invocation.env.get(name)?.clone()))),
             ),
             becomes: invocation.becomes,
             verbosity: if invocation.verbosity > 0 { invocation.verbosity.into() } else { config.verbosity.into() },

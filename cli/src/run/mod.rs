@@ -13,7 +13,7 @@ use std::{
 };
 
 use playproof_analyzer::{
-    invocation::{FactCache, Invocation, MOLECULE_ENV, Substitute, Supplied, Supply},
+    invocation::{FactCache, Invocation, Substitute, Supplied, Supply},
     questions::check::stand_ins,
     report::{Finding, Report},
 };
@@ -22,6 +22,7 @@ use playproof_graph::{
     config::Config,
     db::Database,
     fs::{self, Kind},
+    inventory::molecule::Environment,
 };
 use rayon::prelude::*;
 
@@ -277,7 +278,7 @@ fn ansible_env(workspace: &Workspace, run: &NamedRun) -> BTreeMap<String, String
         .chain(given)
         .filter(|(name, _)| *name == "HOME" || name.trim_start_matches('_').starts_with("ANSIBLE_"));
     let forced = run.args.force_handlers.then(|| ("ANSIBLE_FORCE_HANDLERS".to_owned(), "true".to_owned()));
-    let of_molecule = run.env.iter().filter(|(name, _)| MOLECULE_ENV.contains(&name.as_str()));
+    let of_molecule = run.env.iter().filter(|(name, _)| Environment::NAMES.contains(&name.as_str()));
     relevant.chain(of_molecule).map(|(name, value)| (name.clone(), value.clone())).chain(forced).collect()
 }
 

@@ -5,12 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use playproof_analyzer::invocation::MOLECULE_ENV;
 use playproof_graph::{
     Problem,
     db::Database,
     fs::{self, Kind},
-    inventory::without_variables,
+    inventory::molecule::{Environment, project_of},
     yaml::{self, Node},
 };
 
@@ -52,8 +51,7 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn load(db: &Database, folder: &Path) -> Result<Scenario, Problem> {
-        let home = folder.ancestors().find(|dir| dir.ends_with("molecule")).and_then(Path::parent).unwrap_or(folder);
-        let project = if home.ends_with("extensions") { home.parent().unwrap_or(home) } else { home };
+        let (project, own_env) = (project_of(folder), Environment::of(folder));
         let base = project.ancestors().map(|dir| dir.join(".config/molecule/config.yml")).find(|it| fs::exists(db, it));
         let files: Vec<PathBuf> = base.into_iter().chain([folder.join("molecule.yml")]).collect();
         let parse = |file: &PathBuf| yaml::parse(&fs::text(db, file)?, fs::canonical(db, file));
@@ -62,16 +60,7 @@ impl Scenario {
         let sections = || documents.iter().rev().flat_map(|it| [it.get("ansible"), it.get("provisioner")]).flatten();
         let setting =
             |keys: &[&str]| sections().find_map(|section| keys.iter().try_fold(section, |at, key| at.get(key)));
-        let places = [project.as_os_str(), folder.as_os_str(), folder.file_name().unwrap_or_default()];
-        let own_env = Vec::from_iter(
-            MOLECULE_ENV.map(String::from).into_iter().zip(places.map(|it| it.to_string_lossy().into_owned())),
-        );
-        let text = |node: &Node| {
-            let text = node.as_str().map_or_else(|| node.truthy().to_string(), String::from);
-            without_variables(
-                &own_env.iter().fold(text, |text, (name, value)| text.replace(&format!("${{{name}}}"), value)),
-            )
-        };
+        let text = |node: &Node| node.as_str().map_or_else(|| node.truthy().to_string(), |text| own_env.expand(text));
         let path = |node: &Node| fs::normalize(&folder.join(text(node)));
         let playbook = |step: &str| setting(&["playbooks", step]).map_or(folder.join(format!("{step}.yml")), path);
         let exists = |file: &PathBuf| fs::kind(db, file) == Kind::File;
@@ -98,7 +87,7 @@ impl Scenario {
         for (name, value) in setting(&["env"]).and_then(Node::as_map).unwrap_or_default() {
             env.extend(name.as_str().map(|name| (name.to_owned(), text(value))));
         }
-        env.extend(own_env);
+        env.extend(own_env.0.into_iter().map(|(name, value)| (name.to_owned(), value)));
         let beside = [project.parent().unwrap_or(project).to_owned(), project.join("roles")];
         let roles =
             env.remove("ANSIBLE_ROLES_PATH").into_iter().chain(beside.iter().map(|it| it.display().to_string()));

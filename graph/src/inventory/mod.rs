@@ -10,7 +10,7 @@ mod groups;
 mod ini;
 mod listing;
 mod model;
-mod molecule;
+pub mod molecule;
 mod pattern;
 mod sources;
 mod stand_ins;
@@ -24,7 +24,7 @@ use std::{path::Path, sync::Arc};
 pub use address::MAX_RANGE_HOSTS;
 pub use listing::{SNAPSHOT_KEY, SNAPSHOT_MARKER, SNAPSHOT_VERSION};
 pub use model::*;
-pub use molecule::without_variables;
+
 pub use pattern::{Op, Term, expand_limit};
 pub use stand_ins::{is_stand_in, stand_in_prefix, stand_in_sets, stand_in_source};
 

@@ -1,9 +1,13 @@
 //! The inventory that Molecule writes for a scenario: its `platforms`, and `provisioner.inventory`.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use super::{UNGROUPED, builder::Builder, yaml};
-use crate::{Problem, yaml::Node};
+use crate::{
+    Data, Problem,
+    lazy::{Lazy, Vars},
+    yaml::Node,
+};
 
 pub(super) fn is_scenario(document: &Node) -> bool {
     document.get("platforms").is_some_and(|platforms| platforms.as_list().is_some())
@@ -11,8 +15,13 @@ pub(super) fn is_scenario(document: &Node) -> bool {
 }
 
 pub(super) fn read(builder: &mut Builder, document: &Node) -> Result<(), Problem> {
+    // A base that scenarios share does not tell which of them is meant.
+    let file = document.span.path();
+    let environment = file.parent().filter(|_| file.ends_with("molecule.yml")).map(Environment::of).unwrap_or_default();
     for platform in document.get("platforms").and_then(Node::as_list).unwrap_or_default() {
-        let Some(name) = platform.get("name").and_then(Node::as_str).map(without_variables) else { continue };
+        let Some(name) = platform.get("name").and_then(Node::as_str).map(|name| environment.expand(name)) else {
+            continue;
+        };
         let names = |key| platform.get(key).map_or(&[][..], Node::listed).iter().filter_map(Node::as_str);
         let mut groups: Vec<_> = names("groups").map(|group| builder.group(group)).collect();
         for child in names("children") {
@@ -33,27 +42,69 @@ pub(super) fn read(builder: &mut Builder, document: &Node) -> Result<(), Problem
     // These become files in `group_vars` and `host_vars`, which make no group or host.
     for (name, vars) in entries("group_vars") {
         if let Some(group) = name.as_str().and_then(|name| builder.inventory.group(name)) {
-            builder.group_vars(group, vars.to_vars()?)?;
+            builder.group_vars(group, environment.expand_vars(vars.to_vars()?))?;
         }
     }
     for (name, vars) in entries("host_vars") {
-        let Some(name) = name.as_str().map(without_variables) else { continue };
+        let Some(name) = name.as_str().map(|name| environment.expand(name)) else { continue };
         let listed =
             builder.inventory.host(&name).and_then(|host| builder.inventory.hosts[host].groups.first().copied());
         if let Some(group) = listed {
-            let vars = builder.shared(vars.to_vars()?);
+            let vars = builder.shared(environment.expand_vars(vars.to_vars()?));
             builder.host(&name, None, group, &vars);
         }
     }
     Ok(())
 }
 
-/// The text as Molecule has it in an empty environment: `${NAME:-default}` is its default, and `${NAME}` is nothing.
-pub fn without_variables(text: &str) -> String {
-    let mut pieces = text.split("${");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |text, piece| {
-        let (variable, rest) = piece.split_once('}').unwrap_or((piece, ""));
-        text + variable.split_once('-').map_or("", |(_, default)| default) + rest
-    })
+/// The variables that Molecule puts in an otherwise empty environment.
+#[derive(Default)]
+pub struct Environment(pub Vec<(&'static str, String)>);
+
+impl Environment {
+    pub const NAMES: [&str; 3] =
+        ["MOLECULE_PROJECT_DIRECTORY", "MOLECULE_SCENARIO_DIRECTORY", "MOLECULE_SCENARIO_NAME"];
+
+    pub fn of(scenario: &Path) -> Environment {
+        let values = [project_of(scenario).as_os_str(), scenario.as_os_str(), scenario.file_name().unwrap_or_default()];
+        Environment(Self::NAMES.into_iter().zip(values.map(|it| it.to_string_lossy().into_owned())).collect())
+    }
+
+    /// Replaces each `${NAME}` and `${NAME:-default}`.
+    pub fn expand(&self, text: &str) -> String {
+        let mut pieces = text.split("${");
+        let first = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(first, |text, piece| {
+            let (variable, rest) = piece.split_once('}').unwrap_or((piece, ""));
+            let (name, default) = variable.split_once('-').unwrap_or((variable, ""));
+            let known = self.0.iter().find(|(known, _)| *known == name.trim_end_matches(':'));
+            text + known.map_or(default, |(_, value)| value) + rest
+        })
+    }
+
+    fn expand_vars(&self, mut vars: Vars) -> Vars {
+        for var in vars.entries.values_mut() {
+            if let Some(data) = var.value.as_const() {
+                var.value = Lazy::constant(var.value.span, self.expand_data(data));
+            }
+        }
+        vars
+    }
+
+    fn expand_data(&self, data: &Data) -> Data {
+        match data {
+            Data::Str(text) => self.expand(text).as_str().into(),
+            Data::List(items) => Data::list(items.iter().map(|item| self.expand_data(item))),
+            Data::Dict(entries) => {
+                Data::dict(entries.iter().map(|(key, value)| (key.clone(), self.expand_data(value))))
+            }
+            other => other.clone(),
+        }
+    }
+}
+
+/// The folder of the role or the collection that a scenario tests.
+pub fn project_of(scenario: &Path) -> &Path {
+    let home = scenario.ancestors().find(|dir| dir.ends_with("molecule")).and_then(Path::parent).unwrap_or(scenario);
+    if home.ends_with("extensions") { home.parent().unwrap_or(home) } else { home }
 }

@@ -121,6 +121,19 @@ fn a_scenario_knows_the_folders_that_molecule_puts_in_the_environment() {
     let finished = project.run("analyze --format json --molecule roles/app/molecule/default");
     assert_eq!(finished.findings(), ["error undefined-variable late"]);
     assert_eq!(finished.json()["not_checked"], serde_json::json!([]));
+
+    let scenario = "roles/app/molecule/default";
+    let vars = "{all: {files: ['${MOLECULE_SCENARIO_DIRECTORY}/${OTHER:-app}.j2']}}";
+    project.write(
+        &format!("{scenario}/molecule.yml"),
+        &format!("platforms: [name: one]\nprovisioner: {{inventory: {{group_vars: {vars}}}}}"),
+    );
+    project.write(&format!("{scenario}/app.j2"), "{{ unset }}");
+    project.write("roles/app/tasks/main.yml", "- template: {src: '{{ files[0] }}', dest: /etc/app}");
+    assert_eq!(
+        project.run(&format!("analyze --format json --molecule {scenario}")).findings(),
+        ["error undefined-variable unset"]
+    );
 }
 
 #[test]
