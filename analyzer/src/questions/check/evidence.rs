@@ -65,7 +65,8 @@ impl<'a> Evidence<'a> {
         let has_real_hosts = self.is_complete && variation.stand_ins.is_empty();
         let lacks_nothing = has_real_hosts && variation.settings.is_empty();
         let read = fs::snippet(self.db, finding.span);
-        let is_spelled = read.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).any(|word| word == variable);
+        let words = || read.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+        let is_spelled = words().any(|word| word == variable);
         let has_spelling = is_spelled && finding.repairs.iter().any(|it| matches!(it, Repair::Respell { .. }));
         let is_fault = match finding.rule {
             Rule::UndefinedVariable | Rule::UndefinedHostvar => {
@@ -97,8 +98,16 @@ impl<'a> Evidence<'a> {
             | Rule::UnreadInventory
             | Rule::NothingToRun => false,
             Rule::AnalysisLimit => lacks_nothing && !self.open.is_cut_short(),
+            Rule::InvalidValue if !self.is_complete => {
+                let is_blank =
+                    |word: &&str| self.open.survey.uses.names.get(&Name::from(*word)).is_some_and(Use::is_blank);
+                return words().find(is_blank).map_or(Judgement::Fault, |word| Judgement::Input(word.into()));
+            }
             // The value is one that we chose, and the user would choose a better.
-            Rule::TypeMismatch | Rule::InvalidLoop => !variation.settings.iter().any(|it| it.name == read.as_str()),
+            Rule::TypeMismatch | Rule::InvalidLoop => {
+                let bare = read.trim_matches(|c: char| c.is_whitespace() || "\"'{}".contains(c));
+                !variation.settings.iter().any(|it| it.name == bare)
+            }
             _ => true,
         };
         if is_fault { Judgement::Fault } else { Judgement::Dismissed }

@@ -67,6 +67,13 @@ pub(super) struct FileChoice {
 }
 
 impl Use {
+    /// Whether it is only ever defined as the empty text, for the user to replace.
+    pub fn is_blank(&self) -> bool {
+        let is_blank =
+            |value: &Option<Lazy>| value.as_ref().and_then(Lazy::as_const).and_then(Data::as_str) == Some("");
+        !self.definitions.is_empty() && self.definitions.iter().all(|(_, value)| is_blank(value))
+    }
+
     /// Its default is a text that conditions only tell from any other, such as `changeme`.
     pub fn has_placeholder(&self) -> bool {
         let defaults = self.definitions.iter().filter(|(kind, _)| *kind != DefinitionKind::SetFact);
@@ -78,12 +85,21 @@ impl Use {
 impl Uses {
     pub fn of(loader: Loader, graph: &DependencyGraph) -> Uses {
         let (mut uses, structure) = (Uses::default(), graph.structure());
+        let loaders = structure.node_indices().filter(|&index| loads_settings(&structure[index]));
+        let loaded = loaders.flat_map(|index| structure.neighbors(index)).filter_map(|index| match structure[index] {
+            Node::Definition { kind: DefinitionKind::IncludeVars, span, .. } => Some(span.file),
+            _ => None,
+        });
+        let settings = FxHashSet::from_iter(loaded);
         for index in structure.node_indices() {
             let node = &structure[index];
             each_snippet(node, &mut |snippet, edge| uses.scan(parsed(snippet), edge == Edge::IsGuardedBy));
             match node {
                 Node::Template { file, .. } => uses.scan(&loader.template(file.as_str().as_ref(), None), false),
-                Node::Definition { name, kind, value, .. } => uses.define(*name, *kind, value.as_ref()),
+                Node::Definition { name, kind, value, span } => {
+                    let is_setting = *kind == DefinitionKind::IncludeVars && settings.contains(&span.file);
+                    uses.define(*name, if is_setting { DefinitionKind::VarsFile } else { *kind }, value.as_ref());
+                }
                 Node::Play(play) => {
                     names_in(&play.hosts).into_iter().for_each(|name| uses.entry(name).is_pattern = true);
                     uses.guard(&play.hosts);
@@ -123,7 +139,9 @@ impl Uses {
         let mut pending: Vec<Name> = self.names.iter().filter(|(_, it)| it.guards).map(|(name, _)| *name).collect();
         while let Some(name) = pending.pop() {
             let Use { computed_from, literals, definitions, .. } = &self.names[&name];
-            let aliased: Vec<Name> = definitions.iter().filter_map(|(_, value)| alias(value.as_ref()?)).collect();
+            // What an item is compared with is no value for its list.
+            let whole = definitions.iter().filter(|(kind, _)| *kind != DefinitionKind::LoopVar);
+            let aliased: Vec<Name> = whole.filter_map(|(_, value)| alias(value.as_ref()?)).collect();
             let literals = literals.clone();
             for source in computed_from.clone() {
                 let entry = self.entry(source);
@@ -361,6 +379,12 @@ pub(super) fn chosen_files(node: &Node) -> Vec<&Lazy> {
         _ => Vec::new(),
     };
     names.into_iter().filter(|name| name.as_const().is_none()).collect()
+}
+
+/// Whether it is an `include_vars` that does the job of `vars_files`: a play always loads that one file.
+fn loads_settings(node: &Node) -> bool {
+    matches!(node, Node::Task { task, role: None } if task.action == Action::IncludeVars && task.keywords.when.is_empty())
+        && chosen_files(node).is_empty()
 }
 
 /// The variable whose value an expression has, but for a default or a change of type or case.

@@ -116,7 +116,7 @@ fn listed(inputs: Inputs) -> Vec<FeatureInput> {
 /// A run warns once for a cause, and several settings of a sample should not warn more often than that. Nor should a
 /// file of variables that a setting keeps from being loaded give an error for each of them.
 fn demote_repeats(starts: &[Start], explored: &Explored, witnesses: &mut [Witness]) {
-    let (mut causes, mut loaders) = (FxHashSet::default(), FxHashSet::default());
+    let (mut causes, mut files) = (FxHashSet::default(), FxHashSet::default());
     for Witness { start, findings, .. } in witnesses {
         if matches!(starts[*start].origin, Origin::Declared | Origin::Inventory) {
             continue;
@@ -124,13 +124,12 @@ fn demote_repeats(starts: &[Start], explored: &Explored, witnesses: &mut [Witnes
         let graph = explored.starts.iter().find(|it| it.index == *start).map(|it| &it.graph);
         for finding in findings.iter_mut().filter(|it| it.rule == Rule::UndefinedVariable) {
             let name = Name::from(finding.variable.as_deref().unwrap_or_default());
-            let loader = match &graph.map_or(Vec::new(), |graph| graph.definitions(name))[..] {
-                [Definition { kind: DefinitionKind::IncludeVars, task: Some(task), .. }] => Some(task.span),
-                _ => None,
-            };
+            let file_of = |it: Definition| (it.kind == DefinitionKind::IncludeVars).then_some(it.span.file);
+            let own_files = FxHashSet::from_iter(graph.into_iter().flat_map(|it| it.definitions(name)).map(file_of));
+            let only_file = own_files.iter().next().filter(|_| own_files.len() == 1).copied().flatten();
             let is_misspelt = finding.repairs.iter().any(|repair| matches!(repair, Repair::Respell { .. }));
-            let repeats = match (finding.severity, loader) {
-                (Severity::Error, Some(loader)) => !loaders.insert(loader),
+            let repeats = match (finding.severity, only_file) {
+                (Severity::Error, Some(file)) => !files.insert(file),
                 (Severity::Warning, _) => !is_misspelt && !causes.insert(finding.cause.clone()),
                 _ => false,
             };

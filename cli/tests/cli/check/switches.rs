@@ -246,3 +246,20 @@ fn a_flag_that_another_playbook_sets_for_itself_is_not_the_users() {
     project.write("roles/app/defaults/main.yml", "migrating: false\n");
     assert_eq!(project.alarms(""), turned);
 }
+
+#[test]
+fn a_file_that_a_play_always_includes_holds_switches_and_blanks() {
+    let project = Project::new(
+        "-- site.yml --\n- hosts: all\n  tasks:\n  - include_vars: settings.yml\n\
+         \x20 - {debug: {msg: '{{ port }}'}, when: monitor}\n  - set_fact: {port: 1}\n\
+         \x20 - {ping: {}, when: \"release is version('2', '>')\"}\n\
+         -- settings.yml --\nmonitor: false\nrelease: ''\n",
+    );
+    assert_eq!(project.alarms(""), [r#"error port: --stand-ins site.yml -e {"monitor":true}"#]);
+}
+
+#[test]
+fn a_list_is_not_turned_to_what_its_items_are_compared_with() {
+    let tasks = "- debug: {msg: '{{ port }}'}\n  loop: '{{ services }}'\n  when: item == 'db'\n- set_fact: {port: 1}\n";
+    assert_eq!(role("services: []", tasks).alarms(""), ["error port: -i hosts site.yml --supplied services"]);
+}
