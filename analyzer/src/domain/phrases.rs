@@ -15,6 +15,8 @@ pub enum Phrase {
     /// The list written here has items.
     HasItems(Span),
     HasSeveral(Span),
+    /// The `get` written here, which has no default, finds its key.
+    Finds(Span),
     /// The task here fails.
     Fails(Span),
     /// The task here reports a change.
@@ -63,10 +65,12 @@ impl Phrase {
     }
 
     pub fn span(self) -> Span {
-        use Phrase::{Changes, Chooses, ChoosesAny, Fails, HasItems, HasSeveral, Skips, Test, TimesOut, Unreachable};
+        use Phrase::{
+            Changes, Chooses, ChoosesAny, Fails, Finds, HasItems, HasSeveral, Skips, Test, TimesOut, Unreachable,
+        };
         match self {
             Test(span) | HasItems(span) | HasSeveral(span) | Fails(span) | Changes(span) | TimesOut(span)
-            | Skips(span) => span,
+            | Skips(span) | Finds(span) => span,
             Chooses(span, _) | ChoosesAny(span) => span,
             Unreachable => Span::default(),
         }

@@ -210,6 +210,7 @@ fn of_phrase(world: &World, phrase: Phrase, holds: bool) -> String {
             };
             format!("`{}` {size}", bare.map_or(&*written, str::trim))
         }
+        Phrase::Finds(span) => format!("`{}` finds {}", quote(world, span), either("its key", "nothing")),
         Phrase::Fails(span) => format!("the task at {} {}", place(world, span), either("fails", "succeeds")),
         Phrase::Changes(span) => {
             format!("the task at {} changes {}", place(world, span), either("something", "nothing"))

@@ -15,7 +15,7 @@ use crate::{
         python,
         python::{Call, FunctionKind, Returns, Types, Use},
     },
-    domain::{Cond, Fault, Item, Map, Op, Place, Risk, Sym, Value, combine, shapes},
+    domain::{Cond, Fault, Item, Map, Op, Phrase, Place, Risk, Sym, Value, combine, shapes},
     report::Rule,
 };
 
@@ -223,6 +223,9 @@ impl<E: Environment> Interpreter<'_, E> {
 
                 Some(self.each_arm(&key, |eval, key| {
                     let found = eval.find(object, key);
+                    if object.as_sym().is_some() && arguments.positional.len() == 1 {
+                        eval.phrase(found.when, Phrase::Finds(eval.site.span));
+                    }
                     Value::pick(found.when, found.value, fallback.clone()).given(eval.path)
                 }))
             }

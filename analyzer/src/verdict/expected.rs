@@ -9,6 +9,7 @@
 //! | a host runs a distribution that the role supports | |
 //! | an architecture, a release or a version is one that the role names | |
 //! | a list that is looped over has items | something tests whether it is empty |
+//! | `get` without a default finds its key in run-time data | something tests for the key |
 //! | a loop that picks an item finds one | the list is a command's output |
 //! | `stat` finds what an earlier task of its file made | something tests that, or the making is in doubt |
 //!
@@ -204,10 +205,17 @@ impl<'a> Expectations<'a> {
             atoms.iter().filter(|atom| is_of_a_release(**atom)).map(|atom| atom.subject()),
         );
         presumptions.extend(subjects.iter().map(|subject| self.named_values(subject, &phrases, place, own, path)));
+
         for list in phrases.iter().filter(|it| matches!(it.phrase, Phrase::HasItems(_) | Phrase::HasSeveral(_))) {
             let untested = list.cond.atoms().into_iter().filter(|atom| !tested.contains(atom)).map(Atom::cond);
             presumptions.extend(untested.filter(|has_items| list.cond.implies(*has_items)));
         }
+        // Every test of the value that is found also hangs on the key, so only a test of the key alone counts.
+        let is_tested = |found: Cond| {
+            phrases.iter().any(|it| matches!(it.phrase, Phrase::Test(_)) && [found, !found].contains(&it.cond))
+        };
+        let gets = phrases.iter().filter(|it| matches!(it.phrase, Phrase::Finds(_)));
+        presumptions.extend(gets.map(|it| it.cond).filter(|found| !is_tested(*found)));
         let add = |all: Cond, next: Cond| if (all & next).meets(path) { all & next } else { all };
 
         let lacks_name = !failure.is_mistake && matches!(failure.faults[0].cause, Cause::Name { .. });

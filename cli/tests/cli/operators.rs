@@ -270,3 +270,13 @@ fn a_template_that_is_only_copied_is_no_blind_spot() {
     let project = play(&["ansible.posix.synchronize: {src: app.conf.j2, dest: /opt}"]);
     assert_eq!(project.run("analyze -i web1, site.yml --format json").json()["not_checked"], json!([]));
 }
+
+#[test]
+fn a_get_is_taken_to_find_its_key_until_the_project_doubts_it() {
+    let set = "set_fact: {tag: \"{{ (probe.stdout | from_json).get('tag') }}\"}";
+    let read = "debug: {msg: \"{{ tag | string is version('1.0', '>') }}\"}";
+    let compared = "{ping: {}, when: tag == '2.0'}";
+    assert_eq!(severities(&play(&[PROBE, set, compared, read])), "note");
+    let tested = play(&[PROBE, "{ping: {}, when: \"'tag' in probe.stdout | from_json\"}", set, read]);
+    assert_eq!(severities(&tested), "warning");
+}
