@@ -278,7 +278,7 @@ fn unfiltered(expr: &Expr) -> &Expr {
 fn help(found: Types, wanted: Types) -> Option<&'static str> {
     Some(match () {
         () if found == Types::NULL && wanted.meets(Types::LIST | Types::DICT) => {
-            "`default` lets null through: give it a value, or pass `true` as well, as in `default([], true)`"
+            "give it a value, or replace null as in `default([], true)`; a plain `default` lets null through"
         }
         () if found.is_within(Types::METHOD) => "call the method with `()`, or read the key with `['...']`",
         () if found.is_within(Types::OMIT) => "apply `default(omit)` last, or choose with `... if ... else omit`",
