@@ -97,19 +97,29 @@ impl Builder<'_> {
     }
 
     /// Whether something that may read any variable is missing or locked: a role, a playbook, a file of tasks.
-    fn lacks_tasks(&self, graph: &Graph) -> bool {
+    fn lacks_tasks(&mut self, graph: &Graph) -> bool {
         let includes_nothing =
             |index: NodeIndex| graph.neighbors(index).all(|child| matches!(graph[child], Node::Definition { .. }));
         let is_locked = |unread| unread == Some(Unread::Locked);
-        graph.node_indices().any(|index| match &graph[index] {
-            Node::RoleEntry { .. } | Node::Import { .. } => includes_nothing(index),
-            Node::Task { task, .. } if matches!(task.action, Action::IncludeRole | Action::ImportRole) => {
-                includes_nothing(index)
-            }
-            Node::TaskFile { file } => is_locked(self.loader.tasks(file.as_str().as_ref()).unread),
-            Node::Template { file, .. } => is_locked(self.loader.template(file.as_str().as_ref(), None).unread),
-            _ => false,
-        })
+        let mut lacks_any = false;
+        for index in graph.node_indices() {
+            let (lacks, role) = match &graph[index] {
+                Node::RoleEntry { name, .. } => (includes_nothing(index), Some(name)),
+                Node::Import { .. } => (includes_nothing(index), None),
+                Node::Task { task, .. } if matches!(task.action, Action::IncludeRole | Action::ImportRole) => {
+                    (includes_nothing(index), task.arg("name"))
+                }
+                Node::TaskFile { file } => (is_locked(self.loader.tasks(file.as_str().as_ref()).unread), None),
+                Node::Template { file, .. } => {
+                    (is_locked(self.loader.template(file.as_str().as_ref(), None).unread), None)
+                }
+                _ => (false, None),
+            };
+            let role = role.filter(|_| lacks).and_then(Lazy::as_written).unwrap_or_default();
+            self.usage.missing_roles.extend(role.split(|c: char| !c.is_alphanumeric()).map(Name::from));
+            lacks_any |= lacks;
+        }
+        lacks_any
     }
 
     /// `{{ os }}.yml` fits any YAML file beside a playbook, and most of those hold no variables.

@@ -36,6 +36,8 @@ pub struct Usage {
     scopes: Scopes,
     /// The repository's own files.
     own: FxHashSet<Name>,
+    /// The words in the names of the roles that are not installed.
+    missing_roles: FxHashSet<Name>,
     /// The vaults that no password opens.
     locked: indexmap::IndexSet<Span>,
 }

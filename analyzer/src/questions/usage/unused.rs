@@ -1,5 +1,7 @@
 //! The rule `unused-variable`: definitions that nothing reads, and inventory variables that always lose.
 
+use std::cell::OnceCell;
+
 use playproof_graph::{Name, Span, db::Database, dependency::DefinitionKind, fs};
 use rustc_hash::FxHashMap;
 
@@ -19,7 +21,13 @@ impl Usage {
         let read: Vec<&str> = self.mentions.keys().filter(|name| self.is_read(**name)).map(Name::as_str).collect();
         let mut findings = Vec::new();
         for (&name, definitions) in self.definitions.iter().filter(|(name, _)| !is_for_others(name)) {
-            let checked = || definitions.iter().filter(|it| self.is_reportable(db, it));
+            let is_slip = OnceCell::new();
+            let is_private = |it: &&Definition| {
+                !it.is_exposed
+                    || (it.source == Source::Inventory
+                        && *is_slip.get_or_init(|| self.is_slip_of_a_default(name, &read)))
+            };
+            let checked = || definitions.iter().filter(|it| self.is_reportable(db, it)).filter(is_private);
             let in_inventory = || checked().filter(|it| it.source == Source::Inventory);
             if self.is_read(name) {
                 if in_inventory().next().is_some()
@@ -47,15 +55,26 @@ impl Usage {
         self.mentions(name).any(|mention| mention.is_read())
     }
 
+    /// Whether it is meant for an installed role, so that one that is missing would hardly read it.
+    fn is_slip_of_a_default(&self, name: Name, read: &[&str]) -> bool {
+        let is_default = |known: &str| {
+            let mut definitions = self.definitions.get(&Name::from(known)).into_iter().flatten();
+            definitions.any(|it| it.source == Source::Playbook(DefinitionKind::RoleDefault))
+        };
+        let prefix = name.trim_start_matches('_').split('_').next().unwrap_or_default();
+        !self.is_read(name)
+            && !self.missing_roles.contains(&Name::from(prefix))
+            && read.iter().any(|known| domain::is_slip(&name, known) && is_default(known))
+    }
+
     /// A prompt also pauses the play, and an anchor is used by its aliases.
     fn is_reportable(&self, db: &Database, definition: &Definition) -> bool {
-        let Definition { span, source, is_checked, is_exposed, .. } = *definition;
+        let Definition { span, source, is_checked, .. } = *definition;
         let has_anchor = || {
             let after = fs::snippet(db, Span { start: span.end, end: span.end + 200, ..span });
             after.lines().next().is_some_and(|rest| rest.trim_start_matches([':', ' ']).starts_with('&'))
         };
         is_checked
-            && !is_exposed
             && !span.is_hidden()
             && self.own.contains(&span.file)
             && !matches!(source, Source::Playbook(DefinitionKind::LoopVar | DefinitionKind::Prompt))

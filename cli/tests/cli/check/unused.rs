@@ -101,6 +101,14 @@ fn a_missing_role_may_read_anything() {
 }
 
 #[test]
+fn a_missing_role_does_not_excuse_a_slip_in_the_name_of_another_roles_default() {
+    let files = "-- group_vars/web.yml --\nmax_clientz: 1\nnginx_workerz: 1\nleft_over: 1\n\
+        -- roles/app/defaults/main.yml --\nmax_clients: 2\nnginx_workers: 2\n-- roles/app/tasks/main.yml --\n\
+        - debug: {msg: '{{ max_clients }} {{ nginx_workers }}'}\n- include_role: {name: acme.nginx}\n";
+    assert_eq!(unused(files), ["warning max_clientz group_vars/web.yml"]);
+}
+
+#[test]
 fn an_inventory_variable_that_always_loses_is_a_warning() {
     let role = "- debug: {msg: '{{ url }}'}\n-- roles/app/vars/main.yml --\nweb_port: 8080\nurl: 'x:{{ web_port }}'\n";
     assert_eq!(with_tasks(role), ["warning web_port group_vars/web.yml"]);
