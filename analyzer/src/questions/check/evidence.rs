@@ -100,7 +100,7 @@ impl<'a> Evidence<'a> {
             Rule::AnalysisLimit => lacks_nothing && !self.open.is_cut_short(),
             Rule::InvalidValue if !self.is_complete => {
                 let is_blank =
-                    |word: &&str| self.open.survey.uses.names.get(&Name::from(*word)).is_some_and(Use::is_blank);
+                    |word: &&str| self.open.survey.uses.names.get(&Name::from(word)).is_some_and(Use::is_blank);
                 return words().find(is_blank).map_or(Judgement::Fault, |word| Judgement::Input(word.into()));
             }
             // The value is one that we chose, and the user would choose a better.
