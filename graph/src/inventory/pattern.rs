@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use fancy_regex::{Regex, RegexBuilder};
+use fancy_regex::{Expr, Regex, RegexBuilder};
 use rustc_hash::FxHashSet;
 
 use super::{GroupId, HostId, Inventory, address, groups::LOCALHOST};
@@ -129,7 +129,9 @@ impl Inventory {
     }
 }
 
-pub(super) fn regex(source: &str) -> Option<Regex> {
+/// A pattern that is matched against names. Python refuses a call of a group, and compiling one can take any memory.
+pub fn regex(source: &str) -> Option<Regex> {
+    Expr::parse_tree(source).ok().filter(|tree| !tree.contains_subroutines)?;
     RegexBuilder::new(source).backtrack_limit(MAX_BACKTRACKS).build().ok()
 }
 

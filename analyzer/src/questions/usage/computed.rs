@@ -43,7 +43,7 @@ impl Computed {
             self.is_open = true;
             return;
         }
-        self.searches.entry(pattern).or_insert_with_key(|pattern| (Regex::new(pattern).ok(), span));
+        self.searches.entry(pattern).or_insert_with_key(|pattern| (playproof_graph::inventory::regex(pattern), span));
     }
 
     /// The reads that may have this name. `a ~ '_' ~ b` fits too much, so its holes take only what `is_spelled`.
