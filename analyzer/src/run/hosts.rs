@@ -42,18 +42,17 @@ impl Run<'_> {
                     ("all".into(), when & Sym::opaque().truth())
                 }
             };
-            for term in self
-                .world
-                .hosts
-                .inventory()
-                .terms(&pattern)
-                .into_iter()
-                .filter(|term| term.op != inventory::Op::Exclude)
-            {
+            let terms = self.world.hosts.inventory().terms(&pattern);
+            if let Some(error) = terms.iter().find_map(|term| term.error).filter(|_| !may_stand_in) {
+                let message = format!("Ansible stops at this play's pattern: {error}");
+                self.note(Rule::NothingToRun, Severity::Warning, play.hosts.span, message, None);
+            }
+            for term in terms.into_iter().filter(|term| term.op != inventory::Op::Exclude) {
                 self.name_group(&term.text);
                 if may_stand_in && term.hosts.is_empty() {
                     self.stand_in(&term.text);
                 } else if term.hosts.is_empty()
+                    && term.error.is_none()
                     && term.op != inventory::Op::Intersect
                     && self.world.hosts.inventory().group(&term.text).is_none()
                 {

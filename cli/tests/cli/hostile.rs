@@ -305,6 +305,14 @@ mod files {
     }
 
     #[test]
+    fn a_pattern_whose_groups_call_themselves() {
+        let pattern = r"(a)(b|c\g2d\g2e\g2)";
+        let plays = format!("- hosts: all\n  tasks: [ping: ]\n- hosts: '~{pattern}'\n");
+        Hostile::new("").file("site.yml", &plays).is_refused("site.yml", "not a valid pattern");
+        Hostile::new(&format!("- {{ping: {{}}, with_varnames: '{pattern}'}}\n{PROBE}")).is_analyzed();
+    }
+
+    #[test]
     fn many_keys_with_one_integer_part() {
         let keys = numbered(50_000, "  0.@1: 1\n");
         Hostile::reading("table.absent").vars(&format!("table:\n{keys}")).is_analyzed();
