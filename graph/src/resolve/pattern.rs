@@ -174,6 +174,11 @@ impl Pattern {
         files
     }
 
+    /// Whether nothing is known of the name.
+    pub(super) fn is_any(&self) -> bool {
+        self.0.chars().all(|c| c == ANY)
+    }
+
     /// The names of the roles in `folder` that match.
     pub(super) fn roles(&self, db: &dyn Db, folder: &Path) -> Vec<String> {
         let is_content = |name: &str| CONTENT_FOLDERS.contains(&name) || matches!(name, "meta" | "molecule" | "tests");

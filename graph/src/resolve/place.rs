@@ -6,6 +6,7 @@ use super::pattern::{KnownPaths, Pattern};
 use crate::{
     Name,
     fs::{self, Kind},
+    inventory::molecule,
     jinja::ast::Template,
     lazy::Lazy,
     load::Loader,
@@ -131,7 +132,14 @@ impl Place<'_> {
             search.roles_paths.iter().cloned().chain(self.role_path().and_then(Path::parent).map(Path::to_owned)),
         );
         folders.extend(self.collections.iter().filter_map(|collection| roles_of(collection)));
-        let mut names: Vec<String> = folders.iter().flat_map(|folder| pattern.roles(db, folder)).collect();
+        // Molecule searches the folder above the role that it tests, which may hold any number of other checkouts.
+        let project = molecule::project_of(&search.playbook_dir);
+        let is_alone = pattern.is_any() && project != search.playbook_dir && project.iter().all(|part| part != "roles");
+        let roles_in = |folder: &PathBuf| match project.file_name() {
+            Some(own) if is_alone && project.parent() == Some(folder) => vec![own.to_string_lossy().into_owned()],
+            _ => pattern.roles(db, folder),
+        };
+        let mut names: Vec<String> = folders.iter().flat_map(roles_in).collect();
         if let Some((collection, pattern)) = pattern.in_collection()
             && let Some(folder) = roles_of(collection)
         {

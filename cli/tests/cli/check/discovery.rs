@@ -137,6 +137,19 @@ fn a_scenario_knows_the_folders_that_molecule_puts_in_the_environment() {
 }
 
 #[test]
+fn a_computed_role_of_a_scenario_is_not_sought_in_the_checkouts_beside_it() {
+    let project = Project::new(
+        "-- app/tasks/main.yml --\n- debug: {msg: '{{ port }}'}\n\
+         -- other/tasks/main.yml --\n- set_fact: {port: 1}\n\
+         -- app/molecule/default/molecule.yml --\nplatforms: [name: one]\n\
+         -- app/molecule/default/converge.yml --\n- hosts: all\n  tasks:\n  \
+         - include_role: {name: \"{{ lookup('env', 'MOLECULE_PROJECT_DIRECTORY') | basename }}\"}\n",
+    );
+    let shown = project.run("-C app analyze --molecule molecule/default").stdout;
+    assert!(shown.contains("`port` is undefined") && !shown.contains("other/"), "{shown}");
+}
+
+#[test]
 fn a_broken_playbook_is_an_error_and_an_empty_folder_is_refused() {
     let broken = Project::new("-- site.yml --\n- hosts: all\n  tasks: [\n").run("check --format json");
     assert_eq!((broken.status, broken.findings()), (1, vec!["error invalid-file".to_owned()]));
