@@ -233,8 +233,11 @@ impl Question<'_> {
     /// Under `--check` a command is skipped, and its output is empty. Says so, if that is what the finding is about.
     pub fn empty_output(&self, finding: &mut Finding) {
         let setup = &self.world.setup;
+        if !setup.settings.check {
+            return;
+        }
         let read = fs::snippet(setup.db, finding.span);
-        let Some((name, _)) = read.split_once(".stdout").filter(|_| setup.settings.check) else { return };
+        let Some((name, _)) = read.split_once(".stdout") else { return };
         let is_skipped = |task: &&std::sync::Arc<Task>| {
             matches!(task.action, Action::Command | Action::Shell)
                 && task.keywords.check_mode.is_none()

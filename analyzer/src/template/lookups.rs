@@ -97,7 +97,6 @@ impl<E: Environment> Interpreter<'_, E> {
                 eval.vars_lookup(term, arguments.named("default").filter(|default| **default != Value::NONE))
             }),
             "varnames" => self.varnames(terms),
-
             "env" => each(self, &mut |eval, term| eval.env_lookup(term, arguments.named("default"))),
             "file" | "unvault" => each(self, &mut |eval, term| eval.file_lookup(term)),
             "template" => each(self, &mut |eval, term| eval.template_lookup(term, &arguments)),

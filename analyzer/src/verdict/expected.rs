@@ -205,7 +205,6 @@ impl<'a> Expectations<'a> {
             atoms.iter().filter(|atom| is_of_a_release(**atom)).map(|atom| atom.subject()),
         );
         presumptions.extend(subjects.iter().map(|subject| self.named_values(subject, &phrases, place, own, path)));
-
         for list in phrases.iter().filter(|it| matches!(it.phrase, Phrase::HasItems(_) | Phrase::HasSeveral(_))) {
             let untested = list.cond.atoms().into_iter().filter(|atom| !tested.contains(atom)).map(Atom::cond);
             presumptions.extend(untested.filter(|has_items| list.cond.implies(*has_items)));

@@ -121,6 +121,8 @@ mod tests {
         assert_eq!(wrapped("run with `--limit a,b` or not", 12, 16, 20), ["run with", "`--limit a,b` or", "not"]);
         let long = format!("`{}`", "word ".repeat(12));
         assert!(wrap(&long, 50).iter().all(|line| line.len() <= 50));
+        let longer = format!("`{}`", "word ".repeat(40));
+        assert!(wrapped(&longer, 50, 50, LONGEST_CODE).iter().all(|line| line.len() <= 50));
     }
 
     #[test]

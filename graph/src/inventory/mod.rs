@@ -24,7 +24,6 @@ use std::{path::Path, sync::Arc};
 pub use address::MAX_RANGE_HOSTS;
 pub use listing::{SNAPSHOT_KEY, SNAPSHOT_MARKER, SNAPSHOT_VERSION};
 pub use model::*;
-
 pub use pattern::{Op, Term, expand_limit, regex};
 pub use stand_ins::{is_stand_in, stand_in_prefix, stand_in_sets, stand_in_source};
 

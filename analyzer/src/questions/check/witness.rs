@@ -124,9 +124,10 @@ fn demote_repeats(starts: &[Start], explored: &Explored, witnesses: &mut [Witnes
         let graph = explored.starts.iter().find(|it| it.index == *start).map(|it| &it.graph);
         for finding in findings.iter_mut().filter(|it| it.rule == Rule::UndefinedVariable) {
             let name = Name::from(finding.variable.as_deref().unwrap_or_default());
-            let file_of = |it: Definition| (it.kind == DefinitionKind::IncludeVars).then_some(it.span.file);
-            let own_files = FxHashSet::from_iter(graph.into_iter().flat_map(|it| it.definitions(name)).map(file_of));
-            let only_file = own_files.iter().next().filter(|_| own_files.len() == 1).copied().flatten();
+            let definitions = graph.map_or(Vec::new(), |graph| graph.definitions(name));
+            let is_loaded_from = |file, it: &Definition| it.kind == DefinitionKind::IncludeVars && it.span.file == file;
+            let first_file = definitions.first().map(|it| it.span.file);
+            let only_file = first_file.filter(|&file| definitions.iter().all(|it| is_loaded_from(file, it)));
             let is_misspelt = finding.repairs.iter().any(|repair| matches!(repair, Repair::Respell { .. }));
             let repeats = match (finding.severity, only_file) {
                 (Severity::Error, Some(file)) => !files.insert(file),

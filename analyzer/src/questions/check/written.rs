@@ -106,9 +106,9 @@ impl Written {
         let all = all.chain(included.filter(|(_, file)| others.contains(file)));
         let all: Vec<(Kind, Name)> = all.filter(|(_, path)| seen.insert(*path)).collect();
         let read = in_parallel(db, &all, |db, &(kind, path)| File::read(db, kind, path, passwords));
-        let mut is_defined: FxHashSet<Name> = read.iter().flat_map(|file| &file.defined).copied().collect();
-        let only_set =
-            read.iter().flat_map(|file| &file.set).copied().filter(|name| is_defined.insert(*name)).collect();
+        let not_by_set_fact: FxHashSet<Name> = read.iter().flat_map(|file| &file.defined).copied().collect();
+        let set: FxHashSet<Name> = read.iter().flat_map(|file| &file.set).copied().collect();
+        let (only_set, is_defined) = (&set - &not_by_set_fact, &set | &not_by_set_fact);
         let mut defined = Vec::from_iter(is_defined.iter().copied());
         defined.sort_unstable();
         let free = read.iter().flat_map(|file| &file.reads).filter(|read| read.is_free);

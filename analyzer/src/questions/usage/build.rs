@@ -115,8 +115,9 @@ impl Builder<'_> {
                 }
                 _ => (false, None),
             };
-            let role = role.filter(|_| lacks).and_then(Lazy::as_written).unwrap_or_default();
-            self.usage.missing_roles.extend(role.split(|c: char| !c.is_alphanumeric()).map(Name::from));
+            if let Some(role) = role.filter(|_| lacks).and_then(Lazy::as_written) {
+                self.usage.missing_roles.extend(role.split(|c: char| !c.is_alphanumeric()).map(Name::from));
+            }
             lacks_any |= lacks;
         }
         lacks_any
