@@ -18,12 +18,14 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
 TaskOnHost = tuple[str, str]
+Start = Callable[[Path, list[str], Path, dict[str, str], int], tuple[int, str]]
 
 DEFAULT_VERSIONS = ["2.21", "2.16"]
 FILE_MARK = re.compile(r"^-- (\S+) --\n", re.M)
@@ -66,38 +68,48 @@ class Case:
             (root / name).write_text(text)
 
 
-def play(case: Case, args: str, venv: Path, raised: list[str], seconds: int = 180) -> tuple[list[Json], str]:
+def environment(venv: Path, home: str) -> dict[str, str]:
+    return {
+        "PATH": os.environ["PATH"],
+        "HOME": home,
+        "LC_ALL": "C.UTF-8",
+        "PYTHONWARNINGS": "ignore",
+        "ANSIBLE_CALLBACK_PLUGINS": str(Path(__file__).resolve().parent / "callback"),
+        "ANSIBLE_STDOUT_CALLBACK": "outcomes",
+        "ANSIBLE_PIPELINING": "1",
+        "ANSIBLE_PYTHON_INTERPRETER": str(venv / "bin/python"),
+        "ANSIBLE_DEPRECATION_WARNINGS": "0",
+    }
+
+
+def spawn(venv: Path, args: list[str], cwd: Path, env: dict[str, str], seconds: int) -> tuple[int, str]:
+    """Run `ansible-playbook`. Returns its exit status and its standard error."""
+    command = [str(venv / "bin/ansible-playbook"), *args]
+    done = subprocess.run(
+        command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=seconds
+    )
+    return done.returncode, done.stderr
+
+
+def play(
+    case: Case, args: str, venv: Path, raised: list[str], seconds: int = 180, start: Start = spawn
+) -> tuple[list[Json], str]:
     """Run one world for real, on the local connection. Returns the outcomes and any abort message."""
     with tempfile.TemporaryDirectory() as scratch:
         root, log = Path(scratch).resolve() / "case", Path(scratch) / "outcomes"
         case.unpack(root)
         log.touch()
-        env = {
-            "PATH": os.environ["PATH"],
-            "HOME": scratch,
-            "LC_ALL": "C.UTF-8",
-            "PYTHONWARNINGS": "ignore",
-            "OUTCOMES": str(log),
-            "ANSIBLE_CALLBACK_PLUGINS": str(Path(__file__).resolve().parent / "callback"),
-            "ANSIBLE_STDOUT_CALLBACK": "outcomes",
-            "ANSIBLE_PIPELINING": "1",
-            "ANSIBLE_PYTHON_INTERPRETER": str(venv / "bin/python"),
-            "ANSIBLE_DEPRECATION_WARNINGS": "0",
-            **dict.fromkeys(raised, "1"),
-        }
-        command = [str(venv / "bin/ansible-playbook"), "-c", "local", *shlex.split(args)]
-        done = subprocess.run(
-            command, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=seconds
-        )
+        env = {**environment(venv, scratch), "OUTCOMES": str(log), **dict.fromkeys(raised, "1")}
+        status, errors = start(venv, ["-c", "local", *shlex.split(args)], root, env, seconds)
         logged, said = (
             text.replace(f"{root}/", "").replace(str(root), ".").replace(scratch, "~").replace(str(venv), "VENV")
-            for text in (log.read_text(), done.stderr)
+            for text in (log.read_text(), errors)
         )
         rows = [json.loads(line) for line in logged.splitlines()]
     explained = any(row["status"] == "failed" for row in rows) and rows[-1]["status"] == "end"
-    if done.returncode == 0 or explained:
+    if status == 0 or explained:
         return rows, ""
-    return rows, said[max(said.find("ERROR"), 0) :] or f"exit {done.returncode}"
+    return rows, said[max(said.find("ERROR"), 0) :] or f"exit {status}"
 
 
 def brief(message: object) -> str:

@@ -115,6 +115,15 @@ class Generation(unittest.TestCase):
         used = {word for seed in range(1500) for word in vocabulary.used(generate(seed, "2.21"))}
         self.assertEqual(vocabulary.wanted() - used, set())
 
+    def test_each_rescued_module_fails_in_one_copy_and_no_line_moves(self) -> None:
+        copies = 0
+        for project in (generate(seed, "2.21") for seed in range(200)):
+            for variant in project.with_a_failing_module():
+                copies += 1
+                lines = ["".join(each.texts().values()).splitlines() for each in (project, variant)]
+                self.assertEqual(sum(old != new for old, new in zip(*lines, strict=True)), 1)
+        self.assertGreater(copies, 5)
+
     def test_shrinking_keeps_only_what_matters(self) -> None:
         include = {"include_tasks": "tasks/steps_1.yml", "when": ["enabled"]}
         files = {

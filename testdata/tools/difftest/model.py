@@ -73,6 +73,7 @@ class Place:
     tags: frozenset[str] = frozenset()
     role: str = ""
     depth: int = 0
+    rescued: bool = False
 
     @property
     def flags(self) -> frozenset[tuple[str, bool]]:

@@ -7,6 +7,7 @@ from conformance import Json
 from difftest.expressions import Expressions
 from difftest.keywords import LOOP_CONTROL, OF_BLOCK, OF_TASK, Keywords
 from difftest.model import NOBODY, Condition, Place, Rank, Symbol
+from difftest.project import MAY_FAIL
 
 MAX_DEPTH = 2
 MODULE_COST = 6
@@ -247,7 +248,7 @@ class Tasks:
     def module(self, place: Place) -> list[Json]:
         action = self.random.choice(["command", "command", "stat", "tempfile", "setup"])
         args, paths, wrong = MODULES[action]
-        task: Json = {action: args}
+        task: Json = {action: args} | ({"name": MAY_FAIL} if place.rescued else {})
         place = self.leaf(task, place, 0.4)
         if len(place.hosts) > 1 and place.hosts == self.play.hosts:
             task["run_once"] = True
@@ -346,9 +347,11 @@ class Tasks:
     def rescue(self, place: Place) -> list[Json]:
         place = replace(place, depth=MAX_DEPTH)
         condition = self.expressions.condition(place)
-        tasks = self.statement(place) if self.chance(0.5) else []
+        inside = replace(place, rescued=True)
+        tasks = self.statement(inside) if self.chance(0.5) else []
+        tasks += self.module(inside) if self.chance(0.2) else []
         tasks.append(self.forced({"fail": {"msg": "on purpose"}}, place, condition))
-        tasks += self.statement(place.under(condition.negated()))
+        tasks += self.statement(inside.under(condition.negated()))
         block: Json = {"block": tasks, "rescue": self.statement(place.under(condition))}
         if self.chance(0.15):
             block["any_errors_fatal"] = True
