@@ -40,6 +40,13 @@ pub fn is_slip(written: &str, known: &str) -> bool {
     is_near(written, known) && strsim::osa_distance(written, known) <= 1 && !replaces_in_short_word()
 }
 
+/// The one slip that can be told in a name of a letter or two, as those of a template often are.
+pub fn doubles_a_letter(written: &str, known: &str) -> bool {
+    known
+        .char_indices()
+        .any(|(at, letter)| written.strip_prefix(&known[..at + letter.len_utf8()]) == Some(&known[at..]))
+}
+
 #[cfg(test)]
 mod tests {
     use super::is_slip;

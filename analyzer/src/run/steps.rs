@@ -126,7 +126,7 @@ impl Run<'_> {
                 for &(lane, when) in &failed {
                     let lane = &mut self.world.lanes[lane];
                     let (when, value) = (when & !lane.control.follows_failure, value.clone());
-                    lane.variables.set(name.into(), Slot { when, value, mark: Mark::PUBLIC, span: Default::default() });
+                    lane.variables.set(name.into(), Slot::new(when, value, Mark::PUBLIC, Default::default()));
                 }
             }
             // The `rescue` does not clear a failure that is another host's, so later plays leave this one out.

@@ -21,6 +21,8 @@ pub struct Slot {
     pub mark: Mark,
     /// The latest writer.
     pub span: Span,
+    /// If the value is text, a template has made it, so that Ansible 2.19 does not trust it.
+    pub is_made: bool,
 }
 
 #[derive(Clone, Default)]
@@ -43,6 +45,10 @@ pub struct Gathering {
 }
 
 impl Slot {
+    pub fn new(when: Cond, value: Value, mark: Mark, span: Span) -> Slot {
+        Slot { when, value, mark, span, is_made: false }
+    }
+
     pub fn localize(&self, host: HostId) -> Slot {
         self.rename(Renaming::ToName(host))
     }
@@ -73,6 +79,7 @@ impl Slots {
             slot.value = Value::choice(vec![(slot.when, slot.value), (old.when & !slot.when, old.value)]);
             slot.when |= old.when;
             slot.mark |= old.mark;
+            slot.is_made &= old.is_made;
         }
         self.0.insert(name, slot);
     }

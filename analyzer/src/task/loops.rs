@@ -89,10 +89,7 @@ impl Execution<'_, '_> {
             if !extended.is_false() {
                 let value = extended_loop(&items, index, exact, lists_all);
                 bound.push(("ansible_loop".into(), value.clone()));
-                self.eval.env.bind(
-                    "ansible_loop".into(),
-                    Slot { when: extended, value, mark: item_mark, span: looping.source.span },
-                );
+                self.eval.env.bind("ansible_loop".into(), Slot::new(extended, value, item_mark, looping.source.span));
             }
             let mut attempt = self.attempt();
             result_mark |= self.mark;

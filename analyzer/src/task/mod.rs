@@ -262,7 +262,7 @@ impl<'a> Execution<'_, 'a> {
 
     /// Binds a loop variable, or the task's own register.
     fn bind(&mut self, name: Name, value: Value, span: Span) {
-        self.eval.env.bind(name, Slot { when: Cond::TRUE, value, mark: self.mark, span });
+        self.eval.env.bind(name, Slot::new(Cond::TRUE, value, self.mark, span));
     }
 
     /// The condition under which a filter, test or lookup in the task raises. Like a module, one is taken to succeed
@@ -322,7 +322,7 @@ impl<'a> Execution<'_, 'a> {
     }
 
     fn slot(&self, value: Value) -> Slot {
-        Slot { when: self.eval.path(), value, mark: self.mark, span: self.task.span }
+        Slot::new(self.eval.path(), value, self.mark, self.task.span)
     }
 
     fn write(&mut self, store: Store, name: Name, when: Cond, value: Value) {

@@ -7,7 +7,7 @@ use crate::{
     ansible::{Dialect, Level, Settings, python},
     domain::{BlindSpot, Cond, Given, Item, Map, Mark, Marked, Names, OMIT, Unchecked, Value},
     state::Slot,
-    template::Arguments,
+    template::{Arguments, makes_text},
 };
 
 impl Execution<'_, '_> {
@@ -42,6 +42,7 @@ impl Execution<'_, '_> {
             let slot = Slot {
                 when: if repeats { when.for_some_item() } else { when },
                 mark: mark | self.eval.env.mark_of_task(),
+                is_made: self.task.arg(name).is_some_and(makes_text),
                 ..self.slot(value.clone())
             };
             self.write_slot(Store::Set, *name, slot.clone());

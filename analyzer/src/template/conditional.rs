@@ -135,6 +135,9 @@ impl<E: Environment> Interpreter<'_, E> {
         let is_whole = text.starts_with('{') && text.ends_with('}');
         if is_template(text) && (is_whole || !dialect.needs_trusted_expressions()) {
             let rendered = self.snippet(snippet, false);
+            if dialect.needs_trusted_expressions() {
+                self.check_trusted(snippet, &rendered);
+            }
             return self.each_arm(&rendered, |eval, rendered| eval.evaluate_again(rendered, snippet.span(), listed));
         }
         let template = snippet.expression();
@@ -164,6 +167,17 @@ impl<E: Environment> Interpreter<'_, E> {
             });
         }
         value
+    }
+
+    fn check_trusted(&mut self, snippet: &Snippet, rendered: &Value) {
+        let untrusted = self.untrusted_text(snippet.template(), rendered);
+        if !untrusted.is_false() {
+            let message =
+                "this gives text that a template or a host has made, which from Ansible 2.19 cannot be a conditional";
+            let help = "write one expression without `{{ }}`; `| bool` reads the text `True` or `False`";
+            let fault = Fault::other(Rule::InvalidConditional, snippet.span(), message.into()).help(help.to_owned());
+            self.raise(untrusted, Fault { is_only_mistyped: true, ..fault });
+        }
     }
 
     /// A conditional that renders to text is an expression once more.

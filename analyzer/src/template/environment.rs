@@ -99,13 +99,17 @@ pub struct Answer {
     pub mark: Mark,
     /// The definitions that were templated, each with the condition under which it wins.
     pub sources: Vec<(Cond, Rc<Evaluated>)>,
+    /// If the value is text, a template has made it.
+    pub made_by_a_template: Cond,
 }
 
 impl PartialEq for Answer {
     fn eq(&self, other: &Answer) -> bool {
         let identity = |(when, evaluated): &(Cond, Rc<Evaluated>)| (*when, evaluated.origin);
         let same_sources = self.sources.iter().map(identity).eq(other.sources.iter().map(identity));
-        same_sources && self.mark == other.mark && self.found == other.found
+        same_sources
+            && (self.mark, self.made_by_a_template) == (other.mark, other.made_by_a_template)
+            && self.found == other.found
     }
 }
 

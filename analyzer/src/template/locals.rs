@@ -14,7 +14,10 @@ use playproof_graph::{
 use super::{Environment, Interpreter, Site, operands::Operand};
 use crate::{
     ansible::python::{self, Types},
-    domain::{Cond, Doubt, Fault, Found, Item, Map, Mark, Marked, OMIT, Risk, Sym, Traits, Value, is_slip, shapes},
+    domain::{
+        Cond, Doubt, Fault, Found, Item, Map, Mark, Marked, OMIT, Risk, Sym, Traits, Value, doubles_a_letter, is_slip,
+        shapes,
+    },
     rules::Rule,
 };
 
@@ -180,7 +183,8 @@ impl<E: Environment> Interpreter<'_, E> {
         if matches!(found.doubt, Some(Doubt::BlindSpot(_)))
             && found.when.as_written().is_false()
             && !self.text.has(Mark::SECRET)
-            && let Some(local) = self.local_names().find(|local| is_slip(&name, local))
+            && let Some(local) =
+                self.local_names().find(|local| is_slip(&name, local) || doubles_a_letter(&name, local))
         {
             return self.unset(name, format!("`{name}` is undefined"), &format!("did you mean `{local}`?"));
         }

@@ -37,6 +37,7 @@ mod passed_over;
 mod plugins;
 mod result;
 mod statements;
+mod trust;
 mod undefined;
 mod variables;
 
@@ -45,6 +46,7 @@ pub use budget::Budget;
 pub use environment::{Answer, Candidate, Environment, Located, Parsed, Presence, Sought};
 pub use files::{Target, glob_matches};
 pub use output::Wanted;
+pub use trust::makes_text;
 
 use std::rc::Rc;
 

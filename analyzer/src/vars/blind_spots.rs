@@ -81,7 +81,7 @@ impl TaskState<'_> {
     }
 }
 
-/// Whether nothing defines the name, and the project defines one that it is a slip away from.
+/// Whether nothing defines the name, and the project or Ansible defines one that it is a slip away from.
 pub fn is_misspelt(world: &World, name: Name) -> bool {
     let in_inventory = common_layers(world)
         .chain(&world.setup.extra_vars)
@@ -90,7 +90,12 @@ pub fn is_misspelt(world: &World, name: Name) -> bool {
         .copied();
     let mut known =
         world.setup.graph().names().chain(in_inventory).map(|name| name.as_str()).chain(magic::NAMES.iter().copied());
-    !is_defined_anywhere(world, name) && known.any(|known| is_slip(&name, known))
+    let is_slip_of_a_fact = |short: &str| {
+        !facts::is_connection_variable(&name)
+            && facts::all(world.setup.dialect().ansible).any(|fact| is_slip(short, &fact.name))
+    };
+    !is_defined_anywhere(world, name)
+        && (known.any(|known| is_slip(&name, known)) || name.strip_prefix("ansible_").is_some_and(is_slip_of_a_fact))
 }
 
 pub fn is_defined_anywhere(world: &World, name: Name) -> bool {

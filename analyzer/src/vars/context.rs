@@ -375,7 +375,7 @@ impl Environment for Context<'_> {
         let outer = (self.own.items.clone(), std::mem::replace(&mut self.own.in_template_file, true));
         self.answers().forget_volatile();
         for (name, Marked { value, mark }) in vars {
-            self.bind(name, Slot { when: Cond::TRUE, value, mark, span: Span::default() });
+            self.bind(name, Slot::new(Cond::TRUE, value, mark, Span::default()));
         }
         let text = || Text { place, lazy: None, mark: Mark::PUBLIC };
         let evaluated = is_discarded.then(|| self.render_for_all(text(), render)).flatten();

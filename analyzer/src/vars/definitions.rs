@@ -15,6 +15,7 @@ use crate::{
     ansible::Level,
     domain::{Cond, Doubt, Found, Mark, Marked, Op, Origin, Sym, Traits, Value, Who, same, shapes, supplied_value},
     state::{FrameKind, Lane, Layer, Scope, Slot, Slots, World},
+    template::makes_text,
 };
 
 /// The definitions of one name, down to the first that is certain.
@@ -40,6 +41,8 @@ pub struct Definition {
     pub merges: bool,
     /// How many of the lane's blind spots came before it.
     pub(super) date: usize,
+    /// As in [`Slot`].
+    is_made: bool,
 }
 
 #[derive(Clone)]
@@ -128,7 +131,7 @@ impl TaskState<'_> {
         out.guarded(Level::VarsFile, variables.vars_files())?;
         if let Some(&(_, span)) = scope.play.prompts.iter().find(|(prompt, _)| *prompt == name) {
             let answer = Sym::named(None, name, &shapes::STR, Traits::STATE).into();
-            out.slot(Level::PlayVar, &Slot { when: Cond::TRUE, value: answer, mark: Mark::SECRET, span })?;
+            out.slot(Level::PlayVar, &Slot::new(Cond::TRUE, answer, Mark::SECRET, span))?;
         }
         out.layers(Level::PlayVar, scope.play.vars.iter())?;
         self.collect_inventory(self.who(), magic, out)?;
@@ -201,7 +204,7 @@ pub fn defined_names(
 
 impl Definition {
     fn new(level: Level, when: Cond, span: Span, mark: Mark, source: Source) -> Definition {
-        Definition { level, when, span, mark, source, merges: false, date: 0 }
+        Definition { level, when, span, mark, source, merges: false, date: 0, is_made: false }
     }
 
     pub(super) fn written(level: Level, when: Cond, var: &Var, mark: Mark) -> Definition {
@@ -216,7 +219,7 @@ impl Definition {
             }
             None => Source::Stored(slot.value.clone(), None),
         };
-        Definition::new(level, slot.when, slot.span, slot.mark, source)
+        Definition { is_made: slot.is_made, ..Definition::new(level, slot.when, slot.span, slot.mark, source) }
     }
 
     pub(super) fn unread(level: Level, when: Cond, value: Value, doubt: Doubt) -> Definition {
@@ -226,6 +229,10 @@ impl Definition {
     /// It does not come from a blind spot.
     pub fn is_read(&self) -> bool {
         !matches!(self.source, Source::Unread(..))
+    }
+
+    pub(super) fn is_made_by_a_template(&self) -> bool {
+        self.is_made || matches!(&self.source, Source::Written(lazy) if makes_text(lazy))
     }
 
     fn localize(&mut self, host: HostId) {
@@ -247,6 +254,7 @@ impl PartialEq for Definition {
         };
         is_same_source
             && (self.level, self.when, self.mark, self.merges) == (other.level, other.when, other.mark, other.merges)
+            && self.is_made == other.is_made
     }
 }
 

@@ -66,6 +66,7 @@ impl TaskState<'_> {
             value: self.column(name, of, &|host| value(host).cloned().unwrap_or_default()),
             mark: default.map_or(Mark::PUBLIC, |it| it.mark) | Mark::PRIVATE | Mark::secret_if(is_secret),
             span: self.world.hosts.uneven()[&name].first,
+            is_made: false,
         };
         // It takes the lowest level that it stands for, so that a blind spot which could replace any part replaces it.
         let level = if constant.is_some() { Level::RoleDefault } else { Level::GroupVar };

@@ -183,7 +183,12 @@ impl Context<'_> {
 
     fn pick(&mut self, name: Name) -> Answer {
         let (merging, reach) = (self.settings().config.merge_hashes, self.reach);
-        let mut answer = Answer { found: Found::ABSENT, mark: Mark::of_name(&name), sources: Vec::new() };
+        let mut answer = Answer {
+            found: Found::ABSENT,
+            mark: Mark::of_name(&name),
+            sources: Vec::new(),
+            made_by_a_template: Cond::FALSE,
+        };
         // Whether the definitions so far take in the keys of those below them.
         let (mut takes_keys, mut is_set) = (false, false);
         for definition in &self.definitions(name, false).definitions {
@@ -221,6 +226,9 @@ impl Context<'_> {
                 continue;
             }
             answer.mark |= definition.mark;
+            if self.settings().dialect.needs_trusted_expressions() && definition.is_made_by_a_template() {
+                answer.made_by_a_template |= wins;
+            }
             if let Source::Written(lazy) = &definition.source
                 && lazy.as_const().is_none()
             {

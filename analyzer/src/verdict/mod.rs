@@ -259,7 +259,9 @@ impl Ledger {
                 }
             }
         }
-        let groups = Vec::from_iter(groups.into_values().filter(|group| self.possible(world, lane, group.cond)));
+        let (groups, impossible): (Vec<_>, Vec<_>) =
+            groups.into_values().partition(|group| self.possible(world, lane, group.cond));
+        impossible.into_iter().for_each(|group| self.judge_ruled_out(world, group, occasion));
         let any = Cond::any(groups.iter().map(|group| group.cond));
         // What one item of a list has been assumed to be says nothing of the others.
         let mut never = |cond: Cond| !self.possible(world, lane, cond.as_written().for_some(&Atom::is_of_an_item));
@@ -304,6 +306,28 @@ impl Ledger {
         }
         inputs.sort_unstable_keys();
         Verdicts { failures, reads, blind_spots, inputs: inputs.into_values().collect(), phrases, files }
+    }
+
+    /// A misspelt name is not proven by the mere fact that an assertion keeps the run away from it.
+    fn judge_ruled_out(&mut self, world: &World, group: Group, occasion: Occasion) {
+        let Cause::Name { name, .. } = group.faults[0].cause else { return };
+        if !is_defined_anywhere(world, name)
+            && !group.cond.as_written().is_false()
+            && !self.possible(world, occasion.lane, group.path)
+            && is_misspelt(world, name)
+        {
+            let evidence = Evidence {
+                as_written: true,
+                ruled_out: true,
+                surely_missing: true,
+                defined_nowhere: true,
+                mistake: true,
+                ignored: group.cond.implies(occasion.ignored),
+                rescued: occasion.scope.enclosing.rescued,
+                ..Evidence::default()
+            };
+            self.decide(world, group, evidence, occasion);
+        }
     }
 
     fn doubt(&mut self, world: &World, lane: LaneId, raised: &Raised, doubt: Doubt) {
@@ -368,6 +392,7 @@ impl Ledger {
         Evidence {
             as_written,
             sure,
+            ruled_out: false,
             surely_missing: sure || possible(group.path & group.missing.surely()),
             always: false,
             defined_nowhere: name.is_some_and(|name| !is_defined_anywhere(world, name)),
@@ -428,6 +453,8 @@ impl Ledger {
             path,
             remark,
             spelling,
+            // What was assumed would leave no world in which to show it.
+            moment: if evidence.ruled_out { Default::default() } else { self.assumptions.now() },
             ..self.failure(world, occasion)
         });
     }

@@ -37,9 +37,27 @@ fn a_blind_spot_lists_the_names_taken_from_it_and_hides_no_typo() {
 
 #[test]
 fn a_blind_spot_hides_no_misspelling_of_a_templates_own_name() {
-    let task = "debug: {msg: '{% for entry in [1] %}{{ enntry }}{% endfor %}'}";
-    let outcome = analyze(&format!("  vars_files: [/etc/acme/site.yml]\n  tasks:\n  - {task}"));
-    assert_eq!(errors(&outcome), ["enntry"]);
+    for (local, written) in [("entry", "enntry"), ("k", "kk")] {
+        let task = format!("debug: {{msg: '{{% for {local} in [1] %}}{{{{ {written} }}}}{{% endfor %}}'}}");
+        let outcome = analyze(&format!("  vars_files: [/etc/acme/site.yml]\n  tasks:\n  - {task}"));
+        assert_eq!(errors(&outcome), [written]);
+    }
+}
+
+#[test]
+fn a_blind_spot_hides_no_misspelling_of_a_fact() {
+    let tasks = "  - debug: msg={{ ansible_mounnts }}\n  - debug: msg={{ ansible_acme }}";
+    let outcome = analyze(&format!("  vars_files: [/etc/acme/site.yml]\n  tasks:\n{tasks}"));
+    assert_eq!((errors(&outcome), names(&outcome)), (vec!["ansible_mounnts".into()], vec!["ansible_acme"]));
+}
+
+#[test]
+fn an_assertion_that_rules_a_branch_out_proves_no_misspelling_in_it() {
+    let branch = |name| format!("  - {{debug: {{msg: '{{{{ {name} }}}}'}}, when: ansible_os_family == 'Suse'}}\n");
+    let refusal = "  - assert: {that: ansible_os_family != 'Suse'}\n";
+    let outcome = analyze(&format!("  tasks:\n{refusal}{}{}", branch("listen_prot"), branch("suse_repository")));
+    let found = Vec::from_iter(outcome.findings.iter().map(|it| (it.finding.severity, it.finding.variable.as_deref())));
+    assert_eq!(found, [(Severity::Warning, Some("listen_prot"))]);
 }
 
 #[test]

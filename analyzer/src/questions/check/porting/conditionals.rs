@@ -87,6 +87,9 @@ pub(super) fn without_delimiters(snippet: &Snippet, definitions: &Definitions) -
             None if is_boolean(expr) => (open..close, "(", ")"),
             // `-e flag=false` gives text, which was evaluated again.
             None if is_literal(|data| matches!(data, Data::Bool(_))) => (open..close, "", " | bool"),
+            None if is_whole && matches!(expr.kind, ExprKind::Name(name) if definitions.all(name, spells_bool)) => {
+                (open..close, "", " | bool")
+            }
             None if !is_whole && is_literal(|data| matches!(data, Data::Int(_))) => (open..close, "", " | int"),
             None => return None,
         };
