@@ -13,7 +13,7 @@ use crate::report::{Finding, Repair};
 
 /// How often the hosts that were added may call for others in turn.
 const MOST_ROUNDS: usize = 4;
-/// A longer list of hosts is written with the names of groups where it can be.
+/// A longer list of hosts is written with the names of groups where it can be, and if it is hinted, tried at its ends.
 const MOST_SPELLED: usize = 8;
 
 pub(super) struct HostSearch<'a> {
@@ -44,7 +44,7 @@ impl HostSearch<'_> {
         let others = inventory_hosts(report).iter().chain(&report.hosts).filter(|host| !host.starts_with('('));
         let candidates: IndexSet<Name> = others.filter(|host| !selected.contains(host)).copied().collect();
         let hinted = self.follow_hints(&terms, &candidates, broken);
-        if let Some(added) = hinted.as_ref().filter(|added| added.len() > MOST_ONE_BY_ONE)
+        if let Some(added) = hinted.as_ref().filter(|added| added.len() > MOST_SPELLED)
             && !self.works(&terms, &added[1..])
             && !self.works(&terms, &added[..added.len() - 1])
         {
@@ -141,8 +141,12 @@ impl HostSearch<'_> {
         self.runs = self.runs.checked_sub(1)?;
         // The order of a union does not matter, and in one order the rows of `limits` share their trials.
         let report = &self.whole.report;
+        let group = |name: &Name| {
+            report.groups.iter().find(|(group, _)| group == name && !report.cross_host.grown.contains(name))
+        };
         let mut terms = match terms {
             [host] if inventory_hosts(report).contains(host) => self.shorten(&[terms, added].concat()),
+            [name] if let Some((_, members)) = group(name) => self.shorten(&[members, added].concat()),
             _ => [terms, &self.shorten(added)].concat(),
         };
         terms.sort_unstable();

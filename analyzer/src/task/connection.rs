@@ -4,7 +4,7 @@ use playproof_graph::{Name, playbook::Action};
 
 use super::{Execution, Meta};
 use crate::{
-    ansible::tables::connection::{Plugin, SETTINGS},
+    ansible::tables::connection::Plugin,
     domain::{Cause, Cond, Doubt, Fault, Given, Log, Mark, Sym, Value, Who},
     vars::ConnectionVariable,
 };
@@ -21,10 +21,11 @@ impl Execution<'_, '_> {
         if defined.is_empty() {
             return;
         }
-        let find = |name: &str| defined.iter().find(|variable| variable.name == name);
-        for aliases in if delegate.is_none() { SETTINGS } else { &[] } {
+        let mut settings = Vec::from_iter(defined.iter().filter_map(|it| Some((it.uses.setting?, it))));
+        settings.sort_unstable_by_key(|(place, _)| *place);
+        for aliases in settings.chunk_by(|(own, _), (next, _)| own.0 == next.0).filter(|_| delegate.is_none()) {
             let mut left = Cond::TRUE;
-            for variable in aliases.iter().filter_map(|name| find(name)) {
+            for (_, variable) in aliases {
                 self.template_setting(None, variable, left);
                 left &= !variable.when;
             }
@@ -43,9 +44,10 @@ impl Execution<'_, '_> {
             plugins.extend([(Some(Plugin::Shell), Cond::TRUE), (method, becomes), (Some(Plugin::Python), python)]);
         }
         for (plugin, when) in plugins.into_iter().filter_map(|(plugin, when)| Some((plugin?, when))) {
-            let later =
-                if self.eval.settings.dialect.has_later_plugin_variables() { plugin.later_variables() } else { &[] };
-            for variable in plugin.variables().chain(later.iter().copied()).filter_map(find) {
+            let templates = defined.iter().filter(|it| it.is_template);
+            let mut taken = Vec::from_iter(templates.filter_map(|it| Some((it.uses.place_in(plugin)?, it))));
+            taken.sort_unstable_by_key(|(place, _)| *place);
+            for (_, variable) in taken {
                 self.template_setting(delegate, variable, when);
             }
         }

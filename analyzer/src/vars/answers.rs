@@ -18,6 +18,7 @@ use super::{
     read_set::{Checked, Dependency, Resolved},
 };
 use crate::{
+    ansible::tables::connection::Uses,
     domain::{Value, Who},
     state::{Change, FrameKind, Lane, Lanes, PlayScope, RoleRun, Scope, World},
     template::{Located, Sought},
@@ -37,6 +38,7 @@ pub struct Cache {
     pub(super) located: Table<(Rc<str>, Sought), Located>,
 
     pub(super) connection_names: RefCell<ConnectionNames>,
+    pub(super) connection_uses: Table<Name, Uses>,
     /// Values that are costly for many hosts, each with the version of the state that it is of.
     by_version: Table<(Name, usize, HostId), (u64, Value)>,
     pub(super) platforms: Table<Who, Rc<[Value; 4]>>,

@@ -9,7 +9,10 @@ use super::{Source, TaskState, magic};
 use crate::{
     ansible::{
         Level,
-        tables::{connection, facts},
+        tables::{
+            connection::{self, Uses},
+            facts,
+        },
     },
     domain::{Cond, Doubt, Found, Marked, Op, Sym, Traits, Who, shapes},
     state::{Lanes, World},
@@ -29,7 +32,8 @@ const CONNECTION: [&str; 9] = [
 ];
 
 pub(super) fn is_of_a_connection(name: Name) -> bool {
-    name.starts_with("ansible_") && connection::variables().binary_search(&name.as_str()).is_ok()
+    static ALL: LazyLock<FxHashSet<Name>> = LazyLock::new(|| NAMES.iter().copied().collect());
+    ALL.contains(&name)
 }
 
 static NAMES: LazyLock<Vec<Name>> =
@@ -62,6 +66,7 @@ pub struct ConnectionVariable {
     pub is_template: bool,
     /// The play or the task defines it, and it is templated with a delegate's variables.
     pub is_of_scope: bool,
+    pub uses: Uses,
 }
 
 impl TaskState<'_> {
@@ -109,7 +114,9 @@ impl TaskState<'_> {
         let is_template = |source: &Source| matches!(source, Source::Written(lazy) if lazy.as_const().is_none());
         let is_template = definitions().any(|definition| is_template(&definition.source));
         let when = Cond::any(definitions().map(|definition| definition.when));
-        Some(ConnectionVariable { name, when, is_template, is_of_scope })
+        let later = self.world.setup.dialect().has_later_plugin_variables();
+        let uses = *self.cache.connection_uses.borrow_mut().entry(name).or_insert_with(|| Uses::of(&name, later));
+        Some(ConnectionVariable { name, when, is_template, is_of_scope, uses })
     }
 
     /// Whether the play, a role or the task defines the name, so that it is no matter of the host.

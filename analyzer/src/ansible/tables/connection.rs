@@ -1,7 +1,7 @@
 //! The variables that a task templates to set up its connection, whether or not its action needs one.
 
 /// Ansible's own settings of a connection, each with its aliases. Only the first alias that is defined is templated.
-pub const SETTINGS: &[&[&str]] = &[
+const SETTINGS: &[&[&str]] = &[
     &["ansible_connection"],
     &["ansible_module_compression"],
     &["ansible_shell_type"],
@@ -61,7 +61,7 @@ impl Plugin {
         })
     }
 
-    pub fn variables(self) -> impl Iterator<Item = &'static str> {
+    fn variables(self) -> impl Iterator<Item = &'static str> {
         let names = match self {
             Plugin::Ssh => {
                 "ansible_host ansible_ssh_host ansible_port ansible_ssh_port ansible_user ansible_ssh_user \
@@ -104,12 +104,37 @@ impl Plugin {
     }
 
     /// Those that came with 2.19.
-    pub fn later_variables(self) -> &'static [&'static str] {
+    fn later_variables(self) -> &'static [&'static str] {
         match self {
             Plugin::Local => &["ansible_local_become_success_timeout", "ansible_local_become_strip_preamble"],
             Plugin::Sudo => &["ansible_sudo_chdir"],
             _ => &[],
         }
+    }
+}
+
+/// Where the tables above list one name. Each task asks, so it is looked up once for the variable.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Uses {
+    /// Its row of the settings, and its place among the aliases.
+    pub setting: Option<(u8, u8)>,
+    /// By plugin, its place among that one's variables.
+    places: [Option<u8>; Plugin::ALL.len()],
+}
+
+impl Uses {
+    /// With `later`, also as a variable that came with 2.19.
+    pub fn of(name: &str, later: bool) -> Uses {
+        let place = |plugin: Plugin| {
+            let later = plugin.later_variables().iter().copied().filter(|_| later);
+            plugin.variables().chain(later).position(|other| other == name).map(|at| at as u8)
+        };
+        let in_row = |(aliases, row): (&&[&str], u8)| Some((row, aliases.iter().position(|it| *it == name)? as u8));
+        Uses { setting: SETTINGS.iter().zip(0..).find_map(in_row), places: Plugin::ALL.map(place) }
+    }
+
+    pub fn place_in(self, plugin: Plugin) -> Option<u8> {
+        self.places[plugin as usize]
     }
 }
 
