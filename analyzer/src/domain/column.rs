@@ -3,6 +3,7 @@
 use std::{
     cell::{OnceCell, RefCell},
     hash::{Hash, Hasher},
+    mem::discriminant,
     rc::Rc,
 };
 
@@ -20,6 +21,7 @@ pub struct Column {
     /// The hosts of each lane in which they are known to agree, by the first of them.
     uniform_in: RefCell<FxHashMap<HostId, Rc<[HostId]>>>,
     by_name: OnceCell<FxHashMap<Data, HostId>>,
+    is_of_one_type: OnceCell<bool>,
 }
 
 impl Column {
@@ -33,6 +35,7 @@ impl Column {
             is_name,
             uniform_in: RefCell::default(),
             by_name: OnceCell::new(),
+            is_of_one_type: OnceCell::new(),
         }))
     }
 
@@ -41,6 +44,12 @@ impl Column {
         let guess = host.wrapping_sub(self.hosts[0]);
         let is_there = self.hosts.get(guess) == Some(&host);
         &self.values[if is_there { guess } else { self.hosts.binary_search(&host).unwrap_or(0) }]
+    }
+
+    /// A value whose type they all have, if there is one.
+    pub fn typical(&self) -> Option<&Data> {
+        let is_like_the_first = |value| discriminant(value) == discriminant(&self.values[0]);
+        self.is_of_one_type.get_or_init(|| self.values.iter().all(is_like_the_first)).then(|| &self.values[0])
     }
 
     /// For a column of names: the condition that `Me` has this one.

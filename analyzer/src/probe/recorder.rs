@@ -221,7 +221,7 @@ impl Record {
         let names = || reading.hosts.iter().map(|&host| world.hosts.shown_name(host)).collect();
         // The keys of a task's result come from its module, not from the secret.
         let is_result = matches!(&value, Value::Map(map) if map.origin.is_some());
-        let keys = if has_value { values::keys(&value) } else { Vec::new() };
+        let keys = if has_value && !follows { values::keys(&value) } else { Vec::new() };
         let keys = keys.into_iter().map(|value| Marked { value, mark: if is_result { Mark::PUBLIC } else { mark } });
         let keys = keys.chain(observation.keys.iter().copied()).filter_map(|key| audience.name(world, key));
         let variable = observation.subject.and_then(|(name, _)| audience.name(world, name));
@@ -238,7 +238,11 @@ impl Record {
             keys: sorted(keys),
             variable,
             owner: owner_name,
-            definitions: if variable.is_some() { reading.origins(observation, path, owner) } else { Vec::new() },
+            definitions: if variable.is_some() {
+                reading.origins(observation, path, owner, follows)
+            } else {
+                Vec::new()
+            },
         };
         self.entries.push(Entry {
             inspection,
@@ -283,7 +287,7 @@ impl Reading<'_> {
         }
     }
 
-    fn origins(&mut self, observation: &Observation, path: Cond, owner: Option<HostId>) -> Vec<Origin> {
+    fn origins(&mut self, observation: &Observation, path: Cond, owner: Option<HostId>, follows: bool) -> Vec<Origin> {
         let (world, mut origins) = (self.seen.world, Vec::<Origin>::new());
         let of_name = observation.subject.map_or(Mark::PUBLIC, |(name, _)| Mark::of_name(&name.value));
         let (mut taken, mut winner) = (Cond::FALSE, None);
@@ -310,6 +314,7 @@ impl Reading<'_> {
             taken |= when;
             let mark = definition.mark | of_name | self.mark;
             let value = match &definition.source {
+                _ if follows => None,
                 Source::Written(lazy) => values::written(world, self.audience, Marked { value: lazy, mark }),
                 Source::Stored(value, _) | Source::Unread(value, _) => {
                     let value = owner.map_or_else(|| self.as_asked(value), |host| value.localize(host));

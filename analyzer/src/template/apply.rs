@@ -133,12 +133,17 @@ impl<E: Environment> Interpreter<'_, E> {
         self.settle(&Column::value(column.hosts.clone(), passed, false)).as_known().is_some_and(Data::truthy)
     }
 
+    /// Likewise for a test of the type alone, which need not go through the hosts if all have one type.
+    pub(super) fn has_type(&mut self, column: &Column, test: fn(&Data) -> bool) -> bool {
+        column.typical().map_or_else(|| self.passes(column, test), test)
+    }
+
     /// The value, with a column of lists as a list of columns, and one of dicts settled. Only then does its type show.
     pub fn unpacked(&mut self, value: &Value) -> Value {
         match value {
             Value::Varying(column) if column.is_name => value.clone(),
-            Value::Varying(column) if self.passes(column, is_list) => Value::list(self.items(value)),
-            Value::Varying(column) if self.passes(column, |it| matches!(it, Data::Dict(_))) => self.settle(value),
+            Value::Varying(column) if self.has_type(column, is_list) => Value::list(self.items(value)),
+            Value::Varying(column) if self.has_type(column, |it| matches!(it, Data::Dict(_))) => self.settle(value),
             _ => value.clone(),
         }
     }

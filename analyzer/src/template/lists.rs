@@ -29,7 +29,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 self.items(&spread)
             }
             // Lists that differ by host, but not in length, need not split the lane.
-            Value::Varying(column) if !column.is_name && self.passes(column, is_list) => {
+            Value::Varying(column) if !column.is_name && self.has_type(column, is_list) => {
                 let length = self.apply(Pure::Filter("length".into()), Returns::Int, Arguments::of([value.clone()]));
                 let length = self.settle(&length).as_known().and_then(Data::as_int).unwrap_or(0);
                 let item = |index| {
@@ -237,7 +237,7 @@ impl<E: Environment> Interpreter<'_, E> {
         for item in items {
             let mut nests = |value: &Value| {
                 value.is_list()
-                    || matches!(value, Value::Varying(column) if !column.is_name && self.passes(column, is_list))
+                    || matches!(value, Value::Varying(column) if !column.is_name && self.has_type(column, is_list))
             };
             let may_nest = |value: &Value| value.as_sym().is_some_and(|sym| matches!(sym.shape, Shape::Any));
             let (nested, scalars): (Vec<_>, Vec<_>) =

@@ -45,16 +45,21 @@ pub(super) struct ConnectionNames {
     names: FxHashSet<Name>,
     /// The version of the hosts that it has seen, and how many of the names that tasks have set.
     seen: (Option<u64>, usize),
+    /// Those of the scope that it has seen last.
+    of_scope: Rc<[ConnectionVariable]>,
 }
 
 impl ConnectionNames {
-    fn update(&mut self, world: &World, of_scope: &[ConnectionVariable]) {
+    fn update(&mut self, world: &World, of_scope: &Rc<[ConnectionVariable]>) {
         let (changed, version) = (world.lanes.changed_names(), Some(world.hosts.version()));
+        if self.seen == (version, changed.len()) && Rc::ptr_eq(&self.of_scope, of_scope) {
+            return;
+        }
         let of_inventory = (version != self.seen.0).then(|| world.hosts.uneven().keys()).into_iter().flatten();
         let of_hosts =
             changed[self.seen.1..].iter().chain(of_inventory).copied().filter(|name| is_of_a_connection(*name));
         self.names.extend(of_hosts.chain(of_scope.iter().map(|variable| variable.name)));
-        self.seen = (version, changed.len());
+        (self.seen, self.of_scope) = ((version, changed.len()), of_scope.clone());
     }
 }
 

@@ -315,7 +315,10 @@ fn look(eval: &mut Eval, expr: &Expr, place: Option<Span>, read: Option<Span>) {
         if place.is_none() || starts.is_empty() {
             let all =
                 |(name, who): (Marked<Name>, _)| eval.env.seen_by(who, |context| context.definitions(name.value, true));
-            let definitions = subject.map(all).map_or(Vec::new(), |stack| stack.definitions.clone());
+            let mut definitions = subject.map(all).map_or(Vec::new(), |stack| stack.definitions.clone());
+            if eval.env.watch.is_some_and(Watch::sees_only_reads) {
+                forget_items(&mut value.value, &mut definitions);
+            }
             let (span, keys, path) = (place.unwrap_or(start.span), eval.env.keys_of(&base), eval.path());
             let observation =
                 Observation { span, read, path, ran: Cond::TRUE, value, raised, keys, subject, definitions };
@@ -323,6 +326,18 @@ fn look(eval: &mut Eval, expr: &Expr, place: Option<Span>, read: Option<Span>) {
         }
     }
     eval.env.observations.looking_at = outer;
+}
+
+/// A loop that builds a list would otherwise have it kept at every length, for a watch that shows no value.
+fn forget_items(value: &mut Value, definitions: &mut [Definition]) {
+    let stored = definitions.iter_mut().filter_map(|definition| match &mut definition.source {
+        Source::Stored(value, _) => Some(value),
+        _ => None,
+    });
+    stored
+        .chain([value])
+        .filter(|value| matches!(value, Value::Known(Data::List(_))))
+        .for_each(|list| *list = Value::NONE);
 }
 
 /// `a.b[c]`, then `a.b`, then `a`.
