@@ -203,6 +203,11 @@ impl Dialect {
         !self.before(17)
     }
 
+    /// When a `run_once` task fails, the other hosts pass the `rescue` by, run `always`, and fail.
+    pub fn rescues_only_the_runner(self) -> bool {
+        !self.before(17)
+    }
+
     /// An entry of `vars_files` that does not exist is passed over.
     pub fn skips_missing_vars_files(self) -> bool {
         !self.before(15)

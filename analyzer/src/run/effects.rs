@@ -24,13 +24,13 @@ impl Run<'_> {
         let setting = scope.enclosing.other_keyword(&task.keywords, "any_errors_fatal");
         let is_templated = is_fatal && setting.is_some_and(|setting| setting.as_const().is_none());
         let is_set = if is_templated { Sym::opaque().truth() } else { Cond::TRUE };
-        let present = if is_fatal { outcomes.iter().map(|it| (it.lane, it.reach)).collect() } else { Vec::new() };
+
         // Unless it stops every host, and so the run, a failure only parts its host from the others until then.
         let fails = |it: &Evaluation<Outcome>| {
             it.result.effects.iter().any(|it| matches!(it, Effect::Fail { when } if when.is_true()))
         };
         let may_revive = !self.revivals.is_empty() && !once && !outcomes.iter().all(fails);
-        let (mut arriving, mut unhandled) = (Vec::new(), Vec::new());
+        let (mut arriving, mut unhandled, mut for_all) = (Vec::new(), Vec::new(), Cond::FALSE);
         for Evaluation { lane, reach, result, .. } in outcomes {
             let runner = self.world.lanes[lane].only_host().filter(|_| once);
             let for_others =
@@ -86,22 +86,15 @@ impl Run<'_> {
                     }
                     Effect::Meta { when, action } => metas.entry(action).or_default().push((lane, when)),
                     Effect::Fail { when } if is_fatal && !once => {
-                        let anywhere = on_any_host(&self.world.lanes[lane], when) & is_set;
-                        for &(other, reach) in &present {
-                            let other = &mut self.world.lanes[other];
-                            other.control.follows_failure |= reach & anywhere & !other.control.failed;
-                            other.control.failed |= reach & anywhere;
-                        }
-                        self.world.lanes[lane].control.failed |= when;
-                        self.world.lanes[lane].control.follows_failure &= !when;
+                        let lane = &mut self.world.lanes[lane];
+                        lane.control.failed |= when;
+                        for_all |= on_any_host(lane, when) & is_set;
                         self.cross_host.shared = true;
                     }
                     Effect::Fail { when } if scope.enclosing.rescued => {
-                        let lanes =
-                            if once { batch.get_or_insert_with(|| self.batch_lanes()).clone() } else { vec![lane] };
-                        let theirs = runner.map_or(when, |host| when.localize(host));
-                        for other in lanes {
-                            self.world.lanes[other].control.failed |= if other == lane { when } else { theirs };
+                        self.world.lanes[lane].control.failed |= when;
+                        if once {
+                            self.fail_beside(lane, runner.map_or(when, |host| when.localize(host)));
                         }
                     }
                     // To assume it away would take these hosts for absent, and prove all that follows.
@@ -129,6 +122,9 @@ impl Run<'_> {
                 }
             }
         }
+        if !for_all.is_false() {
+            self.batch_lanes().into_iter().for_each(|lane| self.world.lanes[lane].follow_failure(for_all));
+        }
         self.hand_over_in_any_order(arriving);
         for (lane, ran, changed, name) in unhandled {
             self.missing_handler(task, scope, (lane, ran), changed, name);
@@ -140,6 +136,20 @@ impl Run<'_> {
             self.meta(action, task, scope, &hosts);
         }
         self.include_all(task, scope, includes);
+    }
+
+    /// A `run_once` task that fails on the lane `runner` fails the rest of the batch too.
+    fn fail_beside(&mut self, runner: LaneId, when: Cond) {
+        let is_twice = self.world.setup.dialect().rescues_only_the_runner() && !self.is_free;
+        for other in self.batch_lanes().into_iter().filter(|&other| other != runner) {
+            let other = &mut self.world.lanes[other];
+            if is_twice {
+                other.control.misses_rescue |= when & other.running();
+                other.follow_failure(when);
+            } else {
+                other.control.failed |= when;
+            }
+        }
     }
 
     /// Every host gets what each other one has set, but only the run knows when, and so which value comes last.

@@ -115,7 +115,14 @@ impl Run<'_> {
         let entered = self.current(active);
         self.steps(block, &entered);
         if !rescue.is_empty() {
-            let failed = self.take_failures(&entered);
+            let mut failed = self.take_failures(&entered);
+            failed.retain_mut(|(lane, when)| {
+                let control = &mut self.world.lanes[*lane].control;
+                let missing = *when & control.misses_rescue;
+                (control.failed, control.misses_rescue) = (control.failed | missing, control.misses_rescue & !missing);
+                *when &= !missing;
+                !when.is_false()
+            });
             for (name, keys) in [
                 ("ansible_failed_task", ["name", "action", "args"]),
                 ("ansible_failed_result", ["msg", "failed", "changed"]),
@@ -129,12 +136,7 @@ impl Run<'_> {
                     lane.variables.set(name.into(), Slot::new(when, value, Mark::PUBLIC, Default::default()));
                 }
             }
-            // The `rescue` does not clear a failure that is another host's, so later plays leave this one out.
-            for &(lane, when) in &failed {
-                let control = &mut self.world.lanes[lane].control;
-                control.dropped |= when & control.follows_failure;
-                control.follows_failure &= !when;
-            }
+            failed.iter().for_each(|&(lane, when)| self.world.lanes[lane].control.follows_failure &= !when);
             let outer = self.rescuing.len();
             self.rescuing.extend(&failed);
             self.steps(rescue, &failed);

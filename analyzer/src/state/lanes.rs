@@ -64,8 +64,10 @@ pub struct Lane {
 pub struct Control {
     /// The host is on its way to a `rescue`.
     pub failed: Cond,
-    /// Only because another host failed, under `any_errors_fatal`.
+    /// Only because another host failed, under `any_errors_fatal` or `run_once`.
     pub follows_failure: Cond,
+    /// It has been failed twice over, so that it passes the nearest `rescue` by.
+    pub misses_rescue: Cond,
     pub left_role: Cond,
     pub notified: FxHashMap<usize, Cond>,
     pub roles_started: FxHashMap<RoleKey, Cond>,
@@ -109,6 +111,14 @@ impl Lane {
         !(self.control.failed | self.control.left_role | self.left_play)
     }
 
+    /// Where `when` holds, the host fails because another has. No `rescue` clears that, so later plays leave it out.
+    pub fn follow_failure(&mut self, when: Cond) {
+        let when = when & self.running();
+        for cond in [&mut self.control.failed, &mut self.control.follows_failure, &mut self.control.dropped] {
+            *cond |= when;
+        }
+    }
+
     /// A condition from before this lane split off, as it is meant here.
     pub fn adopt(&self, cond: Cond) -> Cond {
         self.who.host().map_or(cond, |host| cond.localize(host))
@@ -131,11 +141,20 @@ impl Lane {
     fn localize(&mut self, host: HostId) {
         self.who = Who::Host(host);
         self.variables.localize(host);
-        let Control { failed, follows_failure, left_role, notified, roles_started, roles_completed, dropped } =
-            &mut self.control;
+        let Control {
+            failed,
+            follows_failure,
+            misses_rescue,
+            left_role,
+            notified,
+            roles_started,
+            roles_completed,
+            dropped,
+        } = &mut self.control;
         let roles = roles_started.values_mut().chain(roles_completed.values_mut());
-        let conds =
-            [failed, follows_failure, left_role, dropped, &mut self.left_play].into_iter().chain(notified.values_mut());
+        let conds = [failed, follows_failure, misses_rescue, left_role, dropped, &mut self.left_play]
+            .into_iter()
+            .chain(notified.values_mut());
         conds.chain(roles).for_each(|cond| *cond = cond.localize(host));
     }
 }
