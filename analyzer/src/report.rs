@@ -28,6 +28,8 @@ pub struct Report {
     pub groups: Vec<(Name, Vec<Name>)>,
     /// Every tag on a task that the run met, selected or not.
     pub tags: Vec<Name>,
+    /// If the invocation asks: those of them under whose `--skip-tags` the run would be no different.
+    pub idle_tags: Vec<Name>,
     /// Whether anything in the run could turn out differently under another `--limit`: it read what another host's
     /// tasks set, or the list of the play's hosts, or used `run_once`, `add_host`, `group_by` or `delegate_facts`.
     pub limit_dependent: bool,

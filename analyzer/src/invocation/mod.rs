@@ -60,6 +60,8 @@ pub struct Invocation {
     pub stand_in_hosts: bool,
     /// Evaluate hosts of one kind together. Findings are the same either way.
     pub share_hosts: bool,
+    /// Fill in the report's `idle_tags`.
+    pub finds_idle_tags: bool,
     /// The run is given up once its effort is past this.
     pub most_effort: Option<usize>,
 }
@@ -112,6 +114,7 @@ impl Invocation {
             facts: Arc::default(),
             stand_in_hosts: false,
             share_hosts: true,
+            finds_idle_tags: false,
             most_effort: None,
         }
     }

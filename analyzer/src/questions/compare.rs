@@ -145,7 +145,13 @@ impl<'a> Whole<'a> {
 
     /// Analyzes the command with `flag` set to the list `values`.
     pub(super) fn trial(&self, db: &Database, flag: Flag, values: &[impl AsRef<str>]) -> Trial {
-        let (mut invocation, values) = (self.invocation.clone(), values.iter().map(|value| value.as_ref().to_owned()));
+        if let (Flag::SkipTags, [tag]) = (flag, values)
+            && self.report.idle_tags.iter().any(|idle| *idle == tag.as_ref())
+        {
+            return Trial { caused: self.compare(db, &self.report), report: self.report.clone() };
+        }
+        let mut invocation = Invocation { finds_idle_tags: false, ..self.invocation.clone() };
+        let values = values.iter().map(|value| value.as_ref().to_owned());
         match flag {
             Flag::Limit => invocation.limit = Some(values.collect::<Vec<_>>().join(",")),
             Flag::Tags => invocation.tags = values.collect(),

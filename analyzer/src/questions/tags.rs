@@ -45,7 +45,12 @@ pub struct TagRow {
 
 /// Tries the tags that the command names, or else all. The error is the run without tags, if it cannot be analyzed.
 pub fn tags(db: &Database, invocation: &Invocation, triage: Triage, progress: Progress) -> Result<Tags, Arc<Report>> {
-    let untagged = Invocation { tags: Vec::new(), skip_tags: Vec::new(), ..invocation.clone() };
+    let untagged = Invocation {
+        tags: Vec::new(),
+        skip_tags: Vec::new(),
+        finds_idle_tags: invocation.share_hosts,
+        ..invocation.clone()
+    };
     let whole = Whole::new(db, untagged, triage).analyzable()?;
     let row = |db: &Database, &(tag, flag): &(Name, Flag)| {
         let trial = whole.trial(db, flag, &[tag]);

@@ -136,6 +136,27 @@ fn tags_are_added_until_nothing_breaks() {
 }
 
 #[test]
+fn only_a_tag_whose_tasks_change_nothing_is_idle() {
+    let site = "
+- hosts: all
+  tasks:
+    - {command: a, when: false, register: unread, tags: [idle, shared]}
+    - {command: a, when: false, register: own, tags: looped}
+    - {command: a, when: false, loop: '{{ own.results }}', tags: looped}
+    - {command: b, when: false, register: read, tags: registers}
+    - {debug: {var: read}, tags: shared}
+    - {command: c, when: missing, tags: faulty}
+    - {block: [{ping: {}}], rescue: [{ping: {}, when: false, tags: rescues}]}";
+    let idle = |site: &str| {
+        let (db, invocation) = cluster(1, site);
+        joined(&tags(&db, &invocation, &as_found, &|_| {}).expect("it can be analyzed").whole.idle_tags)
+    };
+    assert_eq!(idle(site), "idle,looped");
+    assert_eq!(idle(&format!("{site}\n    - debug: {{var: ansible_skip_tags}}")), "");
+    assert_eq!(idle(&format!("{site}\n    - {{ping: {{}}, tags: '{{{{ 1 }}}}'}}")), "");
+}
+
+#[test]
 fn a_limit_breaks_the_edge_between_plays() {
     let (db, mut invocation) = cluster(2, TOKEN);
     for (limit, state) in [(None, State::Holds), (Some("n1".into()), State::Broken)] {

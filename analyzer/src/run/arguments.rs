@@ -56,6 +56,7 @@ impl Run<'_> {
         {
             return;
         }
+        self.idle_tags.iter_mut().for_each(|idle| idle.add_validation(scope));
         let evaluations = self.evaluate(self.current(active), scope, None, |eval| {
             let inherited =
                 scope.enclosing.frames.iter().filter(|frame| frame.inherited).flat_map(|frame| &frame.keywords.when);

@@ -64,6 +64,9 @@ impl Run<'_> {
                     };
                     let (mut body, mut rescue) =
                         (self.compile(&block.block, &guarded), self.compile(&block.rescue, &inner));
+                    if let Some(idle) = &mut self.idle_tags {
+                        rescue.iter().for_each(|node| idle.add_rescue(node));
+                    }
                     // A `rescue` that tags leave empty rescues nothing.
                     if !block.rescue.is_empty() && rescue.iter().all(Node::is_empty) {
                         (body, rescue) = (self.compile(&block.block, &inner), Vec::new());

@@ -88,6 +88,7 @@ impl Run<'_> {
             observer.evaluated(Some(&mut context), seen, &mut self.ledger);
         }
         let Finished { reads, fuel, exhausted } = context.finish();
+        self.idle_tags.iter_mut().for_each(|idle| idle.add_reads(task, scope, &reads));
         Ok(Evaluation {
             lane,
             reach,

@@ -12,6 +12,7 @@ mod effects;
 mod evaluate;
 mod handlers;
 mod hosts;
+mod idle_tags;
 mod meta;
 mod play;
 mod reuse;
@@ -54,6 +55,8 @@ struct Run<'a> {
     notes: Notes,
     history: History,
     cross_host: CrossHost,
+    /// Only if the invocation asks.
+    idle_tags: Option<idle_tags::IdleTags>,
     cache: Cache,
     reuse: &'a mut Reuse,
     observer: Option<(&'a Watch, &'a mut dyn Observer)>,

@@ -71,6 +71,7 @@ impl<'a> Run<'a> {
             notes: Notes::default(),
             history: History::default(),
             cross_host: CrossHost::default(),
+            idle_tags: invocation.finds_idle_tags.then(Default::default),
             cache: Cache::new(reuse.differing.clone()),
             reuse,
             observer: None,
@@ -107,6 +108,7 @@ impl<'a> Run<'a> {
         }
         let (cross_host, effort) = (self.cross_host_use(&groups), self.effort());
         let Run { world, ledger, notes, history, .. } = self;
+        let idle_tags = self.idle_tags.map(|idle| idle.among(history.tags.iter().copied()));
         let lanes = history.lanes.iter().flat_map(|&lane| world.lanes.leaves(lane));
         let hosts =
             Vec::from_iter(BTreeSet::from_iter(lanes.flat_map(|lane| world.lanes[lane].hosts().iter().copied())));
@@ -121,6 +123,7 @@ impl<'a> Run<'a> {
             kinds: world.kinds().iter().map(|hosts| names(hosts)).collect(),
             groups,
             tags: history.tags.iter().copied().collect(),
+            idle_tags: idle_tags.unwrap_or_default(),
             limit_dependent: self.cross_host.shared,
             cross_host,
             task_tags: tasks.filter_map(|task| Some((task.span, history.selected.get(&task.span)?.clone()))).collect(),

@@ -48,6 +48,7 @@ impl Run<'_> {
         self.cross_host.shared |= once;
         let active = if once && !self.is_free { self.runners(active) } else { active };
         let outcomes = self.outcomes(task, scope, active);
+        self.idle_tags.iter_mut().for_each(|idle| idle.add_step(task, scope, &outcomes));
         let sets = task.register.is_some()
             || task.action.includes_tasks()
             || matches!(

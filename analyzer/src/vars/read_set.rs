@@ -235,6 +235,15 @@ impl ReadSet {
         let _ = inner.peers.iter().try_for_each(|peer| self.add_peer(*peer));
     }
 
+    /// Visits each name that is looked up, of any host and at any depth.
+    pub fn each_name(&self, visit: &mut dyn FnMut(Name)) {
+        self.each(&|_| true, &mut |read, _| {
+            if let Read::Stack { name, .. } = **read {
+                visit(name)
+            }
+        });
+    }
+
     /// Visits the reads of the state, also in each nested set that is `wanted`, with the place of the variable's read.
     pub(super) fn each(&self, wanted: &dyn Fn(&ReadSet) -> bool, visit: &mut dyn FnMut(&Rc<Read>, u32)) {
         fn walk(
