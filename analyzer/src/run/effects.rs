@@ -44,7 +44,7 @@ impl Run<'_> {
                     | Effect::LoadVars { owner, .. }) => {
                         match owner {
                             // Under `free` each host has its own result, until that of another host arrives.
-                            Owner::Itself if once && self.is_free => {
+                            Owner::Itself if once && self.world.is_free => {
                                 store(&mut self.world.lanes[lane], effect.clone());
                                 arriving.push((lane, for_others(effect)));
                             }
@@ -140,7 +140,7 @@ impl Run<'_> {
 
     /// A `run_once` task that fails on the lane `runner` fails the rest of the batch too.
     fn fail_beside(&mut self, runner: LaneId, when: Cond) {
-        let is_twice = self.world.setup.dialect().rescues_only_the_runner() && !self.is_free;
+        let is_twice = self.world.setup.dialect().rescues_only_the_runner() && !self.world.is_free;
         for other in self.batch_lanes().into_iter().filter(|&other| other != runner) {
             let other = &mut self.world.lanes[other];
             if is_twice {
@@ -183,7 +183,7 @@ impl Run<'_> {
     fn fails_every_host(&self, task: &Task, scope: &Scope) -> bool {
         let setting = scope.enclosing.other_keyword(&task.keywords, "any_errors_fatal");
         self.world.setup.dialect().rescues_every_host()
-            && !self.is_free
+            && !self.world.is_free
             && setting.map_or(self.world.setup.config().any_errors_fatal, |it| it.as_const().is_none_or(Data::truthy))
     }
 

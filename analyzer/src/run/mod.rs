@@ -67,9 +67,8 @@ struct Run<'a> {
     handlers: Vec<Handler>,
     /// Some of the play's handlers may be in what could not be read.
     handlers_unread: bool,
-    /// The play's hosts do not wait for one another.
-    is_free: bool,
-    /// What a `run_once` task has set under such a strategy, for each lane that may not have it yet.
+
+    /// What a `run_once` task has set under `free`, for each lane that may not have it yet.
     on_the_way: Vec<(LaneId, Effect)>,
     /// The lanes that have come to the include that is being expanded.
     including: Option<Active>,

@@ -206,7 +206,7 @@ impl Run<'_> {
                 self.world.exports.go_back(exports.clone());
                 self.handlers = handlers.clone();
             }
-            for lane in if self.is_free { self.world.lanes.ids() } else { Vec::new() } {
+            for lane in if self.world.is_free { self.world.lanes.ids() } else { Vec::new() } {
                 let lane = &mut self.world.lanes[lane];
                 let races = batch.len() > 1 && active.iter().any(|(other, _)| *other == lane.id());
                 lane.settled = races.then(|| Rc::new(lane.variables.clone()));
@@ -242,7 +242,7 @@ impl Run<'_> {
                 None
             }
         };
-        self.is_free = name.is_some_and(|name| name.ends_with("free") || name.ends_with("host_pinned"));
+        self.world.is_free = name.is_some_and(|name| name.ends_with("free") || name.ends_with("host_pinned"));
     }
 
     pub(super) fn watch_end_of_play(&mut self, scope: &Scope, active: &Active) {

@@ -79,7 +79,7 @@ impl<'a> Run<'a> {
             limit: None,
             handlers: Vec::new(),
             handlers_unread: false,
-            is_free: false,
+
             including: None,
             rescuing: Vec::new(),
             on_the_way: Vec::new(),

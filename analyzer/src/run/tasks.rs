@@ -28,7 +28,7 @@ impl Run<'_> {
                 self.step += 1;
                 return self.flush_handlers(&active, false);
             }
-            Some(meta) => (meta.runs_once() && !self.is_free).into(),
+            Some(meta) => (meta.runs_once() && !self.world.is_free).into(),
             None => self.runs_once(task, scope, &active),
         };
         // Where only the run knows the order, any host may be the first of a batch.
@@ -46,7 +46,7 @@ impl Run<'_> {
         self.step += 1;
         // Under `free` every host runs such a task, and each hands what it sets to all.
         self.cross_host.shared |= once;
-        let active = if once && !self.is_free { self.runners(active) } else { active };
+        let active = if once && !self.world.is_free { self.runners(active) } else { active };
         let outcomes = self.outcomes(task, scope, active);
         self.idle_tags.iter_mut().for_each(|idle| idle.add_step(task, scope, &outcomes));
         let sets = task.register.is_some()
@@ -79,7 +79,7 @@ impl Run<'_> {
 
     fn runs_once(&mut self, task: &Arc<Task>, scope: &Scope, active: &Active) -> Cond {
         if matches!(task.action, Action::AddHost | Action::Pause) {
-            if self.is_free {
+            if self.world.is_free {
                 let message =
                     format!("`{}` runs once for all hosts, which this play's strategy cannot do", task.module);
                 let help = "move it to a play with `strategy: linear`".to_owned();
@@ -93,7 +93,7 @@ impl Run<'_> {
         if let Some(playproof_graph::Data::Bool(once)) = setting.as_const() {
             return (*once).into();
         }
-        let asked = if self.is_free { active.clone() } else { self.runners(active.clone()) };
+        let asked = if self.world.is_free { active.clone() } else { self.runners(active.clone()) };
         let answers = self.evaluate(asked, scope, Some(task), |eval| eval.switch(Some(setting)));
         // Before, each host templates it again with the task's other keywords.
         if self.world.setup.dialect().first_host_settles_run_once() {

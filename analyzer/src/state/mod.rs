@@ -41,6 +41,8 @@ pub struct World<'a> {
     /// The hosts of the current play and of its current batch, in order.
     pub play_hosts: Versioned<Vec<(HostId, Cond)>>,
     pub batch: Versioned<Vec<(HostId, Cond)>>,
+    /// The play's hosts do not wait for one another.
+    pub is_free: bool,
     pub exports: Exported,
     /// Those that touch every host. A lane has its own too.
     pub blind_spots: Versioned<Vec<Rc<BlindSpot>>>,
@@ -63,6 +65,7 @@ impl<'a> World<'a> {
             lanes: Lanes::default(),
             play_hosts: Vec::new().into(),
             batch: Vec::new().into(),
+            is_free: false,
             exports: Exported::default(),
             blind_spots: Vec::new().into(),
             files: Files::default(),
@@ -74,8 +77,18 @@ impl<'a> World<'a> {
     pub fn version(&self) -> u64 {
         // A new part must be counted here, or this does not compile. The exports list their own changes, the lists of the
         // play's hosts never last, and no variable's definition depends on `files`.
-        let World { search, hosts, blind_spots, exports: _, play_hosts: _, batch: _, setup: _, lanes: _, files: _ } =
-            self;
+        let World {
+            search,
+            hosts,
+            blind_spots,
+            exports: _,
+            play_hosts: _,
+            batch: _,
+            is_free: _,
+            setup: _,
+            lanes: _,
+            files: _,
+        } = self;
         search.version + hosts.version + blind_spots.version
     }
 }

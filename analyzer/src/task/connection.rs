@@ -40,7 +40,9 @@ impl Execution<'_, '_> {
             let becomes = self.setting(delegate, "ansible_become", "become");
             let becomes = becomes.map_or(self.eval.settings.becomes.into(), |flag| self.eval.as_switch(flag));
             let python = if self.runs_on_windows() { Cond::FALSE } else { needs_python(self.action).into() };
-            plugins.extend(delegate.map(|_| (Some(Plugin::Executor), Cond::TRUE)));
+            if delegate.is_some() {
+                plugins.extend([(Some(Plugin::Executor), Cond::TRUE), (Some(Plugin::Become), becomes)]);
+            }
             plugins.extend([(Some(Plugin::Shell), Cond::TRUE), (method, becomes), (Some(Plugin::Python), python)]);
         }
         for (plugin, when) in plugins.into_iter().filter_map(|(plugin, when)| Some((plugin?, when))) {
@@ -97,7 +99,7 @@ impl Execution<'_, '_> {
     /// No viewpoint has both the task's variables and its delegate's, so what this variable reads is unknown.
     fn doubt_reads_of(&mut self, name: Name, when: Cond) {
         let (_, log) = self.eval.tentatively(|eval| eval.under(when, |eval| eval.find_variable(name)));
-        for read in log.every_read() {
+        for read in log.every_read().into_iter().chain(log.raised.iter().filter_map(|raised| raised.fault.read)) {
             let fault = Fault::new(Cause::Name { name, of: None }, read);
             let fault = Fault { read: Some(read), doubt: Some(Doubt::ConnectionSetting), ..fault };
             self.eval.raise(when & Sym::opaque().truth(), fault);

@@ -87,8 +87,12 @@ impl<'a> Execution<'_, 'a> {
         if !self.eval.settings.dialect.first_host_settles_run_once() {
             self.check(self.enclosing.keyword(&self.task.keywords, |keywords| &keywords.run_once));
         }
-        if self.eval.settings.dialect.templates_any_errors_fatal_early() {
-            self.check(self.other_keyword("any_errors_fatal"));
+        let is_fatal = self.other_keyword("any_errors_fatal").filter(|setting| setting.as_const().is_none());
+        if is_fatal.is_some()
+            && self.eval.settings.dialect.templates_any_errors_fatal_early()
+            && !self.eval.env.state.is_free()
+        {
+            self.check(is_fatal);
         }
     }
 

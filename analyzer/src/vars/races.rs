@@ -10,6 +10,10 @@ use crate::{
 };
 
 impl<'a> TaskState<'a> {
+    pub(super) fn is_free(&self) -> bool {
+        self.world.is_free
+    }
+
     /// What another host held when the batch began, if it may have come no further since.
     pub(super) fn settled(&self, who: Who) -> Option<&'a Variables> {
         if who == self.who() { None } else { self.lane_of(who).settled.as_deref() }

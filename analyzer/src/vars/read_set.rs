@@ -70,6 +70,7 @@ reads! {
     TemplatedInInventory: is_templated_in_inventory(name: Name) -> bool;
     Who: who() -> Who;
     IsInFleet: is_in_fleet() -> bool;
+    IsFree: is_free() -> bool;
     IsMe: is_me(host: HostId) -> bool;
     Hosts: hosts() -> Rc<[HostId]>;
     Uniform: uniform(column: Rc<Column>) -> Option<Exact>;

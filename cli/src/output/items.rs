@@ -93,8 +93,10 @@ pub fn list(outcome: &Outcome, fail_on: FailOn, notes: Notes) -> Vec<Item<'_>> {
 
 /// How many notes [`Notes::Counted`] leaves unsaid.
 pub fn unlisted_notes(outcome: &Outcome) -> usize {
+    let mut spots = FxHashMap::<Span, Vec<&NotChecked>>::default();
+    outcome.not_checked.iter().for_each(|blind| spots.entry(blind.spot.span).or_default().push(&blind.spot));
     let is_blind_spot = |it: &Finding| {
-        outcome.not_checked.iter().any(|blind| tells_of(Some(it.rule), it.span, &it.message, &blind.spot))
+        spots.get(&it.span).into_iter().flatten().any(|spot| tells_of(Some(it.rule), it.span, &it.message, spot))
     };
     outcome.distinct().iter().map(|group| &group[0].finding).filter(|it| is_minor(it) && !is_blind_spot(it)).count()
 }

@@ -37,14 +37,16 @@ pub enum Plugin {
     Runas,
     /// No plugin, but the choice of the others.
     Executor,
+    /// No plugin, but the choice of the one for `become`.
+    Become,
     /// No plugin, but the choice of the interpreter that runs a module.
     Python,
 }
 
 impl Plugin {
-    const ALL: [Plugin; 10] = {
+    const ALL: [Plugin; 11] = {
         use Plugin::*;
-        [Ssh, Winrm, Psrp, Local, Shell, Sudo, Su, Runas, Executor, Python]
+        [Ssh, Winrm, Psrp, Local, Shell, Sudo, Su, Runas, Executor, Become, Python]
     };
 
     /// A connection or a method of `become`, by its name.
@@ -98,6 +100,7 @@ impl Plugin {
                  ansible_runas_pass ansible_runas_user ansible_runas_flags"
             }
             Plugin::Executor => "ansible_connection ansible_become",
+            Plugin::Become => "ansible_become_method",
             Plugin::Python => "ansible_python_interpreter",
         };
         names.split_whitespace()
