@@ -98,7 +98,12 @@ impl Execution<'_, '_> {
 
     /// No viewpoint has both the task's variables and its delegate's, so what this variable reads is unknown.
     fn doubt_reads_of(&mut self, name: Name, when: Cond) {
-        let (_, log) = self.eval.tentatively(|eval| eval.under(when, |eval| eval.find_variable(name)));
+        let (_, log) = self.eval.tentatively(|eval| {
+            eval.under(when, |eval| {
+                let found = eval.find_variable(name);
+                eval.consume_all(found.value)
+            })
+        });
         for read in log.every_read().into_iter().chain(log.raised.iter().filter_map(|raised| raised.fault.read)) {
             let fault = Fault::new(Cause::Name { name, of: None }, read);
             let fault = Fault { read: Some(read), doubt: Some(Doubt::ConnectionSetting), ..fault };
