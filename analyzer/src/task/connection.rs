@@ -5,7 +5,7 @@ use playproof_graph::{Name, playbook::Action};
 use super::{Execution, Meta};
 use crate::{
     ansible::tables::connection::Plugin,
-    domain::{Cause, Cond, Doubt, Fault, Given, Log, Mark, Sym, Value, Who},
+    domain::{BlindSpot, Cause, Cond, Doubt, Fault, Given, Log, Mark, Sym, Value, Who},
     vars::ConnectionVariable,
 };
 
@@ -16,7 +16,13 @@ impl Execution<'_, '_> {
         if self.action == Action::Meta && !resets {
             return;
         }
-        let Some(delegate) = self.delegate_host().if_known() else { return };
+        let Some(delegate) = self.delegate_host().if_known() else {
+            let is_of_the_run = self.quiet_delegate().is_some_and(|delegate| delegate.as_sym().is_some());
+            if is_of_the_run && self.eval.env.state.connections_differ() {
+                self.eval.give_up(BlindSpot::of_keyword("delegate_to", self.task.span));
+            }
+            return;
+        };
         let defined = self.eval.env.state.connection_variables(delegate);
         if defined.is_empty() {
             return;

@@ -124,6 +124,11 @@ impl TaskState<'_> {
         Some(ConnectionVariable { name, when, is_template, is_of_scope, uses })
     }
 
+    /// Whether some hosts have a template of their own for a variable of the connection.
+    pub(super) fn connections_differ(&self) -> bool {
+        self.world.hosts.uneven().iter().any(|(name, uneven)| uneven.is_templated && is_of_a_connection(*name))
+    }
+
     /// Whether the play, a role or the task defines the name, so that it is no matter of the host.
     pub(super) fn is_in_scope(&self, name: Name) -> bool {
         let of_host = [Level::SetFact, Level::IncludeVars, Level::Fact, Level::HostVar, Level::GroupVar];

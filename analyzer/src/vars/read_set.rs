@@ -57,6 +57,7 @@ reads! {
     Names: defined_names(host: Option<Who>) -> Vec<Marked<Name>>;
     Connection: connection_variable(name: Name) -> Option<Marked<Found>>;
     ConnectionVariables: connection_variables(delegate: Option<Who>) -> Rc<[ConnectionVariable]>;
+    ConnectionsDiffer: connections_differ() -> bool;
     IsInScope: is_in_scope(name: Name) -> bool;
     Fact: fact(host: Who, name: Name) -> Marked<Found>;
     ReturnedFact: returned_fact(facts: Rc<Facts>, name: Name, namespaced: bool) -> Marked<Found>;

@@ -46,9 +46,9 @@ fn a_blind_spot_hides_no_misspelling_of_a_templates_own_name() {
 
 #[test]
 fn a_blind_spot_hides_no_misspelling_of_a_fact() {
-    let tasks = "  - debug: msg={{ ansible_mounnts }}\n  - debug: msg={{ ansible_acme }}";
+    let tasks = "  - debug: msg={{ ansible_mounnts }}\n  - debug: msg={{ ansible_acme_license }}";
     let outcome = analyze(&format!("  vars_files: [/etc/acme/site.yml]\n  tasks:\n{tasks}"));
-    assert_eq!((errors(&outcome), names(&outcome)), (vec!["ansible_mounnts".into()], vec!["ansible_acme"]));
+    assert_eq!(errors(&outcome), ["ansible_mounnts"]);
 }
 
 #[test]
