@@ -29,6 +29,8 @@ pub struct Fault {
     pub hard: bool,
     /// A conditional gave no bool. Its truth is known all the same.
     pub is_only_mistyped: bool,
+    /// The missing name is a slip away from one that the template has set for itself.
+    pub is_near_a_local: bool,
     /// Other failures in the same definition, which Ansible would meet only once this one is cured.
     pub behind: Option<Rc<[Raised]>>,
     pub repair: Option<Repair>,
@@ -97,6 +99,7 @@ impl Fault {
             in_secret_text: false,
             hard: false,
             is_only_mistyped: false,
+            is_near_a_local: false,
             behind: None,
             repair: None,
         }

@@ -183,12 +183,16 @@ impl<E: Environment> Interpreter<'_, E> {
         if matches!(found.doubt, Some(Doubt::BlindSpot(_)))
             && found.when.as_written().is_false()
             && !self.text.has(Mark::SECRET)
-            && let Some(local) =
-                self.local_names().find(|local| is_slip(&name, local) || doubles_a_letter(&name, local))
+            && let Some(local) = self.local_near(name)
         {
             return self.unset(name, format!("`{name}` is undefined"), &format!("did you mean `{local}`?"));
         }
         self.or_missing(found, name)
+    }
+
+    /// The template's own name of which `name` is a misspelling.
+    pub(super) fn local_near(&self, name: Name) -> Option<Name> {
+        self.local_names().find(|local| is_slip(&name, local) || doubles_a_letter(&name, local))
     }
 
     /// A name that Jinja's scoping leaves undefined, whatever Ansible has for it.

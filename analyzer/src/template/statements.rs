@@ -12,7 +12,7 @@ use playproof_graph::{
 };
 
 use super::{
-    Arguments, Environment, Interpreter, Site, Sought,
+    Arguments, Environment, Interpreter, Site, Sought, Target,
     locals::{Pass, alias_of},
     operands::Operand,
     output::{retype, without_final_newline},
@@ -374,8 +374,12 @@ impl<E: Environment> Interpreter<'_, E> {
         out: &mut Vec<Value>,
         work: impl FnMut(&mut Self, Name, &mut Vec<Value>),
     ) {
-        let value = self.used(name);
+        let (value, failed) = self.failing(|eval| eval.used(name));
         self.at(name.span, self.inputs);
+        // A name that fails would fit every file that starts and ends like it.
+        if self.path.implies(failed) {
+            return self.emit(Value::opaque(), out);
+        }
         self.each_found(&value, optional, out, work);
     }
 
@@ -387,7 +391,11 @@ impl<E: Environment> Interpreter<'_, E> {
         mut work: impl FnMut(&mut Self, Name, &mut Vec<Value>),
     ) {
         let candidates = if name.is_list() { self.items(name) } else { vec![Item::one(name.clone())] };
-        for (when, target) in self.first_existing(&candidates, Sought::Included(self.template.dir), optional) {
+        let own = Target::File(self.site.span.file);
+        let mut found = self.first_existing(&candidates, Sought::Included(self.template.dir), optional);
+        // A name that is not known is not taken for the template itself, which would then include itself without end.
+        found.retain(|(when, target)| *target != own || !when.traits().has(Traits::OPAQUE));
+        for (when, target) in found {
             self.guarded(when, out, |eval, out| match eval.readable(target, |spot, _| spot) {
                 Some(path) => work(eval, path, out),
                 None => eval.emit(Value::opaque(), out),

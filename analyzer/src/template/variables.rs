@@ -56,8 +56,13 @@ impl<E: Environment> Interpreter<'_, E> {
     pub(super) fn or_undefined(&mut self, found: Found, cause: impl FnOnce(&Self) -> Cause) -> Value {
         match self.decide(found.when) {
             Cond::TRUE => found.value.given(self.path),
-            when => Value::pick(when, found.value, Fault { doubt: found.doubt, ..self.fault(cause(self)) }.into())
-                .given(self.path),
+            when => {
+                let fault = self.fault(cause(self));
+                let is_near_a_local =
+                    matches!(fault.cause, Cause::Name { name, of: None } if self.local_near(name).is_some());
+                Value::pick(when, found.value, Fault { doubt: found.doubt, is_near_a_local, ..fault }.into())
+                    .given(self.path)
+            }
         }
     }
 

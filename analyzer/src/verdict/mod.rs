@@ -226,7 +226,7 @@ impl Ledger {
             match (fault.doubt, &fault.cause) {
                 _ if cond.is_false() => {}
                 // Whether the plugin looks at the value is not known, but the name is a mistake either way.
-                (Some(Doubt::PassedToPlugin), Cause::Name { name, .. }) if is_misspelt(world, *name) => {
+                (Some(Doubt::PassedToPlugin), _) if is_a_misspelling(world, fault) => {
                     let path = raised.path & Sym::opaque().truth();
                     groups.entry((fault.span, fault.variable())).or_default().add(&Raised { path, ..raised.clone() });
                 }
@@ -314,7 +314,7 @@ impl Ledger {
         if !is_defined_anywhere(world, name)
             && !group.cond.as_written().is_false()
             && !self.possible(world, occasion.lane, group.path)
-            && is_misspelt(world, name)
+            && is_a_misspelling(world, &group.faults[0])
         {
             let evidence = Evidence {
                 as_written: true,
@@ -387,7 +387,7 @@ impl Ledger {
             .min()
             .map(|&index| &self.failures[index]);
         let is_mistake = |name: Name| {
-            is_misspelt(world, name) || (is_behind && (earlier.is_some() || is_fact_not_injected(world, name)))
+            is_a_misspelling(world, fault) || (is_behind && (earlier.is_some() || is_fact_not_injected(world, name)))
         };
         Evidence {
             as_written,
@@ -501,6 +501,11 @@ impl Group {
             (self.path | raised.path, self.missing | raised.missing, self.cond | raised.cond());
         self.faults.push(raised.fault.clone());
     }
+}
+
+fn is_a_misspelling(world: &World, fault: &Fault) -> bool {
+    let Cause::Name { name, .. } = fault.cause else { return false };
+    if fault.is_near_a_local { !is_defined_anywhere(world, name) } else { is_misspelt(world, name) }
 }
 
 fn is_of_a_failing_conditional(atom: Atom) -> bool {

@@ -179,3 +179,22 @@ fn with_an_unknown_serial_any_host_may_be_the_one_that_runs_once() {
     let outcome = analyze(&format!("  serial: \"{{{{ lookup('env', 'N') }}}}\"\n  tasks:\n  - {task}"));
     assert_eq!((errors(&outcome).len(), outcome.count_reads(Verdict::Unknown)), (0, 1));
 }
+
+#[test]
+fn a_misspelling_of_a_templates_own_name_is_told_even_if_a_plugin_gets_it() {
+    let task = "debug: {msg: '{% for entry in [1] %}{{ enntry | acme.tools.shape }}{% endfor %}'}";
+    let outcome = analyze(&format!("  tasks:\n  - {task}"));
+    assert!(outcome.findings.iter().any(|it| it.finding.variable.as_deref() == Some("enntry")));
+}
+
+#[test]
+fn a_template_that_includes_by_a_name_that_fits_itself_is_still_checked() {
+    for (part, expected) in [("servvice", "servvice"), ("ansible_hostname ~ service", "zone")] {
+        let include = format!("{{% include ['log-' ~ {part} ~ '.j2', 'log-default.j2'] %}}");
+        let main = format!("{{% for service in range(20) %}}{include}{{% endfor %}}");
+        let files = format!("-- templates/log-main.j2 --\n{main}\n-- templates/log-default.j2 --\n{{{{ zone }}}}");
+        let outcome = analyze(&format!("  tasks:\n  - template: {{src: log-main.j2, dest: /etc/log}}\n{files}"));
+        let named = Vec::from_iter(outcome.findings.iter().map(|it| it.finding.variable.as_deref()));
+        assert_eq!(named, [Some(expected)], "{part}");
+    }
+}
