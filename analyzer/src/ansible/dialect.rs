@@ -292,6 +292,11 @@ impl Dialect {
         self.before(19)
     }
 
+    /// A skipped task's `run_once` stays a template, which counts as true, so its result goes to every host.
+    pub fn shares_skips_under_templated_run_once(self) -> bool {
+        self.before(21)
+    }
+
     /// `run_once` is templated for the first host alone.
     pub fn first_host_settles_run_once(self) -> bool {
         !self.before(21)

@@ -10,7 +10,7 @@ use crate::{
     ansible::Level,
     domain::{BlindSpot, Cond, Marked, Names, Renaming, Sym, Traits, Unchecked, Who},
     explain::assertion,
-    state::{Lane, LaneId, Scope},
+    state::{Lane, LaneId, Scope, Slot},
     task::{Effect, Meta, Outcome, Owner, Store},
 };
 
@@ -30,6 +30,7 @@ impl Run<'_> {
             it.result.effects.iter().any(|it| matches!(it, Effect::Fail { when } if when.is_true()))
         };
         let may_revive = !self.revivals.is_empty() && !once && !outcomes.iter().all(fails);
+        let stray_skip = if once { None } else { self.stray_skip(task, scope, &outcomes) };
         let (mut arriving, mut unhandled, mut for_all) = (Vec::new(), Vec::new(), Cond::FALSE);
         for Evaluation { lane, reach, result, .. } in outcomes {
             let runner = self.world.lanes[lane].only_host().filter(|_| once);
@@ -125,6 +126,9 @@ impl Run<'_> {
         if !for_all.is_false() {
             self.batch_lanes().into_iter().for_each(|lane| self.world.lanes[lane].follow_failure(for_all));
         }
+        if let Some(skip) = stray_skip {
+            self.batch_lanes().into_iter().for_each(|lane| store(&mut self.world.lanes[lane], skip.clone()));
+        }
         self.hand_over_in_any_order(arriving);
         for (lane, ran, changed, name) in unhandled {
             self.missing_handler(task, scope, (lane, ran), changed, name);
@@ -136,6 +140,23 @@ impl Run<'_> {
             self.meta(action, task, scope, &hosts);
         }
         self.include_all(task, scope, includes);
+    }
+
+    /// The skipped result of one host that may replace those of the others, depending on which comes last.
+    fn stray_skip(&self, task: &Task, scope: &Scope, outcomes: &[Evaluation<Outcome>]) -> Option<Effect> {
+        let (register, _) = task.register.filter(|_| self.world.batch.len() > 1)?;
+        let setting = scope.enclosing.keyword(&task.keywords, |keywords| &keywords.run_once)?;
+        if setting.as_const().is_some() || !self.world.setup.dialect().shares_skips_under_templated_run_once() {
+            return None;
+        }
+        let Evaluation { result, .. } = outcomes.iter().find(|it| !it.reach.implies(it.result.ran))?;
+        result.effects.iter().find_map(|effect| match effect {
+            Effect::Write { name, slot, .. } if *name == register => {
+                let slot = Slot { when: Sym::opaque().truth(), value: slot.value.clone().given(!result.ran), ..*slot };
+                Some(Effect::Write { owner: Owner::Itself, store: Store::Set, name: register, slot })
+            }
+            _ => None,
+        })
     }
 
     /// A `run_once` task that fails on the lane `runner` fails the rest of the batch too.

@@ -192,7 +192,8 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// The template's own name of which `name` is a misspelling.
     pub(super) fn local_near(&self, name: Name) -> Option<Name> {
-        self.local_names().find(|local| is_slip(&name, local) || doubles_a_letter(&name, local))
+        let mut own = self.local_names().chain(self.template.visible_loop().map(|_| "loop".into()));
+        own.find(|local| is_slip(&name, local) || doubles_a_letter(&name, local))
     }
 
     /// A name that Jinja's scoping leaves undefined, whatever Ansible has for it.

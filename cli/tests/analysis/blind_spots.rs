@@ -37,7 +37,7 @@ fn a_blind_spot_lists_the_names_taken_from_it_and_hides_no_typo() {
 
 #[test]
 fn a_blind_spot_hides_no_misspelling_of_a_templates_own_name() {
-    for (local, written) in [("entry", "enntry"), ("k", "kk")] {
+    for (local, written) in [("entry", "enntry"), ("k", "kk"), ("entry", "loopp")] {
         let task = format!("debug: {{msg: '{{% for {local} in [1] %}}{{{{ {written} }}}}{{% endfor %}}'}}");
         let outcome = analyze(&format!("  vars_files: [/etc/acme/site.yml]\n  tasks:\n  - {task}"));
         assert_eq!(errors(&outcome), [written]);
