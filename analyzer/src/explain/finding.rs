@@ -305,9 +305,7 @@ fn remark(world: &World, finding: &mut Finding, remark: Option<Remark>) {
         Some(Remark::Rescued) => (task, "a `rescue` takes over when this fails".into()),
         Some(Remark::Repeat(span)) => (span, "the run stops here first".into()),
         Some(Remark::OpaqueGuard) => (task, "whether this task runs could not be computed".into()),
-        Some(Remark::RuledOut) => {
-            (task, "an earlier task stops the hosts that would come here, so this run is spared".into())
-        }
+        Some(Remark::RuledOut) => (task, "in this run, an earlier task stops every host that would come here".into()),
         Some(Remark::BlindSpot(span)) => (span, "it may come from here, which could not be checked".into()),
         Some(Remark::ColdCache) => (
             world.setup.config().persistent_fact_cache.unwrap_or_default(),

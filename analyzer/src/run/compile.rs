@@ -64,8 +64,9 @@ impl Run<'_> {
                     };
                     let (mut body, mut rescue) =
                         (self.compile(&block.block, &guarded), self.compile(&block.rescue, &inner));
+                    // A `rescue` matters even if no host enters it.
                     if let Some(idle) = &mut self.idle_tags {
-                        rescue.iter().for_each(|node| idle.add_rescue(node));
+                        rescue.iter().for_each(|node| node.each_task(&mut |task, scope| idle.add_acting(task, scope)));
                     }
                     // A `rescue` that tags leave empty rescues nothing.
                     if !block.rescue.is_empty() && rescue.iter().all(Node::is_empty) {

@@ -24,7 +24,6 @@ impl Run<'_> {
         let setting = scope.enclosing.other_keyword(&task.keywords, "any_errors_fatal");
         let is_templated = is_fatal && setting.is_some_and(|setting| setting.as_const().is_none());
         let is_set = if is_templated { Sym::opaque().truth() } else { Cond::TRUE };
-
         // Unless it stops every host, and so the run, a failure only parts its host from the others until then.
         let fails = |it: &Evaluation<Outcome>| {
             it.result.effects.iter().any(|it| matches!(it, Effect::Fail { when } if when.is_true()))

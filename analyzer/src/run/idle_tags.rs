@@ -6,7 +6,7 @@
 use playproof_graph::{Name, playbook::Task};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Evaluation, Node};
+use super::Evaluation;
 use crate::{ansible::python, domain::Note, state::Scope, task::Outcome, vars::ReadSet};
 
 #[derive(Default)]
@@ -44,12 +44,10 @@ impl IdleTags {
         });
     }
 
-    /// A `rescue` matters even if no host enters it: without tasks it rescues nothing.
-    pub fn add_rescue(&mut self, rescue: &Node) {
-        rescue.each_task(&mut |task, scope| {
-            let tags = self.tags_of(task, scope);
-            self.acting.extend(tags);
-        });
+    /// For a task that matters whatever its `when` comes to.
+    pub fn add_acting(&mut self, task: &Task, scope: &Scope) {
+        let tags = self.tags_of(task, scope);
+        self.acting.extend(tags);
     }
 
     pub fn add_validation(&mut self, scope: &Scope) {

@@ -67,7 +67,6 @@ struct Run<'a> {
     handlers: Vec<Handler>,
     /// Some of the play's handlers may be in what could not be read.
     handlers_unread: bool,
-
     /// What a `run_once` task has set under `free`, for each lane that may not have it yet.
     on_the_way: Vec<(LaneId, Effect)>,
     /// The lanes that have come to the include that is being expanded.

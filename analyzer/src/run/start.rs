@@ -79,7 +79,6 @@ impl<'a> Run<'a> {
             limit: None,
             handlers: Vec::new(),
             handlers_unread: false,
-
             including: None,
             rescuing: Vec::new(),
             on_the_way: Vec::new(),

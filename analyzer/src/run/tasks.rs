@@ -26,6 +26,7 @@ impl Run<'_> {
         let once = match Meta::of(task) {
             Some(Meta::FlushHandlers) if !self.world.setup.dialect().conditional_flush() => {
                 self.step += 1;
+                self.idle_tags.iter_mut().for_each(|idle| idle.add_acting(task, scope));
                 return self.flush_handlers(&active, false);
             }
             Some(meta) => (meta.runs_once() && !self.world.is_free).into(),
