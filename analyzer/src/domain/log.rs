@@ -5,7 +5,7 @@ use std::rc::Rc;
 use playproof_graph::{Name, Span};
 use rustc_hash::FxHashSet;
 
-use super::{BlindSpot, Cond, Mark, Marked, Origin, Phrased, Raised, Traits, Value};
+use super::{BlindSpot, Cond, Fault, Mark, Marked, Origin, Phrased, Raised, Traits, Value};
 
 #[derive(Clone, Default)]
 pub struct Log {
@@ -53,6 +53,8 @@ pub enum Note {
     File(Name),
     /// A name that is left to an inventory was asked for here, perhaps only by a guard.
     Input(Name, Span),
+    /// A name is missing on this path, and its own template has no guard for that. One further out may.
+    Unguarded(Cond, Rc<Fault>),
     /// Under this condition, something could not be followed.
     GaveUp(Cond, Rc<BlindSpot>),
 }

@@ -306,6 +306,9 @@ fn remark(world: &World, finding: &mut Finding, remark: Option<Remark>) {
         Some(Remark::Repeat(span)) => (span, "the run stops here first".into()),
         Some(Remark::OpaqueGuard) => (task, "whether this task runs could not be computed".into()),
         Some(Remark::RuledOut) => (task, "in this run, an earlier task stops every host that would come here".into()),
+        Some(Remark::Hidden) => {
+            (task, "this task does not fail on it, but goes without the value that needs it".into())
+        }
         Some(Remark::BlindSpot(span)) => (span, "it may come from here, which could not be checked".into()),
         Some(Remark::ColdCache) => (
             world.setup.config().persistent_fact_cache.unwrap_or_default(),

@@ -69,7 +69,15 @@ impl<E: Environment> Interpreter<'_, E> {
     /// The value of the variable `name`, undefined where it is not `found`.
     pub(super) fn or_missing(&mut self, found: Found, name: Name) -> Value {
         let of = if found.when.is_true() { None } else { self.env.viewpoint() };
-        self.or_undefined(found, |_| Cause::Name { name, of })
+        let value = self.or_undefined(found, |_| Cause::Name { name, of });
+        if let Value::Undefined(fault) = &value
+            && fault.is_real()
+            && !self.shielded
+            && of.is_none()
+        {
+            self.log.notes.push(Note::Unguarded(self.path, fault.clone()));
+        }
+        value
     }
 
     /// Templates a value as written. An undefined part fails it, unless `deferred` leaves that to its user.

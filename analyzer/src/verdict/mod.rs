@@ -35,6 +35,7 @@ use self::{
     assumptions::Assumptions,
     expected::{Expectations, Ran},
     failure::Batch,
+    reads::Met,
     table::{Evidence, Judgement},
 };
 use crate::{
@@ -167,7 +168,7 @@ impl Ledger {
                 Note::Phrase(phrased) => self.phrases.record(phrased),
                 Note::File(file) => self.uses(file),
                 Note::Input(name, span) => drop(self.asked_inputs.entry(name).or_insert(span)),
-                Note::GaveUp(..) | Note::Says(_) => {}
+                Note::GaveUp(..) | Note::Says(_) | Note::Unguarded(..) => {}
             }
         }
         for inner in &log.nested {
@@ -207,7 +208,7 @@ impl Ledger {
         }
         let is_forgiven = !ignored.is_false() || scope.enclosing.rescued;
         let is_counted = occasion.is_shared && self.last_gave_up != Some(occasion.step);
-        let mut spots = if is_counted { Vec::new() } else { self.reads.count(log, is_forgiven) };
+        let Met { mut spots, unguarded } = if is_counted { Met::default() } else { self.reads.count(log, is_forgiven) };
         if !spots.is_empty() {
             self.last_gave_up = Some(occasion.step);
         }
@@ -261,7 +262,13 @@ impl Ledger {
         }
         let (groups, impossible): (Vec<_>, Vec<_>) =
             groups.into_values().partition(|group| self.possible(world, lane, group.cond));
-        impossible.into_iter().for_each(|group| self.judge_ruled_out(world, group, occasion));
+        impossible.into_iter().for_each(|group| self.judge_spared(world, group, Remark::RuledOut, occasion));
+        for (path, fault) in unguarded {
+            if !groups.iter().flat_map(|group| &group.faults).any(|raised| raised.span == fault.span) {
+                let group = Group { faults: vec![fault], path, missing: Cond::TRUE, cond: path };
+                self.judge_spared(world, group, Remark::Hidden, occasion);
+            }
+        }
         let any = Cond::any(groups.iter().map(|group| group.cond));
         // What one item of a list has been assumed to be says nothing of the others.
         let mut never = |cond: Cond| !self.possible(world, lane, cond.as_written().for_some(&Atom::is_of_an_item));
@@ -292,6 +299,11 @@ impl Ledger {
             }
         }
         let mut failures = std::mem::take(&mut self.failures);
+        // A misspelling that fails one task needs no word about another that hides it.
+        let is_hidden = |failure: &Failure| failure.remark == Some(Remark::Hidden);
+        let failing = failures.iter().filter(|it| !is_hidden(it)).flat_map(|it| &it.faults);
+        let failing = FxHashSet::from_iter(failing.map(|fault| fault.span));
+        failures.retain(|failure| !is_hidden(failure) || !failing.contains(&failure.faults[0].span));
         let expectations = Expectations::new(world, &self.phrases, &self.files, &self.tasks);
         failures.retain_mut(|failure| expectations.settle(failure, &mut self.assumptions));
         settings::assign(world, &self.assumptions, &mut failures);
@@ -308,22 +320,17 @@ impl Ledger {
         Verdicts { failures, reads, blind_spots, inputs: inputs.into_values().collect(), phrases, files }
     }
 
-    /// A misspelt name is not proven by the mere fact that an assertion keeps the run away from it.
-    fn judge_ruled_out(&mut self, world: &World, group: Group, occasion: Occasion) {
-        let Cause::Name { name, .. } = group.faults[0].cause else { return };
-        if !is_defined_anywhere(world, name)
-            && !group.cond.as_written().is_false()
-            && !self.possible(world, occasion.lane, group.path)
-            && is_a_misspelling(world, &group.faults[0])
-        {
+    /// A misspelt name is not proven by the mere fact that the run is spared its failure.
+    fn judge_spared(&mut self, world: &World, group: Group, spared: Remark, occasion: Occasion) {
+        let is_spared_so =
+            |ledger: &mut Ledger| ledger.possible(world, occasion.lane, group.path) == (spared == Remark::Hidden);
+        if !group.cond.as_written().is_false() && is_a_misspelling(world, &group.faults[0]) && is_spared_so(self) {
             let evidence = Evidence {
                 as_written: true,
-                ruled_out: true,
+                spared: Some(spared),
                 surely_missing: true,
                 defined_nowhere: true,
                 mistake: true,
-                ignored: group.cond.implies(occasion.ignored),
-                rescued: occasion.scope.enclosing.rescued,
                 ..Evidence::default()
             };
             self.decide(world, group, evidence, occasion);
@@ -392,7 +399,7 @@ impl Ledger {
         Evidence {
             as_written,
             sure,
-            ruled_out: false,
+            spared: None,
             surely_missing: sure || possible(group.path & group.missing.surely()),
             always: false,
             defined_nowhere: name.is_some_and(|name| !is_defined_anywhere(world, name)),
@@ -454,7 +461,7 @@ impl Ledger {
             remark,
             spelling,
             // What was assumed would leave no world in which to show it.
-            moment: if evidence.ruled_out { Default::default() } else { self.assumptions.now() },
+            moment: if remark == Some(Remark::RuledOut) { Default::default() } else { self.assumptions.now() },
             ..self.failure(world, occasion)
         });
     }

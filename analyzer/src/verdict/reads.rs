@@ -29,6 +29,14 @@ pub struct Tally {
     pub failure: Option<(Verdict, usize)>,
 }
 
+/// What a log holds beside its reads and its faults, each with its condition.
+#[derive(Default)]
+pub(super) struct Met {
+    pub spots: Vec<(Cond, Rc<BlindSpot>)>,
+    /// The names that a definition lacks, whether or not that fails the task.
+    pub unguarded: Vec<(Cond, Rc<Fault>)>,
+}
+
 impl Tally {
     /// A read is unknown until an evaluation has been judged and has left no doubt.
     pub fn verdict(&self) -> Verdict {
@@ -41,11 +49,11 @@ impl Tally {
 }
 
 impl Reads {
-    /// Counts the reads of a log whose faults are being judged. Returns the blind spots that it met on the way.
-    pub(super) fn count(&mut self, log: &Log, shielded: bool) -> Vec<(Cond, Rc<BlindSpot>)> {
-        let mut spots = Vec::new();
-        self.walk(log, Cond::TRUE, shielded, &mut spots);
-        spots
+    /// Counts the reads of a log whose faults are being judged.
+    pub(super) fn count(&mut self, log: &Log, shielded: bool) -> Met {
+        let mut met = Met::default();
+        self.walk(log, Cond::TRUE, shielded, &mut met);
+        met
     }
 
     /// The fault's read fails, and so do the reads that led to it.
@@ -84,7 +92,7 @@ impl Reads {
     }
 
     /// Returns whether every read below has now been counted, so that the definition need never be walked again.
-    fn walk(&mut self, log: &Log, path: Cond, shielded: bool, spots: &mut Vec<(Cond, Rc<BlindSpot>)>) -> bool {
+    fn walk(&mut self, log: &Log, path: Cond, shielded: bool, met: &mut Met) -> bool {
         let mut complete = true;
         for read in &log.reads {
             if path.meets(read.path) {
@@ -97,7 +105,7 @@ impl Reads {
         for note in &log.notes {
             if let Note::GaveUp(when, spot) = note {
                 complete = false;
-                spots.push((path & *when, spot.clone()));
+                met.spots.push((path & *when, spot.clone()));
             }
         }
         for inner in &log.nested {
@@ -107,7 +115,12 @@ impl Reads {
                 complete &= done.is_true();
                 continue;
             }
-            let all = self.walk(&inner.what.log, path, shielded, spots);
+            for note in &inner.what.log.notes {
+                if let Note::Unguarded(when, fault) = note {
+                    met.unguarded.push((path & *when, fault.clone()));
+                }
+            }
+            let all = self.walk(&inner.what.log, path, shielded, met);
             self.counted.insert(inner.what.origin, (if all { Cond::TRUE } else { path }, shielded));
             complete &= all;
         }

@@ -11,8 +11,8 @@ pub struct Evidence {
     pub as_written: bool,
     /// It can happen whatever the conditions that playproof could not compute come to.
     pub sure: bool,
-    /// An earlier task stops every run that would come to the read.
-    pub ruled_out: bool,
+    /// It is a mistake that this run does not fail on, for this reason.
+    pub spared: Option<Remark>,
     /// The thing is surely missing where the read is reached. If it is not `sure`, only the task's guard is in doubt.
     pub surely_missing: bool,
     /// It happens whenever the task runs.
@@ -47,6 +47,8 @@ pub enum Remark {
     OpaqueGuard,
     /// It is a mistake, in a place that an earlier task keeps this run from.
     RuledOut,
+    /// It is a mistake in a definition, which a guard further out then takes for absent.
+    Hidden,
     /// The blind spot that is named here may define it.
     BlindSpot(Span),
     /// The run has stopped for want of the same thing, at this earlier read.
@@ -68,7 +70,7 @@ impl Evidence {
             Evidence { ignored: true, .. }                            => Finding(Note, Some(Ignored)),
             Evidence { rescued: true, .. }                            => Finding(Note, Some(Rescued)),
             Evidence { needs_warm_cache: true, .. }                   => Finding(Warning, Some(ColdCache)),
-            Evidence { ruled_out: true, .. }                          => Finding(Warning, Some(RuledOut)),
+            Evidence { spared: Some(why), .. }                        => Finding(Warning, Some(why)),
             Evidence { sure: false, .. }                              => Finding(Warning, Some(OpaqueGuard)),
             Evidence { may_be_in: Some(spot), .. }                    => Finding(Warning, Some(BlindSpot(spot))),
             Evidence { always: true, .. }                             => Finding(Error, None),
@@ -102,7 +104,7 @@ mod tests {
             (Evidence { defined_nowhere: true, surely_missing: false, ..opaque }, Unknown),
             (Evidence { defined_nowhere: true, as_written: false, ..opaque }, Unknown),
             (Evidence { mistake: true, as_written: false, ..opaque }, Finding(Warning, Some(OpaqueGuard))),
-            (Evidence { mistake: true, ruled_out: true, ..opaque }, Finding(Warning, Some(RuledOut))),
+            (Evidence { mistake: true, spared: Some(RuledOut), ..opaque }, Finding(Warning, Some(RuledOut))),
             (Evidence { needs_warm_cache: true, ..certain }, Finding(Warning, Some(ColdCache))),
             (Evidence { needs_warm_cache: true, ..opaque }, Unknown),
             (Evidence { stopped_at: Some(here), ignored: true, ..certain }, Finding(Note, Some(Repeat(here)))),

@@ -198,3 +198,17 @@ fn a_template_that_includes_by_a_name_that_fits_itself_is_still_checked() {
         assert_eq!(named, [Some(expected)], "{part}");
     }
 }
+
+#[test]
+fn a_guard_further_out_proves_no_misspelling_in_a_definition() {
+    let found = |value: &str, tasks: &str| {
+        let files = format!("-- group_vars/all.yml --\nupstream: '{{{{ {value} }}}}'");
+        let outcome =
+            analyze(&format!("  tasks:\n  - {{debug: {{msg: a}}, when: upstream is defined}}\n{tasks}{files}"));
+        Vec::from_iter(outcome.findings.iter().map(|it| it.finding.severity))
+    };
+    assert_eq!(found("listen_prot", ""), [Severity::Warning]);
+    assert_eq!(found("listen_prot", "  - debug: msg={{ upstream }}\n"), [Severity::Error]);
+    assert_eq!(found("listen_prot | default(1)", ""), []);
+    assert_eq!(found("optional_input", ""), []);
+}
