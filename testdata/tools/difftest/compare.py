@@ -176,8 +176,11 @@ def unexplained(failure: Failure, report: Json, texts: dict[str, str]) -> Differ
 
 
 def mentions(read: Json, name: str, texts: dict[str, str]) -> bool:
+    """The place of a `lookup('vars', ...)` leaves out the keys that are read of it."""
     text = texts.get(read["file"], "")
-    return name in re.findall(r"-?\w+", text[extent(read, text)])
+    place = extent(read, text)
+    keys = re.match(r"(\.\w+|\[[^]]*\])*", text[place.stop :])
+    return name in re.findall(r"-?\w+", text[place] + (keys[0] if keys else ""))
 
 
 def task_lines(text: str, first: int) -> range:
