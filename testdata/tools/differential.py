@@ -61,9 +61,13 @@ def main() -> int:
 
     if options.verb in ("run", "record"):
         for seed, path in paths.items():
-            if not path.exists():
+            if path.exists():
+                continue
+            try:
                 Recording.make(generate(seed, path.parent.name), path.parent.name, options.ansible).write(path)
                 print(f"recorded {seed}", file=sys.stderr, flush=True)
+            except TimeoutError:
+                print(f"left out {seed}: Ansible did not come to an end", file=sys.stderr, flush=True)
     if options.verb == "record":
         return 0
     recordings = {seed: Recording.read(path) for seed, path in paths.items() if path.exists()}
