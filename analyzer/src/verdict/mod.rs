@@ -400,7 +400,10 @@ impl Ledger {
             as_written,
             sure,
             spared: None,
-            surely_missing: sure || possible(group.path & group.missing.surely()),
+            // The right side of an `or` carries its guard in `missing`, yet a misspelt name is missing under any.
+            surely_missing: sure
+                || possible(group.path & group.missing.surely())
+                || (as_written && is_a_misspelling(world, fault)),
             always: false,
             defined_nowhere: name.is_some_and(|name| !is_defined_anywhere(world, name)),
             mistake: !sure && (is_invalid || name.is_some_and(is_mistake)),

@@ -212,3 +212,9 @@ fn a_guard_further_out_proves_no_misspelling_in_a_definition() {
     assert_eq!(found("listen_prot | default(1)", ""), []);
     assert_eq!(found("optional_input", ""), []);
 }
+
+#[test]
+fn an_operand_that_cannot_be_computed_hides_no_misspelling_after_it() {
+    let outcome = analyze("  tasks:\n  - {debug: {msg: a}, when: \"(listen_port is acme.tools.open) or listen_prot\"}");
+    assert!(outcome.findings.iter().any(|it| it.finding.variable.as_deref() == Some("listen_prot")));
+}
