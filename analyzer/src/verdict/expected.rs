@@ -94,6 +94,11 @@ impl<'a> Expectations<'a> {
         let (own, moment) = (failure.hosts.first().copied(), failure.moment);
         let [cond, path, missing] =
             [failure.cond, failure.path, failure.missing].map(|cond| own.map_or(cond, |host| cond.localize(host)));
+        // A written name that nothing defines fails wherever it is reached, and `path` lacks the branches of a definition.
+        let fault = &failure.faults[0];
+        let is_written = |name: Name| fs::snippet(self.world.setup.db, fault.span).starts_with(name.as_str());
+        let always_fails = failure.is_mistake && matches!(fault.cause, Cause::Name { name, .. } if is_written(name));
+        let path = if always_fails { cond } else { path };
         let mut supported = Cond::TRUE;
         if cond.traits().has(Traits::PLATFORM) {
             let on_project = platforms::all_run(self.world, cond, self.support().project);

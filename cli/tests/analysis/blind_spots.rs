@@ -218,3 +218,14 @@ fn an_operand_that_cannot_be_computed_hides_no_misspelling_after_it() {
     let outcome = analyze("  tasks:\n  - {debug: {msg: a}, when: \"(listen_port is acme.tools.open) or listen_prot\"}");
     assert!(outcome.findings.iter().any(|it| it.finding.variable.as_deref() == Some("listen_prot")));
 }
+
+#[test]
+fn an_undefined_name_in_the_branch_of_a_definition_for_other_platforms_is_a_warning() {
+    for name in ["ansible_os_familly", "never_set"] {
+        let value = format!("{{% if ansible_os_family == 'Alpine' %}}a{{% elif {name} == 'Debian' %}}b{{% endif %}}");
+        let files = format!("-- group_vars/all.yml --\nfolder: \"{value}\"");
+        let outcome = analyze(&format!("  tasks:\n  - debug: msg={{{{ folder }}}}\n{files}"));
+        let found = outcome.findings.iter().map(|it| (it.finding.severity, it.finding.variable.as_deref()));
+        assert_eq!(Vec::from_iter(found), [(Severity::Warning, Some(name))]);
+    }
+}
