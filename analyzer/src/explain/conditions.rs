@@ -17,7 +17,7 @@ use crate::{
     domain::{Assignment, Atom, Cond, Op, Phrase, Phrases, Sym, Traits, Value, Who, sufficient},
     report::Condition,
     state::World,
-    vars::{Distributions, FACT_CACHE},
+    vars::{Distributions, FACT_CACHE, RACE},
     verdict::Failure,
 };
 
@@ -241,6 +241,9 @@ fn of_atom(world: &World, atom: Atom, holds: bool) -> String {
     match (subject.op, subject.args.as_slice()) {
         (Op::Leaf { name, .. }, _) if name == FACT_CACHE => {
             either("the fact cache is warm", "the fact cache is cold").into()
+        }
+        (Op::Leaf { name, .. }, _) if name.starts_with(RACE) => {
+            format!("the setter, which `free` does not wait for, has {}", either("run", "not yet run"))
         }
         _ if atom.traits().has(Traits::OPAQUE) => "something that playproof cannot compute comes out that way".into(),
         (Op::Leaf { name, serial: 1.., .. }, _) if is_flag && !name.is_empty() => {

@@ -14,6 +14,7 @@ use crate::{
     report::{Rule, Severity},
     state::{FrameKind, LaneId, Scope, Slot},
     task::Included,
+    vars::RACE,
 };
 
 /// How often a file may include itself when only the run can tell whether it does.
@@ -188,14 +189,28 @@ impl Run<'_> {
     }
 
     /// Some host has come to the include that is being expanded, whose public roles the whole play then sees.
-    pub(super) fn exports_when(&self) -> Cond {
-        let Some(active) = &self.including else { return Cond::TRUE };
+    pub(super) fn exports_when(&mut self) -> Cond {
+        let Some(active) = &self.including.clone() else { return Cond::TRUE };
         // A host's own condition stands beside those of the named hosts, so that the same `when` guards a read.
         let anywhere = |&(lane, reach): &(LaneId, Cond)| reach | on_any_host(&self.world.lanes[lane], reach);
         let is_certain = active.iter().any(|(_, reach)| reach.is_true());
         let when = if is_certain { Cond::TRUE } else { Cond::any(self.present(active).iter().map(anywhere)) };
         // The hosts that come here may be in another batch than those that do not.
-        when & !self.unknown_order.map_or(Cond::FALSE, BlindSpot::perhaps)
+        when & !self.unknown_order.map_or(Cond::FALSE, BlindSpot::perhaps) & self.is_loaded_in_time(active)
+    }
+
+    /// Under `free`, a host that passes an include by may read before another host has loaded it.
+    fn is_loaded_in_time(&mut self, including: &Active) -> Cond {
+        let including = self.present(including);
+        let certain = including.iter().filter(|(_, reach)| reach.is_true());
+        let hosts: usize = certain.map(|&(lane, _)| self.world.lanes[lane].hosts().len()).sum();
+        if !self.world.is_free || self.world.batch.len() <= hosts.max(1) {
+            return Cond::TRUE;
+        }
+        let is_loaded = Sym::result(Who::Me, RACE.into(), &shapes::BOOL).truth();
+        including.iter().for_each(|&(lane, reach)| self.ledger.assume(lane, !reach | is_loaded));
+        self.ledger.narrow();
+        is_loaded
     }
 
     /// A retry loop is followed for a few rounds, and then assumed to have ended.

@@ -45,6 +45,7 @@ pub use facts::FACT_CACHE;
 pub use files::substitute;
 pub use magic::is_from_ansible;
 pub use memo::Memo;
+pub use races::RACE;
 use read_set::Read;
 pub use read_set::ReadSet;
 pub use watch::{Observation, Observations, Watch, Watched};

@@ -9,6 +9,9 @@ use crate::{
     state::Variables,
 };
 
+/// Starts the name of each symbol that says whether a setter has run in time.
+pub const RACE: &str = "<race>";
+
 impl<'a> TaskState<'a> {
     pub(super) fn is_free(&self) -> bool {
         self.world.is_free
@@ -39,5 +42,5 @@ pub(super) fn has_gathered(who: Who) -> Cond {
 }
 
 fn has_come_to(who: Who, name: Name) -> Cond {
-    Sym::named(Some(who), format!("<has come to {name}>").into(), &shapes::BOOL, Traits::STATE).truth()
+    Sym::named(Some(who), format!("{RACE}{name}").into(), &shapes::BOOL, Traits::STATE).truth()
 }
