@@ -213,7 +213,12 @@ impl<E: Environment> Interpreter<'_, E> {
             let parts = parts.unwrap_or(MOST_CELLS + 1);
             cells += parts;
             if !self.spend(parts) || cells > MOST_CELLS {
-                return symbol(function, returns, key.1, Traits::OPAQUE);
+                let opaque = symbol(function, returns, key.1.clone(), Traits::OPAQUE);
+                // Each further lane would fill the column again, only to find it too large as well.
+                if cells > MOST_CELLS && is_for_all {
+                    self.env.calls().0.insert(key, opaque.clone());
+                }
+                return opaque;
             }
             outcomes.push(outcome);
         }
