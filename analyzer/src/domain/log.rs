@@ -55,6 +55,8 @@ pub enum Note {
     Input(Name, Span),
     /// A name is missing on this path, and its own template has no guard for that. One further out may.
     Unguarded(Cond, Rc<Fault>),
+    /// A value is undefined under this condition, and Ansible goes on without it, though no guard asks for that.
+    Pardoned(Cond, Rc<Fault>),
     /// Under this condition, something could not be followed.
     GaveUp(Cond, Rc<BlindSpot>),
 }

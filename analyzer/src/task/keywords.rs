@@ -226,7 +226,10 @@ impl<'a> Execution<'_, 'a> {
                     Cause::Fact { name, .. } => gathers && *name == "env",
                     _ => false,
                 };
-                self.eval.raise_again(raised.into_iter().filter(|raised| !(is_entry && pardoned(&raised.fault.cause))));
+                let (dropped, standing): (Vec<_>, Vec<_>) =
+                    raised.into_iter().partition(|raised| is_entry && pardoned(&raised.fault.cause));
+                dropped.iter().for_each(|raised| self.eval.pardon(raised.cond(), &raised.fault));
+                self.eval.raise_again(standing);
             }
         }
     }

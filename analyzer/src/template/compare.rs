@@ -43,6 +43,13 @@ impl<E: Environment> Interpreter<'_, E> {
         let searches =
             matches!(op, CompareOp::In | CompareOp::NotIn) && right.is_list() && !left.undefined().is_false();
         let looks = if searches { self.truth(&right) } else { Cond::TRUE };
+        if !self.path.meets(looks) {
+            for (when, arm) in left.arms().iter() {
+                if let Value::Undefined(fault) = arm {
+                    self.pardon(self.path & *when, fault);
+                }
+            }
+        }
         let left = self.under(looks, |eval| eval.consume(left));
         // Two lists are ordered by their items.
         if !matches!(op, CompareOp::Eq | CompareOp::Ne | CompareOp::In | CompareOp::NotIn) {

@@ -212,7 +212,7 @@ impl<'e, E: Environment> Interpreter<'e, E> {
         self.log
             .nested
             .extend(log.nested.into_iter().map(|inner| Reached { shielded: shielded || inner.shielded, ..inner }));
-        self.log.notes.extend(log.notes);
+        self.log.notes.extend(log.notes.into_iter().filter(|note| !(shielded && matches!(note, Note::Pardoned(..)))));
         self.log.risks.extend(log.risks);
     }
 
@@ -240,6 +240,13 @@ impl<'e, E: Environment> Interpreter<'e, E> {
 
     pub fn raise_again(&mut self, faults: impl IntoIterator<Item = Raised>) {
         self.log.raised.extend(faults);
+    }
+
+    /// Notes a fault that Ansible does not fail on, so that it is still reported if it is a misspelling.
+    pub fn pardon(&mut self, when: Cond, fault: &Rc<Fault>) {
+        if fault.is_real() && !self.shielded {
+            self.log.notes.push(Note::Pardoned(when, fault.clone()));
+        }
     }
 
     /// Says that something on this path cannot be followed, why, and how far the doubt reaches.

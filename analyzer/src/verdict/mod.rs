@@ -168,7 +168,7 @@ impl Ledger {
                 Note::Phrase(phrased) => self.phrases.record(phrased),
                 Note::File(file) => self.uses(file),
                 Note::Input(name, span) => drop(self.asked_inputs.entry(name).or_insert(span)),
-                Note::GaveUp(..) | Note::Says(_) | Note::Unguarded(..) => {}
+                Note::GaveUp(..) | Note::Says(_) | Note::Unguarded(..) | Note::Pardoned(..) => {}
             }
         }
         for inner in &log.nested {

@@ -33,7 +33,7 @@ pub struct Tally {
 #[derive(Default)]
 pub(super) struct Met {
     pub spots: Vec<(Cond, Rc<BlindSpot>)>,
-    /// The names that a definition lacks, whether or not that fails the task.
+    /// The names that a definition lacks, whether or not that fails the task, and those that Ansible pardons.
     pub unguarded: Vec<(Cond, Rc<Fault>)>,
 }
 
@@ -52,6 +52,11 @@ impl Reads {
     /// Counts the reads of a log whose faults are being judged.
     pub(super) fn count(&mut self, log: &Log, shielded: bool) -> Met {
         let mut met = Met::default();
+        for note in &log.notes {
+            if let Note::Pardoned(when, fault) = note {
+                met.unguarded.push((*when, fault.clone()));
+            }
+        }
         self.walk(log, Cond::TRUE, shielded, &mut met);
         met
     }

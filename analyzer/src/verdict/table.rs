@@ -47,7 +47,7 @@ pub enum Remark {
     OpaqueGuard,
     /// It is a mistake, in a place that an earlier task keeps this run from.
     RuledOut,
-    /// It is a mistake in a definition, which a guard further out then takes for absent.
+    /// It is a mistake that Ansible pardons, or one in a definition that a guard further out then takes for absent.
     Hidden,
     /// The blind spot that is named here may define it.
     BlindSpot(Span),

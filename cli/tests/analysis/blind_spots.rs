@@ -229,3 +229,19 @@ fn an_undefined_name_in_the_branch_of_a_definition_for_other_platforms_is_a_warn
         assert_eq!(Vec::from_iter(found), [(Severity::Warning, Some(name))]);
     }
 }
+
+#[test]
+fn a_misspelling_that_ansible_pardons_is_a_warning() {
+    for (keyword, expected) in [
+        ("when: 'listen_prot not in []'", Some("listen_prot")),
+        ("when: \"listen_prot.number not in (closed | default([]))\"", Some("listen_prot")),
+        ("environment: {PATH: '{{ ansible_envv.PATH }}'}", Some("ansible_envv")),
+        ("when: 'optional_input not in []'", None),
+        ("when: '(listen_prot not in []) | default(true)'", None),
+    ] {
+        let outcome = analyze(&format!("  tasks:\n  - {{command: a, {keyword}}}"));
+        let found = outcome.findings.iter().map(|it| (it.finding.severity, it.finding.variable.as_deref()));
+        let expected = expected.map(|name| (Severity::Warning, Some(name)));
+        assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "{keyword}");
+    }
+}
