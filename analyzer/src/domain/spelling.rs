@@ -35,7 +35,8 @@ pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> O
 pub fn is_slip(written: &str, known: &str) -> bool {
     let replaces_in_short_word = || {
         let mut words = written.split('_').zip(known.split('_')).filter(|(own, theirs)| own != theirs);
-        words.any(|(own, theirs)| own.len() < 5 && strsim::hamming(own, theirs) == Ok(1))
+        // Only the first counts, since a missing `_` shifts the later words against each other.
+        words.next().is_some_and(|(own, theirs)| own.len() < 5 && strsim::hamming(own, theirs) == Ok(1))
     };
     is_near(written, known) && strsim::osa_distance(written, known) <= 1 && !replaces_in_short_word()
 }
@@ -53,8 +54,12 @@ mod tests {
 
     #[test]
     fn a_slip_is_told_from_another_name() {
-        for (written, known) in [("votlage", "voltage"), ("ks_version", "k8s_version"), ("etcdca_cert", "etcd_ca_cert")]
-        {
+        for (written, known) in [
+            ("votlage", "voltage"),
+            ("ks_version", "k8s_version"),
+            ("etcdca_cert", "etcd_ca_cert"),
+            ("homeuid_gid", "home_uid_gid"),
+        ] {
             assert!(is_slip(written, known), "{written}");
         }
         for (written, known) in
