@@ -107,8 +107,9 @@ impl<'a> Execution<'_, 'a> {
         self.owner = Owner::Itself;
         let Some(setting) = enclosing.keyword(own, |keywords| &keywords.delegate_to) else { return };
         let delegate = self.eval.lazy(setting);
-        let hands_over =
-            self.eval.switch(enclosing.keyword(own, |keywords| &keywords.delegate_facts)).unwrap_or(Cond::FALSE);
+        // `delegate_facts` fails only a task that gets past its `when`, so it is checked with the other keywords.
+        let facts = enclosing.keyword(own, |keywords| &keywords.delegate_facts);
+        let hands_over = self.eval.forgiving(|eval| eval.switch(facts)).0.unwrap_or(Cond::FALSE);
         if hands_over.is_false()
             || delegate.omitted().is_true()
             || matches!(&delegate, Value::Varying(column) if column.is_name)

@@ -42,9 +42,9 @@ impl Execution<'_, '_> {
         let mut whole = Attempt { ran: Cond::FALSE, broken: source_log.failed(), result: TaskResult::default() };
         self.eval.raise_again(std::mem::take(&mut source_log.raised));
         self.carry_on(whole.broken);
-        // Ansible templates `loop_control` only once it has an item.
-        let (usable, has_items) = (self.eval.path(), Cond::any(items.iter().map(|item| item.when)));
-        self.focus(usable & has_items);
+        // Ansible templates `loop_control` only once it has an item, and a source that `when` forgives gives none.
+        let (has_items, is_forgiven) = (Cond::any(items.iter().map(|item| item.when)), unusable & !whole.broken);
+        self.focus(self.eval.path() & has_items & !is_forgiven);
         let [loop_var, index_var, extended, lists_all] =
             [&looping.loop_var, &looping.index_var, &looping.extended, &looping.extended_allitems]
                 .map(|setting| setting.as_ref().filter(|_| !items.is_empty()));
