@@ -29,8 +29,8 @@ use crate::{domain, questions::in_parallel};
 #[derive(Default)]
 pub(super) struct Written {
     pub files: Vec<File>,
-    /// The names that anything defines, in order.
-    defined: Vec<Name>,
+    /// The right spellings: the names that anything defines, in order, and then the inputs that the project tells of.
+    spellings: Vec<Name>,
     is_defined: FxHashSet<Name>,
     /// Those among them that only `set_fact` defines.
     only_set: FxHashSet<Name>,
@@ -109,11 +109,9 @@ impl Written {
         let not_by_set_fact: FxHashSet<Name> = read.iter().flat_map(|file| &file.defined).copied().collect();
         let set: FxHashSet<Name> = read.iter().flat_map(|file| &file.set).copied().collect();
         let (only_set, is_defined) = (&set - &not_by_set_fact, &set | &not_by_set_fact);
-        let mut defined = Vec::from_iter(is_defined.iter().copied());
-        defined.sort_unstable();
         let free = read.iter().flat_map(|file| &file.reads).filter(|read| read.is_free);
         let keys = read.iter().flat_map(|file| &file.keys).map(Name::as_str);
-        let asked: FxHashSet<&str> = free.map(|read| read.name.as_str()).chain(keys).collect();
+        let asked: FxHashSet<&str> = free.clone().map(|read| read.name.as_str()).chain(keys).collect();
         let texts = (others.difference(&seen).map(|path| (Path::new(path.as_str()), false)))
             .chain(read.iter().map(|file| (Path::new(file.path.as_str()), true)));
         let mentioned = in_parallel(db, &texts.collect::<Vec<_>>(), |db, &(path, only_comments)| {
@@ -122,11 +120,16 @@ impl Written {
             let words = lines.flat_map(|line| told_of(line, only_comments));
             words.filter(|word| asked.contains(word)).map(Name::from).collect::<FxHashSet<_>>()
         });
+        let mentioned: FxHashSet<Name> = mentioned.into_iter().flatten().collect();
+        // A single word may be in a manual as plain English.
+        let inputs = free.map(|read| read.name).filter(|name| name.contains('_') && mentioned.contains(name));
+        let mut spellings = Vec::from_iter(FxHashSet::from_iter(inputs.chain(is_defined.iter().copied())));
+        spellings.sort_unstable_by_key(|name| (!is_defined.contains(name), *name));
         Written {
             tested: read.iter().flat_map(|file| &file.tested).copied().collect(),
-            mentioned: mentioned.into_iter().flatten().collect(),
+            mentioned,
             files: read,
-            defined,
+            spellings,
             is_defined,
             only_set,
         }
@@ -140,13 +143,13 @@ impl Written {
         self.only_set.contains(&name)
     }
 
-    /// The defined name of which `name` is a misspelling, if nothing in the repository shows that it is meant.
+    /// The defined or documented name of which `name` is a misspelling, if nothing in the repository shows that it is meant.
     pub fn misspelling_of(&self, name: Name) -> Option<Name> {
         let is_meant = [&self.is_defined, &self.tested, &self.mentioned].iter().any(|names| names.contains(&name));
         if is_meant || is_ansibles_own(&name) {
             return None;
         }
-        self.defined.iter().copied().find(|known| domain::is_slip(&name, known))
+        self.spellings.iter().copied().find(|known| domain::is_slip(&name, known))
     }
 }
 

@@ -57,6 +57,15 @@ fn syntax_filters_and_spelling_are_checked_without_a_run() {
 }
 
 #[test]
+fn an_input_that_is_only_documented_can_be_misspelt() {
+    let project = project();
+    project.write("roles/app/templates/stray.j2", "{{ cluster_name }} {{ cluste_name }} {{ owner }} {{ owners }}");
+    assert_eq!(project.alarms(""), [""; 0]);
+    project.write("README.md", "The owner sets `cluster_name`.");
+    assert_eq!(project.alarms(""), ["warning cluste_name: no run"]);
+}
+
+#[test]
 fn a_name_that_is_documented_or_tested_is_no_misspelling() {
     let project = project();
     project.write("roles/app/templates/stray.j2", "{{ listen_ports }} {{ listen_sort }} {{ listen_sort is defined }}");
