@@ -8,6 +8,7 @@
 use std::{
     cell::RefCell,
     ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not},
+    rc::Rc,
 };
 
 use playproof_graph::inventory::HostId;
@@ -20,6 +21,8 @@ const BUDGET: usize = 1_200;
 const BUDGET_PER_HOST: usize = 16;
 /// Once one task has made twice that many nodes, each further operation of it may take only this many steps.
 const SMALL_BUDGET: usize = 100;
+/// The atoms of an operand that are kept beside the opaque one.
+const MOST_DEMANDS: usize = 16;
 /// The conjunctions that are remembered. A newer one may take an older one's place.
 const REMEMBERED: usize = 1 << 15;
 
@@ -29,6 +32,9 @@ pub struct Cond(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Atom(u32);
+
+/// Atoms, each with the value that it must have.
+type Demands = Rc<[(Atom, bool)]>;
 
 impl Cond {
     pub const TRUE: Cond = Cond(0);
@@ -319,9 +325,17 @@ fn hard_and(a: Cond, b: Cond) -> Cond {
         known.or_else(|| store.and(a, b, &mut if is_spent { SMALL_BUDGET } else { store.budget() }))
     };
     STORE.with_borrow_mut(attempt).unwrap_or_else(|| {
-        let too_hard = Sym::lasting_opaque().truth();
-        STORE.with_borrow_mut(|store| store.too_hard.insert((a.min(b), a.max(b)), too_hard));
-        too_hard
+        let opaque = Sym::lasting_opaque().truth();
+        STORE.with_borrow_mut(|store| {
+            // What either operand demands outright is kept, so that a guard still guards what is behind it.
+            let mut tests = [a, b].map(|operand| store.demanded(operand, &mut FxHashMap::default())).concat();
+            tests.sort_unstable_by_key(|&(atom, _)| std::cmp::Reverse((store.atoms[atom.index()].2, atom)));
+            let too_hard = tests.into_iter().fold(opaque, |all, (atom, holds)| {
+                let test = store.make(atom, holds.into(), (!holds).into());
+                store.and(all, test, &mut { SMALL_BUDGET }).unwrap_or(all)
+            });
+            *store.too_hard.entry((a.min(b), a.max(b))).or_insert(too_hard)
+        })
     })
 }
 
@@ -471,6 +485,30 @@ impl Diagrams {
         Some(result)
     }
 
+    /// Some of the atoms that have one value in every world of `cond`, which is not false.
+    fn demanded(&self, cond: Cond, known: &mut FxHashMap<Cond, Demands>) -> Demands {
+        if let Some(demands) = known.get(&cond) {
+            return demands.clone();
+        }
+        if cond.is_true() || known.len() >= BUDGET {
+            return Demands::default();
+        }
+        // A node counts against the budget on the way down.
+        known.insert(cond, Demands::default());
+        let node = self.node(cond);
+        let demands = match self.branches(cond, node.rank()) {
+            (rest, Cond::FALSE) => [&[(node.atom, true)], &*self.demanded(rest, known)].concat().into(),
+            (Cond::FALSE, rest) => [&[(node.atom, false)], &*self.demanded(rest, known)].concat().into(),
+            (high, low) => match self.demanded(high, known) {
+                none if none.is_empty() => none,
+                some => self.demanded(low, known).iter().copied().filter(|it| some.contains(it)).collect(),
+            },
+        };
+        let demands: Demands = if demands.len() > MOST_DEMANDS { demands[..MOST_DEMANDS].into() } else { demands };
+        known.insert(cond, demands.clone());
+        demands
+    }
+
     /// True if the budget runs out.
     fn meets(&mut self, a: Cond, b: Cond, budget: &mut usize) -> bool {
         if let Some(known) = self.known(a, b) {
@@ -497,5 +535,25 @@ impl Diagrams {
 
     fn remember(&mut self, a: Cond, b: Cond, result: Cond) {
         self.conjunctions[slot(a, b)] = [a.min(b), a.max(b), result];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::{shapes, with_store};
+
+    #[test]
+    fn a_conjunction_that_is_too_hard_keeps_the_guards_of_its_operands() {
+        with_store(|| {
+            let flags = |count| Vec::from_iter((0..count).map(|_| Sym::fresh(None, &shapes::BOOL).truth()));
+            let (left, guards, right) = (flags(14), flags(2), flags(14));
+            // With all of `left` before all of `right`, each pair doubles the diagram.
+            let pairs = |range: std::ops::Range<usize>| Cond::any(range.map(|at| left[at] & right[at]));
+            let both = (pairs(0..7) & guards[0]) & (pairs(7..14) & !guards[1]);
+            assert!(both.traits().has(Traits::OPAQUE));
+            assert!(both.implies(guards[0] & !guards[1]));
+            assert!(both.meets(left[0]) && both.meets(!left[0]) && both.surely().is_false());
+        });
     }
 }
