@@ -42,7 +42,7 @@ pub use log::{Evaluated, Log, Note, Reached, Risk};
 pub use mark::{Mark, Marked};
 pub use phrases::{Phrase, Phrased, Phrases};
 pub use size::width;
-pub use spelling::{doubles_a_letter, is_near, is_slip, nearest};
+pub use spelling::{Spellings, doubles_a_letter, is_near, is_slip, nearest};
 pub use store::{Store, with_store};
 pub use sufficient::{Assignment, sufficient};
 pub use supplied::{choice_symbols, choice_tests, supplied_value};

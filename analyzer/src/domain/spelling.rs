@@ -1,8 +1,37 @@
 //! Suggests a spelling, only when one is very close.
 
+use playproof_graph::Name;
+
+/// Names that are searched many times. Beside each is a bit for each letter that it has an odd number of times.
+#[derive(Default)]
+pub struct Spellings(Vec<(u32, Name)>);
+
+impl Spellings {
+    /// Those that are [near](is_near), in their order.
+    pub fn near(&self, written: Name) -> impl Iterator<Item = &str> {
+        let (odd, allowed) = (odd_letters(&written), allowed_slips(&written));
+        let similar = self.0.iter().filter(move |(theirs, _)| (odd ^ theirs).count_ones() as usize <= 2 * allowed);
+        similar.map(|(_, known)| known.as_str()).filter(move |known| is_near(&written, known))
+    }
+}
+
+impl FromIterator<Name> for Spellings {
+    fn from_iter<I: IntoIterator<Item = Name>>(names: I) -> Spellings {
+        Spellings(names.into_iter().map(|name| (odd_letters(&name), name)).collect())
+    }
+}
+
+fn odd_letters(name: &str) -> u32 {
+    name.bytes().fold(0, |odd, byte| odd ^ (1 << (byte % 32)))
+}
+
+fn allowed_slips(written: &str) -> usize {
+    if written.len() >= 16 { 2 } else { usize::from(written.len() >= 4) }
+}
+
 /// One slip apart, or two in a long name. Names that differ only in a number are different things.
 pub fn is_near(written: &str, known: &str) -> bool {
-    let allowed = if written.len() >= 16 { 2 } else { usize::from(written.len() >= 4) };
+    let allowed = allowed_slips(written);
     // A digit that is missing between two letters, as in `ks_version`, is a slip all the same.
     let letters = |name: &str| {
         let pieces = name.split('_').map(|word| word.trim_matches(|character: char| character.is_ascii_digit()));
@@ -50,7 +79,18 @@ pub fn doubles_a_letter(written: &str, known: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_slip;
+    use super::*;
+
+    #[test]
+    fn an_index_finds_all_that_are_near() {
+        let names = ["port", "prot", "PORT", "pot", "sort", "ports", "etcd_ca_cert_path", "etcd_cb_cart_path", "db"];
+        let spellings = Spellings::from_iter(names.map(Name::from));
+        for written in names {
+            let near = names.into_iter().filter(|known| is_near(written, known));
+            assert_eq!(Vec::from_iter(spellings.near(written.into())), Vec::from_iter(near));
+        }
+        assert_eq!(Vec::from_iter(spellings.near("port".into())), ["prot", "PORT", "pot", "sort", "ports"]);
+    }
 
     #[test]
     fn a_slip_is_told_from_another_name() {

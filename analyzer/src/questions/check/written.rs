@@ -30,7 +30,7 @@ use crate::{domain, questions::in_parallel};
 pub(super) struct Written {
     pub files: Vec<File>,
     /// The right spellings: the names that anything defines, in order, and then the inputs that the project tells of.
-    spellings: Vec<Name>,
+    spellings: domain::Spellings,
     is_defined: FxHashSet<Name>,
     /// Those among them that only `set_fact` defines.
     only_set: FxHashSet<Name>,
@@ -129,7 +129,7 @@ impl Written {
             tested: read.iter().flat_map(|file| &file.tested).copied().collect(),
             mentioned,
             files: read,
-            spellings,
+            spellings: spellings.into_iter().collect(),
             is_defined,
             only_set,
         }
@@ -149,7 +149,7 @@ impl Written {
         if is_meant || is_ansibles_own(&name) {
             return None;
         }
-        self.spellings.iter().copied().find(|known| domain::is_slip(&name, known))
+        self.spellings.near(name).find(|known| domain::is_slip(&name, known)).map(Name::from)
     }
 }
 

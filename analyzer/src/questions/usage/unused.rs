@@ -18,7 +18,7 @@ const MOST_SHOWN: usize = 3;
 impl Usage {
     /// By file and position.
     pub fn unused(&self, db: &Database) -> Vec<Finding> {
-        let read: Vec<&str> = self.mentions.keys().filter(|name| self.is_read(**name)).map(Name::as_str).collect();
+        let read: domain::Spellings = self.mentions.keys().copied().filter(|name| self.is_read(*name)).collect();
         let mut findings = Vec::new();
         for (&name, definitions) in self.definitions.iter().filter(|(name, _)| !is_for_others(name)) {
             let is_slip = OnceCell::new();
@@ -36,7 +36,7 @@ impl Usage {
                     findings.extend(in_inventory().map(|definition| loses(name, definition.span, &winners)));
                 }
             } else if checked().next().is_some() && !self.may_be_read_unnamed(name) {
-                let near = in_inventory().next().and_then(|_| domain::nearest(&name, read.iter().copied()));
+                let near = in_inventory().next().and_then(|_| domain::nearest(&name, read.near(name)));
                 let may_be_spelled = self.computed.spelling(name).next().is_some();
                 for definition in checked() {
                     match near.filter(|_| definition.source == Source::Inventory) {
@@ -56,7 +56,7 @@ impl Usage {
     }
 
     /// Whether it is meant for an installed role, so that one that is missing would hardly read it.
-    fn is_slip_of_a_default(&self, name: Name, read: &[&str]) -> bool {
+    fn is_slip_of_a_default(&self, name: Name, read: &domain::Spellings) -> bool {
         let is_default = |known: &str| {
             let mut definitions = self.definitions.get(&Name::from(known)).into_iter().flatten();
             definitions.any(|it| it.source == Source::Playbook(DefinitionKind::RoleDefault))
@@ -64,7 +64,7 @@ impl Usage {
         let prefix = name.trim_start_matches('_').split('_').next().unwrap_or_default();
         !self.is_read(name)
             && !self.missing_roles.contains(&Name::from(prefix))
-            && read.iter().any(|known| domain::is_slip(&name, known) && is_default(known))
+            && read.near(name).any(|known| domain::is_slip(&name, known) && is_default(known))
     }
 
     /// A prompt also pauses the play, and an anchor is used by its aliases.
