@@ -182,7 +182,9 @@ impl Context<'_> {
     }
 
     fn pick(&mut self, name: Name) -> Answer {
-        let (merging, reach) = (self.settings().config.merge_hashes, self.reach);
+        // The answer is kept for later tasks, so a part of this one that is never reached must not hide a definition.
+        let reach = if self.reach.is_false() { Cond::TRUE } else { self.reach };
+        let merging = self.settings().config.merge_hashes;
         let mut answer = Answer {
             found: Found::ABSENT,
             mark: Mark::of_name(&name),
