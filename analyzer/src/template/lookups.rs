@@ -219,6 +219,9 @@ impl<E: Environment> Interpreter<'_, E> {
     }
 
     fn vars_lookup(&mut self, term: &Value, default: Option<&Value>) -> Value {
+        if let Some(read) = self.site.read {
+            if default.is_some() { self.shield(|eval| eval.count_read(read)) } else { self.count_read(read) }
+        }
         let term = self.settle(term);
         let Some(name) = term.as_str().map(Name::from) else {
             if default.is_none()
