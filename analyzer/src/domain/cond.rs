@@ -19,7 +19,12 @@ use super::{Sym, Traits, Who};
 /// The steps that one operation may take before its result becomes an opaque atom, beside some for each host.
 const BUDGET: usize = 1_200;
 const BUDGET_PER_HOST: usize = 16;
-/// Once one task has made twice that many nodes, each further operation of it may take only this many steps.
+/// The same while the run has steps to spare. What an operation takes depends on what the store already holds, so an
+/// ordinary one has to stay well within its budget for a session to agree with a fresh run.
+const LARGE_BUDGET: usize = 10_000;
+/// The steps that a run has to spare.
+const SPARE: usize = 2_000_000;
+/// Once a task has passed its budget, or made twice that many nodes, each further operation may take only this many steps.
 const SMALL_BUDGET: usize = 100;
 /// The atoms of an operand that are kept beside the opaque one.
 const MOST_DEMANDS: usize = 16;
@@ -66,7 +71,7 @@ impl Cond {
     pub fn meets(self, other: Cond) -> bool {
         match trivial_and(self, other) {
             Some(both) => !both.is_false(),
-            None => STORE.with_borrow_mut(|store| store.meets(self, other, &mut store.budget())),
+            None => STORE.with_borrow_mut(|store| store.within(store.budget(), |store, left| store.meets(self, other, left))),
         }
     }
 
@@ -321,12 +326,13 @@ fn slot(a: Cond, b: Cond) -> usize {
 fn hard_and(a: Cond, b: Cond) -> Cond {
     let attempt = |store: &mut Diagrams| {
         let known = if store.too_hard.is_empty() { None } else { store.too_hard.get(&(a.min(b), a.max(b))).copied() };
-        let is_spent = store.nodes.len() > store.allowance;
-        known.or_else(|| store.and(a, b, &mut if is_spent { SMALL_BUDGET } else { store.budget() }))
+        let budget = if store.nodes.len() > store.allowance { SMALL_BUDGET } else { store.budget() };
+        known.or_else(|| store.within(budget, |store, left| store.and(a, b, left)))
     };
     STORE.with_borrow_mut(attempt).unwrap_or_else(|| {
         let opaque = Sym::lasting_opaque().truth();
         STORE.with_borrow_mut(|store| {
+            store.allowance = 0;
             // What either operand demands outright is kept, so that a guard still guards what is behind it.
             let mut tests = [a, b].map(|operand| store.demanded(operand, &mut FxHashMap::default())).concat();
             tests.sort_unstable_by_key(|&(atom, _)| std::cmp::Reverse((store.atoms[atom.index()].2, atom)));
@@ -375,11 +381,19 @@ pub(super) struct Diagrams {
     too_hard: FxHashMap<(Cond, Cond), Cond>,
     /// How many nodes there may be before the task at hand is over its budget.
     allowance: usize,
+    /// What is left of [`SPARE`].
+    spare: usize,
     work: usize,
     walk: u32,
 }
 
 thread_local!(static STORE: RefCell<Diagrams> = RefCell::default());
+
+/// Starts the budget of a new run. One whose effort is limited does better to spread it over more tasks.
+pub fn start_budget(is_limited: bool) {
+    STORE.with_borrow_mut(|store| store.spare = if is_limited { 0 } else { SPARE });
+    renew_budget();
+}
 
 /// Starts the budget of a new task, so that one hard spot blinds nothing else.
 pub fn renew_budget() {
@@ -410,6 +424,7 @@ impl Default for Diagrams {
             conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
             too_hard: FxHashMap::default(),
             allowance: usize::MAX,
+            spare: 0,
             work: 0,
             walk: 0,
         }
@@ -422,7 +437,16 @@ impl Diagrams {
     }
 
     fn budget(&self) -> usize {
-        BUDGET + BUDGET_PER_HOST * self.hosts.len()
+        (if self.spare > 0 { LARGE_BUDGET } else { BUDGET }) + BUDGET_PER_HOST * self.hosts.len()
+    }
+
+    /// Runs an operation, which counts down the steps that it has left.
+    #[inline]
+    fn within<T>(&mut self, budget: usize, operation: impl FnOnce(&mut Self, &mut usize) -> T) -> T {
+        let mut left = budget;
+        let result = operation(self, &mut left);
+        self.spare = self.spare.saturating_sub(budget - left);
+        result
     }
 
     fn node(&self, cond: Cond) -> &Node {

@@ -33,7 +33,7 @@ pub use atoms::Place;
 pub use blind_spot::{BlindSpot, Names, Unchecked};
 pub use choice::{Choice, merge_lists};
 pub use column::Column;
-pub use cond::{Atom, Cond, renew_budget};
+pub use cond::{Atom, Cond, renew_budget, start_budget};
 pub use containers::{Entry, Item, List, Map, combine};
 pub use doubt::{Doubt, Given, Obstacle};
 pub use fault::{Cause, Fault, Raised};

@@ -6,7 +6,7 @@
 use playproof_graph::{Name, Span, inventory::HostId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Atom, Cond, Item, Traits};
+use super::{Atom, Cond, Item, Traits, renew_budget};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phrase {
@@ -111,6 +111,8 @@ impl Phrases {
                 found.push(phrased);
             }
         }
+        // A few vast tests may have spent the budget, which the question at hand should not pay for.
+        renew_budget();
         found
     }
 }

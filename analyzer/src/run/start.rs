@@ -13,7 +13,7 @@ use playproof_graph::{
 
 use super::{Observer, Reuse, Run, play::Imports};
 use crate::{
-    domain::{BlindSpot, Cond, Mark, Origin, Unchecked, nearest},
+    domain::{BlindSpot, Cond, Mark, Origin, Unchecked, nearest, start_budget},
     explain,
     explain::Notes,
     invocation::Invocation,
@@ -63,6 +63,7 @@ impl<'a> Run<'a> {
             Vec::from_iter(invocation.extra_vars.iter().map(|argument| load::extra_vars(db, cwd, argument, passwords)));
         let setup = Setup::new(db, invocation, config, extra_vars.iter().map(|file| file.vars.clone()).collect());
         reuse.start_run(&setup.settings);
+        start_budget(invocation.most_effort.is_some() || !invocation.switches.is_empty());
         let mut run = Run {
             fuel: FUEL + FUEL_PER_HOST * inventory.hosts.len() as u64,
             fuel_taken: 0,
