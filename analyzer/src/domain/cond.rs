@@ -71,7 +71,8 @@ impl Cond {
     pub fn meets(self, other: Cond) -> bool {
         match trivial_and(self, other) {
             Some(both) => !both.is_false(),
-            None => STORE.with_borrow_mut(|store| store.within(store.budget(), |store, left| store.meets(self, other, left))),
+            None => STORE
+                .with_borrow_mut(|store| store.within(store.budget(), |store, left| store.meets(self, other, left))),
         }
     }
 
@@ -389,9 +390,9 @@ pub(super) struct Diagrams {
 
 thread_local!(static STORE: RefCell<Diagrams> = RefCell::default());
 
-/// Starts the budget of a new run. One whose effort is limited does better to spread it over more tasks.
-pub fn start_budget(is_limited: bool) {
-    STORE.with_borrow_mut(|store| store.spare = if is_limited { 0 } else { SPARE });
+/// Starts the budget of a new run.
+pub fn start_budget(has_spare: bool) {
+    STORE.with_borrow_mut(|store| store.spare = if has_spare { SPARE } else { 0 });
     renew_budget();
 }
 
@@ -566,6 +567,24 @@ impl Diagrams {
 mod tests {
     use super::*;
     use crate::domain::{shapes, with_store};
+
+    #[test]
+    fn steps_to_spare_go_to_a_hard_conjunction_until_one_is_too_hard() {
+        for has_spare in [true, false] {
+            with_store(|| {
+                let flags = || Vec::from_iter((0..16).map(|_| Sym::fresh(None, &shapes::BOOL).truth()));
+                let (left, right) = (flags(), flags());
+                let pairs = |range: std::ops::Range<usize>| Cond::any(range.map(|at| left[at] & right[at]));
+                let is_exact = |a: Cond, b: Cond| !(a & b).traits().has(Traits::OPAQUE);
+                let [a, b, c, d, low, high] = [0..5, 5..11, 11..16, 4..10, 0..8, 8..16].map(pairs);
+                start_budget(has_spare);
+                assert_eq!(is_exact(a, b), has_spare);
+                assert!(!is_exact(low, high) && !is_exact(c, d));
+                renew_budget();
+                assert_eq!(is_exact(c, b), has_spare);
+            });
+        }
+    }
 
     #[test]
     fn a_conjunction_that_is_too_hard_keeps_the_guards_of_its_operands() {

@@ -62,6 +62,8 @@ pub struct Invocation {
     pub share_hosts: bool,
     /// Fill in the report's `idle_tags`.
     pub finds_idle_tags: bool,
+    /// It is one of the many runs of a question, and so has no steps to spare for hard conditions.
+    pub is_trial: bool,
     /// The run is given up once its effort is past this.
     pub most_effort: Option<usize>,
 }
@@ -115,6 +117,7 @@ impl Invocation {
             stand_in_hosts: false,
             share_hosts: true,
             finds_idle_tags: false,
+            is_trial: false,
             most_effort: None,
         }
     }

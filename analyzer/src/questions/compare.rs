@@ -119,7 +119,7 @@ pub(super) struct Trial {
 
 impl<'a> Whole<'a> {
     pub(super) fn new(db: &Database, invocation: Invocation, triage: Triage<'a>) -> Whole<'a> {
-        let session = Session::default();
+        let (session, invocation) = (Session::default(), Invocation { is_trial: true, ..invocation });
         let (report, mut findings) = (session.analyze(db, &invocation), FxHashMap::default());
         let errors = report.findings.iter().filter(|finding| finding.severity == Severity::Error);
         let fatal: FxHashSet<&str> = errors.map(|finding| &*finding.cause).collect();

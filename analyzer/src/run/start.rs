@@ -63,7 +63,7 @@ impl<'a> Run<'a> {
             Vec::from_iter(invocation.extra_vars.iter().map(|argument| load::extra_vars(db, cwd, argument, passwords)));
         let setup = Setup::new(db, invocation, config, extra_vars.iter().map(|file| file.vars.clone()).collect());
         reuse.start_run(&setup.settings);
-        start_budget(invocation.most_effort.is_some() || !invocation.switches.is_empty());
+        start_budget(!invocation.is_trial);
         let mut run = Run {
             fuel: FUEL + FUEL_PER_HOST * inventory.hosts.len() as u64,
             fuel_taken: 0,

@@ -46,7 +46,7 @@ impl Budget {
 
     /// The report that [`analyze`] gives, unless it [`is_cut_short`].
     pub fn analyze(self, db: &Database, invocation: &Invocation) -> Arc<Report> {
-        analyze(db, &Invocation { most_effort: Some(self.run), ..invocation.clone() })
+        analyze(db, &Invocation { is_trial: true, most_effort: Some(self.run), ..invocation.clone() })
     }
 }
 

@@ -97,7 +97,7 @@ impl OpenStart {
 
     fn opened(&self, invocation: Invocation) -> Invocation {
         let switches = self.switches.iter().map(|switch| (switch.name, switch.choices.clone()));
-        Invocation { switches: Arc::new(switches.collect()), ..invocation }
+        Invocation { switches: Arc::new(switches.collect()), is_trial: true, ..invocation }
     }
 
     pub fn whole(&self) -> &Arc<Report> {
