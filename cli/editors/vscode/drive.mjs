@@ -101,6 +101,8 @@ async function drive(page) {
   };
   const goTo = (line, column) => pick(`:${line}:${column}`, `line ${line}`);
   const fix = async (title) => {
+    // Shortly after a new diagnostic VS Code asks for the fixes by itself, which cancels a request that is under way.
+    await page.waitForTimeout(1500);
     await page.keyboard.press("ControlOrMeta+.");
     await expect("quick fix", ".action-widget .monaco-list-row.focused", title);
     await page.keyboard.press("Enter");
