@@ -18,6 +18,8 @@ use crate::{
 
 /// Older writes of one name than this many are merged.
 const MOST_WRITES: usize = 12;
+/// A blind spot is merged with a like one among this many of the latest. Listing it twice does no harm.
+const MOST_COMPARED: usize = 256;
 /// The condition of the merged writes is forgotten past this many atoms, or each write would cost more than the last.
 const MOST_ATOMS: usize = 32;
 
@@ -228,7 +230,7 @@ impl Variables {
             .blind_spots
             .iter_mut()
             .rev()
-            .take(if is_dated { 1 } else { usize::MAX })
+            .take(if is_dated { 1 } else { MOST_COMPARED })
             .find(|(_, other)| other == spot);
         match known {
             Some((earlier, _)) if when.implies(*earlier) && !is_dated => return,

@@ -153,13 +153,18 @@ impl<'a> Side<'a> {
             repeat.severity = Severity::Error;
         }
         let mut alike = FxHashMap::<_, Vec<usize>>::default();
-        theirs.iter().enumerate().for_each(|(at, it)| alike.entry(it.subject()).or_default().push(at));
+        // One that has stayed is sought at its line, and one that has moved at any.
+        for (at, it) in theirs.iter().enumerate() {
+            [Some(it.line), None].into_iter().for_each(|line| alike.entry((it.subject(), line)).or_default().push(at));
+        }
         // Each of their places stands for one of ours, so that a copy of a faulty line is new.
         let mut taken = FxHashMap::<Span, Span>::default();
         let mut found = vec![None; own.len()];
-        for is_same in [Placed::has_stayed, Placed::has_moved] {
+        for has_stayed in [true, false] {
+            let is_same = if has_stayed { Placed::has_stayed } else { Placed::has_moved };
             for (ours, found) in own.iter().zip(&mut found).filter(|(_, found)| found.is_none()) {
-                *found = alike.get(&ours.subject()).into_iter().flatten().copied().find(|&at| {
+                let line = ours.moved.filter(|_| has_stayed);
+                *found = alike.get(&(ours.subject(), line)).into_iter().flatten().copied().find(|&at| {
                     let it = &theirs[at];
                     let is_free = taken.get(&it.finding.span).is_none_or(|by| *by == ours.finding.span);
                     is_free && it.severity >= ours.severity && ours.is_in_task_of(it) && is_same(ours, it)
