@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 
 use playproof_graph::{Data, inventory::HostId};
 
-use super::{Atom, Cond, Obstacle, Op, Origin, Renaming, Sym, Traits, Value, Who, shapes, symbols::STORE};
+use super::{Atom, Cond, Obstacle, Op, Origin, Renaming, Sym, Traits, Value, shapes, symbols::STORE};
 use crate::ansible::{python, tables::Shape};
 
 #[derive(Default)]
@@ -275,8 +275,7 @@ impl Sym {
     }
 
     fn atom(&self, test: Test) -> Cond {
-        let owner = if self.traits.has(Traits::MINE) { Some(Who::Me) } else { self.owner };
-        let atom = Atom::new(owner, self.traits);
+        let atom = Atom::new(self.owner, self.traits);
         STORE.with_borrow_mut(|store| store.atoms.push((self.clone(), test)));
         atom.cond()
     }

@@ -28,7 +28,7 @@ const SPARE: usize = 2_000_000;
 const SMALL_BUDGET: usize = 100;
 /// The atoms of an operand that are kept beside the opaque one.
 const MOST_DEMANDS: usize = 16;
-/// The conjunctions that are remembered. A newer one may take an older one's place.
+/// The results that are remembered. A newer one may take an older one's place.
 const REMEMBERED: usize = 1 << 15;
 
 /// A condition on the run: an index into the store, with negation in the lowest bit.
@@ -78,18 +78,11 @@ impl Cond {
 
     /// `then` where this holds, `otherwise` elsewhere.
     pub fn pick(self, then: Cond, otherwise: Cond) -> Cond {
+        let in_one_pass = |store: &mut Diagrams| store.building(|store, left| store.pick(self, then, otherwise, left));
         match self.as_bool() {
-            _ if then == otherwise => then,
-            Some(holds) => {
-                if holds {
-                    then
-                } else {
-                    otherwise
-                }
-            }
-            None => STORE
-                .with_borrow_mut(|store| store.on_top(self, then, otherwise))
-                .unwrap_or_else(|| (self & then) | (!self & otherwise)),
+            Some(true) => then,
+            Some(false) => otherwise,
+            None => STORE.with_borrow_mut(in_one_pass).unwrap_or_else(|| (self & then) | (!self & otherwise)),
         }
     }
 
@@ -214,16 +207,19 @@ impl Cond {
 }
 
 impl Atom {
-    pub(super) fn new(owner: Option<Who>, traits: Traits) -> Atom {
+    /// It tests something that is derived from a run-time value of `source`.
+    pub(super) fn new(source: Option<Who>, traits: Traits) -> Atom {
         STORE.with_borrow_mut(|store| {
+            let owner = if traits.has(Traits::MINE) { Some(Who::Me) } else { source };
             let age = store.copying.map_or(store.atoms.len() as u32, |original| store.atoms[original.index()].2 as u32);
-            // Later hosts go on top, so that a loop over hosts extends a condition in constant time.
-            let band = match owner {
+            let band = match source.or(owner) {
                 // On top, the world as written and the other one add up, where lower down they would multiply.
                 _ if traits.has(Traits::BLIND) => 0,
-                Some(Who::Me) => 1,
+                // Later hosts go on top, so that a loop over hosts extends a condition in constant time.
                 Some(Who::Host(host)) => u32::MAX - 2 - host as u32,
-                None => u32::MAX - 1,
+                // What a named host has handed over, as under `run_once`, selects among the tests of `Me`.
+                Some(Who::Me) => u32::MAX - 1,
+                None => u32::MAX,
             };
             store.atoms.push((owner, traits, u64::from(band) << 32 | u64::from(age)));
             if let Some(Who::Host(host)) = owner {
@@ -319,16 +315,17 @@ fn trivial_and(a: Cond, b: Cond) -> Option<Cond> {
     }
 }
 
-fn slot(a: Cond, b: Cond) -> usize {
-    let pair = u64::from(a.min(b).0) << 32 | u64::from(a.max(b).0);
-    (pair.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % REMEMBERED
+/// The operands as those of [`Cond::pick`], with the place where their result is remembered.
+fn key<const N: usize>(operands: [Cond; N]) -> ([Cond; 3], usize) {
+    let key = std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Cond::FALSE));
+    let joined = u64::from(key[0].0) << 32 ^ u64::from(key[1].0) ^ u64::from(key[2].0) << 16;
+    (key, (joined.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % REMEMBERED)
 }
 
 fn hard_and(a: Cond, b: Cond) -> Cond {
     let attempt = |store: &mut Diagrams| {
         let known = if store.too_hard.is_empty() { None } else { store.too_hard.get(&(a.min(b), a.max(b))).copied() };
-        let budget = if store.nodes.len() > store.allowance { SMALL_BUDGET } else { store.budget() };
-        known.or_else(|| store.within(budget, |store, left| store.and(a, b, left)))
+        known.or_else(|| store.building(|store, left| store.and(a, b, left)))
     };
     STORE.with_borrow_mut(attempt).unwrap_or_else(|| {
         let opaque = Sym::lasting_opaque().truth();
@@ -378,7 +375,7 @@ pub(super) struct Diagrams {
     hosts: FxHashSet<HostId>,
     /// The nodes that are not the `parent` of their younger branch.
     unique: FxHashMap<(Atom, Cond, Cond), Cond>,
-    conjunctions: Vec<[Cond; 3]>,
+    results: Vec<([Cond; 3], Cond)>,
     too_hard: FxHashMap<(Cond, Cond), Cond>,
     /// How many nodes there may be before the task at hand is over its budget.
     allowance: usize,
@@ -422,7 +419,7 @@ impl Default for Diagrams {
             atoms: Vec::new(),
             copying: None,
             unique: FxHashMap::default(),
-            conjunctions: vec![[Cond::TRUE; 3]; REMEMBERED],
+            results: vec![([Cond::TRUE; 3], Cond::TRUE); REMEMBERED],
             too_hard: FxHashMap::default(),
             allowance: usize::MAX,
             spare: 0,
@@ -448,6 +445,12 @@ impl Diagrams {
         let result = operation(self, &mut left);
         self.spare = self.spare.saturating_sub(budget - left);
         result
+    }
+
+    /// Runs an operation that makes nodes.
+    #[inline]
+    fn building<T>(&mut self, operation: impl FnOnce(&mut Self, &mut usize) -> T) -> T {
+        self.within(if self.nodes.len() > self.allowance { SMALL_BUDGET } else { self.budget() }, operation)
     }
 
     fn node(&self, cond: Cond) -> &Node {
@@ -486,26 +489,42 @@ impl Diagrams {
         cond
     }
 
-    /// `test.pick(high, low)` in one node, if `test` is one atom that comes before all of theirs.
-    fn on_top(&mut self, test: Cond, high: Cond, low: Cond) -> Option<Cond> {
-        let node = *self.node(test);
-        let is_on_top = (node.high, node.low) == (Cond::TRUE, Cond::FALSE)
-            && node.rank() < self.node(high).rank().min(self.node(low).rank());
-        is_on_top
-            .then(|| if test.0 & 1 == 0 { self.make(node.atom, high, low) } else { self.make(node.atom, low, high) })
+    fn pick(&mut self, test: Cond, then: Cond, otherwise: Cond, budget: &mut usize) -> Option<Cond> {
+        match (test, then, otherwise) {
+            (Cond::TRUE, ..) => Some(then),
+            (Cond::FALSE, ..) => Some(otherwise),
+            _ if then == otherwise => Some(then),
+            (_, _, Cond::FALSE) => self.and(test, then, budget),
+            (_, _, Cond::TRUE) => self.and(test, !then, budget).map(Not::not),
+            (_, Cond::TRUE | Cond::FALSE, _) => self.pick(!test, otherwise, then, budget),
+            _ => self.expand([test, then, otherwise], budget, |store, [a, b, c], left| store.pick(a, b, c, left)),
+        }
     }
 
     fn and(&mut self, a: Cond, b: Cond, budget: &mut usize) -> Option<Cond> {
-        if let Some(known) = self.known(a, b) {
-            return Some(known);
+        trivial_and(a, b)
+            .or_else(|| self.expand([a.min(b), a.max(b)], budget, |store, [a, b], left| store.and(a, b, left)))
+    }
+
+    /// Applies `operation` to each side of the operands' first atom, unless the result is remembered.
+    #[inline(always)]
+    fn expand<const N: usize>(
+        &mut self,
+        operands: [Cond; N],
+        budget: &mut usize,
+        operation: impl Fn(&mut Self, [Cond; N], &mut usize) -> Option<Cond>,
+    ) -> Option<Cond> {
+        let (key, slot) = key(operands);
+        if self.results[slot].0 == key {
+            return Some(self.results[slot].1);
         }
         *budget = budget.checked_sub(1)?;
-        let top = std::cmp::min_by_key(self.node(a), self.node(b), |node| node.rank());
-        let (rank, atom) = (top.rank(), top.atom);
-        let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
-        let (high, low) = (self.and(a_high, b_high, budget)?, self.and(a_low, b_low, budget)?);
-        let result = self.make(atom, high, low);
-        self.remember(a, b, result);
+        let rank = operands.into_iter().map(|operand| self.node(operand).rank()).min()?;
+        let sides = operands.map(|operand| self.branches(operand, rank));
+        let high = operation(self, sides.map(|(high, _)| high), budget)?;
+        let low = operation(self, sides.map(|(_, low)| low), budget)?;
+        let result = self.make(rank.1, high, low);
+        self.results[slot] = (key, result);
         self.work += 1;
         Some(result)
     }
@@ -536,7 +555,9 @@ impl Diagrams {
 
     /// True if the budget runs out.
     fn meets(&mut self, a: Cond, b: Cond, budget: &mut usize) -> bool {
-        if let Some(known) = self.known(a, b) {
+        let (key, slot) = key([a.min(b), a.max(b)]);
+        if let Some(known) = trivial_and(a, b).or_else(|| (self.results[slot].0 == key).then_some(self.results[slot].1))
+        {
             return !known.is_false();
         }
         let Some(left) = budget.checked_sub(1) else { return true };
@@ -545,21 +566,9 @@ impl Diagrams {
         let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
         let meets = self.meets(a_high, b_high, budget) || self.meets(a_low, b_low, budget);
         if !meets {
-            self.remember(a, b, Cond::FALSE);
+            self.results[slot] = (key, Cond::FALSE);
         }
         meets
-    }
-
-    #[inline]
-    fn known(&self, a: Cond, b: Cond) -> Option<Cond> {
-        trivial_and(a, b).or_else(|| {
-            let [first, second, result] = self.conjunctions[slot(a, b)];
-            (first == a.min(b) && second == a.max(b)).then_some(result)
-        })
-    }
-
-    fn remember(&mut self, a: Cond, b: Cond, result: Cond) {
-        self.conjunctions[slot(a, b)] = [a.min(b), a.max(b), result];
     }
 }
 

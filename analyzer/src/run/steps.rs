@@ -43,9 +43,9 @@ impl Run<'_> {
                 Node::Role { role, scope, entry, repeats, validates, steps } => {
                     let mut fresh = self.current(active);
                     let ran_unseen = self.unknown_role.map_or(Cond::FALSE, BlindSpot::perhaps);
-                    for (lane, reach) in &mut fresh {
-                        let completed = self.world.lanes[*lane].control.roles_completed.get(&role.key).copied();
-                        *reach &= *repeats | !(completed.unwrap_or(Cond::FALSE) | ran_unseen);
+                    for (lane, reach) in fresh.iter_mut().filter(|_| !repeats.is_true()) {
+                        let progress = self.world.lanes[*lane].control.roles.entry(role.key).or_default();
+                        *reach &= *repeats | !(progress.is_completed() | ran_unseen);
                     }
                     fresh.retain(|(_, reach)| !reach.is_false());
                     if fresh.is_empty() {
@@ -56,9 +56,7 @@ impl Run<'_> {
                     for (lane, reach) in self.present(&fresh) {
                         let lane = &mut self.world.lanes[lane];
                         lane.control.left_role &= !reach;
-                        lane.control
-                            .roles_completed
-                            .extend(lane.control.roles_started.get(&role.key).map(|started| (role.key, *started)));
+                        lane.control.roles.entry(role.key).or_default().complete();
                     }
                 }
             }

@@ -72,7 +72,7 @@ impl Run<'_> {
                 self.history.add_visit(task.span, Visit { lane, step: self.step, ran: *ran, scope: scope.clone() });
             }
             if let Some(role) = &scope.role {
-                *self.world.lanes[lane].control.roles_started.entry(role.key).or_insert(Cond::FALSE) |= *ran;
+                self.world.lanes[lane].control.roles.entry(role.key).or_default().add(*ran);
             }
         }
         self.apply(task, scope, once, outcomes);

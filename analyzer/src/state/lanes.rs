@@ -70,10 +70,37 @@ pub struct Control {
     pub misses_rescue: Cond,
     pub left_role: Cond,
     pub notified: FxHashMap<usize, Cond>,
-    pub roles_started: FxHashMap<RoleKey, Cond>,
-    pub roles_completed: FxHashMap<RoleKey, Cond>,
+    pub roles: FxHashMap<RoleKey, Progress>,
     /// The host counts as failed, and so takes no part in later plays.
     pub dropped: Cond,
+}
+
+/// The conditions under which the tasks of a role have run. Few roles are met again, so only then are they joined.
+#[derive(Clone, Default)]
+pub struct Progress {
+    ran: Vec<Cond>,
+    /// How many of those there were when the role last came to its end.
+    completed: usize,
+}
+
+impl Progress {
+    pub fn add(&mut self, ran: Cond) {
+        if !ran.is_false() && self.ran.last().is_none_or(|last| *last != ran && !last.is_true()) {
+            self.ran.push(ran);
+        }
+    }
+
+    pub fn complete(&mut self) {
+        self.completed = self.ran.len();
+    }
+
+    /// Some task of the role has run, and the role has come to its end.
+    pub fn is_completed(&mut self) -> Cond {
+        let ran = &self.ran[..self.completed];
+        let any = if ran.contains(&Cond::TRUE) { Cond::TRUE } else { Cond::any(ran.iter().copied()) };
+        self.ran.splice(..std::mem::replace(&mut self.completed, 1), [any]);
+        any
+    }
 }
 
 impl Lane {
@@ -141,17 +168,8 @@ impl Lane {
     fn localize(&mut self, host: HostId) {
         self.who = Who::Host(host);
         self.variables.localize(host);
-        let Control {
-            failed,
-            follows_failure,
-            misses_rescue,
-            left_role,
-            notified,
-            roles_started,
-            roles_completed,
-            dropped,
-        } = &mut self.control;
-        let roles = roles_started.values_mut().chain(roles_completed.values_mut());
+        let Control { failed, follows_failure, misses_rescue, left_role, notified, roles, dropped } = &mut self.control;
+        let roles = roles.values_mut().flat_map(|role| &mut role.ran);
         let conds = [failed, follows_failure, misses_rescue, left_role, dropped, &mut self.left_play]
             .into_iter()
             .chain(notified.values_mut());

@@ -10,6 +10,8 @@ use crate::{
 
 /// A run-time value is compared one by one with the items of a list up to this long.
 const MOST_CANDIDATES: usize = 64;
+/// Each run-time item that may be absent doubles the diagram of a search, so more than this many give one opaque atom.
+pub(super) const MOST_UNSURE: usize = 6;
 
 impl<E: Environment> Interpreter<'_, E> {
     pub fn truth(&mut self, value: &Value) -> Cond {
@@ -165,10 +167,15 @@ impl<E: Environment> Interpreter<'_, E> {
                 }
                 let wanted = self.settle_among(wanted, &items);
                 let (mut found, room) = (Cond::FALSE, items.iter().filter(|item| item.many).count().min(2));
+                let is_unsure = |item: &Item| !item.when.is_true() && !item.value.is_concrete() && item.value != wanted;
+                let are_many = items.iter().filter(|item| is_unsure(item)).count() > MOST_UNSURE;
                 for item in items.iter() {
                     // It stops at the first that is equal.
                     if !item.value.undefined().is_false() {
                         self.under(item.when & !found, |eval| eval.consume(item.value.clone()));
+                    }
+                    if are_many && is_unsure(item) {
+                        continue;
                     }
                     let mut is_it = self.equals(&item.value, &wanted);
                     // Two summary items cannot be equal to three things, but the list can hold them all.
@@ -186,7 +193,11 @@ impl<E: Environment> Interpreter<'_, E> {
                     }
                     found |= item.when & is_it;
                 }
-                found
+                if are_many {
+                    found | (self.truth(container) & unknown(Op::Contains, container, &wanted))
+                } else {
+                    found
+                }
             }
             _ => unknown(Op::Contains, container, wanted),
         }

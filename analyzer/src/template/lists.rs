@@ -2,7 +2,9 @@
 
 use playproof_graph::Data;
 
-use super::{Arguments, Environment, Interpreter, apply::is_list, arguments::Pure, operands::Operand};
+use super::{
+    Arguments, Environment, Interpreter, apply::is_list, arguments::Pure, compare::MOST_UNSURE, operands::Operand,
+};
 use crate::{
     ansible::{
         python::{Returns, Types, Use},
@@ -361,13 +363,14 @@ impl<E: Environment> Interpreter<'_, E> {
         // Two values that are not both known may yet be equal, so the length is not known either.
         let (is_alone, whole) = (kept.len() < 2, Value::list(kept.iter().cloned()));
         let mut earlier = Cond::any(kept.iter().filter(|item| item.value.as_known().is_some()).map(|item| item.when));
-        for item in kept.iter_mut().filter(|item| !is_alone && item.value.as_known().is_none()) {
+        for (index, item) in kept.iter_mut().filter(|item| !is_alone && item.value.as_known().is_none()).enumerate() {
             // The same list gives the same answer, so that a repeated `when` stays one condition.
             let args = vec![whole.clone(), item.value.clone()];
-            let is_repeat =
-                earlier & Sym::intern(Op::Call("repeats".into()), args, &shapes::BOOL, Traits::OPAQUE).truth();
-            earlier |= item.when;
-            *item = Item { when: item.when & !is_repeat, value: item.value.clone(), many: true };
+            let mut is_left_out = Sym::intern(Op::Call("repeats".into()), args, &shapes::BOOL, Traits::OPAQUE).truth();
+            if index < MOST_UNSURE {
+                (is_left_out, earlier) = (!item.when | (earlier & is_left_out), earlier | item.when);
+            }
+            (item.when, item.many) = (!is_left_out, true);
         }
         Some(Value::list(kept))
     }

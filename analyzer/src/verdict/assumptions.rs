@@ -17,6 +17,8 @@ use crate::{
 const MOST_ROUNDS: usize = 64;
 /// With open switches, so is one that has taken this much of [`Cond::work_done`]. An ordinary run has to confirm it anyway.
 const MOST_WORK: usize = 3_000;
+/// One task has up to this many run-time values that decide whether it fails, such as a return code and a timeout.
+const MOST_RESULTS: usize = 3;
 
 #[derive(Default)]
 pub struct Assumptions {
@@ -161,8 +163,9 @@ impl Assumptions {
         roots.sort_unstable_by_key(|&(name, serial)| (serial, name.precomputed_hash()));
         roots.dedup();
         // "The command succeeded" says nothing about anything else, so only a question about that command wakes it.
-        let alone = roots.last().filter(|newest| newest.1 > 0 && cond.is_settled_by(&|atom| atom.root() == **newest));
-        alone.copied().map_or(roots, |root| vec![root])
+        let newest = (0..roots.len()).rev().take(MOST_RESULTS).map(|first| &roots[first..]);
+        let mut results = newest.take_while(|newest| newest[0].1 > 0);
+        results.find(|newest| cond.is_settled_by(&|atom| newest.contains(&atom.root()))).unwrap_or(&roots).to_vec()
     }
 
     /// The atoms under which an assumption is filed.
