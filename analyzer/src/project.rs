@@ -6,7 +6,7 @@ use playproof_graph::{
     DefinitionGraph, DependencyGraph, Name, Version,
     config::Config,
     db::{Database, Db},
-    fs,
+    dependency, fs,
     load::Loader,
     plugins::OwnPlugins,
     prefetch,
@@ -16,7 +16,7 @@ use playproof_graph::{
 use crate::invocation::Invocation;
 
 /// Starts parsing, on the other cores, the files that a first analysis will come to, and then the graph that its
-/// findings will need. It holds a clone of the database until it is done.
+/// findings will need, with its Jinja. It holds a clone of the database until it is done.
 pub fn read_ahead(db: &Database, invocation: &Invocation) {
     let (db, invocation) = (db.clone(), invocation.clone());
     rayon::spawn(move || {
@@ -31,7 +31,9 @@ pub fn read_ahead(db: &Database, invocation: &Invocation) {
             _ => None,
         });
         prefetch::host_vars(&db, &Vec::from_iter(folders), project.passwords(&db));
-        build_definitions(&db, project);
+        for node in build_definitions(&db, project).structure().node_weights() {
+            dependency::each_snippet(node, &mut |snippet, _| _ = dependency::parsed(snippet));
+        }
     });
 }
 

@@ -8,7 +8,7 @@ use std::{
 use playproof_graph::db::{Database, Db};
 
 use crate::{
-    domain::{Store, with_store},
+    domain::Store,
     invocation::Invocation,
     report::Report,
     run::{self, Reuse, Steps},
@@ -89,7 +89,15 @@ impl Handle {
         match self.0.upgrade() {
             // A run that was cancelled has left only whole steps behind.
             Some(kept) => kept.lock().unwrap_or_else(PoisonError::into_inner).run(work),
-            None => with_store(|| work(&mut Reuse::default())),
+            None => {
+                let mut kept = Kept { reuse: Reuse::default(), ..Kept::default() };
+                let result = kept.run(work);
+                // Where the pool is idle, the caller need not wait while all of that is freed.
+                if rayon::current_thread_index().is_none() {
+                    rayon::spawn(move || drop(kept));
+                }
+                result
+            }
         }
     }
 }

@@ -28,8 +28,10 @@ const SPARE: usize = 2_000_000;
 const SMALL_BUDGET: usize = 100;
 /// The atoms of an operand that are kept beside the opaque one.
 const MOST_DEMANDS: usize = 16;
-/// The results that are remembered. A newer one may take an older one's place.
+/// The results that are remembered, at most. A newer one may take an older one's place.
 const REMEMBERED: usize = 1 << 15;
+/// The atoms of a diagram with more nodes than this are remembered.
+const FEW_NODES: usize = 8;
 
 /// A condition on the run: an index into the store, with negation in the lowest bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -97,20 +99,23 @@ impl Cond {
     /// The atoms that it depends on, oldest first.
     pub fn atoms(self) -> Vec<Atom> {
         STORE.with_borrow_mut(|store| {
+            if let Some(known) = store.supports.get(&self) {
+                return known.to_vec();
+            }
             let (mut atoms, mut pending) = (Vec::with_capacity(32), Vec::with_capacity(32));
             pending.push(self);
             store.walk += 1;
             while let Some(cond) = pending.pop() {
                 let node = &mut store.nodes[(cond.0 >> 1) as usize];
                 if cond.0 >= 2 && std::mem::replace(&mut node.walk, store.walk) != store.walk {
-                    if atoms.last() != Some(&node.atom) {
-                        atoms.push(node.atom);
-                    }
+                    atoms.push(node.atom);
                     pending.extend([node.high, node.low]);
                 }
             }
+            let is_large = atoms.len() > FEW_NODES;
             atoms.sort_unstable();
             atoms.dedup();
+            store.supports.extend(is_large.then(|| (self, atoms[..].into())));
             atoms
         })
     }
@@ -315,13 +320,6 @@ fn trivial_and(a: Cond, b: Cond) -> Option<Cond> {
     }
 }
 
-/// The operands as those of [`Cond::pick`], with the place where their result is remembered.
-fn key<const N: usize>(operands: [Cond; N]) -> ([Cond; 3], usize) {
-    let key = std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Cond::FALSE));
-    let joined = u64::from(key[0].0) << 32 ^ u64::from(key[1].0) ^ u64::from(key[2].0) << 16;
-    (key, (joined.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % REMEMBERED)
-}
-
 fn hard_and(a: Cond, b: Cond) -> Cond {
     let attempt = |store: &mut Diagrams| {
         let known = if store.too_hard.is_empty() { None } else { store.too_hard.get(&(a.min(b), a.max(b))).copied() };
@@ -376,6 +374,7 @@ pub(super) struct Diagrams {
     /// The nodes that are not the `parent` of their younger branch.
     unique: FxHashMap<(Atom, Cond, Cond), Cond>,
     results: Vec<([Cond; 3], Cond)>,
+    supports: FxHashMap<Cond, Box<[Atom]>>,
     too_hard: FxHashMap<(Cond, Cond), Cond>,
     /// How many nodes there may be before the task at hand is over its budget.
     allowance: usize,
@@ -419,7 +418,8 @@ impl Default for Diagrams {
             atoms: Vec::new(),
             copying: None,
             unique: FxHashMap::default(),
-            results: vec![([Cond::TRUE; 3], Cond::TRUE); REMEMBERED],
+            results: vec![Default::default()],
+            supports: FxHashMap::default(),
             too_hard: FxHashMap::default(),
             allowance: usize::MAX,
             spare: 0,
@@ -453,6 +453,20 @@ impl Diagrams {
         self.within(if self.nodes.len() > self.allowance { SMALL_BUDGET } else { self.budget() }, operation)
     }
 
+    /// The operands as those of [`Cond::pick`], with the place where their result is remembered.
+    fn key<const N: usize>(&self, operands: [Cond; N]) -> ([Cond; 3], usize) {
+        let key = std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Cond::FALSE));
+        let joined = u64::from(key[0].0) << 32 ^ u64::from(key[1].0) ^ u64::from(key[2].0) << 16;
+        (key, (joined.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize & (self.results.len() - 1))
+    }
+
+    /// Room that is never touched costs nothing, so few and large steps save copying the nodes into fresh memory.
+    #[cold]
+    fn grow(&mut self) {
+        self.nodes.reserve((15 * self.nodes.len()).clamp(1 << 11, 1 << 19));
+        self.results.resize(self.nodes.capacity().next_power_of_two().min(REMEMBERED), Default::default());
+    }
+
     fn node(&self, cond: Cond) -> &Node {
         &self.nodes[(cond.0 >> 1) as usize]
     }
@@ -484,6 +498,9 @@ impl Diagrams {
         if cond == next {
             let (_, traits, place) = self.atoms[atom.index()];
             let traits = traits | self.node(high).traits | self.node(low).traits;
+            if self.nodes.len() == self.nodes.capacity() {
+                self.grow();
+            }
             self.nodes.push(Node { place, atom, high, low, traits, parent: Cond::TRUE, walk: 0 });
         }
         cond
@@ -514,7 +531,7 @@ impl Diagrams {
         budget: &mut usize,
         operation: impl Fn(&mut Self, [Cond; N], &mut usize) -> Option<Cond>,
     ) -> Option<Cond> {
-        let (key, slot) = key(operands);
+        let (key, slot) = self.key(operands);
         if self.results[slot].0 == key {
             return Some(self.results[slot].1);
         }
@@ -555,7 +572,7 @@ impl Diagrams {
 
     /// True if the budget runs out.
     fn meets(&mut self, a: Cond, b: Cond, budget: &mut usize) -> bool {
-        let (key, slot) = key([a.min(b), a.max(b)]);
+        let (key, slot) = self.key([a.min(b), a.max(b)]);
         if let Some(known) = trivial_and(a, b).or_else(|| (self.results[slot].0 == key).then_some(self.results[slot].1))
         {
             return !known.is_false();

@@ -1,9 +1,12 @@
 //! The roles that a run has loaded, and the files that its tasks have written.
 
-use std::path::{Path, PathBuf};
+use std::{
+    hash::BuildHasher,
+    path::{Path, PathBuf},
+};
 
-use playproof_graph::{Name, Span, db::Db, fs};
-use rustc_hash::{FxHashMap, FxHashSet};
+use playproof_graph::{Span, db::Db, fs};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::domain::Unchecked;
 
@@ -14,9 +17,9 @@ pub struct Files {
     /// By the last part of the path, which is often all that is known.
     written: FxHashMap<String, Unchecked>,
     edited: FxHashSet<PathBuf>,
-    /// The tasks that have run a program, also by each word in them, and whether one did on the controller.
+    /// The tasks that have run a program, also by the hash of each word in them, and whether one did on the controller.
     programs: FxHashSet<Span>,
-    programs_by_word: FxHashMap<Name, Vec<Span>>,
+    programs_by_word: FxHashMap<u64, Vec<Span>>,
     has_run_on_controller: bool,
 }
 
@@ -60,15 +63,14 @@ impl Files {
 
     pub fn run_program(&mut self, db: &dyn Db, task: Span, on_controller: bool) {
         if self.programs.insert(task) {
-            words(&fs::snippet(db, task))
-                .for_each(|word| self.programs_by_word.entry(word.into()).or_default().push(task));
+            words(&fs::snippet(db, task)).for_each(|word| self.programs_by_word.entry(word).or_default().push(task));
         }
         self.has_run_on_controller |= on_controller;
     }
 
     /// Some of the tasks that have run a program, among which are all that have `text` as whole words.
     pub fn programs_near(&self, text: &str) -> &[Span] {
-        let having = |word: &str| self.programs_by_word.get(&Name::from(word)).map_or(&[][..], Vec::as_slice);
+        let having = |word| self.programs_by_word.get(&word).map_or(&[][..], Vec::as_slice);
         words(text).map(having).min_by_key(|tasks| tasks.len()).unwrap_or_default()
     }
 
@@ -90,6 +92,7 @@ impl Files {
     }
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())
+fn words(text: &str) -> impl Iterator<Item = u64> {
+    let words = text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(|word| FxBuildHasher.hash_one(word))
 }

@@ -1,10 +1,8 @@
 //! Keeps lanes in step with the inventory: who is in which group, and which variables follow from that.
 
-use super::{Groups, hosts::Unevenly};
-use rustc_hash::FxBuildHasher;
 use std::{
     hash::{BuildHasher, Hash, Hasher},
-    path::PathBuf,
+    path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
 };
@@ -15,17 +13,17 @@ use playproof_graph::{
     lazy::Vars,
     playbook::VarsFile,
 };
-use rustc_hash::{FxHashMap, FxHasher};
-use std::path::Path;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 
-use super::{Lane, LaneId, Layer, World, partition};
+use super::{
+    Groups, Lane, LaneId, Layer, World,
+    hosts::{Loaded, Unevenly},
+    partition,
+};
 use crate::{
     ansible::tables::Shape,
     domain::{Cond, Item, Map, Mark, Sym, Traits, Value, shapes},
 };
-
-/// The files of each group, by the position of their folder.
-type Loaded = FxHashMap<(usize, GroupId), Vec<Arc<VarsFile>>>;
 
 impl World<'_> {
     /// Gives every host its variables and a lane, after the inventory or the playbook's folder has changed.
@@ -46,7 +44,8 @@ impl World<'_> {
                 layers
             })
             .collect();
-        let (folders, mut loaded) = (self.vars_dirs("group_vars"), FxHashMap::default());
+        let (folders, (earlier, loaded)) = (self.vars_dirs("group_vars"), std::mem::take(&mut self.hosts.group_vars));
+        let mut loaded = if folders == earlier { loaded } else { Loaded::default() };
         let mut by_listing: FxHashMap<&[GroupId], Rc<Groups>> = FxHashMap::default();
         let mut groups = Vec::new();
         for (host, entry) in self.hosts.inventory.hosts.values().enumerate() {
@@ -88,6 +87,7 @@ impl World<'_> {
             let groups = (lane.variables.has_joined()).then(load);
             self.lanes[id].variables.set_groups(groups);
         }
+        self.hosts.group_vars = (folders, loaded);
         unread.retain(|(host, _)| self.lanes.of(*host).hosts()[0] == *host);
         unread.into_iter().map(|(host, file)| (self.lanes.of(host).id(), file)).collect()
     }

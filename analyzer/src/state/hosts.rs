@@ -1,23 +1,22 @@
 //! The inventory, as the run has changed it.
 
-use super::Groups;
-use playproof_graph::Span;
-use rustc_hash::FxHashMap;
-use std::{rc::Rc, sync::Arc};
+use std::{path::PathBuf, rc::Rc, sync::Arc};
 
 use playproof_graph::{
-    Name,
+    Name, Span,
     inventory::{GroupId, HostId, Inventory},
     lazy::Vars,
+    playbook::VarsFile,
 };
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::LaneId;
+use super::{Groups, LaneId};
 use crate::domain::{Cond, Mark, Marked, Value};
 
 /// The name of the host that stands for a whole inventory.
 const STAND_IN: &str = "(any host)";
 
+#[derive(Default)]
 pub struct Hosts {
     pub(super) inventory: Inventory,
     /// How many groups there were before the first play.
@@ -26,6 +25,8 @@ pub struct Hosts {
     pub(super) vars: Vec<Vec<Arc<Vars>>>,
     /// Each host's groups. Hosts that are listed in the same ones share the entry.
     pub(super) groups: Vec<Rc<Groups>>,
+    /// The folders that have a `group_vars`, and what has been loaded from those.
+    pub(super) group_vars: (Vec<PathBuf>, Loaded),
     /// The names that some host has of its own, or from a group other than `all`, each with the first such place.
     pub(super) uneven: FxHashMap<Name, Unevenly>,
     /// `group_vars` and `host_vars` are loaded; `constructed` does not see them unless it asks.
@@ -43,6 +44,9 @@ pub struct Hosts {
     secret_names: FxHashSet<Name>,
 }
 
+/// The files of each group, by the position of their folder.
+pub(super) type Loaded = FxHashMap<(usize, GroupId), Vec<Arc<VarsFile>>>;
+
 /// How the inventory defines a name that not every host need have.
 #[derive(Clone, Copy)]
 pub struct Unevenly {
@@ -53,20 +57,7 @@ pub struct Unevenly {
 
 impl Hosts {
     pub fn new(inventory: Inventory) -> Hosts {
-        Hosts {
-            inventory,
-            listed_groups: usize::MAX,
-            vars: Vec::new(),
-            groups: Vec::new(),
-            uneven: FxHashMap::default(),
-            reads_vars_files: false,
-            nameless: Vec::new(),
-            nameless_groups: Vec::new(),
-            stand_in: None,
-            is_incomplete: false,
-            secret_hosts: Vec::new(),
-            secret_names: FxHashSet::default(),
-        }
+        Hosts { inventory, listed_groups: usize::MAX, ..Hosts::default() }
     }
 
     pub fn inventory(&self) -> &Inventory {

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     ansible::tables::connection::Uses,
-    domain::{Value, Who},
+    domain::{Mark, Value, Who},
     state::{Change, FrameKind, Lane, Lanes, PlayScope, RoleRun, Scope, World},
     template::{Located, Sought},
 };
@@ -41,6 +41,8 @@ pub struct Cache {
     pub(super) connection_uses: Table<Name, Uses>,
     /// Values that are costly for many hosts, each with the version of the state that it is of.
     by_version: Table<(Name, usize, HostId), (u64, Value)>,
+    /// By the value, and the version of the hosts.
+    pub(super) marks_of_names: Table<(Value, u64), Mark>,
     pub(super) platforms: Table<Who, Rc<[Value; 4]>>,
     pub(super) interfaces: Table<Name, bool>,
     pub(super) cacheable: Table<Name, bool>,

@@ -181,7 +181,11 @@ impl TaskState<'_> {
                 .fold(Mark::PUBLIC, |all, part| all | mark_of(hosts, part))
         }
         let hosts = &self.world.hosts;
-        Marked { mark: if hosts.has_secret_names() { mark_of(hosts, &value) } else { Mark::PUBLIC }, value }
+        if !hosts.has_secret_names() {
+            return Marked::public(value);
+        }
+        let mut known = self.cache.marks_of_names.borrow_mut();
+        Marked { mark: *known.entry((value.clone(), hosts.version())).or_insert_with(|| mark_of(hosts, &value)), value }
     }
 
     fn play(&self) -> Option<&Play> {

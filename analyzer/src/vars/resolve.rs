@@ -185,12 +185,8 @@ impl Context<'_> {
         // The answer is kept for later tasks, so a part of this one that is never reached must not hide a definition.
         let reach = if self.reach.is_false() { Cond::TRUE } else { self.reach };
         let merging = self.settings().config.merge_hashes;
-        let mut answer = Answer {
-            found: Found::ABSENT,
-            mark: Mark::of_name(&name),
-            sources: Vec::new(),
-            made_by_a_template: Cond::FALSE,
-        };
+        let mark = Mark::of_name(&name);
+        let mut answer = Answer { found: Found::ABSENT, mark, sources: Vec::new(), made_by_a_template: Cond::FALSE };
         // Whether the definitions so far take in the keys of those below them.
         let (mut takes_keys, mut is_set) = (false, false);
         for definition in &self.definitions(name, false).definitions {
@@ -234,8 +230,7 @@ impl Context<'_> {
             if let Source::Written(lazy) = &definition.source
                 && lazy.as_const().is_none()
             {
-                let evaluated =
-                    self.definition(name, Marked { value: lazy, mark: definition.mark | Mark::of_name(&name) });
+                let evaluated = self.definition(name, Marked { value: lazy, mark: definition.mark | mark });
                 found.value = evaluated.value.clone();
                 answer.sources.push((wins, evaluated));
             }

@@ -20,7 +20,7 @@ pub use failure::{Failure, Merged};
 pub use reads::{Reads, Tally};
 pub use table::Remark;
 
-use std::{rc::Rc, sync::Arc};
+use std::{path::Path, rc::Rc, sync::Arc};
 
 use indexmap::IndexMap;
 use playproof_graph::{
@@ -292,12 +292,10 @@ impl Ledger {
     }
 
     pub fn close(mut self, world: &World) -> Verdicts {
-        for spot in self.blind_spots.iter() {
-            if spot.reruns.is_some() {
-                self.reads
-                    .doubt_where(|read| spot.may_rerun(read.path(), self.included.contains(&read.file)), spot.span);
-            }
-        }
+        self.reads.doubt_files(|file| {
+            let reruns = |spot: &&BlindSpot| spot.may_rerun(Path::new(file.as_str()), self.included.contains(&file));
+            self.blind_spots.iter().find(reruns).map(|spot| spot.span)
+        });
         let mut failures = std::mem::take(&mut self.failures);
         // A misspelling that fails one task needs no word about another that hides it.
         let is_hidden = |failure: &Failure| failure.remark == Some(Remark::Hidden);

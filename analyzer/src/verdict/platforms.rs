@@ -159,7 +159,9 @@ fn written(world: &World, files: &FxHashSet<Name>) -> Vec<(&'static Path, Platfo
     };
     let named = platforms::named(world.setup.loader(), world.setup.graph(), &used, &names).by_file;
     let named = named.into_iter().filter(|(file, _)| is_part_of_run(file));
-    named.map(|(file, name)| (Path::new(file.as_str()), Platforms::named(name) | Platforms::family(name))).collect()
+    let meant =
+        FxHashMap::from_iter(names.iter().map(|&name| (name, Platforms::named(name) | Platforms::family(name))));
+    named.map(|(file, name)| (Path::new(file.as_str()), meant[name])).collect()
 }
 
 /// The condition that each host whose distribution `cond` tests runs one of `platforms`.

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use indexmap::IndexSet;
 use playproof_graph::{Name, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{
     domain::{BlindSpot, Cond, Doubt, Fault, Log, Note, Obstacle, Origin},
@@ -84,15 +85,21 @@ impl Reads {
         others.into_iter().chain(log.every_read()).for_each(|span| self.doubt_at(span, (Doubt::BlindSpot(spot), None)));
     }
 
-    pub(super) fn doubt_where(&mut self, is_touched: impl Fn(Span) -> bool, spot: Span) {
-        for read in self.by_place.values_mut().filter(|read| is_touched(read.span)) {
-            read.doubt.get_or_insert((Doubt::BlindSpot(spot), None));
+    /// Doubts every read in each file for which `spot_of` gives a blind spot.
+    pub(super) fn doubt_files(&mut self, spot_of: impl Fn(Name) -> Option<Span>) {
+        let mut spots = FxHashMap::default();
+        for read in self.by_place.values_mut().filter(|read| read.doubt.is_none()) {
+            let spot = spots.entry(read.span.file).or_insert_with_key(|file| spot_of(*file));
+            read.doubt = spot.map(|spot| (Doubt::BlindSpot(spot), None));
         }
     }
 
     pub fn sorted(self) -> Vec<Tally> {
         let mut reads = Vec::from_iter(self.by_place.into_values().filter(|read| read.span.in_file()));
-        reads.sort_unstable_by_key(|read| read.span);
+        // Paths are slow to compare, so each is given its rank once.
+        let mut files = IndexSet::<Name, FxBuildHasher>::from_iter(reads.iter().map(|read| read.span.file));
+        files.sort_unstable();
+        reads.sort_by_cached_key(|read| (files.get_index_of(&read.span.file), read.span.start));
         reads
     }
 

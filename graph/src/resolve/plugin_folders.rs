@@ -24,7 +24,8 @@ pub fn plugin_folders(loader: Loader<'_>, search: &Search, targets: &[PathBuf]) 
             continue;
         }
         let folder: &Path = &unit.place(loader).search.playbook_dir;
-        with_roles.push(folder.join("roles"));
+        // Many playbooks may have a link to the same roles.
+        with_roles.push(fs::canonical(loader.db, &folder.join("roles")).as_str().into());
         folders.push(folder.to_owned());
         let imports = unit.visits(loader).iter().filter(|visit| matches!(visit.item, Item::Import { .. }));
         pending.extend(imports.flat_map(|visit| &visit.units).map(Arc::clone));
