@@ -55,7 +55,7 @@ impl Lazy {
 }
 
 pub fn is_template(text: &str) -> bool {
-    text.as_bytes().windows(2).any(|pair| matches!(pair, [b'{', b'{' | b'%' | b'#']))
+    memchr::memchr_iter(b'{', text.as_bytes()).any(|at| matches!(text.as_bytes().get(at + 1), Some(b'{' | b'%' | b'#')))
 }
 
 /// Jinja text in a scalar. It is parsed when first needed, since a run reads few of a project's variables.

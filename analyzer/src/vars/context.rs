@@ -175,6 +175,14 @@ impl<'a> Context<'a> {
         (self.split.is_some() || (evaluated.log.raised.is_empty() && !gave_up && is_unobserved)).then_some(evaluated)
     }
 
+    pub(super) fn sorted_names(&mut self, host: Option<Who>, matches: &dyn Fn(Name) -> bool) -> Vec<Marked<Name>> {
+        self.never_reuse();
+        let mut names = self.state.defined_names(host);
+        names.retain(|name| matches(name.value));
+        names.sort_unstable_by_key(|name| name.value);
+        names
+    }
+
     /// Notes a read of what another host lacks, or gets from the run. One that is evaluated together with this one must part from it.
     pub(super) fn note_peer(&mut self, who: Who, found: &Found) {
         if let Who::Host(host) = who
@@ -222,8 +230,7 @@ impl Environment for Context<'_> {
     }
 
     fn names(&mut self, matches: &dyn Fn(Name) -> bool) -> Vec<(Marked<Name>, Cond)> {
-        self.never_reuse();
-        let mut names = self.state.defined_names(self.viewpoint);
+        let mut names = self.sorted_names(self.viewpoint, matches);
         names.extend(self.own.items.iter().map(|(name, _)| Marked::public(*name)));
         names.extend(super::magic::NAMES.iter().map(|name| Marked::public(Name::from(name))));
         names.retain(|name| matches(name.value));
@@ -240,8 +247,7 @@ impl Environment for Context<'_> {
     }
 
     fn names_of(&mut self, host: Who) -> Vec<Name> {
-        self.never_reuse();
-        self.state.defined_names(Some(host)).into_iter().map(|name| name.value).collect()
+        self.sorted_names(Some(host), &|_| true).into_iter().map(|name| name.value).collect()
     }
 
     fn viewpoint(&mut self) -> Option<Who> {

@@ -172,7 +172,8 @@ impl TaskState<'_> {
     }
 }
 
-/// The names that have a definition for one of these hosts of the lane, apart from facts and magic variables. With no `scope`, those in `hostvars`.
+/// The names that have a definition for one of these hosts of the lane, apart from facts and magic variables, and not in
+/// the order of the alphabet. With no `scope`, those in `hostvars`.
 pub fn defined_names(
     world: &World,
     lane: &Lane,
@@ -197,7 +198,7 @@ pub fn defined_names(
         );
     }
     names.extend(layers.into_iter().flat_map(|vars| vars.entries.keys()));
-    names.sort_unstable();
+    names.sort_unstable_by_key(|name| (name.precomputed_hash(), name.as_ptr()));
     names.dedup();
     names.into_iter().map(|name| world.hosts.marked(name)).collect()
 }

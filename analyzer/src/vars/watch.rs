@@ -221,7 +221,7 @@ impl Eval<'_, '_> {
         }
         if watch.is_some_and(|watch| matches!(watch.watched, Watched::AllAtEnd)) {
             self.env.connect();
-            let names = self.env.state.untracked().defined_names(None);
+            let names = self.env.sorted_names(None, &|_| true);
             for name in names.into_iter().filter(|name| !name.mark.has(Mark::SECRET)) {
                 look(
                     self,

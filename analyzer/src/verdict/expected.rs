@@ -199,7 +199,8 @@ impl<'a> Expectations<'a> {
         let tests = phrases.iter().filter(|it| {
             matches!(it.phrase, Phrase::Test(_) | Phrase::Fails(_) | Phrase::TimesOut(_) | Phrase::Unreachable)
         });
-        let tested: FxHashSet<Atom> = tests.flat_map(|it| it.cond.atoms()).collect();
+        let tested =
+            FxHashSet::from_iter(FxHashSet::from_iter(tests.map(|it| it.cond)).into_iter().flat_map(Cond::atoms));
 
         let place = failure.place();
         let mut presumptions = Vec::new();
@@ -209,7 +210,14 @@ impl<'a> Expectations<'a> {
         let subjects = indexmap::IndexSet::<Sym>::from_iter(
             atoms.iter().filter(|atom| is_of_a_release(**atom)).map(|atom| atom.subject()),
         );
-        presumptions.extend(subjects.iter().map(|subject| self.named_values(subject, &phrases, place, own, path)));
+        let mut tests_of = FxHashMap::<Sym, Vec<&Phrased>>::default();
+        for test in phrases.iter().filter(|it| matches!(it.phrase, Phrase::Test(_)) && !subjects.is_empty()) {
+            let subject = test.cond.first_atom().map(Atom::subject).filter(|subject| subjects.contains(subject));
+            let alone = subject.filter(|subject| test.cond.atoms().into_iter().all(|atom| atom.subject() == *subject));
+            alone.into_iter().for_each(|subject| tests_of.entry(subject).or_default().push(test));
+        }
+        let tests = subjects.iter().filter_map(|subject| tests_of.remove(subject));
+        presumptions.extend(tests.map(|tests| self.named_values(tests, place, own, path)));
         for list in phrases.iter().filter(|it| matches!(it.phrase, Phrase::HasItems(_) | Phrase::HasSeveral(_))) {
             let untested = list.cond.atoms().into_iter().filter(|atom| !tested.contains(atom)).map(Atom::cond);
             presumptions.extend(untested.filter(|has_items| list.cond.implies(*has_items)));
@@ -233,15 +241,9 @@ impl<'a> Expectations<'a> {
         }
     }
 
-    /// The values of `subject` that the role at `place` names, or else the project. A value that is named only for
-    /// some distributions is presumed there, and on those for which none is named.
-    fn named_values(&self, subject: &Sym, phrases: &[Phrased], place: Span, own: Option<HostId>, path: Cond) -> Cond {
-        let is_its_test = |it: &&Phrased| {
-            matches!(it.phrase, Phrase::Test(_))
-                && it.cond.first_atom().is_some_and(|atom| atom.subject() == *subject)
-                && it.cond.atoms().into_iter().all(|atom| atom.subject() == *subject)
-        };
-        let mut tests = Vec::from_iter(phrases.iter().filter(is_its_test));
+    /// The values that these tests of one subject name: the tests of the role at `place`, or else all. A value that is
+    /// named only for some distributions is presumed there, and on those for which none is named.
+    fn named_values(&self, mut tests: Vec<&Phrased>, place: Span, own: Option<HostId>, path: Cond) -> Cond {
         let is_here = |it: &&Phrased| self.support().home(it.phrase.span()) == self.support().home(place);
         if tests.iter().any(is_here) {
             tests.retain(is_here);
@@ -267,7 +269,7 @@ impl<'a> Expectations<'a> {
         let is_one_bound = distinct.len() == 1
             && distinct.iter().any(|test| test.holds(&|_| true) != test.holds(&|_| false))
             && is_ordered;
-        if tests.is_empty() || is_one_bound {
+        if is_one_bound {
             return Cond::TRUE;
         }
         // "Below 7" names the versions just below 7, and not those below the lowest bound that anything names.

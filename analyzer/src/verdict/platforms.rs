@@ -159,9 +159,8 @@ fn written(world: &World, files: &FxHashSet<Name>) -> Vec<(&'static Path, Platfo
     };
     let named = platforms::named(world.setup.loader(), world.setup.graph(), &used, &names).by_file;
     let named = named.into_iter().filter(|(file, _)| is_part_of_run(file));
-    let meant =
-        FxHashMap::from_iter(names.iter().map(|&name| (name, Platforms::named(name) | Platforms::family(name))));
-    named.map(|(file, name)| (Path::new(file.as_str()), meant[name])).collect()
+    let (mut known, meant) = (FxHashMap::default(), |name: &&str| Platforms::named(name) | Platforms::family(name));
+    named.map(|(file, name)| (Path::new(file.as_str()), *known.entry(name).or_insert_with_key(meant))).collect()
 }
 
 /// The condition that each host whose distribution `cond` tests runs one of `platforms`.
