@@ -148,7 +148,7 @@ impl<'a> Whole<'a> {
         if let (Flag::SkipTags, [tag]) = (flag, values)
             && self.report.idle_tags.iter().any(|idle| *idle == tag.as_ref())
         {
-            return Trial { caused: self.compare(db, &self.report), report: self.report.clone() };
+            return self.compare(db, self.report.clone());
         }
         let mut invocation = Invocation { finds_idle_tags: false, ..self.invocation.clone() };
         let values = values.iter().map(|value| value.as_ref().to_owned());
@@ -161,15 +161,15 @@ impl<'a> Whole<'a> {
         let session = idle().pop().unwrap_or_default();
         let report = session.analyze(db, &invocation);
         idle().push(session);
-        Trial { caused: self.compare(db, &report), report }
+        self.compare(db, report)
     }
 
-    fn compare(&self, db: &Database, narrowed: &Arc<Report>) -> Caused {
+    pub(super) fn compare(&self, db: &Database, narrowed: Arc<Report>) -> Trial {
         let is_new = |finding: &&Finding| self.findings.get(&key(finding)).is_none_or(|had| *had < finding.severity);
         let can_be_caused = |finding: &&Finding| !is_about_the_analysis(finding.rule);
         let new: FxHashSet<FindingKey> =
             narrowed.findings.iter().filter(can_be_caused).filter(is_new).map(key).collect();
-        let mut findings = if new.is_empty() { Vec::new() } else { (self.triage)(db, narrowed) };
+        let mut findings = if new.is_empty() { Vec::new() } else { (self.triage)(db, &narrowed) };
         findings.retain(|finding| finding.severity >= Severity::Warning && new.contains(&key(finding)));
         findings.sort_by_key(|finding| (Likelihood::of(finding), Reverse(finding.severity)));
         let reads = &self.report.reads;
@@ -185,8 +185,9 @@ impl<'a> Whole<'a> {
             None if unknown.is_empty() => Safety::Safe,
             None => Safety::Unknown,
         };
-        let not_checked = narrowed.not_checked.clone();
-        Caused { safety, findings, unknown, not_checked, is_partial: is_partial(narrowed), is_idle: narrowed.is_idle() }
+        let (not_checked, is_partial, is_idle) =
+            (narrowed.not_checked.clone(), is_partial(&narrowed), narrowed.is_idle());
+        Trial { caused: Caused { safety, findings, unknown, not_checked, is_partial, is_idle }, report: narrowed }
     }
 }
 

@@ -41,10 +41,16 @@ pub fn corrections(db: &Database, invocation: &Invocation, report: &Arc<Report>,
     let is_alarm = |finding: &Finding| finding.task.is_some() && finding.severity >= Severity::Warning;
     let given =
         flags.into_iter().filter(|(_, given)| *given && !report.aborted && triage(db, report).iter().any(is_alarm));
-    given.filter_map(|(flag, _)| correct(db, invocation, flag, triage)).collect()
+    given.filter_map(|(flag, _)| correct(db, invocation, report, flag, triage)).collect()
 }
 
-fn correct(db: &Database, invocation: &Invocation, flag: Flag, triage: Triage) -> Option<Correction> {
+fn correct(
+    db: &Database,
+    invocation: &Invocation,
+    report: &Arc<Report>,
+    flag: Flag,
+    triage: Triage,
+) -> Option<Correction> {
     let mut wide = invocation.clone();
     let values = match flag {
         Flag::Limit => Vec::from_iter(wide.limit.take()),
@@ -53,7 +59,7 @@ fn correct(db: &Database, invocation: &Invocation, flag: Flag, triage: Triage) -
     };
     let (whole, given) =
         (Whole::new(db, wide, triage), values.iter().map(|value| Name::from(value)).collect::<Vec<_>>());
-    let broken = Some(whole.trial(db, flag, &given)).filter(|trial| trial.caused.safety.breaks())?;
+    let broken = Some(whole.compare(db, report.clone())).filter(|trial| trial.caused.safety.breaks())?;
     let (terms, added) = match flag {
         Flag::Limit => widen_limit(db, &whole, &given[0], &broken),
         _ => change_tags(db, &whole, flag, &given, &broken),

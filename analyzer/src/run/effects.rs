@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Active, Evaluation, Inclusion, Run};
 use crate::{
     ansible::Level,
-    domain::{BlindSpot, Cond, Marked, Names, Renaming, Sym, Traits, Unchecked, Who},
+    domain::{BlindSpot, Cond, Marked, Names, Renaming, Sym, Traits, Unchecked},
     explain::assertion,
     state::{Lane, LaneId, Scope, Slot},
     task::{Effect, Meta, Outcome, Owner, Store},
@@ -283,10 +283,9 @@ pub(super) fn on_any_host(lane: &Lane, when: Cond) -> Cond {
     }
 }
 
-/// Stores what another host has made. That may speak of the lane's only host by name, as when it ran in its place.
+/// Stores what another host has made.
 fn hand_over(lane: &mut Lane, effect: &Effect) {
-    let own = lane.only_host().filter(|_| lane.who() == Who::Me);
-    store(lane, own.map_or_else(|| effect.clone(), |host| effect.rename(Renaming::ToMe(host))));
+    store(lane, lane.own_terms().map_or_else(|| effect.clone(), |own| effect.rename(own)));
 }
 
 fn store(lane: &mut Lane, effect: Effect) {

@@ -193,7 +193,7 @@ impl Run<'_> {
     fn current(&self, active: &[(LaneId, Cond)]) -> Active {
         let mut current = self.present(active);
         current.retain_mut(|(lane, reach)| {
-            *reach &= self.world.lanes[*lane].running();
+            *reach = self.world.lanes[*lane].running_under(*reach);
             !reach.is_false()
         });
         current

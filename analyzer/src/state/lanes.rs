@@ -16,7 +16,7 @@ use playproof_graph::{Name, inventory::HostId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{RoleKey, variables::Variables};
-use crate::domain::{Cond, Who};
+use crate::domain::{Cond, Renaming, Traits, Who};
 
 pub type LaneId = usize;
 
@@ -143,6 +143,22 @@ impl Lane {
         let when = when & self.running();
         for cond in [&mut self.control.failed, &mut self.control.follows_failure, &mut self.control.dropped] {
             *cond |= when;
+        }
+    }
+
+    /// What another host has made may speak of the lane's only host by name, as when that one ran in its place.
+    pub fn own_terms(&self) -> Option<Renaming> {
+        self.only_host().filter(|_| self.who == Who::Me).map(Renaming::ToMe)
+    }
+
+    /// Where the hosts are running and `reach` holds, in the lane's own terms. One that names others too is left as it
+    /// is, since to move one host among those costs more than it tells.
+    pub fn running_under(&self, reach: Cond) -> Cond {
+        let reach = reach & self.running();
+        let names_another = || reach.atoms().iter().filter_map(|it| it.owner()?.host()).any(|it| it != self.hosts[0]);
+        match self.own_terms() {
+            Some(own) if reach.traits().has(Traits::NAMED) && !names_another() => reach.rename(own),
+            _ => reach,
         }
     }
 

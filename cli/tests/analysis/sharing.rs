@@ -37,6 +37,22 @@ fn compare(seeds: u64, more_hosts: usize) {
     });
 }
 
+#[test]
+fn the_host_that_runs_a_task_once_knows_its_own_result_when_it_ends_the_play() {
+    let project = Project::new(
+        "-- site.yml --
+- hosts: all
+  tasks:
+    - {command: check, register: probe, failed_when: false, run_once: true}
+    - {meta: end_host, when: probe.rc != 0}
+    - {meta: end_play, when: probe.rc == 0}
+    - debug: {msg: '{{ playbook_dir }}'}",
+    );
+    let [shared, apart] =
+        ["", "--no-sharing"].map(|flag| summary(&project, &project.analyze(&format!("-i a,b,c site.yml {flag}"))));
+    assert_eq!((shared.len(), &shared), (2, &apart));
+}
+
 /// The hosts of one lane hold `own` as a column. Whatever looks at its type must see each host's own value.
 #[test]
 fn a_value_that_differs_by_host_is_used_as_it_is_on_each_host_alone() {
