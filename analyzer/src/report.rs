@@ -1,6 +1,6 @@
 //! What the analysis of one command line found. Plain data: no text in it holds a secret.
 
-use std::{fmt, path::PathBuf};
+use std::path::PathBuf;
 
 use playproof_graph::{Data, Name, Span};
 
@@ -81,10 +81,11 @@ pub struct CrossHostUse {
     pub selected: Vec<Name>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
 pub enum Severity {
     Note,
     Warning,
+    #[default]
     Error,
 }
 
@@ -115,17 +116,12 @@ pub struct Finding {
 
 /// What a finding is about, where it does not show that. It is never to be printed or stored: it only lets a baseline
 /// that was written when the value was shown go on matching.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, derive_more::Debug, PartialEq)]
+#[debug("Withheld")]
 pub struct Withheld {
     pub rule: Rule,
     pub span: Span,
     pub subject: String,
-}
-
-impl std::fmt::Debug for Withheld {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Withheld")
-    }
 }
 
 impl Finding {
@@ -165,14 +161,9 @@ pub struct Setting {
 }
 
 /// Clauses that together are enough to bring a failure about, the least likely first.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{}", _0.join(" and "))]
 pub struct Condition(pub Vec<String>);
-
-impl fmt::Display for Condition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.join(" and "))
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TaskRef {

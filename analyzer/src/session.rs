@@ -59,7 +59,7 @@ unsafe impl Send for Kept {}
 
 impl Default for Kept {
     fn default() -> Kept {
-        Kept { store: Store::default(), reuse: Reuse::keeping_steps(), largest: [0; 2] }
+        Kept { store: Store::new(), reuse: Reuse::keeping_steps(), largest: [0; 2] }
     }
 }
 

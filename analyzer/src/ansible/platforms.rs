@@ -1,11 +1,13 @@
 //! Sets of distributions.
 
-use std::ops::{BitAnd, BitOr, BitOrAssign, Not};
+use std::ops::Not;
+
+use derive_more::{BitAnd, BitOr, BitOrAssign};
 
 use super::tables::facts::DISTRIBUTIONS;
 
 /// One bit for each row of [`DISTRIBUTIONS`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BitAnd, BitOr, BitOrAssign)]
 pub struct Platforms(u128);
 
 /// Usual names that are neither a distribution's nor a family's.
@@ -59,28 +61,6 @@ impl Platforms {
     }
 }
 
-impl BitOr for Platforms {
-    type Output = Platforms;
-
-    fn bitor(self, other: Platforms) -> Platforms {
-        Platforms(self.0 | other.0)
-    }
-}
-
-impl BitOrAssign for Platforms {
-    fn bitor_assign(&mut self, other: Platforms) {
-        self.0 |= other.0;
-    }
-}
-
-impl BitAnd for Platforms {
-    type Output = Platforms;
-
-    fn bitand(self, other: Platforms) -> Platforms {
-        Platforms(self.0 & other.0)
-    }
-}
-
 impl Not for Platforms {
     type Output = Platforms;
 
@@ -91,7 +71,7 @@ impl Not for Platforms {
 
 impl FromIterator<Platforms> for Platforms {
     fn from_iter<I: IntoIterator<Item = Platforms>>(sets: I) -> Platforms {
-        sets.into_iter().fold(Platforms::NONE, BitOr::bitor)
+        sets.into_iter().fold(Platforms::NONE, |all, set| all | set)
     }
 }
 

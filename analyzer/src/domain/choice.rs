@@ -5,7 +5,7 @@ use std::{borrow::Cow, hash::BuildHasher, rc::Rc};
 use playproof_graph::Data;
 use rustc_hash::FxBuildHasher;
 
-use super::{Cond, Entry, Item, Map, Op, Sym, Traits, Value, shapes};
+use super::{Cond, Entry, Item, Map, Sym, Traits, Value, shapes};
 
 /// Room for one value for each distribution.
 const MOST_ARMS: usize = 64;
@@ -134,7 +134,7 @@ fn widen(arms: &mut Vec<(Cond, Value)>) {
         |value| !matches!(value, Value::Undefined(_)),
         |arms| {
             let args = arms.iter().flat_map(|(when, value)| [Value::from(*when), value.clone()]).collect();
-            Sym::intern(Op::Call("choice".into()), args, &shapes::ANY, Traits::OPAQUE).into()
+            Sym::opaque_call("choice", args, &shapes::ANY).into()
         },
     );
 }
@@ -188,7 +188,7 @@ fn merge_maps(arms: &[(Cond, Value)]) -> Value {
         }
     }
     if maps.iter().any(|(_, map)| map.rest.is_some()) {
-        merged.rest = Some(Sym::unique(None, &shapes::MAP, Traits::OPAQUE));
+        merged.rest = Some(Sym::opaque_as(&shapes::MAP));
     }
     merged.overridden = maps.iter().any(|(_, map)| map.overridden);
     merged.origin = maps.iter().find_map(|(_, map)| map.origin);

@@ -37,7 +37,7 @@ const FEW_NODES: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cond(u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
 pub struct Atom(u32);
 
 /// Atoms, each with the value that it must have.
@@ -341,7 +341,7 @@ fn hard_and(a: Cond, b: Cond) -> Cond {
     })
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Node {
     /// With `atom`, it gives the rank.
     place: u64,
@@ -364,6 +364,7 @@ impl Node {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Diagrams {
     nodes: Vec<Node>,
     /// The owner, the traits and the place of each.
@@ -384,7 +385,7 @@ pub(super) struct Diagrams {
     walk: u32,
 }
 
-thread_local!(static STORE: RefCell<Diagrams> = RefCell::default());
+thread_local!(static STORE: RefCell<Diagrams> = RefCell::new(Diagrams::new()));
 
 /// Starts the budget of a new run.
 pub fn start_budget(has_spare: bool) {
@@ -401,35 +402,12 @@ pub(super) fn swap(other: &mut Diagrams) {
     STORE.with_borrow_mut(|store| std::mem::swap(store, other));
 }
 
-impl Default for Diagrams {
-    fn default() -> Self {
-        let leaf = Node {
-            place: u64::MAX,
-            atom: Atom(0),
-            high: Cond::TRUE,
-            low: Cond::TRUE,
-            traits: Traits::NONE,
-            parent: Cond::TRUE,
-            walk: 0,
-        };
-        Diagrams {
-            nodes: vec![leaf],
-            hosts: FxHashSet::default(),
-            atoms: Vec::new(),
-            copying: None,
-            unique: FxHashMap::default(),
-            results: vec![Default::default()],
-            supports: FxHashMap::default(),
-            too_hard: FxHashMap::default(),
-            allowance: usize::MAX,
-            spare: 0,
-            work: 0,
-            walk: 0,
-        }
-    }
-}
-
 impl Diagrams {
+    pub(super) fn new() -> Diagrams {
+        let leaf = Node { place: u64::MAX, high: Cond::TRUE, low: Cond::TRUE, parent: Cond::TRUE, ..Node::default() };
+        Diagrams { nodes: vec![leaf], results: vec![Default::default()], allowance: usize::MAX, ..Diagrams::default() }
+    }
+
     pub(super) fn size(&self) -> usize {
         self.nodes.len()
     }
@@ -592,12 +570,12 @@ impl Diagrams {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::domain::{shapes, with_store};
+    use crate::domain::{Store, shapes};
 
     #[test]
     fn steps_to_spare_go_to_a_hard_conjunction_until_one_is_too_hard() {
         for has_spare in [true, false] {
-            with_store(|| {
+            Store::new().enter(|| {
                 let flags = || Vec::from_iter((0..16).map(|_| Sym::fresh(None, &shapes::BOOL).truth()));
                 let (left, right) = (flags(), flags());
                 let pairs = |range: std::ops::Range<usize>| Cond::any(range.map(|at| left[at] & right[at]));
@@ -614,7 +592,7 @@ mod tests {
 
     #[test]
     fn a_conjunction_that_is_too_hard_keeps_the_guards_of_its_operands() {
-        with_store(|| {
+        Store::new().enter(|| {
             let flags = |count| Vec::from_iter((0..count).map(|_| Sym::fresh(None, &shapes::BOOL).truth()));
             let (left, guards, right) = (flags(14), flags(2), flags(14));
             // With all of `left` before all of `right`, each pair doubles the diagram.

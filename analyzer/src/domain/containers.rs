@@ -86,10 +86,19 @@ impl Map {
         }
     }
 
+    /// What Jinja's `loop` and `ansible_loop` say of the position of an item.
+    pub fn of_position(index: usize, length: usize, is_known: bool) -> Map {
+        let (mut map, left) = (Map::default(), length - index);
+        let numbers =
+            [("index", index + 1), ("index0", index), ("revindex", left), ("revindex0", left - 1), ("length", length)];
+        numbers.into_iter().for_each(|(name, number)| map.set(name, Value::position(number, is_known)));
+        map
+    }
+
     /// Allows for keys that are not known.
     pub fn open(&mut self) {
         let known = std::mem::take(self).spelled_out();
-        *self = Map { rest: Some(Sym::unique(None, &shapes::MAP, Traits::OPAQUE)), ..known };
+        *self = Map { rest: Some(Sym::opaque_as(&shapes::MAP)), ..known };
     }
 
     /// Writes `value` under a key that is not known.
@@ -140,6 +149,11 @@ impl Value {
         };
         let traits = items.iter().fold(Traits::NONE, |all, item| all | of_item(item));
         Value::List(Rc::new(List { items, traits }))
+    }
+
+    /// A position in a list, which is not known if some of the items may be absent.
+    pub fn position(index: usize, is_known: bool) -> Value {
+        if is_known { Data::Int(index as i64).into() } else { Sym::opaque_as(&shapes::INT).into() }
     }
 
     pub fn list_of(values: impl IntoIterator<Item = Value>) -> Value {
@@ -249,12 +263,7 @@ fn both(first: &Sym, second: &Sym) -> Sym {
         let values = first.args.iter().chain(second.args.iter().filter(|value| !first.args.contains(value)));
         return Sym::intern(Op::Entries, values.cloned().collect(), &shapes::MAP, Traits::OPAQUE);
     }
-    Sym::intern(
-        Op::Call("combine".into()),
-        vec![first.clone().into(), second.clone().into()],
-        &shapes::MAP,
-        Traits::OPAQUE,
-    )
+    Sym::opaque_call("combine", vec![first.clone().into(), second.clone().into()], &shapes::MAP)
 }
 
 fn guard(when: Cond) -> Traits {
@@ -269,9 +278,7 @@ pub fn combine(under: &Value, over: &Value, recursive: bool) -> Value {
     if over.is_choice() {
         return Value::choice(over.arms().iter().map(|(when, arm)| (*when, combine(under, arm, recursive))).collect());
     }
-    let unknown = |value: &Value| {
-        Map::over(Sym::intern(Op::Call("dict".into()), vec![value.clone()], &shapes::MAP, Traits::OPAQUE))
-    };
+    let unknown = |value: &Value| Map::over(Sym::opaque_call("dict", vec![value.clone()], &shapes::MAP));
     let mut merged = under.to_map().unwrap_or_else(|| unknown(under));
     let over = over.to_map().unwrap_or_else(|| unknown(over)).spelled_out();
     if let Some(rest) = over.rest {

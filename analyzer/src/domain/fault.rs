@@ -10,7 +10,7 @@ use crate::{
     report::{Repair, Rule},
 };
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Fault {
     pub cause: Cause,
     /// The expression that fails.
@@ -36,7 +36,7 @@ pub struct Fault {
     pub repair: Option<Repair>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub enum Cause {
     /// A variable: the task's own, or one read through `hostvars`.
     Name { name: Name, of: Option<Who> },
@@ -47,6 +47,7 @@ pub enum Cause {
     /// A table or a set of files has no entry for the host's platform, which the project therefore does not support.
     Platform,
     /// An inline `if` without `else`, which renders as nothing.
+    #[default]
     Blank,
     Other {
         rule: Rule,
@@ -89,27 +90,12 @@ impl Raised {
 
 impl Fault {
     pub fn new(cause: Cause, span: Span) -> Fault {
-        Fault {
-            cause,
-            span,
-            read: None,
-            via: Vec::new(),
-            doubt: None,
-            mark: Mark::PUBLIC,
-            in_secret_text: false,
-            hard: false,
-            is_only_mistyped: false,
-            is_near_a_local: false,
-            behind: None,
-            repair: None,
-        }
+        Fault { cause, span, ..Fault::default() }
     }
 
-    pub fn other(rule: Rule, span: Span, message: String) -> Fault {
-        Fault {
-            hard: true,
-            ..Fault::new(Cause::Other { rule, variable: None, message, help: None, trace: Vec::new() }, span)
-        }
+    pub fn other(rule: Rule, span: Span, message: impl Into<String>) -> Fault {
+        let cause = Cause::Other { rule, variable: None, message: message.into(), help: None, trace: Vec::new() };
+        Fault { hard: true, ..Fault::new(cause, span) }
     }
 
     pub fn about(mut self, name: impl ToString) -> Fault {
@@ -119,9 +105,13 @@ impl Fault {
         self
     }
 
-    pub fn help(mut self, text: impl Into<Option<String>>) -> Fault {
+    pub fn help(self, text: impl Into<String>) -> Fault {
+        self.help_if(Some(text.into()))
+    }
+
+    pub fn help_if(mut self, text: Option<String>) -> Fault {
         if let Cause::Other { help, .. } = &mut self.cause {
-            *help = text.into();
+            *help = text;
         }
         self
     }

@@ -72,8 +72,7 @@ impl Value {
                     {
                         let found = rest.key(key);
                         let args = vec![rest.clone().into(), key.clone().into()];
-                        let returned =
-                            || Sym::intern(Op::Call("returns".into()), args, &shapes::BOOL, Traits::OPAQUE).truth();
+                        let returned = || Sym::opaque_call("returns", args, &shapes::BOOL).truth();
                         Found { when: if found.when.is_false() { Cond::FALSE } else { returned() }, ..found }
                     }
                     (own, Some(rest)) if !own.when.is_true() => own.or(rest.key(key)),

@@ -3,9 +3,9 @@
 //! Every value that is stored or defined has a mark, and what is computed from values has all of theirs. Only
 //! `explain/` turns a value into text, and it does so by the mark.
 
-use std::ops::{BitOr, BitOrAssign};
+use derive_more::{BitOr, BitOrAssign};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BitOr, BitOrAssign)]
 pub struct Mark(u8);
 
 impl Mark {
@@ -53,20 +53,6 @@ impl Mark {
 
     pub fn has(self, any: Mark) -> bool {
         self.0 & any.0 != 0
-    }
-}
-
-impl BitOr for Mark {
-    type Output = Mark;
-
-    fn bitor(self, other: Mark) -> Mark {
-        Mark(self.0 | other.0)
-    }
-}
-
-impl BitOrAssign for Mark {
-    fn bitor_assign(&mut self, other: Mark) {
-        self.0 |= other.0;
     }
 }
 

@@ -43,7 +43,7 @@ pub use mark::{Mark, Marked};
 pub use phrases::{Phrase, Phrased, Phrases};
 pub use size::width;
 pub use spelling::{Spellings, doubles_a_letter, is_near, is_slip, nearest};
-pub use store::{Store, with_store};
+pub use store::Store;
 pub use sufficient::{Assignment, sufficient};
 pub use supplied::{choice_symbols, choice_tests, supplied_value};
 pub use symbols::{Op, Origin, Sym, shapes};

@@ -3,10 +3,13 @@
 use super::{cond, symbols};
 
 /// The conditions and symbols of one run. None of them may be used while another store is entered.
-#[derive(Default)]
 pub struct Store(cond::Diagrams, symbols::Symbols);
 
 impl Store {
+    pub fn new() -> Store {
+        Store(cond::Diagrams::new(), Default::default())
+    }
+
     /// How many conditions and symbols it holds.
     pub fn size(&self) -> usize {
         self.0.size() + self.1.size()
@@ -30,9 +33,4 @@ impl Store {
         cond::swap(&mut self.0);
         symbols::swap(&mut self.1);
     }
-}
-
-/// Runs `work` with an empty store.
-pub fn with_store<T>(work: impl FnOnce() -> T) -> T {
-    Store::default().enter(work)
 }

@@ -6,8 +6,9 @@
 //! A symbol that is unlike any other is named by its [`Origin`] and its position there. So a step that is evaluated
 //! again, after an edit, makes the symbols that it made before, and the steps that read them can be reused.
 
-use std::{cell::RefCell, hash::Hash, ops::Deref, rc::Rc};
+use std::{cell::RefCell, hash::Hash, rc::Rc};
 
+use derive_more::Deref;
 use playproof_graph::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -36,7 +37,8 @@ pub mod shapes {
 const MOST_TERMS: u32 = 1 << 16;
 const MOST_DEPTH: u32 = 200;
 
-#[derive(Clone)]
+#[derive(Clone, Deref)]
+#[deref(forward)]
 pub struct Sym(Rc<Term>);
 
 pub struct Term {
@@ -209,6 +211,16 @@ impl Sym {
     /// Something that playproof failed to compute.
     pub fn opaque() -> Sym {
         Sym::unique(None, &shapes::ANY, Traits::OPAQUE)
+    }
+
+    /// Likewise, of a known shape.
+    pub fn opaque_as(shape: &'static Shape) -> Sym {
+        Sym::unique(None, shape, Traits::OPAQUE)
+    }
+
+    /// Likewise, but the same for the same `function` and `args`.
+    pub fn opaque_call(function: &str, args: Vec<Value>, shape: &'static Shape) -> Sym {
+        Sym::intern(Op::Call(function.into()), args, shape, Traits::OPAQUE)
     }
 
     /// Something that playproof failed to compute, and that a cache may keep beyond the evaluation at hand.
@@ -385,14 +397,6 @@ impl Atom {
     /// The symbol that this atom tests.
     pub fn subject(self) -> Sym {
         STORE.with_borrow(|store| store.atoms[self.index()].0.clone())
-    }
-}
-
-impl Deref for Sym {
-    type Target = Term;
-
-    fn deref(&self) -> &Term {
-        &self.0
     }
 }
 

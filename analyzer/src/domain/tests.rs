@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use playproof_graph::Data;
 
-use super::{Cond, Sym, Traits, Who, shapes, with_store};
+use super::{Cond, Store, Sym, Traits, Who, shapes};
 use crate::ansible::tables::Shape;
 
 const SEEDS: u64 = 150;
@@ -102,7 +102,7 @@ fn localizing_is_asking_about_that_host() {
 fn each_seed(check: impl Fn(&mut Rng)) {
     for seed in 0..SEEDS {
         println!("seed {seed}");
-        with_store(|| check(&mut Rng::with_seed(seed)));
+        Store::new().enter(|| check(&mut Rng::with_seed(seed)));
     }
 }
 

@@ -1,7 +1,9 @@
 //! A summary of what is inside a value or a condition.
 
+use derive_more::BitOr;
+
 /// What a value or a condition holds, anywhere inside it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BitOr)]
 pub struct Traits(u16);
 
 impl Traits {
@@ -37,13 +39,5 @@ impl Traits {
 
     pub fn without(self, other: Traits) -> Traits {
         Traits(self.0 & !other.0)
-    }
-}
-
-impl std::ops::BitOr for Traits {
-    type Output = Traits;
-
-    fn bitor(self, other: Traits) -> Traits {
-        Traits(self.0 | other.0)
     }
 }

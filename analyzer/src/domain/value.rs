@@ -11,6 +11,7 @@ use std::{
     sync::Arc,
 };
 
+use derive_more::From;
 use playproof_graph::{Data, Name, inventory::HostId, jinja::ast::Macro};
 
 use super::{
@@ -21,11 +22,13 @@ use crate::ansible::tables::Shape;
 /// The value of `omit`.
 pub const OMIT: &str = "__omit_place_holder__";
 
-#[derive(Clone)]
+#[derive(Clone, From)]
 pub enum Value {
+    #[from]
     Known(Data),
     /// A bool that depends on the run.
     Truth(Cond),
+    #[from]
     Sym(Sym),
     List(Rc<List>),
     Map(Rc<Map>),
@@ -276,21 +279,15 @@ pub fn same(a: &Data, b: &Data) -> bool {
     }
 }
 
-impl From<Data> for Value {
-    fn from(data: Data) -> Value {
-        Value::Known(data)
+impl Default for Value {
+    fn default() -> Value {
+        Value::NONE
     }
 }
 
 impl From<Cond> for Value {
     fn from(cond: Cond) -> Value {
         cond.as_bool().map_or(Value::Truth(cond), |holds| Value::Known(holds.into()))
-    }
-}
-
-impl From<Sym> for Value {
-    fn from(sym: Sym) -> Value {
-        Value::Sym(sym)
     }
 }
 

@@ -57,7 +57,7 @@ pub fn assertion(task: &Task) -> Option<Fault> {
         _ => return None,
     };
     let span = task.expressions.first().or(task.keywords.when.first()).map_or(task.span, Conditional::span);
-    Some(Fault::other(Rule::FailingAssertion, span, message.into()))
+    Some(Fault::other(Rule::FailingAssertion, span, message))
 }
 
 fn worded(world: &World, history: &History, phrases: &Phrases, merged: &Merged, audience: Audience) -> Finding {

@@ -23,7 +23,6 @@ use playproof_graph::{
 
 use self::recorder::Recorder;
 use crate::{
-    domain::with_store,
     explain::Audience,
     invocation::Invocation,
     report::TaskRef,
@@ -194,7 +193,7 @@ impl Probed {
 }
 
 pub(crate) fn watched(db: &dyn Db, invocation: &Invocation, watch: &Watch, audience: Audience) -> Probed {
-    with_store(|| record(db, invocation, Recorder::new(watch, audience), &mut Reuse::default()))
+    Handle::default().run(|reuse| record(db, invocation, Recorder::new(watch, audience), reuse))
 }
 
 fn record(db: &dyn Db, invocation: &Invocation, mut recorder: Recorder, reuse: &mut Reuse) -> Probed {

@@ -17,7 +17,7 @@ impl Run<'_> {
     pub(super) fn give_up(&mut self, spot: impl Into<Rc<BlindSpot>>, lanes: Option<&[(LaneId, Cond)]>) {
         let spot = spot.into();
         self.ledger.add_blind_spot(&spot);
-        self.handlers_unread |= spot.hides_tasks;
+        self.play.handlers_unread |= spot.hides_tasks;
         match lanes {
             // Its names are in doubt for every host already.
             Some(lanes) if spot.what == Unchecked::MissingRole => {

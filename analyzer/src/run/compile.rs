@@ -1,6 +1,6 @@
 //! Expands what Ansible expands before a play starts: blocks, imports and roles. Tags are applied here too.
 
-use crate::domain::{Op, Traits, shapes};
+use crate::domain::shapes;
 use std::{path::Path, rc::Rc, sync::Arc};
 
 use playproof_graph::{
@@ -154,7 +154,7 @@ impl Run<'_> {
     pub(super) fn missing_import(&mut self, written: &Lazy, spot: &BlindSpot) {
         if spot.what == Unchecked::FaultyFile && spot.subject.is_some() {
             let name = if written.span.is_hidden() { "…" } else { written.as_written().unwrap_or_default() };
-            self.note(Rule::MissingFile, Severity::Error, written.span, format!("there is no file `{name}`"), None);
+            self.error(Rule::MissingFile, written.span, format!("there is no file `{name}`"));
         }
     }
 
@@ -171,7 +171,7 @@ impl Run<'_> {
             // Only tasks with the same tags, known and unknown, are sure to be selected together.
             let known = scope.tags.iter().chain(&own).map(|tag| Value::text(tag));
             let tags = unknown.into_iter().chain(scope.unknown_tag).map(Value::from).chain(known).collect();
-            let selected = Sym::intern(Op::Call("selected".into()), tags, &shapes::BOOL, Traits::OPAQUE);
+            let selected = Sym::opaque_call("selected", tags, &shapes::BOOL);
             return Some(Node::Guarded(selected.truth(), vec![node]));
         }
         if exempt || self.selects(&scope.tags, &own) {
@@ -263,8 +263,8 @@ impl Run<'_> {
                     if scope.files.len() > MOST_NESTING
                         || (scope.files.last() == Some(&path) && written.as_const().is_some()) =>
                 {
-                    let message = "this file imports itself without end".into();
-                    return self.note(Rule::InvalidFile, Severity::Error, written.span, message, None);
+                    let message = "this file imports itself without end";
+                    return self.error(Rule::InvalidFile, written.span, message);
                 }
                 Ok(path) => {
                     let mut inner = self.enclose(scope, &task.keywords, FrameKind::ImportTasks);

@@ -99,7 +99,9 @@ impl Run<'_> {
                     }
                     // To assume it away would take these hosts for absent, and prove all that follows.
                     Effect::Fail { when }
-                        if reach.traits().has(Traits::OPAQUE) && reach.implies(when) && self.includes.is_empty() => {}
+                        if reach.traits().has(Traits::OPAQUE)
+                            && reach.implies(when)
+                            && self.play.includes.is_empty() => {}
                     Effect::Fail { when } if may_revive => self.drop_hosts(lane, when),
                     Effect::Fail { when } => {
                         self.ledger
@@ -179,7 +181,7 @@ impl Run<'_> {
                 let mut so_far = effect.clone();
                 if let Effect::Write { store: Store::Set, slot, .. } = &mut so_far {
                     slot.when &= Sym::opaque().truth();
-                    self.on_the_way.push((lane, effect.clone()));
+                    self.play.on_the_way.push((lane, effect.clone()));
                 }
                 hand_over(&mut self.world.lanes[lane], &so_far);
             }
@@ -188,7 +190,7 @@ impl Run<'_> {
 
     /// By the end of a batch all of that has arrived.
     pub(super) fn finish_handing_over(&mut self) {
-        for (lane, effect) in std::mem::take(&mut self.on_the_way) {
+        for (lane, effect) in std::mem::take(&mut self.play.on_the_way) {
             for leaf in self.world.lanes.leaves(lane) {
                 let (lane, mut effect) = (&mut self.world.lanes[leaf], effect.clone());
                 if let Effect::Write { name, slot, .. } = &mut effect {

@@ -178,10 +178,10 @@ impl Run<'_> {
             self.give_up(BlindSpot::new(Unchecked::TooLarge, span).hiding_tasks(), Some(&[]));
             occasion.voided_by = Some(span);
         } else if evaluation.reads.crosses_hosts() {
-            occasion.voided_by = self.unknown_order;
+            occasion.voided_by = self.play.unknown_order;
         }
         for (when, spot) in self.ledger.judge(&self.world, &evaluation.log, occasion) {
-            self.handlers_unread |= spot.hides_tasks;
+            self.play.handlers_unread |= spot.hides_tasks;
             let lanes = match spot.what {
                 Unchecked::UnknownDelegate => self.world.lanes.ids(),
                 _ if once => self.batch_lanes(),

@@ -22,7 +22,7 @@ impl Run<'_> {
             return;
         }
         let (mut found, mut list) =
-            (Vec::new(), self.handlers.iter().map(|handler| handler.list + 1).max().unwrap_or(0));
+            (Vec::new(), self.play.handlers.iter().map(|handler| handler.list + 1).max().unwrap_or(0));
         for node in self.compile(
             steps,
             &Rc::new(Scope {
@@ -58,12 +58,13 @@ impl Run<'_> {
             let handler = Handler { task, scope, name, topics, list, items: items.clone() };
             // A role that is applied again brings the same handlers again.
             match self
+                .play
                 .handlers
                 .iter_mut()
                 .find(|other| Arc::ptr_eq(&other.task, &handler.task) && other.name == handler.name)
             {
                 Some(other) => *other = handler,
-                None => self.handlers.push(handler),
+                None => self.play.handlers.push(handler),
             }
         }
     }
@@ -89,7 +90,8 @@ impl Run<'_> {
         let qualified = wanted.as_str().filter(|wanted| wanted.contains(" : "));
         let (mut unclaimed, mut is_answered) = (Cond::TRUE, false);
         // A name means the first handler that has it, in the last list that has one.
-        let (mut handlers, mut listening) = (Vec::from_iter(self.handlers.iter().enumerate()), FxHashMap::default());
+        let (mut handlers, mut listening) =
+            (Vec::from_iter(self.play.handlers.iter().enumerate()), FxHashMap::default());
         handlers.sort_by_key(|(_, handler)| Reverse(handler.list));
         for (index, handler) in handlers {
             let in_role = |name: Name| {
@@ -138,17 +140,27 @@ impl Run<'_> {
     ) {
         // A role that is analyzed alone may count on the handlers of another.
         let is_whole_play = scope.play.play.as_ref().is_some_and(|play| play.span.in_file());
-        let is_fault = is_whole_play && !self.handlers_unread && self.world.setup.config().error_on_missing_handler;
+        let is_fault =
+            is_whole_play && !self.play.handlers_unread && self.world.setup.config().error_on_missing_handler;
         let (Some(wanted), true) = (name.value.as_str(), is_fault && ran.1.meets(changed)) else { return };
         let place =
             scope.enclosing.keyword(&task.keywords, |keywords| &keywords.notify).map_or(task.span, |it| it.span);
-        let mut known = self.handlers.iter().filter(|handler| !handler.task.span.is_hidden()).flat_map(|handler| {
-            handler.task.keywords.name.iter().chain(&handler.task.listen).filter_map(|name| name.as_const()?.as_str())
-        });
+        let mut known =
+            self.play.handlers.iter().filter(|handler| !handler.task.span.is_hidden()).flat_map(|handler| {
+                handler
+                    .task
+                    .keywords
+                    .name
+                    .iter()
+                    .chain(&handler.task.listen)
+                    .filter_map(|name| name.as_const()?.as_str())
+            });
         let near = known.find(|known| known.eq_ignore_ascii_case(wanted) || is_near(wanted, known));
         let fault = Fault::other(Rule::MissingHandler, place, format!("no handler answers to `{wanted}`"));
-        let fault =
-            Fault { mark: name.mark, ..fault.about(wanted).help(near.map(|near| format!("did you mean `{near}`?"))) };
+        let fault = Fault {
+            mark: name.mark,
+            ..fault.about(wanted).help_if(near.map(|near| format!("did you mean `{near}`?")))
+        };
         let unrescued = Scope { enclosing: Enclosing { rescued: false, ..scope.enclosing.clone() }, ..scope.clone() };
         for evaluation in
             self.evaluate(self.present(&[ran]), scope, Some(task), |eval| eval.raise(changed, fault.clone()))
@@ -174,7 +186,7 @@ impl Run<'_> {
                 let waiting = self.world.lanes[*lane].control.notified.entry(found).or_insert(Cond::FALSE);
                 (*reach, *waiting) = (*reach & *waiting, *waiting & !*reach);
             }
-            let Handler { task, mut scope, items, .. } = self.handlers[found].clone();
+            let Handler { task, mut scope, items, .. } = self.play.handlers[found].clone();
             if rescued {
                 Rc::make_mut(&mut scope).enclosing.rescued = true;
             }

@@ -108,7 +108,7 @@ impl Run<'_> {
     /// Only the run knows the keyword at `span`, and so which hosts have come how far when one looks at another.
     pub(super) fn leave_order_to_the_run(&mut self, keyword: &str, span: Span) {
         self.give_up(BlindSpot::of_keyword(keyword, span), Some(&[]));
-        self.unknown_order = Some(span);
+        self.play.unknown_order = Some(span);
     }
 
     pub(super) fn regroup(&mut self) {

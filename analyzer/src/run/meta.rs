@@ -29,7 +29,7 @@ impl Run<'_> {
             }
             Meta::EndPlay | Meta::EndBatch => {
                 self.end_hosts(&batch(self));
-                self.play_ended |= anywhere & (action == Meta::EndPlay).into();
+                self.play.ended |= anywhere & (action == Meta::EndPlay).into();
             }
             Meta::ClearFacts => {
                 for (lane, when) in batch(self) {
@@ -86,7 +86,7 @@ impl Run<'_> {
         if self.world.setup.dialect().ending_a_rescue_clears_the_failure() {
             return;
         }
-        for (lane, rescued) in self.present(&self.rescuing) {
+        for (lane, rescued) in self.present(&self.play.rescuing) {
             let ended = Cond::any(hosts.iter().filter(|(other, _)| *other == lane).map(|(_, when)| *when));
             self.drop_hosts(lane, rescued & ended);
         }

@@ -64,6 +64,22 @@ struct Run<'a> {
     step: u32,
     /// The pattern of `--limit`, with its files read.
     limit: Option<String>,
+    play: PlayState,
+    /// Each `meta: clear_host_errors` that is known to be ahead.
+    revivals: Vec<Span>,
+    /// `--start-at-task` has been reached.
+    started: bool,
+    /// What is left of the budget for the whole run.
+    fuel: u64,
+    /// The fuel that all lanes together have taken.
+    fuel_taken: usize,
+    /// Something that the run cannot do without could not be read.
+    aborted: bool,
+}
+
+/// What lasts for one play.
+#[derive(Default)]
+struct PlayState {
     handlers: Vec<Handler>,
     /// Some of the play's handlers may be in what could not be read.
     handlers_unread: bool,
@@ -73,22 +89,12 @@ struct Run<'a> {
     including: Option<Active>,
     /// The hosts that are in a `rescue`.
     rescuing: Active,
-    /// Each `meta: clear_host_errors` that is known to be ahead.
-    revivals: Vec<Span>,
-    /// `--start-at-task` has been reached.
-    started: bool,
     /// `meta: end_play` has cancelled the batches that remain.
-    play_ended: Cond,
+    ended: Cond,
     /// The keyword that leaves it to the run which hosts have come how far in this play.
     unknown_order: Option<Span>,
     /// A role of this play that only the run can name. It may be one that comes again later, and is then passed over.
     unknown_role: Option<Span>,
-    /// What is left of the budget for the whole run.
-    fuel: u64,
-    /// The fuel that all lanes together have taken.
-    fuel_taken: usize,
-    /// Something that the run cannot do without could not be read.
-    aborted: bool,
     /// The dynamic includes in progress, with the lanes that entered each.
     includes: Vec<(Included, Active)>,
 }
@@ -226,6 +232,10 @@ impl Run<'_> {
     /// Reports something that belongs to no task and no host.
     fn note(&mut self, rule: Rule, severity: Severity, span: Span, message: String, help: Option<String>) {
         self.notes.problem(self.step, rule, severity, Problem { span, message, help });
+    }
+
+    fn error(&mut self, rule: Rule, span: Span, message: impl Into<String>) {
+        self.note(rule, Severity::Error, span, message.into(), None);
     }
 }
 

@@ -19,7 +19,7 @@ use playproof_graph::{
 use super::{Active, Node, Run, compile::is_start};
 use crate::{
     domain::{BlindSpot, Cond, Given},
-    report::{Rule, Severity},
+    report::Rule,
     state::{Exports, Facts, FrameKind, Lanes, PlayScope, Scope},
     task::Meta,
 };
@@ -80,13 +80,9 @@ impl Run<'_> {
                         self.imported(&scope, None, file, |world, name| search::playbook(db, &world.search, dir, name))
                     {
                         match found {
-                            Ok((imported, _)) if is_running(&imported, files) => self.note(
-                                Rule::InvalidFile,
-                                Severity::Error,
-                                file.span,
-                                "this playbook imports itself".into(),
-                                None,
-                            ),
+                            Ok((imported, _)) if is_running(&imported, files) => {
+                                self.error(Rule::InvalidFile, file.span, "this playbook imports itself")
+                            }
                             Ok((imported, holder)) => {
                                 let (keywords, collection) = (keywords.clone(), holder.or(imports.collection));
                                 self.playbook(
@@ -148,10 +144,7 @@ impl Run<'_> {
         let mut scope = Scope::new(PlayScope { play: Some(play.clone()), vars, prompts: play.vars_prompt.clone() });
         (scope.files, scope.outer_files) = (vec![file.to_owned()], 1);
         scope.collections.extend(collection);
-        self.handlers.clear();
-        self.handlers_unread = false;
-        self.play_ended = Cond::FALSE;
-        (self.unknown_order, self.unknown_role) = (None, None);
+        self.play = Default::default();
         (*self.world.play_hosts, *self.world.batch) = (Vec::new(), Vec::new());
         self.world.lanes.start_play();
         self.load_vars_files(&[(Lanes::HOSTLESS, Cond::TRUE)], &scope);
@@ -195,16 +188,16 @@ impl Run<'_> {
         self.revivals.extend(&revivals);
         let batches = self.batches(play, scope, hosts);
         // Where only the run knows the batches, `end_play` in an earlier one may keep any host from starting.
-        let unknown_batches = self.unknown_order.filter(|_| may_end && play.serial.is_some());
+        let unknown_batches = self.play.unknown_order.filter(|_| may_end && play.serial.is_some());
         let when = when & !unknown_batches.map_or(Cond::FALSE, BlindSpot::perhaps);
         // Each batch runs a copy of the play, which knows nothing of the roles that earlier batches included.
-        let compiled = (batches.len() > 1).then(|| (Exports::clone(&self.world.exports), self.handlers.clone()));
+        let compiled = (batches.len() > 1).then(|| (Exports::clone(&self.world.exports), self.play.handlers.clone()));
         let keeps_steps = self.reuse.start_play(batches.len());
         for (batch, active) in batches {
             self.reuse.start_batch();
             if let Some((exports, handlers)) = &compiled {
                 self.world.exports.go_back(exports.clone());
-                self.handlers = handlers.clone();
+                self.play.handlers = handlers.clone();
             }
             for lane in if self.world.is_free { self.world.lanes.ids() } else { Vec::new() } {
                 let lane = &mut self.world.lanes[lane];
@@ -214,7 +207,7 @@ impl Run<'_> {
             self.ledger.start_batch(batch.len());
             *self.world.batch = batch;
             let active: Active =
-                active.into_iter().map(|(lane, reach)| (lane, reach & when & !self.play_ended)).collect();
+                active.into_iter().map(|(lane, reach)| (lane, reach & when & !self.play.ended)).collect();
             self.load_vars_files(&active, scope);
             if let Some(gathering) = &gathering {
                 self.gather(gathering, &active);

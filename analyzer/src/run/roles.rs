@@ -15,7 +15,7 @@ use crate::{
     ansible::{Level, python},
     domain::{BlindSpot, Cond, Given, Marked, Names, Sym, Unchecked, Value},
     explain::empty_submodules,
-    report::{Rule, Severity},
+    report::Rule,
     state::{FrameKind, RoleKey, RoleRun, Scope},
     task::RoleInclude,
 };
@@ -61,13 +61,7 @@ impl Run<'_> {
     /// `include_role` or `import_role`. `scope` already holds the task's keywords.
     pub(super) fn included_role(&mut self, include: &RoleInclude, task: &Task, scope: Scope, nodes: &mut Vec<Node>) {
         if scope.files.len() > MOST_NESTING {
-            return self.note(
-                Rule::InvalidFile,
-                Severity::Error,
-                task.span,
-                "this role imports itself without end".into(),
-                None,
-            );
+            return self.error(Rule::InvalidFile, task.span, "this role imports itself without end");
         }
         let (db, name) = (self.world.setup.db, include.name);
         let Some(location) = search::role(db, &self.world.search, &name.value, &scope.collections, None) else {
@@ -190,13 +184,7 @@ impl Run<'_> {
         };
         self.fuel = self.fuel.saturating_sub(30);
         if parents.iter().any(|(parent, _)| parent.path == location.path) || parents.len() > MOST_NESTING {
-            self.note(
-                Rule::InvalidFile,
-                Severity::Error,
-                span,
-                format!("the role `{}` depends on itself", location.name),
-                None,
-            );
+            self.error(Rule::InvalidFile, span, format!("the role `{}` depends on itself", location.name));
             return None;
         }
         let role = load::role(db, &location, from, &self.world.setup.invocation.vault_passwords);
@@ -209,7 +197,7 @@ impl Run<'_> {
         if role.missing.is_some() {
             // Its name may have been computed from a secret.
             let message = format!("the role `{}` lacks the file named here", location.name);
-            self.note(Rule::MissingFile, Severity::Error, span, message, None);
+            self.error(Rule::MissingFile, span, message);
         }
         for &span in role.defaults.iter().chain(&role.vars).flat_map(|vars| &vars.locked) {
             self.give_up(BlindSpot::of_vault(span), None);

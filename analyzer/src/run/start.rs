@@ -78,18 +78,10 @@ impl<'a> Run<'a> {
             observer: None,
             step: 0,
             limit: None,
-            handlers: Vec::new(),
-            handlers_unread: false,
-            including: None,
-            rescuing: Vec::new(),
-            on_the_way: Vec::new(),
+            play: Default::default(),
             revivals: Vec::new(),
             started: invocation.start_at_task.is_none(),
-            play_ended: Cond::FALSE,
-            unknown_order: None,
-            unknown_role: None,
             aborted: false,
-            includes: Vec::new(),
         };
         run.problems(&run.world.setup.config().problems.clone());
         for file in extra_vars {
@@ -138,12 +130,10 @@ impl<'a> Run<'a> {
         for given in &invocation.playbooks {
             match crate::project::find(db, &self.world.search, given) {
                 Some(playbook) => found.push(playbook),
-                None => self.note(
+                None => self.error(
                     Rule::MissingFile,
-                    Severity::Error,
                     Span::default(),
                     format!("there is no playbook `{}`", given.display()),
-                    None,
                 ),
             }
         }
@@ -235,7 +225,7 @@ impl<'a> Run<'a> {
             let spot = BlindSpot::new(Unchecked::RunTooLong, nowhere).hiding_tasks();
             self.give_up(spot.rerunning_all(), None);
             let message = "the run is too long to analyze to its end, so nothing is proven";
-            self.note(Rule::AnalysisLimit, Severity::Error, nowhere, message.into(), None);
+            self.error(Rule::AnalysisLimit, nowhere, message);
             self.aborted = true;
         }
         if let Some(task) = &self.world.setup.invocation.start_at_task

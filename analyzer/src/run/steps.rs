@@ -36,13 +36,13 @@ impl Run<'_> {
                 Node::Block { block, rescue, always } => self.block(block, rescue, always, active),
                 Node::Guarded(when, nodes) => self.steps(nodes, &only_where(active, *when)),
                 Node::Unread(spot) => {
-                    self.unknown_role =
-                        self.unknown_role.or((spot.what == Unchecked::UnknownRole).then_some(spot.span));
+                    self.play.unknown_role =
+                        self.play.unknown_role.or((spot.what == Unchecked::UnknownRole).then_some(spot.span));
                     self.give_up(spot.clone(), Some(&self.current(active)))
                 }
                 Node::Role { role, scope, entry, repeats, validates, steps } => {
                     let mut fresh = self.current(active);
-                    let ran_unseen = self.unknown_role.map_or(Cond::FALSE, BlindSpot::perhaps);
+                    let ran_unseen = self.play.unknown_role.map_or(Cond::FALSE, BlindSpot::perhaps);
                     for (lane, reach) in fresh.iter_mut().filter(|_| !repeats.is_true()) {
                         let progress = self.world.lanes[*lane].control.roles.entry(role.key).or_default();
                         *reach &= *repeats | !(progress.is_completed() | ran_unseen);
@@ -136,10 +136,10 @@ impl Run<'_> {
                 }
             }
             failed.iter().for_each(|&(lane, when)| self.world.lanes[lane].control.follows_failure &= !when);
-            let outer = self.rescuing.len();
-            self.rescuing.extend(&failed);
+            let outer = self.play.rescuing.len();
+            self.play.rescuing.extend(&failed);
             self.steps(rescue, &failed);
-            self.rescuing.truncate(outer);
+            self.play.rescuing.truncate(outer);
         }
         // A host on its way to an outer `rescue` runs `always` first.
         let failed = self.take_failures(&entered);
@@ -165,7 +165,7 @@ impl Run<'_> {
             inner = self.enclose(&inner, apply, FrameKind::Block);
         }
         let mut nodes = Vec::new();
-        self.including = Some(active.clone());
+        self.play.including = Some(active.clone());
         match &what {
             Included::Tasks(path) => nodes = self.compile_included(path, inner),
             Included::Role(role) => {
@@ -180,21 +180,21 @@ impl Run<'_> {
                 self.included_role(role, task, inner, &mut nodes)
             }
         }
-        self.including = None;
-        self.includes.push((what, active.clone()));
+        self.play.including = None;
+        self.play.includes.push((what, active.clone()));
         self.steps(&nodes, &active);
-        self.includes.pop();
+        self.play.includes.pop();
     }
 
     /// Some host has come to the include that is being expanded, whose public roles the whole play then sees.
     pub(super) fn exports_when(&mut self) -> Cond {
-        let Some(active) = &self.including.clone() else { return Cond::TRUE };
+        let Some(active) = &self.play.including.clone() else { return Cond::TRUE };
         // A host's own condition stands beside those of the named hosts, so that the same `when` guards a read.
         let anywhere = |&(lane, reach): &(LaneId, Cond)| reach | on_any_host(&self.world.lanes[lane], reach);
         let is_certain = active.iter().any(|(_, reach)| reach.is_true());
         let when = if is_certain { Cond::TRUE } else { Cond::any(self.present(active).iter().map(anywhere)) };
         // The hosts that come here may be in another batch than those that do not.
-        when & !self.unknown_order.map_or(Cond::FALSE, BlindSpot::perhaps) & self.is_loaded_in_time(active)
+        when & !self.play.unknown_order.map_or(Cond::FALSE, BlindSpot::perhaps) & self.is_loaded_in_time(active)
     }
 
     /// Under `free`, a host that passes an include by may read before another host has loaded it.
@@ -214,7 +214,7 @@ impl Run<'_> {
     /// A retry loop is followed for a few rounds, and then assumed to have ended.
     fn recurses_too_deeply(&mut self, task: &Task, what: &Included, active: &Active) -> bool {
         let earlier: Vec<&Active> =
-            self.includes.iter().filter(|(other, _)| other == what).map(|(_, entered)| entered).collect();
+            self.play.includes.iter().filter(|(other, _)| other == what).map(|(_, entered)| entered).collect();
         let is_certain =
             earlier.last().is_none_or(|entered| self.present(entered).iter().any(|lane| active.contains(lane)));
         if !is_certain && earlier.len() >= MOST_RETRIES {
@@ -222,7 +222,7 @@ impl Run<'_> {
             self.ledger.narrow();
             return true;
         }
-        if self.includes.len() < MOST_NESTING / 2 {
+        if self.play.includes.len() < MOST_NESTING / 2 {
             return false;
         }
         self.note(Rule::AnalysisLimit, Severity::Note, task.span, "includes nest too deeply to follow".into(), None);

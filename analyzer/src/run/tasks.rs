@@ -33,7 +33,7 @@ impl Run<'_> {
             None => self.runs_once(task, scope, &active),
         };
         // Where only the run knows the order, any host may be the first of a batch.
-        let once = match self.unknown_order {
+        let once = match self.play.unknown_order {
             Some(keyword) if !once.is_false() && Meta::of(task).is_none() => once & !BlindSpot::perhaps(keyword),
             _ => once,
         };

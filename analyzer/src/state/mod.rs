@@ -22,11 +22,9 @@ pub use setup::Setup;
 pub use slots::{Facts, Gathering, Groups, Layer, Slot, Slots};
 pub use variables::{Change, Variables};
 
-use std::{
-    ops::{Deref, DerefMut},
-    rc::Rc,
-};
+use std::{ops::DerefMut, rc::Rc};
 
+use derive_more::Deref;
 use playproof_graph::{inventory::HostId, resolve::Place, search::Search};
 
 use crate::domain::{BlindSpot, Cond};
@@ -94,7 +92,9 @@ impl<'a> World<'a> {
 }
 
 /// A value that counts the times that it was open to change.
+#[derive(Default, Deref)]
 pub struct Versioned<T> {
+    #[deref]
     value: T,
     version: u64,
 }
@@ -108,14 +108,6 @@ impl<T> Versioned<T> {
 impl<T> From<T> for Versioned<T> {
     fn from(value: T) -> Self {
         Versioned { value, version: 0 }
-    }
-}
-
-impl<T> Deref for Versioned<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
     }
 }
 

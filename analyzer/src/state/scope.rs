@@ -1,12 +1,12 @@
 //! What encloses a task: its play, its role, and the blocks and includes above it.
 
 use std::{
-    ops::Deref,
     path::{Path, PathBuf},
     rc::Rc,
     sync::Arc,
 };
 
+use derive_more::Deref;
 use playproof_graph::{
     Name, Span,
     lazy::{Lazy, Vars},
@@ -91,8 +91,9 @@ pub struct Exports {
 }
 
 /// The play's [`Exports`], with every file of variables that has come or gone since the run began.
-#[derive(Default)]
+#[derive(Default, Deref)]
 pub struct Exported {
+    #[deref]
     present: Exports,
     changes: Vec<Arc<Vars>>,
 }
@@ -160,14 +161,6 @@ impl Exports {
     /// The roles that those depend on.
     pub fn dependencies(&self) -> &[Name] {
         &self.dependencies
-    }
-}
-
-impl Deref for Exported {
-    type Target = Exports;
-
-    fn deref(&self) -> &Exports {
-        &self.present
     }
 }
 

@@ -88,7 +88,7 @@ impl Execution<'_, '_> {
             let message = format!("this folder holds `{name}`, which has none of the extensions that are loaded");
             let fault =
                 Fault::other(Rule::InvalidFile, self.task.arg("dir").map_or(self.task.span, |dir| dir.span), message);
-            self.eval.raise(Cond::TRUE, fault.help("add `ignore_unknown_extensions: true`".to_owned()));
+            self.eval.raise(Cond::TRUE, fault.help("add `ignore_unknown_extensions: true`"));
         }
         Ok(files)
     }

@@ -7,7 +7,7 @@
 use indexmap::IndexMap;
 use playproof_graph::{Data, Name};
 
-use crate::domain::{Cond, Item, Map, Origin, Sym, Traits, Value, same, shapes};
+use crate::domain::{Cond, Item, Map, Origin, Sym, Value, same, shapes};
 
 const MOST_DISTINCT: usize = 256;
 const MOST_RESULTS: usize = 2_500;
@@ -74,7 +74,7 @@ fn in_common(values: &[&Data]) -> Value {
     }
     let Some(dicts) = Option::<Vec<_>>::from_iter(values.iter().map(|value| value.as_dict())) else {
         let shape = if values.iter().all(|value| value.as_str().is_some()) { &shapes::STR } else { &shapes::ANY };
-        return Sym::unique(None, shape, Traits::OPAQUE).into();
+        return Sym::opaque_as(shape).into();
     };
     let mut by_key: IndexMap<&Data, Vec<&Data>> = IndexMap::new();
     dicts.into_iter().flatten().for_each(|(key, value)| by_key.entry(key).or_default().push(value));

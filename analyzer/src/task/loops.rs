@@ -71,11 +71,7 @@ impl Execution<'_, '_> {
             let (has_item, phrase) = Phrase::of_item(&items, index, looping.source.span);
             self.eval.phrase(has_item, phrase);
             (self.index, self.repeats, self.shared_origin) = (index, item.many, results.origin(index));
-            let position = if exact {
-                Data::Int(index as i64).into()
-            } else {
-                Value::from(Sym::unique(None, &shapes::INT, Traits::OPAQUE))
-            };
+            let position = Value::position(index, exact);
             let mut bound = vec![(loop_var, item.value.clone()), ("ansible_loop_var".into(), Value::text(&loop_var))];
             bound.extend(
                 index_var
@@ -255,7 +251,7 @@ impl Execution<'_, '_> {
             looping.source.span,
             format!("`loop` needs a list, and this is of type {type_name}"),
         );
-        self.eval.raise(when, fault.help(help.to_string()));
+        self.eval.raise(when, fault.help(help));
     }
 
     /// Whether this is `{{ result.stdout }}`, of a command that prints no list.
@@ -342,20 +338,7 @@ impl Execution<'_, '_> {
 
 /// `ansible_loop`.
 fn extended_loop(items: &[Item], index: usize, exact: bool, lists_all: Cond) -> Value {
-    let mut map = Map::default();
-    let (at, length) = (index as i64, items.len() as i64);
-    for (name, number) in [
-        ("index", at + 1),
-        ("index0", at),
-        ("revindex", length - at),
-        ("revindex0", length - at - 1),
-        ("length", length),
-    ] {
-        map.set(
-            name,
-            if exact { Data::Int(number).into() } else { Value::from(Sym::unique(None, &shapes::INT, Traits::OPAQUE)) },
-        );
-    }
+    let mut map = Map::of_position(index, items.len(), exact);
     for (edge, name, neighbour) in [("first", "previtem", index.checked_sub(1)), ("last", "nextitem", Some(index + 1))]
     {
         let neighbour = neighbour.and_then(|index| items.get(index));

@@ -4,7 +4,7 @@ use playproof_graph::{Data, Name, playbook::Action};
 
 use super::Execution;
 use crate::{
-    domain::{Map, Marked, Sym, Traits, Value, shapes},
+    domain::{Map, Marked, Sym, Value, shapes},
     state::Slot,
 };
 
@@ -52,7 +52,7 @@ impl Execution<'_, '_> {
 
 /// `_task`.
 fn current_task(result: Value, polymorphic_result: Value, loop_result: Value) -> Value {
-    let mut map = Map::over(Sym::unique(None, &shapes::MAP, Traits::OPAQUE));
+    let mut map = Map::over(Sym::opaque_as(&shapes::MAP));
     map.set("result", result);
     map.set("polymorphic_result", polymorphic_result);
     map.set("loop_result", loop_result);

@@ -28,7 +28,7 @@ use crate::{
     template::Arguments,
 };
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct TaskResult {
     /// Built only if the task registers it.
     pub value: Value,
@@ -62,13 +62,6 @@ struct Call<'k> {
     polled: bool,
     /// `until` is evaluated.
     retries: Cond,
-}
-
-impl Default for TaskResult {
-    fn default() -> Self {
-        let [changed, failed, skipped, unreachable, worked] = [Cond::FALSE; 5];
-        TaskResult { value: Value::NONE, changed, failed, skipped, unreachable, worked }
-    }
 }
 
 impl TaskResult {

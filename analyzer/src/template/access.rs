@@ -61,8 +61,8 @@ impl<E: Environment> Interpreter<'_, E> {
             (_, Some(Value::Known(Data::Int(_))))
                 if self.settings.dialect.has_dict_views() && is_dict_view(base) && container.undefined().is_false() =>
             {
-                let fault = Fault::other(Rule::UndefinedKey, expr.span, "a view of a dict has no index".into());
-                Fault { hard: false, ..fault.help("add `| list`, as in `(table.keys() | list)[0]`".to_owned()) }.into()
+                let fault = Fault::other(Rule::UndefinedKey, expr.span, "a view of a dict has no index");
+                Fault { hard: false, ..fault.help("add `| list`, as in `(table.keys() | list)[0]`") }.into()
             }
             // It may be a namespace, which is kept as a map and has no methods.
             (ExprKind::Attr(_, name), _)
@@ -96,8 +96,8 @@ impl<E: Environment> Interpreter<'_, E> {
 
     fn untemplated(&self) -> Fault {
         let message = "before Ansible 2.19, `vars` gives this variable untemplated, as text without keys";
-        let fault = Fault::other(Rule::UndefinedKey, self.site.span, message.into());
-        Fault { hard: false, read: self.site.read, ..fault.help("use `lookup('vars', name)`".to_owned()) }
+        let fault = Fault::other(Rule::UndefinedKey, self.site.span, message);
+        Fault { hard: false, read: self.site.read, ..fault.help("use `lookup('vars', name)`") }
     }
 
     /// The key in `container.key` or `container[key]`, if it is known.
@@ -247,7 +247,7 @@ impl<E: Environment> Interpreter<'_, E> {
             }
             View::Facts(who) if self.env.has_facts(who).is_false() => Data::dict([]).into(),
             View::Facts(who) => Sym::named(Some(who), "ansible_facts".into(), &shapes::MAP, Traits::OPAQUE).into(),
-            View::Host(_) | View::Vars => Sym::unique(None, &shapes::MAP, Traits::OPAQUE).into(),
+            View::Host(_) | View::Vars => Sym::opaque_as(&shapes::MAP).into(),
         }
     }
 

@@ -150,11 +150,8 @@ impl<E: Environment> Interpreter<'_, E> {
                     let hint = Operand { value: &self.consume(hint.clone()), expr: None };
                     self.check_type(self.site.span, "`undef`", Types::STR | Types::NULL, hint);
                 }
-                let fault = Fault::other(
-                    Rule::UndefinedVariable,
-                    self.site.span,
-                    "this is left undefined, to be overridden".into(),
-                );
+                let fault =
+                    Fault::other(Rule::UndefinedVariable, self.site.span, "this is left undefined, to be overridden");
                 Fault { hard: false, read: self.site.read, ..fault }.into()
             }
             "now" => {

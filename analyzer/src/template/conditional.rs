@@ -15,7 +15,7 @@ use playproof_graph::{
 use super::{Arguments, Environment, Interpreter, operands::Operand};
 use crate::{
     ansible::{python::Types, tables::Shape},
-    domain::{BlindSpot, Cause, Cond, Fault, Obstacle, Op, Raised, Sym, Traits, Unchecked, Value, shapes},
+    domain::{BlindSpot, Cause, Cond, Fault, Obstacle, Op, Raised, Sym, Unchecked, Value, shapes},
     report::{Repair, Rule},
 };
 
@@ -83,8 +83,8 @@ impl<E: Environment> Interpreter<'_, E> {
         {
             let message = "from Ansible 2.19, the `var` of `debug` cannot be built from `{{ }}`";
             let help = "write it as one expression, such as `table[key]` or `lookup('vars', name)`";
-            let fault = Fault::other(Rule::UnsupportedVersion, snippet.span(), message.into());
-            self.raise(Cond::TRUE, fault.help(help.to_owned()));
+            let fault = Fault::other(Rule::UnsupportedVersion, snippet.span(), message);
+            self.raise(Cond::TRUE, fault.help(help));
         }
     }
 
@@ -145,12 +145,9 @@ impl<E: Environment> Interpreter<'_, E> {
             let fault = Fault::other(
                 Rule::InvalidConditional,
                 snippet.span(),
-                "from Ansible 2.19, a conditional cannot be built from `{{ }}`".into(),
+                "from Ansible 2.19, a conditional cannot be built from `{{ }}`",
             );
-            self.raise(
-                Cond::TRUE,
-                fault.help("remove the `{{` and `}}`: a conditional is already an expression".to_string()),
-            );
+            self.raise(Cond::TRUE, fault.help("remove the `{{` and `}}`: a conditional is already an expression"));
             return Value::opaque();
         }
         let value = self.expression(template, is_template(text));
@@ -175,7 +172,7 @@ impl<E: Environment> Interpreter<'_, E> {
             let message =
                 "this gives text that a template or a host has made, which from Ansible 2.19 cannot be a conditional";
             let help = "write one expression without `{{ }}`; `| bool` reads the text `True` or `False`";
-            let fault = Fault::other(Rule::InvalidConditional, snippet.span(), message.into()).help(help.to_owned());
+            let fault = Fault::other(Rule::InvalidConditional, snippet.span(), message).help(help);
             self.raise(untrusted, Fault { is_only_mistyped: true, ..fault });
         }
     }
@@ -208,7 +205,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 if sym.op == Op::Concat {
                     self.give_up(BlindSpot::new(Unchecked::UnknownExpression, span));
                 }
-                Sym::intern(Op::Call("eval".into()), vec![sym.into()], &shapes::BOOL, Traits::OPAQUE).into()
+                Sym::opaque_call("eval", vec![sym.into()], &shapes::BOOL).into()
             }
             other => other,
         }
@@ -254,7 +251,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 *when,
                 Fault {
                     is_only_mistyped: true,
-                    ..fault.help("make the test explicit, with `| bool`, `| length > 0` or `is truthy`".to_string())
+                    ..fault.help("make the test explicit, with `| bool`, `| length > 0` or `is truthy`")
                 },
             );
         }

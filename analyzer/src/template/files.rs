@@ -134,17 +134,17 @@ impl<E: Environment> Interpreter<'_, E> {
         let pieces = if name.op == Op::Concat { name.args.as_slice() } else { &[] };
         if pieces.len() < 2 || pieces[1..].iter().any(has_slash) {
             let by_platform = !name.traits.has(Traits::STATE | Traits::OPAQUE) && pieces.is_empty();
-            let exists =
-                Sym::intern(Op::Call("exists".into()), vec![name.clone().into()], &shapes::BOOL, Traits::OPAQUE);
+            let exists = Sym::opaque_call("exists", vec![name.clone().into()], &shapes::BOOL);
             let unknown = Target::Unread(Unchecked::UnknownFile, name.clone().into());
             return if by_platform { Vec::new() } else { vec![(exists.truth(), Some(unknown))] };
         }
         let start = pieces[0].as_str().unwrap_or("");
         let (folder, stem) = split_folder(start);
         // Any value can be spliced into a name, and which ones really occur is only known for the platform.
-        let guessed = name.traits.has(Traits::STATE).then(|| {
-            Sym::intern(Op::Call("file name".into()), vec![name.clone().into()], &shapes::ANY, Traits::OPAQUE)
-        });
+        let guessed = name
+            .traits
+            .has(Traits::STATE)
+            .then(|| Sym::opaque_call("file name", vec![name.clone().into()], &shapes::ANY));
         let is_exact = pieces.iter().all(|piece| piece.as_sym().is_none());
         let mut found = Vec::new();
         let end = pieces.last().and_then(Value::as_str).unwrap_or("");

@@ -114,7 +114,7 @@ impl<E: Environment> Interpreter<'_, E> {
             "extract" if !self.settings.dialect.passes_undefined_on() && arguments.traits().has(Traits::UNDEFINED) => {
                 self.defined_filter(name, arguments)
             }
-            "type_debug" if !input.is_concrete() => Sym::unique(None, &shapes::STR, Traits::OPAQUE).into(),
+            "type_debug" if !input.is_concrete() => Sym::opaque_as(&shapes::STR).into(),
             "json_query" | "community.general.json_query"
                 if !self.settings.dialect.passes_undefined_on() && arguments.traits().has(Traits::UNDEFINED) =>
             {
@@ -139,7 +139,7 @@ impl<E: Environment> Interpreter<'_, E> {
             (_, Value::Known(Data::Str(name))) if !is_local_map && !python::may_have_method(types, name) => {
                 let message = format!("`attr` does not read the keys of {}", types.describe());
                 let fault = Fault::other(Rule::UndefinedKey, self.site.span, message);
-                Fault { hard: false, read: self.site.read, ..fault.help("write `table[key]`".to_owned()) }.into()
+                Fault { hard: false, read: self.site.read, ..fault.help("write `table[key]`") }.into()
             }
             _ => {
                 let found =

@@ -10,7 +10,7 @@ use crate::{
         python::{Returns, Types, Use},
         tables::Shape,
     },
-    domain::{Cond, Doubt, Found, Item, Map, Op, Sym, Traits, Value, combine, merge_lists, shapes},
+    domain::{Cond, Doubt, Found, Item, Map, Sym, Traits, Value, combine, merge_lists, shapes},
 };
 
 /// Work that is quadratic in the items stops at this many pairs.
@@ -366,7 +366,7 @@ impl<E: Environment> Interpreter<'_, E> {
         for (index, item) in kept.iter_mut().filter(|item| !is_alone && item.value.as_known().is_none()).enumerate() {
             // The same list gives the same answer, so that a repeated `when` stays one condition.
             let args = vec![whole.clone(), item.value.clone()];
-            let mut is_left_out = Sym::intern(Op::Call("repeats".into()), args, &shapes::BOOL, Traits::OPAQUE).truth();
+            let mut is_left_out = Sym::opaque_call("repeats", args, &shapes::BOOL).truth();
             if index < MOST_UNSURE {
                 (is_left_out, earlier) = (!item.when | (earlier & is_left_out), earlier | item.when);
             }

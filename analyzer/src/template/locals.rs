@@ -14,10 +14,7 @@ use playproof_graph::{
 use super::{Environment, Interpreter, Site, operands::Operand};
 use crate::{
     ansible::python::{self, Types},
-    domain::{
-        Cond, Doubt, Fault, Found, Item, Map, Mark, Marked, OMIT, Risk, Sym, Traits, Value, doubles_a_letter, is_slip,
-        shapes,
-    },
+    domain::{Cond, Doubt, Fault, Found, Item, Map, Mark, Marked, OMIT, Risk, Sym, Value, doubles_a_letter, is_slip},
     rules::Rule,
 };
 
@@ -198,7 +195,7 @@ impl<E: Environment> Interpreter<'_, E> {
 
     /// A name that Jinja's scoping leaves undefined, whatever Ansible has for it.
     pub(super) fn unset(&self, name: Name, message: String, help: &str) -> Value {
-        let fault = Fault::other(Rule::UndefinedVariable, self.site.span, message).about(name).help(help.to_owned());
+        let fault = Fault::other(Rule::UndefinedVariable, self.site.span, message).about(name).help(help);
         Fault { hard: false, ..self.fault(fault.cause) }.into()
     }
 
@@ -238,7 +235,7 @@ impl<E: Environment> Interpreter<'_, E> {
                     let message = format!("a value is unpacked into {count} names, and has {how} items");
                     let help = "to go through the keys and values of a dict, write `.items()`";
                     let fault = Fault::other(Rule::InvalidValue, span, message);
-                    eval.raise(Cond::TRUE, fault.help((!arm.is_list()).then(|| help.to_owned())));
+                    eval.raise(Cond::TRUE, fault.help_if((!arm.is_list()).then(|| help.to_owned())));
                 }
                 Some(_) => {}
                 None if arm.is_list() && arm.as_sym().is_some() => {
@@ -348,25 +345,7 @@ impl<E: Environment> Interpreter<'_, E> {
     }
 
     fn loop_object(&self, pass: &Pass) -> Value {
-        let (index, length) = (pass.index as i64, pass.items.len() as i64);
-        let mut object = Map::default();
-        let numbers = [
-            ("index", index + 1),
-            ("index0", index),
-            ("revindex", length - index),
-            ("revindex0", length - index - 1),
-            ("length", length),
-        ];
-        for (name, number) in numbers {
-            object.set(
-                name,
-                if pass.exact {
-                    Data::Int(number).into()
-                } else {
-                    Value::from(Sym::unique(None, &shapes::INT, Traits::OPAQUE))
-                },
-            );
-        }
+        let mut object = Map::of_position(pass.index, pass.items.len(), pass.exact);
         object.set("depth", Data::Int(1));
         object.set("depth0", Data::Int(0));
         let sides =

@@ -161,18 +161,10 @@ impl<E: Environment> Interpreter<'_, E> {
             ("indexed_items", _) => {
                 let flat = self.flatten(items(), 1, false);
                 let exact = flat.iter().all(Item::is_certain);
-                let position = |index| {
-                    if exact {
-                        Data::Int(index as i64).into()
-                    } else {
-                        Sym::unique(None, &shapes::INT, Traits::OPAQUE).into()
-                    }
+                let indexed = |(index, item): (_, &Item)| {
+                    item.with(Value::list_of([Value::position(index, exact), item.value.clone()]))
                 };
-                Value::list(
-                    flat.iter()
-                        .enumerate()
-                        .map(|(index, item)| item.with(Value::list_of([position(index), item.value.clone()]))),
-                )
+                Value::list(flat.iter().enumerate().map(indexed))
             }
             ("subelements", [list, key, flags @ ..]) => {
                 let skip = flags.first().map_or(Cond::FALSE, |flags| self.flag(flags, "skip_missing"));
@@ -254,7 +246,7 @@ impl<E: Environment> Interpreter<'_, E> {
 
     fn varnames(&mut self, terms: &[Value]) -> Value {
         let Some(patterns) = Option::<Vec<_>>::from_iter(terms.iter().map(|term| python::regex(term.as_str()?))) else {
-            return Sym::unique(None, &shapes::STR_LIST, Traits::OPAQUE).into();
+            return Sym::opaque_as(&shapes::STR_LIST).into();
         };
         let mut items = Vec::new();
         for pattern in patterns {
@@ -314,7 +306,7 @@ impl<E: Environment> Interpreter<'_, E> {
                 let hosts = self.env.matching_hosts(patterns.join(",").into());
                 self.take(hosts)
             }
-            None => Sym::unique(None, &shapes::STR_LIST, Traits::OPAQUE).into(),
+            None => Sym::opaque_as(&shapes::STR_LIST).into(),
         }
     }
 }

@@ -204,7 +204,7 @@ impl<E: Environment> Interpreter<'_, E> {
                     Fit::Never => {
                         let fault =
                             self.mismatch(span, word(a.describe(), b.describe()), when, &[(left, a), (right, b)]);
-                        self.raise(when & only_if, fault.help(pair_help(a, b).map(String::from)));
+                        self.raise(when & only_if, fault.help_if(pair_help(a, b).map(String::from)));
                         broken |= when & only_if;
                     }
                 }
@@ -233,7 +233,7 @@ impl<E: Environment> Interpreter<'_, E> {
                     let needed = wanted.without(Types::FALSY).describe();
                     let message = format!("{} needs {needed}, and is given {}", what(), found.describe());
                     let fault = self.mismatch(span, message, when, &[(operand, found)]);
-                    self.raise(when, fault.help(help(found, wanted).map(String::from)));
+                    self.raise(when, fault.help_if(help(found, wanted).map(String::from)));
                     broken |= when;
                 }
             }

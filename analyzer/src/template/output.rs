@@ -112,8 +112,7 @@ impl<E: Environment> Interpreter<'_, E> {
             Value::Sym(sym)
                 if sym.op == Op::Concat && sym.args[0].as_str().is_some_and(|text| text.starts_with(['[', '{'])) =>
             {
-                let unknown =
-                    || Sym::intern(Op::Call("literal".into()), vec![arm.clone()], &shapes::ANY, Traits::OPAQUE).into();
+                let unknown = || Sym::opaque_call("literal", vec![arm.clone()], &shapes::ANY).into();
                 eval.parse_pieces(sym, literal::parse_rendered).unwrap_or_else(unknown)
             }
             other => other.clone(),

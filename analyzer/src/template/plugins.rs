@@ -23,13 +23,14 @@ impl<E: Environment> Interpreter<'_, E> {
         if let Some(error) = template.errors.iter().find(|error| error.since.is_none_or(|since| dialect.jinja >= since))
         {
             let error = if self.quoted_text() == Mark::PUBLIC { error.clone() } else { error.redacted() };
-            let fault = Fault::other(Rule::TemplateSyntax, error.span, error.message.clone()).help(error.help.clone());
+            let fault =
+                Fault::other(Rule::TemplateSyntax, error.span, error.message.clone()).help_if(error.help.clone());
             self.raise(Cond::TRUE, fault);
             return false;
         }
         if let Some(problem) = template.loose_header.as_ref().filter(|_| dialect.keeps_types()) {
             let fault = Fault::other(Rule::TypeMismatch, problem.span, problem.message.clone());
-            self.raise(Cond::TRUE, fault.help(problem.help.clone()));
+            self.raise(Cond::TRUE, fault.help_if(problem.help.clone()));
         }
         for feature in template.features.iter().filter(|feature| feature.since > dialect.jinja) {
             let message =
@@ -114,6 +115,6 @@ impl<E: Environment> Interpreter<'_, E> {
         let spelling =
             nearest(&name, names).filter(|_| rule == Rule::UnknownPlugin).map(|near| format!("did you mean `{near}`?"));
         let doubt = (rule == Rule::UnknownPlugin && own == Given::Unknown).then_some(Doubt::PluginOfMissingRole);
-        Some(Fault { doubt, ..Fault::other(rule, Span::default(), message).about(name).help(spelling) })
+        Some(Fault { doubt, ..Fault::other(rule, Span::default(), message).about(name).help_if(spelling) })
     }
 }

@@ -30,20 +30,20 @@ impl<E: Environment> Interpreter<'_, E> {
         }
         if self.gives_range(expr, &value) {
             let rule = if self.wanted == Wanted::Items { Rule::InvalidLoop } else { Rule::TypeMismatch };
-            let fault = Fault::other(rule, expr.span, "from Ansible 2.19, a template cannot give a range".into());
-            self.raise(Cond::TRUE, fault.help("add `| list`".to_owned()));
+            let fault = Fault::other(rule, expr.span, "from Ansible 2.19, a template cannot give a range");
+            self.raise(Cond::TRUE, fault.help("add `| list`"));
         }
         if value.traits().has(Traits::UNDEFINED | Traits::SYMBOLIC) {
             self.each_part(&value, &mut |eval, part| match part {
                 Value::Undefined(blank) if is_blank(part) => {
                     let message = "from Ansible 2.19, an `if` without `else` must stand beside other text";
-                    let fault = Fault::other(Rule::UnsupportedVersion, blank.span, message.into());
-                    eval.raise(Cond::TRUE, Fault { via: blank.via.clone(), ..fault.help("add `else ''`".to_owned()) });
+                    let fault = Fault::other(Rule::UnsupportedVersion, blank.span, message);
+                    eval.raise(Cond::TRUE, Fault { via: blank.via.clone(), ..fault.help("add `else ''`") });
                 }
                 Value::Sym(method) if method.op == Op::BoundMethod => {
                     let message = "this gives a method, which from Ansible 2.19 a template cannot";
-                    let fault = Fault::other(Rule::TypeMismatch, expr.span, message.into());
-                    eval.raise(Cond::TRUE, fault.help("call it with `()`, or read the key with `['...']`".to_owned()));
+                    let fault = Fault::other(Rule::TypeMismatch, expr.span, message);
+                    eval.raise(Cond::TRUE, fault.help("call it with `()`, or read the key with `['...']`"));
                 }
                 Value::View(View::Host(host)) => eval.template_hostvars(*host),
                 _ => {}

@@ -468,7 +468,7 @@ impl<E: Environment> Interpreter<'_, E> {
                     eval.resolve_names(&each.body);
                     eval.statements(&each.body, out);
                     if item.many {
-                        eval.emit(Sym::unique(None, &shapes::STR, Traits::OPAQUE).into(), out);
+                        eval.emit(Sym::opaque_as(&shapes::STR).into(), out);
                     }
                 });
             });

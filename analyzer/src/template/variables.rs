@@ -11,8 +11,8 @@ use playproof_graph::{
 use super::{Environment, Interpreter};
 use crate::{
     domain::{
-        Cause, Cond, Doubt, Evaluated, Fault, Found, Item, Map, Mark, Marked, Note, Op, Raised, Reached, Risk, Sym,
-        Traits, Value, Who, shapes,
+        Cause, Cond, Doubt, Evaluated, Fault, Found, Item, Map, Mark, Marked, Note, Raised, Reached, Risk, Sym, Traits,
+        Value, Who, shapes,
     },
     report::Rule,
 };
@@ -112,10 +112,10 @@ impl<E: Environment> Interpreter<'_, E> {
                     let (_, problem) = error.at(lazy.span);
                     self.raise(
                         Cond::TRUE,
-                        Fault::other(Rule::InvalidFile, lazy.span, problem.message).help(problem.help),
+                        Fault::other(Rule::InvalidFile, lazy.span, problem.message).help_if(problem.help),
                     );
                 }
-                Sym::intern(Op::Call("vault".into()), vec![Value::text(envelope)], &shapes::ANY, Traits::OPAQUE).into()
+                Sym::opaque_call("vault", vec![Value::text(envelope)], &shapes::ANY).into()
             }
         }
     }

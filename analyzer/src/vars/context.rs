@@ -193,7 +193,32 @@ impl<'a> Context<'a> {
     }
 }
 
+/// The questions of the interpreter that the state answers as they are.
+macro_rules! from_the_state {
+    ($($method:ident($($argument:ident: $type:ty),*) -> $answer:ty;)*) => {
+        $(fn $method(&mut self, $($argument: $type),*) -> $answer {
+            self.state.$method($($argument),*)
+        })*
+    };
+}
+
 impl Environment for Context<'_> {
+    from_the_state! {
+        is_templated_in_inventory(name: Name) -> bool;
+        has_stand_in() -> bool;
+        all_hosts() -> Marked<Value>;
+        matching_hosts(pattern: Name) -> Marked<Value>;
+        who() -> Who;
+        substitute(span: Span) -> Option<Located>;
+        candidates(folder: Name, sought: Sought) -> Rc<[Candidate]>;
+        suits(file: Name, sought: Sought) -> bool;
+        folder_for_action() -> &'static str;
+        presence(path: Name) -> Presence;
+        text(file: Name) -> Option<Arc<str>>;
+        template(file: Name, syntax: Option<Rc<Syntax>>, included: bool) -> Marked<Parsed<Template>>;
+        own_plugin(name: Name, is_test: bool) -> Given<()>;
+    }
+
     fn budget(&mut self) -> &mut Budget {
         &mut self.budget
     }
@@ -210,10 +235,6 @@ impl Environment for Context<'_> {
 
     fn variable(&mut self, host: Option<Who>, name: Name, at: Span) -> Rc<Answer> {
         self.answer(host, name, at.start)
-    }
-
-    fn is_templated_in_inventory(&mut self, name: Name) -> bool {
-        self.state.is_templated_in_inventory(name)
     }
 
     fn as_written(&mut self, name: Name) -> Option<Marked<Lazy>> {
@@ -280,22 +301,6 @@ impl Environment for Context<'_> {
         self.state.host(name.clone())
     }
 
-    fn has_stand_in(&mut self) -> bool {
-        self.state.has_stand_in()
-    }
-
-    fn all_hosts(&mut self) -> Marked<Value> {
-        self.state.all_hosts()
-    }
-
-    fn matching_hosts(&mut self, pattern: Name) -> Marked<Value> {
-        self.state.matching_hosts(pattern)
-    }
-
-    fn who(&mut self) -> Who {
-        self.state.who()
-    }
-
     fn settle(&mut self, column: &Rc<Column>) -> Data {
         if self.split.is_none() {
             match self.state.uniform(column.clone()) {
@@ -339,36 +344,8 @@ impl Environment for Context<'_> {
         self.state.locate(name.into(), sought)
     }
 
-    fn substitute(&mut self, span: Span) -> Option<Located> {
-        self.state.substitute(span)
-    }
-
-    fn candidates(&mut self, folder: Name, sought: Sought) -> Rc<[Candidate]> {
-        self.state.candidates(folder, sought)
-    }
-
-    fn suits(&mut self, file: Name, sought: Sought) -> bool {
-        self.state.suits(file, sought)
-    }
-
-    fn folder_for_action(&mut self) -> &'static str {
-        self.state.folder_for_action()
-    }
-
     fn glob(&mut self, pattern: Name) -> Option<Data> {
         self.state.glob(pattern).map(|files| files.0)
-    }
-
-    fn presence(&mut self, path: Name) -> Presence {
-        self.state.presence(path)
-    }
-
-    fn text(&mut self, file: Name) -> Option<Arc<str>> {
-        self.state.text(file)
-    }
-
-    fn template(&mut self, file: Name, syntax: Option<Rc<Syntax>>, included: bool) -> Marked<Parsed<Template>> {
-        self.state.template(file, syntax, included)
     }
 
     fn template_file(
@@ -389,9 +366,5 @@ impl Environment for Context<'_> {
         (self.own.items, self.own.in_template_file) = outer;
         self.answers().forget_volatile();
         evaluated
-    }
-
-    fn own_plugin(&mut self, name: Name, is_test: bool) -> Given<()> {
-        self.state.own_plugin(name, is_test)
     }
 }

@@ -18,6 +18,7 @@ use crate::{
 };
 
 /// It becomes a finding at the end of the run, when the project's platforms are known.
+#[derive(Default)]
 pub struct Failure {
     pub step: u32,
     pub(super) batch: Batch,

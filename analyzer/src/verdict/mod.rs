@@ -41,8 +41,8 @@ use self::{
 use crate::{
     ansible::Platforms,
     domain::{
-        Assignment, Atom, BlindSpot, Cause, Cond, Doubt, Fault, Log, Mark, Marked, Note, Obstacle, Op, Origin, Phrases,
-        Raised, Sym, Traits, Value, choice_symbols, nearest,
+        Atom, BlindSpot, Cause, Cond, Doubt, Fault, Log, Mark, Marked, Note, Obstacle, Op, Origin, Phrases, Raised,
+        Sym, Traits, Value, choice_symbols, nearest,
     },
     invocation::Invocation,
     report::{Input, Rule, Severity},
@@ -244,7 +244,7 @@ impl Ledger {
                 }
                 (None, Cause::Platform) if platforms::is_declared(world, cond) => {
                     let rule = if fault.read.is_some() { Rule::UndefinedKey } else { Rule::MissingFile };
-                    let unsupported = Fault::other(rule, fault.span, "nothing here matches the platform".into());
+                    let unsupported = Fault::other(rule, fault.span, "nothing here matches the platform");
                     let fault = Rc::new(Fault { read: fault.read, via: fault.via.clone(), ..unsupported });
                     groups.entry((fault.span, None)).or_default().add(&Raised { fault, ..raised.clone() });
                 }
@@ -479,8 +479,6 @@ impl Ledger {
             task: task.cloned(),
             lane,
             hosts: world.lanes[lane].hosts().clone(),
-            faults: Vec::new(),
-            severity: Severity::Error,
             always: true,
             cond: Cond::TRUE,
             missing: Cond::TRUE,
@@ -490,15 +488,10 @@ impl Ledger {
             enclosing: scope.enclosing.frames.iter().map(|frame| frame.keywords.clone()).collect(),
             says: self.messages.get(&(step, lane)).copied(),
             is_mistake: true,
-            certain: false,
             platforms: Platforms::ALL,
-            example: Assignment::default(),
             shown: Cond::TRUE,
             narrowed: Cond::TRUE,
-            remark: None,
-            spelling: None,
-            settings: (0, Vec::new()),
-            demands: Vec::new(),
+            ..Failure::default()
         }
     }
 }

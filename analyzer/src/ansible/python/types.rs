@@ -1,7 +1,6 @@
 //! Sets of Python's types, and which of them the operators take.
 
-use std::ops::{BitAnd, BitOr};
-
+use derive_more::{BitAnd, BitOr};
 use playproof_graph::{
     Data,
     jinja::ast::{BinaryOp, CompareOp},
@@ -9,7 +8,7 @@ use playproof_graph::{
 
 /// The types that a value may have. Each has one bit for its true values and one for its false ones, since `map` and
 /// its kin take anything that is false.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BitAnd, BitOr)]
 pub struct Types(u32);
 
 const FALSE_SHIFT: u32 = 16;
@@ -122,22 +121,6 @@ impl Types {
 
     const fn or(self, other: Types) -> Types {
         Types(self.0 | other.0)
-    }
-}
-
-impl BitOr for Types {
-    type Output = Types;
-
-    fn bitor(self, other: Types) -> Types {
-        self.or(other)
-    }
-}
-
-impl BitAnd for Types {
-    type Output = Types;
-
-    fn bitand(self, other: Types) -> Types {
-        Types(self.0 & other.0)
     }
 }
 

@@ -1,7 +1,8 @@
 //! The facts that `setup` gathers, and which `gather_subset` brings each. The data is `facts.txt`.
 
-use std::{ops::BitOr, sync::OnceLock};
+use std::sync::OnceLock;
 
+use derive_more::BitOr;
 use playproof_graph::{Name, NameMap, Version};
 
 use super::{
@@ -22,7 +23,7 @@ pub struct Fact {
 }
 
 /// A set of the collectors that `setup` is made of.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, BitOr)]
 pub struct Collectors(u64);
 
 impl Collectors {
@@ -48,14 +49,6 @@ impl Collectors {
     }
 }
 
-impl BitOr for Collectors {
-    type Output = Collectors;
-
-    fn bitor(self, other: Collectors) -> Collectors {
-        Collectors(self.0 | other.0)
-    }
-}
-
 /// The collector that also gives each network interface a fact of its own.
 pub const NETWORK: Collectors = Collectors(1);
 
@@ -64,7 +57,7 @@ pub fn collectors(gather_subset: &[&str], ansible: Version) -> Collectors {
     let subsets = || gather_subset.iter().flat_map(|subset| subset.split(',')).map(str::trim);
     let everything = gather_subset.is_empty() || subsets().any(|subset| subset == "all");
     let excluded = |name: &str| subsets().any(|subset| subset.strip_prefix('!') == Some(name));
-    let mut chosen = subsets().map(Collectors::named).fold(Collectors::named("gather_subset"), BitOr::bitor);
+    let mut chosen = subsets().map(Collectors::named).fold(Collectors::named("gather_subset"), |all, set| all | set);
     for collector in COLLECTORS {
         let wanted = if collector.minimal { !excluded("min") } else { everything && !excluded("all") };
         // Under `all`, each alias asks for the collector too, so excluding only an alias removes nothing.
@@ -75,11 +68,11 @@ pub fn collectors(gather_subset: &[&str], ansible: Version) -> Collectors {
     if everything && !excluded("all") {
         // `!min` excludes names only, which leaves the aliases that `all` asked for.
         let aliased = COLLECTORS.iter().filter(|c| !c.aliases.is_empty() && !excluded(c.name));
-        chosen = aliased.map(|c| Collectors::named(c.name)).fold(chosen, BitOr::bitor);
+        chosen = aliased.map(|c| Collectors::named(c.name)).fold(chosen, |all, set| all | set);
     }
     let needs =
         REQUIREMENTS.iter().filter(|(name, since, _)| ansible >= *since && chosen.contains(Collectors::named(name)));
-    needs.flat_map(|(_, _, needed)| *needed).map(|name| Collectors::named(name)).fold(chosen, BitOr::bitor)
+    needs.flat_map(|(_, _, needed)| *needed).map(|name| Collectors::named(name)).fold(chosen, |all, set| all | set)
 }
 
 /// The fact with this name, which is given without its `ansible_` prefix.

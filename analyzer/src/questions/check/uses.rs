@@ -442,26 +442,13 @@ fn names_in(value: &Lazy) -> Vec<Name> {
 fn branch_tests<'a>(body: &'a [Stmt], tests: &mut Vec<&'a Expr>, sources: &mut Vec<&'a Expr>) {
     for stmt in body {
         match stmt {
-            Stmt::If { branches, otherwise } => {
-                for (test, body) in branches {
-                    tests.push(test);
-                    branch_tests(body, tests, sources);
-                }
-                branch_tests(otherwise, tests, sources);
-            }
+            Stmt::If { branches, .. } => tests.extend(branches.iter().map(|(test, _)| test)),
             Stmt::For(repeat) => {
                 sources.push(&repeat.source);
                 tests.extend(&repeat.filter);
-                branch_tests(&repeat.body, tests, sources);
-                branch_tests(&repeat.otherwise, tests, sources);
-            }
-            Stmt::SetBlock { body, .. } | Stmt::FilterBlock { body, .. } | Stmt::With { body, .. } => {
-                branch_tests(body, tests, sources);
-            }
-            Stmt::Macro(it) | Stmt::Block { block: it, .. } | Stmt::CallBlock { caller: it, .. } => {
-                branch_tests(&it.body, tests, sources);
             }
             _ => {}
         }
+        stmt.bodies().for_each(|body| branch_tests(body, tests, sources));
     }
 }
