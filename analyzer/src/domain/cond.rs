@@ -1,9 +1,9 @@
 //! Reduced ordered decision diagrams with complement edges.
 //!
 //! Equal conditions are the same handle, so "is this read safe" is mostly `reached & missing == FALSE`.
-//! Atoms are ordered by host, which keeps a condition over many hosts linear in size, and within a host oldest
-//! first, since an older test usually selects among newer ones. A host's copy of an atom about `Me` is as old as that
-//! atom, so a condition keeps its shape when it is localized.
+//! Atoms are ordered by the host whose run-time value they test, which keeps a condition over many hosts linear in size,
+//! and within a host oldest first, since an older test usually selects among newer ones. A host's copy of an atom about
+//! `Me` is as old as that atom, so a condition keeps its shape when it is localized.
 
 use std::{
     cell::RefCell,
@@ -37,7 +37,7 @@ const FEW_NODES: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cond(u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Atom(u32);
 
 /// Atoms, each with the value that it must have.
@@ -47,7 +47,7 @@ impl Cond {
     pub const TRUE: Cond = Cond(0);
     pub const FALSE: Cond = Cond(1);
 
-    /// How many conjunctions the run has computed so far, and how many nodes it has passed on its way down a diagram.
+    /// How many steps the operations of the run have taken so far, and how many nodes it has passed on its way down a diagram.
     pub fn work_done() -> usize {
         STORE.with_borrow(|store| store.work)
     }
@@ -132,7 +132,7 @@ impl Cond {
                 return answer;
             }
             let node = store.node(cond);
-            let (high, low) = store.branches(cond, node.rank());
+            let (high, low) = store.branches(cond, node.atom);
             let mut branches = [high, low].into_iter().map(|branch| settled(store, branch, free, known));
             let answer =
                 if free(node.atom) { branches.any(|settled| settled) } else { branches.all(|settled| settled) };
@@ -167,7 +167,7 @@ impl Cond {
             while self.as_bool().is_none() {
                 store.work += 1;
                 let node = store.node(self);
-                let (high, low) = store.branches(self, node.rank());
+                let (high, low) = store.branches(self, node.atom);
                 self = choose(node.atom, high, low);
             }
             self
@@ -203,7 +203,7 @@ impl Cond {
         }
         let (atom, (high, low)) = STORE.with_borrow(|store| {
             let node = store.node(self);
-            (node.atom, store.branches(self, node.rank()))
+            (node.atom, store.branches(self, node.atom))
         });
         let result = join(atom, high.rewrite(traits, done, join), low.rewrite(traits, done, join));
         done.insert(self, result);
@@ -341,7 +341,7 @@ fn hard_and(a: Cond, b: Cond) -> Cond {
     })
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Node {
     /// With `atom`, it gives the rank.
     place: u64,
@@ -404,7 +404,8 @@ pub(super) fn swap(other: &mut Diagrams) {
 
 impl Diagrams {
     pub(super) fn new() -> Diagrams {
-        let leaf = Node { place: u64::MAX, high: Cond::TRUE, low: Cond::TRUE, parent: Cond::TRUE, ..Node::default() };
+        let [high, low, parent] = [Cond::TRUE; 3];
+        let leaf = Node { place: u64::MAX, atom: Atom(u32::MAX), high, low, traits: Traits::NONE, parent, walk: 0 };
         Diagrams { nodes: vec![leaf], results: vec![Default::default()], allowance: usize::MAX, ..Diagrams::default() }
     }
 
@@ -449,9 +450,9 @@ impl Diagrams {
         &self.nodes[(cond.0 >> 1) as usize]
     }
 
-    fn branches(&self, cond: Cond, rank: (u64, Atom)) -> (Cond, Cond) {
+    fn branches(&self, cond: Cond, atom: Atom) -> (Cond, Cond) {
         let (node, sign) = (self.node(cond), cond.0 & 1);
-        if node.rank() == rank { (Cond(node.high.0 ^ sign), Cond(node.low.0 ^ sign)) } else { (cond, cond) }
+        if node.atom == atom { (Cond(node.high.0 ^ sign), Cond(node.low.0 ^ sign)) } else { (cond, cond) }
     }
 
     fn make(&mut self, atom: Atom, high: Cond, low: Cond) -> Cond {
@@ -514,11 +515,11 @@ impl Diagrams {
             return Some(self.results[slot].1);
         }
         *budget = budget.checked_sub(1)?;
-        let rank = operands.into_iter().map(|operand| self.node(operand).rank()).min()?;
-        let sides = operands.map(|operand| self.branches(operand, rank));
+        let (_, atom) = operands.into_iter().map(|operand| self.node(operand).rank()).min()?;
+        let sides = operands.map(|operand| self.branches(operand, atom));
         let high = operation(self, sides.map(|(high, _)| high), budget)?;
         let low = operation(self, sides.map(|(_, low)| low), budget)?;
-        let result = self.make(rank.1, high, low);
+        let result = self.make(atom, high, low);
         self.results[slot] = (key, result);
         self.work += 1;
         Some(result)
@@ -535,7 +536,7 @@ impl Diagrams {
         // A node counts against the budget on the way down.
         known.insert(cond, Demands::default());
         let node = self.node(cond);
-        let demands = match self.branches(cond, node.rank()) {
+        let demands = match self.branches(cond, node.atom) {
             (rest, Cond::FALSE) => [&[(node.atom, true)], &*self.demanded(rest, known)].concat().into(),
             (Cond::FALSE, rest) => [&[(node.atom, false)], &*self.demanded(rest, known)].concat().into(),
             (high, low) => match self.demanded(high, known) {
@@ -557,8 +558,8 @@ impl Diagrams {
         }
         let Some(left) = budget.checked_sub(1) else { return true };
         *budget = left;
-        let rank = self.node(a).rank().min(self.node(b).rank());
-        let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, rank), self.branches(b, rank));
+        let (_, atom) = self.node(a).rank().min(self.node(b).rank());
+        let ((a_high, a_low), (b_high, b_low)) = (self.branches(a, atom), self.branches(b, atom));
         let meets = self.meets(a_high, b_high, budget) || self.meets(a_low, b_low, budget);
         if !meets {
             self.results[slot] = (key, Cond::FALSE);

@@ -112,9 +112,9 @@ impl Execution<'_, '_> {
                     attempt.ran & *other.get_or_insert_with(|| self.fresh(&shapes::BOOL).truth())
                 };
             }
-            all_skipped &= !when | attempt.result.skipped;
-            whole.result.unreachable |= when & attempt.result.unreachable;
             if self.task.register.is_some() {
+                all_skipped &= !when | attempt.result.skipped;
+                whole.result.unreachable |= when & attempt.result.unreachable;
                 self.show(&with_entries(&attempt.result.value, &bound));
                 if results.add(index, Item { when, value: attempt.result.value, many: item.many }, bound) {
                     self.eval.spend(PARTS_PER_RESULT);

@@ -210,13 +210,13 @@ impl<'a> Expectations<'a> {
         let subjects = indexmap::IndexSet::<Sym>::from_iter(
             atoms.iter().filter(|atom| is_of_a_release(**atom)).map(|atom| atom.subject()),
         );
-        let mut tests_of = FxHashMap::<Sym, Vec<&Phrased>>::default();
-        for test in phrases.iter().filter(|it| matches!(it.phrase, Phrase::Test(_)) && !subjects.is_empty()) {
-            let subject = test.cond.first_atom().map(Atom::subject).filter(|subject| subjects.contains(subject));
-            let alone = subject.filter(|subject| test.cond.atoms().into_iter().all(|atom| atom.subject() == *subject));
-            alone.into_iter().for_each(|subject| tests_of.entry(subject).or_default().push(test));
+        let mut tests_of = vec![Vec::new(); subjects.len()];
+        for test in phrases.iter().filter(|it| matches!(it.phrase, Phrase::Test(_))) {
+            let tested = test.cond.first_atom().and_then(|atom| subjects.get_index_of(&atom.subject()));
+            let alone = tested.filter(|&at| test.cond.atoms().into_iter().all(|atom| atom.subject() == subjects[at]));
+            alone.into_iter().for_each(|at| tests_of[at].push(test));
         }
-        let tests = subjects.iter().filter_map(|subject| tests_of.remove(subject));
+        let tests = tests_of.into_iter().filter(|tests| !tests.is_empty());
         presumptions.extend(tests.map(|tests| self.named_values(tests, place, own, path)));
         for list in phrases.iter().filter(|it| matches!(it.phrase, Phrase::HasItems(_) | Phrase::HasSeveral(_))) {
             let untested = list.cond.atoms().into_iter().filter(|atom| !tested.contains(atom)).map(Atom::cond);
