@@ -82,6 +82,27 @@ fn a_failing_read_is_never_proven_or_lost_for_a_constant_that_only_the_run_knows
     assert!(tried.into_inner() > 500);
 }
 
+#[test]
+fn a_search_of_many_items_that_may_be_absent_is_unknown_and_still_one_condition() {
+    let verdicts = |items: usize| {
+        let mut files = String::from("-- site.yml --\n- hosts: all\n  vars: {seen: []}\n  tasks:\n");
+        for probe in (0..items).map(|index| format!("probe{index}")) {
+            files += &format!("  - {{command: probe, register: {probe}, failed_when: false}}\n");
+            files +=
+                &format!("  - {{set_fact: {{seen: '{{{{ seen + [{probe}.stdout] }}}}'}}, when: {probe}.rc == 0}}\n");
+        }
+        files += r#"  - {set_fact: {same: 1, implied: 1, bare: 1}, when: '"a" in seen'}
+  - {debug: {msg: '{{ same }}'}, when: '"a" in seen'}
+  - {debug: {msg: '{{ implied }}'}, when: 'probe1.rc == 0 and probe1.stdout == "a"'}
+  - {debug: {msg: '{{ bare }}'}}"#;
+        let project = Project::new(&files);
+        let reads = reads(&project, &project.analyze("-i host, site.yml"));
+        ["same", "implied", "bare"].map(|name| reads.iter().find(|((_, read), _)| read == name).unwrap().1)
+    };
+    assert_eq!(verdicts(6), [Verdict::Proven, Verdict::Proven, Verdict::MayFail]);
+    assert_eq!(verdicts(7), [Verdict::Proven, Verdict::Unknown, Verdict::MayFail]);
+}
+
 /// Each read by its line and its text.
 fn reads(project: &Project, outcome: &Outcome) -> Vec<((String, String), Verdict)> {
     let name = |span| (project.line_of(span), fs::snippet(&project.db, span).to_string());
