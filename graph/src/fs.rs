@@ -166,6 +166,8 @@ fn listed(db: &dyn Db, path: &str) -> Option<Folder> {
 
 /// `None` for a path that is too long.
 fn locate<'a>(db: &dyn Db, path: &'a str) -> Option<Located<'a>> {
+    // A walk over a repository runs no query, so an edit would otherwise wait for its end.
+    db.unwind_if_revision_cancelled();
     if path.len() > MAX_PATH_BYTES {
         return None;
     }

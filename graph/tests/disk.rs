@@ -125,3 +125,12 @@ fn a_folder_that_becomes_a_link_is_followed() {
     db.refresh(&root.join("a"));
     assert_eq!(Path::new(&*fs::canonical(&db, &root.join("a/b/file.yml"))), root.join("moved/b/file.yml"));
 }
+
+#[test]
+fn an_edit_cancels_work_that_only_looks_at_paths() {
+    let (mut db, file) = (Database::new(), Path::new(env!("CARGO_MANIFEST_PATH")));
+    let other = db.clone();
+    let worker = std::thread::spawn(move || (0..10_000_000).for_each(|_| _ = fs::canonical(&other, file)));
+    db.set_text(file, Some("unsaved".into()));
+    assert!(worker.join().unwrap_err().is::<salsa::Cancelled>());
+}

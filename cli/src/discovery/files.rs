@@ -48,7 +48,7 @@ pub(super) fn list(db: &Database, workspace: &Workspace) -> Listing {
     };
     let found = fs::walk(db, root, &keep).into_iter().map(|path| PathBuf::from(fs::canonical(db, &path).as_str()));
     let paths: BTreeSet<PathBuf> = found.filter(|path| path.starts_with(root) && !workspace.excludes(path)).collect();
-    let folders: BTreeSet<&Path> =
+    let folders: FxHashSet<&Path> =
         paths.iter().flat_map(|path| path.ancestors().skip(1).take_while(|dir| dir.starts_with(root))).collect();
     let roles: FxHashSet<&Path> = folders.iter().copied().filter(|dir| is_role(db, dir)).collect();
     // A role that came from Galaxy and that no requirement names any more has become the project's own.
@@ -61,7 +61,7 @@ pub(super) fn list(db: &Database, workspace: &Workspace) -> Listing {
     listing
         .files
         .roles
-        .extend(folders.iter().filter(|dir| roles.contains(*dir) && !is_installed(dir)).map(PathBuf::from));
+        .extend(BTreeSet::from_iter(&roles).into_iter().filter(|dir| !is_installed(dir)).map(PathBuf::from));
     let mut loose_templates = Vec::new();
     for path in &paths {
         let role = path.ancestors().skip(1).find(|dir| roles.contains(dir));
