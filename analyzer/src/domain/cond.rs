@@ -439,6 +439,11 @@ impl Diagrams {
         (key, (joined.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize & (self.results.len() - 1))
     }
 
+    fn remembered(&self, key: [Cond; 3], slot: usize) -> Option<Cond> {
+        let (operands, result) = self.results[slot];
+        (operands == key).then_some(result)
+    }
+
     /// Room that is never touched costs nothing, so few and large steps save copying the nodes into fresh memory.
     #[cold]
     fn grow(&mut self) {
@@ -511,8 +516,8 @@ impl Diagrams {
         operation: impl Fn(&mut Self, [Cond; N], &mut usize) -> Option<Cond>,
     ) -> Option<Cond> {
         let (key, slot) = self.key(operands);
-        if self.results[slot].0 == key {
-            return Some(self.results[slot].1);
+        if let Some(known) = self.remembered(key, slot) {
+            return Some(known);
         }
         *budget = budget.checked_sub(1)?;
         let (_, atom) = operands.into_iter().map(|operand| self.node(operand).rank()).min()?;
@@ -552,8 +557,7 @@ impl Diagrams {
     /// True if the budget runs out.
     fn meets(&mut self, a: Cond, b: Cond, budget: &mut usize) -> bool {
         let (key, slot) = self.key([a.min(b), a.max(b)]);
-        if let Some(known) = trivial_and(a, b).or_else(|| (self.results[slot].0 == key).then_some(self.results[slot].1))
-        {
+        if let Some(known) = trivial_and(a, b).or_else(|| self.remembered(key, slot)) {
             return !known.is_false();
         }
         let Some(left) = budget.checked_sub(1) else { return true };

@@ -210,7 +210,7 @@ impl Sym {
 
     /// Something that playproof failed to compute.
     pub fn opaque() -> Sym {
-        Sym::unique(None, &shapes::ANY, Traits::OPAQUE)
+        Sym::opaque_as(&shapes::ANY)
     }
 
     /// Likewise, of a known shape.

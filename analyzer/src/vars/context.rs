@@ -252,9 +252,8 @@ impl Environment for Context<'_> {
 
     fn names(&mut self, matches: &dyn Fn(Name) -> bool) -> Vec<(Marked<Name>, Cond)> {
         let mut names = self.sorted_names(self.viewpoint, matches);
-        names.extend(self.own.items.iter().map(|(name, _)| Marked::public(*name)));
-        names.extend(super::magic::NAMES.iter().map(|name| Marked::public(Name::from(name))));
-        names.retain(|name| matches(name.value));
+        let (items, magic) = (self.own.items.iter().map(|(name, _)| *name), super::magic::NAMES.iter());
+        names.extend(items.chain(magic.map(|name| Name::from(name))).filter(|name| matches(*name)).map(Marked::public));
         let written = |found: &&Definition| !matches!(found.source, Source::Unread(..));
         let when = |name: Marked<Name>| {
             (
